@@ -1,0 +1,1 @@
+"""Documents, and how they are read, cut, split and downloaded."""

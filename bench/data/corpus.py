@@ -1,0 +1,165 @@
+"""A task's documents once read and checked, and its pools."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.console import plural, warn
+from bench.data.documents import PARTS, Document, fingerprint
+from bench.data.segment_table import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
+from bench.data.sources import SAMPLE_MARK, DataFolder
+from bench.data.splits import FOLDS, Split, assign_folds, hold_out, make_split
+from bench.data.text import tidy
+from bench.exceptions import InputError
+from bench.task import Task
+
+
+def tidied(documents: Iterable[Document]) -> list[Document]:
+    return [
+        replace(d, segments=tuple(replace(s, text=tidy(s.text), title=tidy(s.title)) for s in d.segments))
+        for d in documents
+    ]
+
+
+def warn_of_empty(documents: Iterable[Document], name: str) -> None:
+    if empty := sum(not any(s.text or s.title for s in document.segments) for document in documents):
+        warn(f"{name} has {plural(empty, 'document')} with no text. Each is kept, and predicted from no words.")
+
+
+def write_sample(task: Task, folder: Path) -> None:
+    try:
+        task.write_sample(folder)
+    except NotImplementedError:
+        raise InputError(f"The task {task.name} has no sample: give it a `write_sample`.") from None
+    (folder / SAMPLE_MARK).write_text("This data is synthetic. Scores on it are not findings.\n", encoding="utf-8")
+
+
+class Corpus:
+    """The documents of a task, as read. `bench.load_corpus` makes one."""
+
+    def __init__(self, task: Task, data: DataFolder, sample: bool, own_pools: Mapping[str, Path]) -> None:
+        self.task, self._own_pools, self._data = task, own_pools, data
+        if sample:
+            self._scratch = tempfile.TemporaryDirectory(prefix="bench-sample-")
+            write_sample(task, Path(self._scratch.name))
+            self._data = DataFolder(Path(self._scratch.name))
+        self.sample = self._data.sample
+        documents = tidied(task.read(self._data))
+        self.documents = tuple(hold_out(documents, task.validation_share) if task.validation_share else documents)
+        self._pools: dict[str, tuple[Document, ...]] = {}
+        self._check_documents()
+        self._check_splits()
+        warn_of_empty(self.documents, task.name)
+        if not self.sample and task.size not in (None, len(documents)):
+            warn(
+                f"{task.name} has {len(documents):,} documents here, and {task.size:,} as released. Is a file truncated?"
+            )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.documents)
+
+    @cached_property
+    def folds(self) -> list[int] | None:
+        """Each document's fold; None where the split is fixed."""
+        return None if self.documents[0].split else assign_folds(self.documents)
+
+    @cached_property
+    def places(self) -> Mapping[str, tuple[int, int]]:
+        """Document id → its position and the index of its group, which stand for it in records."""
+        groups: dict[str, int] = {}
+        return {d.id: (i, groups.setdefault(d.group or d.id, len(groups))) for i, d in enumerate(self.documents)}
+
+    @cached_property
+    def roles(self) -> list[str]:
+        return sorted({segment.role for document in self.documents for segment in document.segments if segment.role})
+
+    def split(self, seed: int) -> Split:
+        return make_split(self.documents, self.folds, seed, bool(self.task.schema.codes), self.task.hides_codes)
+
+    @property
+    def pools(self) -> dict[str, str]:
+        """Pool name → `present`, `absent`, or `absent, and downloaded when needed`. None is read."""
+        states = {}
+        for name, source in self.task.pools.items():
+            missing = "absent, and downloaded when needed" if source and source.downloads else "absent"
+            states[name] = "present" if self.task.has_pool(name, self._data) else missing
+        return states | dict.fromkeys(self._own_pools, "present")
+
+    def pool(self, name: str) -> tuple[Document, ...]:
+        if name not in self._pools:
+            own = self._own_pools.get(name)
+            read = tidied(read_pool(own) if own else self.task.read_pool(name, self._data))
+            kept = tuple(document for document in read if document.words)
+            if not kept:
+                raise InputError(f"The pool '{name}' has no text. Give one with --pool {name}=FILE.")
+            if len(kept) < len(read):
+                warn(f"The pool '{name}' has {plural(len(read) - len(kept), 'document')} with no text, left out.")
+            self._pools[name] = kept
+        return self._pools[name]
+
+    def to_dataset(self) -> Any:
+        """The segments as a `datasets.Dataset` with the columns of the own-data format. Nothing is written to disk."""
+        from datasets import Dataset
+
+        return Dataset.from_list(
+            [
+                {
+                    "document": document.id,
+                    "text": f"{segment.title} {segment.text}".strip(),
+                    "label": document.label,
+                    "role": segment.role,
+                    "codes": None if segment.codes is None else sorted(segment.codes),
+                    "split": document.split,
+                    "group": document.group or document.id,
+                }
+                for document in self.documents
+                for segment in document.segments
+            ]
+        )
+
+    def _check_documents(self) -> None:
+        """What every reader must guarantee. The table reader has already said the same with the row."""
+        schema = self.task.schema
+        repeats = Counter(document.id for document in self.documents)
+        for position, document in enumerate(self.documents, 1):
+            faults = {
+                "has the id of another": repeats[document.id] > 1,
+                "has an undeclared label": document.label not in (None, *schema.labels),
+                "has an undeclared code": any(s.codes and s.codes.difference(schema.codes) for s in document.segments),
+                f"has over {MAX_SEGMENTS:,} segments": bool(schema.codes) and len(document.segments) > MAX_SEGMENTS,
+                f"has a text of over {MAX_CHARACTERS:,} characters": any(
+                    len(segment.text) > MAX_CHARACTERS for segment in document.segments
+                ),
+                "has a split where others have none, or the reverse": (document.split is None)
+                != (self.documents[0].split is None),
+            }
+            for fault in filter(faults.get, faults):
+                raise InputError(f"{self.task.name}: document {position} {fault}. Mend the data.")
+
+    def _check_splits(self) -> None:
+        name, codes = self.task.name, bool(self.task.schema.codes)
+        kind = "coded" if codes else "labelled"
+        gold = [document.coded if codes else document.label is not None for document in self.documents]
+        if not self.documents:
+            raise InputError(f"{name}: the data has no rows. Export or download it again.")
+        if self.folds is not None:
+            if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold}) < FOLDS:
+                raise InputError(
+                    f"{name}: {FOLDS} rotating folds need {kind} documents in at least {FOLDS} groups. "
+                    "Add more, or give a split column."
+                )
+            return
+        present = {document.split for document in self.documents}
+        scored = {document.split for document, is_gold in zip(self.documents, gold, strict=True) if is_gold}
+        for part in PARTS:
+            # A release may withhold its test labels.
+            if part not in (present if part == "test" else scored):
+                raise InputError(
+                    f"{name}: the {part} split is empty: no {kind} document is in it. Put some there, or remove the "
+                    "split column so that folds rotate."
+                )

@@ -1,0 +1,122 @@
+"""The one data model: a document is a sequence of segments."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from bench.logic.language import NO_CODE, Rule, parse_rules
+from bench.storage import digest
+
+Part = Literal["train", "validation", "test"]
+PARTS: tuple[Part, ...] = ("train", "validation", "test")
+
+MASK = "\ue000"
+"""Stands for the encoder's mask token in a segment's text. It is removed from all input, so only a method can set it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A post or utterance as a task reads it; a passage or utterance as a method sees it."""
+
+    text: str
+    role: str | None = None
+    codes: frozenset[str] | None = None
+    """None is not annotated; the empty set is annotated with no code."""
+    title: str = ""
+    post: int = 0
+    """Set by the engine: the position of the text that this segment was cut from."""
+    sentences: tuple[str, ...] = ()
+    """Set by the engine: the text, sentence by sentence."""
+
+    def with_sentences(self, sentences: Iterable[str]) -> "Segment":
+        """The same segment with other words."""
+        kept = tuple(sentences)
+        return Segment(" ".join(kept), self.role, self.codes, "", self.post, kept)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A user or a session."""
+
+    id: str
+    segments: tuple[Segment, ...]
+    label: str | None = None
+    group: str | None = None
+    """Documents of one group share a fold."""
+    split: Part | None = None
+    """None where folds rotate."""
+    added: bool = False
+    """Set by a method on a document whose supervision is not gold. It gets no view, and is batched with E."""
+
+    @cached_property
+    def coded(self) -> bool:
+        """Whether any segment is annotated, which puts a gold document in U."""
+        return any(segment.codes is not None for segment in self.segments)
+
+    @property
+    def words(self) -> int:
+        return sum(len(segment.text.split()) + len(segment.title.split()) for segment in self.segments)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a task predicts, and how that is scored. Records and saved models carry it."""
+
+    labels: tuple[str, ...] = ()
+    """Lowest first."""
+    codes: tuple[str, ...] = ()
+    coded_role: str | None = None
+    """None where every segment is coded."""
+    rules: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Group → rules, as text. The no_code group comes by itself."""
+    metric: str = ""
+    """What ranks methods and chooses the epoch: by default micro_f1 with codes, and macro_f1 without."""
+    positive_sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Name → labels; adds `<name>_f1`, the F1 of those labels taken together."""
+    graded: bool = False
+    """Adds the graded precision, recall and F1."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metric", self.metric or ("micro_f1" if self.codes else "macro_f1"))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The columns of the code head: the codes, then no_code."""
+        return (*self.codes, NO_CODE) if self.codes else ()
+
+    @cached_property
+    def parsed_rules(self) -> tuple[Rule, ...]:
+        return parse_rules(self.rules, self.codes, self.labels)
+
+    @property
+    def rule_groups(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(rule.group for rule in self.parsed_rules))
+
+    def ruled_out(self, label: str) -> tuple[str, ...]:
+        """The codes that the joint rules forbid under a label."""
+        from bench.logic.crisp import ruled_out
+
+        return tuple(self.codes[i] for i in ruled_out(self.parsed_rules, len(self.codes), self.labels.index(label)))
+
+    def coded_positions(self, document: Document) -> list[int]:
+        """Where the coded role speaks: the segments that get code predictions."""
+        if not self.codes:
+            return []
+        return [i for i, segment in enumerate(document.segments) if self.coded_role in (None, segment.role)]
+
+
+def fingerprint(documents: Iterable[Document]) -> str:
+    """Names the content of documents, whatever file they were read from."""
+    return digest(
+        [
+            digest(
+                document.id,
+                document.label,
+                document.group or document.id,
+                document.split,
+                [(s.title, s.text, s.role, None if s.codes is None else sorted(s.codes)) for s in document.segments],
+            )
+            for document in documents
+        ]
+    )

@@ -1,0 +1,119 @@
+"""Rotating folds, fixed splits and label budgets. Order comes from hashes, so no library upgrade changes a split."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bench.data.documents import Document, Part
+from bench.exceptions import InputError
+from bench.storage import derive_seed
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    """One run's documents. On a task with codes, `train` is U and `uncoded` is E."""
+
+    train: tuple[Document, ...]
+    uncoded: tuple[Document, ...]
+    validation: tuple[Document, ...]
+    test: tuple[Document, ...]
+    hidden: tuple[Document, ...] = ()
+    """Documents of `uncoded`, with the codes that the task hides."""
+    fold: int | None = None
+
+
+def assign_folds(documents: Sequence[Document]) -> list[int]:
+    """Places groups, largest first, each in the fold that has least of its strata (label × coded)."""
+    groups: defaultdict[str, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
+    for document in documents:
+        groups[document.group or document.id][document.label, document.coded] += 1
+    totals = Counter((document.label, document.coded) for document in documents)
+    filled: list[Counter[tuple[str | None, bool]]] = [Counter() for _ in range(FOLDS)]
+    placed = {}
+    for name in sorted(groups, key=lambda name: (-groups[name].total(), derive_seed("fold", name))):
+        crowding = [
+            (math.fsum(held[stratum] * n / totals[stratum] for stratum, n in groups[name].items()), held.total())
+            for held in filled
+        ]
+        placed[name] = crowding.index(min(crowding))
+        filled[placed[name]].update(groups[name])
+    return [placed[document.group or document.id] for document in documents]
+
+
+def stratified_order(documents: Sequence[Document], *salt: object) -> list[Document]:
+    """An order of which every prefix has the labels in proportion, so that cuts of it are nested and stratified."""
+    strata: defaultdict[str, list[Document]] = defaultdict(list)
+    for document in sorted(documents, key=lambda document: derive_seed(*salt, document.id)):
+        strata[document.label or ""].append(document)
+    ranked = [
+        ((i + 0.5) / len(members), label, document)
+        for label, members in strata.items()
+        for i, document in enumerate(members)
+    ]
+    return [document for *_, document in sorted(ranked, key=lambda item: item[:2])]
+
+
+def take(documents: Sequence[Document], count: int, *salt: object) -> tuple[Document, ...]:
+    """A stratified subset, in the original order."""
+    chosen = {document.id for document in stratified_order(documents, *salt)[:count]}
+    return tuple(document for document in documents if document.id in chosen)
+
+
+def hold_out(documents: Sequence[Document], share: float) -> list[Document]:
+    """Moves a fixed, stratified share of the training documents to validation."""
+    train = [document for document in documents if document.split == "train"]
+    held = {document.id for document in take(train, math.ceil(share * len(train)), "validation")}
+    return [replace(document, split="validation") if document.id in held else document for document in documents]
+
+
+def make_split(
+    documents: Sequence[Document], folds: Sequence[int] | None, seed: int, codes: bool, hides_codes: bool
+) -> Split:
+    """Seed k tests on fold k mod 5 and validates on the next. A task that hides codes keeps them in fold k + 2."""
+    parts: defaultdict[Part | None, list[Document]] = defaultdict(list)
+    hidden = []
+    for position, document in enumerate(documents):
+        if folds is None:
+            parts[document.split].append(document)
+            continue
+        distance = (folds[position] - seed) % FOLDS
+        if hides_codes and distance > 2 and document.coded:
+            hidden.append(document)
+            document = replace(document, segments=tuple(replace(s, codes=None) for s in document.segments))
+        parts["test" if distance == 0 else "validation" if distance == 1 else "train"].append(document)
+    gold = [document.coded if codes else document.label is not None for document in parts["train"]]
+    return Split(
+        train=tuple(document for document, is_gold in zip(parts["train"], gold, strict=True) if is_gold),
+        uncoded=tuple(document for document, is_gold in zip(parts["train"], gold, strict=True) if not is_gold),
+        validation=tuple(parts["validation"]),
+        test=tuple(parts["test"]),
+        hidden=tuple(hidden),
+        fold=None if folds is None else seed % FOLDS,
+    )
+
+
+def parse_budget(budget: str | int) -> str:
+    """The one spelling of a label budget: `40` or `25%`."""
+    match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", str(budget).strip())
+    if match and match[1] and int(match[1]) > 0:
+        return str(int(match[1]))
+    if match and match[2] and 0 < float(match[2]) <= 100:
+        return f"{float(match[2]):g}%"
+    raise InputError(f"--labels {budget}: give a number of documents, such as 40, or a share up to 100%, such as 25%.")
+
+
+def cut_to_budget(split: Split, budget: str, seed: int, codes: bool) -> Split:
+    """Cuts the gold training documents, and the gold validation documents by the same share. E stays whole."""
+    size = len(split.train)
+    count = max(1, round(size * float(budget[:-1]) / 100)) if budget.endswith("%") else int(budget)
+    if count > size:
+        raise InputError(f"--labels {budget}: seed {seed} has only {size} gold training documents. Ask for fewer.")
+    gold = [document for document in split.validation if (document.coded if codes else document.label)]
+    dropped = {document.id for document in gold}
+    dropped -= {document.id for document in take(gold, math.ceil(len(gold) * count / size), "budget", seed)}
+    validation = tuple(document for document in split.validation if document.id not in dropped)
+    return replace(split, train=take(split.train, count, "budget", seed), validation=validation)

@@ -1,0 +1,161 @@
+"""A user's own task: task.toml, and the tables that it names."""
+
+import codecs
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bench.data.documents import Document, Schema
+from bench.data.sample_table import write_sample_table
+from bench.data.segment_table import COLUMNS, read_documents, read_pool
+from bench.data.sources import DataFolder
+from bench.data.synthetic import SampleText
+from bench.data.tables import Dialect, fold, write_table
+from bench.exceptions import InputError, unknown
+from bench.settings import Value, Values
+from bench.task import Task
+
+
+class _TaskFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    format: Literal[1] = 1
+    name: str
+    file: str | list[str] = Field(min_length=1)
+    labels: list[str] | None = None
+    codes: list[str] | None = None
+    coded_role: str | None = None
+    labels_file: str | None = None
+    code_columns: bool = False
+    extends: str | None = None
+    metric: str | None = None
+    encoding: str = "utf-8"
+    header_row: int = Field(1, ge=1)
+    sheet: str | None = None
+    columns: dict[str, str] = {}
+    rules: dict[str, list[str] | str] = {}
+    pools: dict[str, str] = {}
+    levels: dict[str, str] = {}
+    markers: dict[str, str] = {}
+    settings: dict[str, Value] = {}
+
+
+def _parse(path: Path) -> _TaskFile:
+    try:
+        return _TaskFile(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeError:
+        raise InputError("its encoding is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}. Put straight quotes around text, and use / in paths.") from None
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        if first["type"] == "extra_forbidden":
+            raise InputError(unknown("key", str(first["loc"][0]), _TaskFile.model_fields)) from None
+        raise InputError(f"`{first['loc'][0]}`: {first['msg']}.") from None
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+class OwnTask(Task):
+    """A user's own data."""
+
+    def __init__(self, path: Path, built_in: Callable[[str], Task]) -> None:
+        self._folder = path.parent
+        try:
+            self._file = file = _parse(path)
+            self._base = base = built_in(file.extends) if file.extends else Task()
+            self.name, self.speakers, self.markers = file.name, base.speakers, {**base.markers, **file.markers}
+            self.pools = dict.fromkeys(file.pools)
+            self.schema = self._schema(base.schema)
+            self.levels = self._levels()
+            self._dialect = self._table_dialect(path)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def _schema(self, base: Schema) -> Schema:
+        file = self._file
+        for table in ("rules", "columns", "pools", "levels", "markers", "settings"):
+            for key in getattr(file, table).keys() & _TaskFile.model_fields.keys() - {"codes", "labels"}:
+                raise InputError(f"`{key}` stands under [{table}]. Move it above the first [table].")
+        codes = base.codes if file.codes is None else tuple(file.codes)
+        if not codes and (file.rules or file.coded_role or file.code_columns):
+            raise InputError("rules, coded_role and code_columns need `codes`. Declare the codes, or remove those.")
+        labels = base.labels if file.labels is None else tuple(file.labels)
+        return replace(
+            base,
+            labels=labels,
+            codes=codes,
+            coded_role=fold(file.coded_role or "") or base.coded_role,
+            rules={**base.rules, **{fold(group): tuple(_listed(rules)) for group, rules in file.rules.items()}},
+            metric=file.metric or (base.metric if file.extends and bool(codes) == bool(base.codes) else ""),
+            positive_sets=base.positive_sets if labels == base.labels else {},
+        )
+
+    def _levels(self) -> dict[str, str]:
+        labels = {fold(label): label for label in self.schema.labels}
+        levels = {level: label for level, label in self._base.levels.items() if label in self.schema.labels}
+        for level, label in self._file.levels.items():
+            if fold(label) not in labels:
+                raise InputError(f"[levels] {level}: {unknown('label', label, self.schema.labels)}")
+            levels[fold(level)] = labels[fold(label)]
+        return levels
+
+    def _table_dialect(self, path: Path) -> Dialect:
+        file = self._file
+        try:
+            "".encode(file.encoding)
+        except LookupError:
+            raise InputError(f"unknown encoding '{file.encoding}'. Try utf-8, cp1252 or utf-16.") from None
+        names = {fold(name): name for name in (*(self.schema.codes if file.code_columns else ()), *COLUMNS)}
+        for column in file.columns:
+            if fold(column) not in names:
+                raise InputError(f"[columns]: {unknown('column', column, names)}")
+        encoding = "utf-8-sig" if codecs.lookup(file.encoding).name == "utf-8" else file.encoding
+        columns = {names[fold(ours)]: theirs for ours, theirs in file.columns.items()}
+        return Dialect(encoding, file.header_row, file.sheet, columns, f"put {{line}} in {path.name}")
+
+    def _path(self, name: str) -> Path:
+        return self._folder / Path(name).expanduser()
+
+    def read(self, data: DataFolder) -> Iterable[Document]:
+        file = self._file
+        if data.sample:
+            return read_documents([data.places[0] / "segments.csv"], self.schema)
+        paths = [self._path(name) for name in _listed(file.file)]
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError(f"{self.name}: `file` names one table twice. List each once.")
+        return read_documents(
+            paths,
+            self.schema,
+            dialect=self._dialect,
+            labels_file=self._path(file.labels_file) if file.labels_file else None,
+            code_columns=file.code_columns,
+        )
+
+    def has_pool(self, name: str, data: DataFolder) -> bool:
+        return data.sample or self._path(self._file.pools[name]).is_file()
+
+    def read_pool(self, name: str, data: DataFolder) -> Iterable[Document]:
+        if data.sample:
+            return read_pool(data.places[0] / "pool.csv")
+        return read_pool(self._path(self._file.pools[name]), Dialect(self._dialect.encoding))
+
+    def write_sample(self, folder: Path) -> None:
+        write_sample_table(folder / "segments.csv", self.schema)
+        text = SampleText("pool")
+        write_table(folder / "pool.csv", ("text",), [(text.post(None),) for _ in range(40)])
+
+    def settings(self, profile: str) -> Values:
+        return {**self._base.settings(profile), **self._file.settings}
+
+    def method_settings(self, profile: str, method: str) -> Values:
+        inherited = self._base.method_settings(profile, method)
+        return {name: value for name, value in inherited.items() if name not in self._file.settings}

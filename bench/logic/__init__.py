@@ -1,0 +1,1 @@
+"""The rule language, and all that derives from a rule."""

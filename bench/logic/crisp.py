@@ -1,0 +1,95 @@
+"""Rules on hard decisions: violation counts, the check against gold labels, and whether rules can hold at all."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.exceptions import InputError
+from bench.logic.language import Atom, Formula, Node, Rule, walk
+
+Truth = NDArray[np.bool_]
+
+
+def holds(formula: Formula, codes: Truth, label: int, witnessed: Callable[[Node], bool] | None = None) -> Truth:
+    """The truth [S] of a formula on each row of `codes` [S, K + 1], in one document with this label.
+
+    `witnessed` dictates the value of each `any`, for rows that are possible segments and not a document's.
+    """
+    if isinstance(formula, Atom):
+        return codes[:, formula.index] if formula.kind == "code" else np.full(len(codes), label == formula.index)
+    if formula.operator == "any" and witnessed is not None:
+        return np.full(len(codes), witnessed(formula))
+    values = [holds(operand, codes, label, witnessed) for operand in formula.operands]
+    match formula.operator:
+        case "not":
+            return ~values[0]
+        case "and":
+            return reduce(np.logical_and, values)
+        case "or" | "some":
+            return reduce(np.logical_or, values)
+        case "implies":
+            return ~values[0] | values[1]
+        case "iff":
+            return ~(values[0] ^ values[1])
+        case "any":
+            return np.full(len(codes), values[0].any())
+
+
+def broken(rules: Sequence[Rule], codes: Truth, label: int) -> Truth:
+    """[rules, S]: which segments of one document break which rules."""
+    return np.array([~holds(rule.formula, codes, label) for rule in rules], dtype=bool).reshape(len(rules), len(codes))
+
+
+def ruled_out(rules: Sequence[Rule], codes: int, label: int) -> list[int]:
+    """The codes that, given alone, break a joint rule which a segment with no code keeps."""
+    joint = [rule for rule in rules if rule.joint]
+    faults = [broken(joint, alone[None], label) for alone in np.eye(codes + 1, dtype=bool)]
+    return [code for code in range(codes) if (faults[code] & ~faults[-1]).any()]
+
+
+def existentials(rules: Sequence[Rule]) -> list[Node]:
+    """The distinct `any(...)` parts of the rules."""
+    parts = (part for rule in rules for part in walk(rule.formula))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, Node) and part.operator == "any"))
+
+
+def _satisfiable(rules: Sequence[Rule], labels: int) -> bool:
+    """Asks a SAT solver for a document. One witness for each `any` is as many segments as it can need."""
+    import sympy
+
+    segments = range(max(1, len(existentials(rules))))
+    chosen = [sympy.Symbol(f"label{i}") for i in range(labels)]
+    clauses = [sympy.Or(*chosen), *(~a | ~b for a, b in combinations(chosen, 2))] if labels else []
+    operators = {"not": sympy.Not, "and": sympy.And, "implies": sympy.Implies, "iff": sympy.Equivalent}
+    names: dict[tuple[Formula, int], Any] = {}
+
+    def name(formula: Formula, segment: int) -> Any:
+        """A variable for each part (Tseitin's encoding) keeps the clauses linear in the rules' size."""
+        if isinstance(formula, Atom):
+            return chosen[formula.index] if formula.kind == "label" else sympy.Symbol(f"code{formula.index}.{segment}")
+        if (formula, segment) not in names:
+            where = segments if formula.operator == "any" else [segment]
+            parts = [name(operand, other) for operand in formula.operands for other in where]
+            names[formula, segment] = variable = sympy.Symbol(f"part{len(names)}")
+            clauses.append(sympy.Equivalent(variable, operators.get(formula.operator, sympy.Or)(*parts)))
+        return names[formula, segment]
+
+    clauses += [name(rule.formula, segment) for rule in rules for segment in segments]
+    return sympy.satisfiable(sympy.And(*clauses), algorithm="dpll2") is not False
+
+
+def require_consistent(rules: Sequence[Rule], codes: int, labels: int) -> None:
+    """Refuses rules that no document can satisfy, naming a smallest set of them that clashes."""
+    uncoded = np.arange(codes + 1)[None] == codes
+    if any(not broken(rules, uncoded, label).any() for label in range(labels or 1)) or _satisfiable(rules, labels):
+        return
+    clash = list(rules)
+    for rule in rules:
+        rest = [other for other in clash if other is not rule]
+        if not _satisfiable(rest, labels):
+            clash = rest
+    raise InputError("These rules cannot all hold. Remove or mend one:" + "".join(f"\n  {r.text}" for r in clash))

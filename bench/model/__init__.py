@@ -1,0 +1,1 @@
+"""The encoder, its feature cache, and the network on top."""

@@ -1,0 +1,119 @@
+"""A Hugging Face encoder as a module from token ids to vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from bench.model.packing import Packing, to_device, within_budget
+from bench.model.tokens import Tokenizer, Tokens
+
+_PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+
+
+def _before_attention(layer: Any, hidden: Tensor) -> Tensor:
+    parts = layer.attention.self.query, layer.attention.self.key, layer.attention.self.value
+    return functional.linear(hidden, torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]))
+
+
+def _after_attention(layer: Any, attended: Tensor, hidden: Tensor) -> Tensor:
+    hidden = layer.attention.output(attended, hidden)
+    result: Tensor = layer.output(layer.intermediate(hidden), hidden)
+    return result
+
+
+def first_position(model: Any) -> int:
+    """RoBERTa counts positions from just past its padding id."""
+    padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+    return 0 if padding is None else int(padding) + 1
+
+
+class Backbone(nn.Module):
+    """BERT and RoBERTa run packed, without padding. Any other encoder runs padded, through its own forward."""
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str) -> None:
+        super().__init__()
+        self.model, self.tokenizer, self.pooling = model, tokenizer, pooling
+        config = model.config
+        absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
+        self.packed = config.model_type in _PACKED_TYPES and absolute and not getattr(config, "is_decoder", False)
+        self._layers_read = min(4, config.num_hidden_layers) if pooling == "last_four" else 1
+        self.width: int = config.hidden_size * self._layers_read
+        self._before: Callable[..., Tensor] = _before_attention
+        self._after: Callable[..., Tensor] = _after_attention
+
+    def compile_layers(self) -> None:
+        """All layers share two small graphs of one dynamic length, so start-up is paid once, whatever the batches."""
+        self._before = torch.compile(_before_attention, dynamic=True)
+        self._after = torch.compile(_after_attention, dynamic=True)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def states(self, tokens: Tokens, packing: Packing) -> list[Tensor]:
+        """The token vectors [T, H] of the layers that pooling reads."""
+        if not self.packed:
+            return self._padded_states(tokens, packing)
+        ids = to_device(tokens.ids, self.device)[None]
+        positions = packing.positions[None] + first_position(self.model)
+        hidden = self.model.embeddings(input_ids=ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)[0]
+        config = self.model.config
+        dropout = config.attention_probs_dropout_prob if self.training else 0.0
+        states: list[Tensor] = []
+        for layer in self.model.encoder.layer:
+            attended = packing.attend(self._before(layer, hidden), config.num_attention_heads, dropout)
+            hidden = self._after(layer, attended, hidden)
+            states = [*states, hidden][-self._layers_read :]
+        return states
+
+    def _padded_states(self, tokens: Tokens, packing: Packing) -> list[Tensor]:
+        lengths = tokens.lengths[:, None]
+        columns = np.arange(lengths.max())
+        mask = columns[::-1] < lengths if self.tokenizer.cls_last else columns < lengths
+        ids = np.full(mask.shape, self.tokenizer.pad_id)
+        ids[mask] = tokens.ids
+        output = self.model(
+            input_ids=to_device(ids, self.device),
+            attention_mask=to_device(mask.astype(np.int64), self.device),
+            output_hidden_states=self._layers_read > 1,
+        )
+        layers = output.hidden_states[-self._layers_read :] if self._layers_read > 1 else [output.last_hidden_state]
+        real = to_device(np.flatnonzero(mask), self.device)
+        return [layer.flatten(0, 1).index_select(0, real) for layer in layers]
+
+    def _pooled(self, tokens: Tokens) -> Tensor:
+        packing = Packing(tokens.lengths, self.device)
+        states = self.states(tokens, packing)
+        if self.pooling == "cls":
+            cls = packing.starts + (tokens.lengths - 1 if self.tokenizer.cls_last else 0)
+            return states[-1].index_select(0, to_device(cls, self.device)).float()
+        return torch.cat([packing.mean(state) for state in states], dim=1)
+
+    def forward(self, tokens: Tokens, budget: int) -> Tensor:
+        """A vector [N, width] for each sequence, holding the activations of at most `budget` tokens at a time.
+
+        Past the budget, training recomputes each chunk in the backward pass, so one long document cannot fill a card.
+        """
+        order = np.argsort(-tokens.lengths, kind="stable")
+        ordered = tokens[order]
+        chunks = [ordered[run] for run in self._chunks(ordered, budget)]
+        if len(chunks) > 1 and torch.is_grad_enabled():
+            # The tensor tells checkpointing whose random state to restore.
+            anchor = torch.empty(0, device=self.device)
+            vectors = [checkpoint(lambda _, c: self._pooled(c), anchor, c, use_reentrant=False) for c in chunks]
+        else:
+            vectors = [self._pooled(chunk) for chunk in chunks]
+        return torch.cat(vectors).index_select(0, to_device(np.argsort(order), self.device))
+
+    def _chunks(self, descending: Tokens, budget: int) -> list[slice]:
+        if self.packed:
+            return list(within_budget(descending.lengths, budget))
+        runs = [slice(0, 0)]
+        while (start := runs[-1].stop) < len(descending.lengths):
+            runs.append(slice(start, start + max(1, budget // descending.lengths[start])))
+        return runs[1:]

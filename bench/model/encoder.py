@@ -1,0 +1,109 @@
+"""An encoder as a value: its files, its extra tokens and how it is read. Weights load only when they are needed."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench.data.documents import Segment
+from bench.exceptions import InputError
+from bench.model.backbone import Backbone, first_position
+from bench.model.features import Vectors, cached_vectors
+from bench.model.hardware import Hardware
+from bench.model.hub import EncoderFiles, tokenizer_files
+from bench.model.tokens import ExtraTokens, Tokenizer
+from bench.settings import Settings
+from bench.storage import digest
+
+_FEATURE_FORMAT = 1
+_CPU_ENCODING_TOKENS = 1024
+"""On a CPU, small batches stay in the processor's cache."""
+
+
+def load_pretrained(auto_class: str, folder: Path) -> tuple[Any, set[str]]:
+    """A model in fp32, and the names of the weights that its folder lacks. No code from the folder is run."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model, info = getattr(transformers, auto_class).from_pretrained(
+            folder, dtype=torch.float32, local_files_only=True, trust_remote_code=False, output_loading_info=True
+        )
+    return model, set(info["missing_keys"])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    files: EncoderFiles
+    extra: ExtraTokens
+    settings: Settings
+
+    def load(self) -> Backbone:
+        """A fresh copy on the CPU, which the caller may train."""
+        try:
+            model, missing = load_pretrained("AutoModel", self.files.folder)
+            if any("pooler" not in name for name in missing) or model.config.is_encoder_decoder:
+                raise ValueError("they are not the weights of a text encoder")
+            # A saved or adapted encoder has its extra rows already.
+            present = getattr(model.config, "bench_extra_tokens", None) == self.extra.words
+            first = model.get_input_embeddings().num_embeddings - (len(self.extra.words) if present else 0)
+            tokenizer = Tokenizer(self.files.folder, self.extra, first, self.settings.max_tokens)
+        except Exception as error:  # transformers, tokenizers and safetensors each have their own
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                f"The files of the encoder '{self.files.name}' do not load: {cause}. Download or save it again."
+            ) from None
+        most = (getattr(model.config, "max_position_embeddings", 0) or 0) - first_position(model)
+        if 0 < most < self.settings.max_tokens:
+            raise InputError(f"The encoder '{self.files.name}' reads {most} tokens at most: --set max_tokens={most}.")
+        if self.extra.words and not present:
+            _add_rows(model, [tokenizer.word_ids(f" {words}") for words in self.extra.words])
+            model.config.bench_extra_tokens = self.extra.words
+        return Backbone(model, tokenizer, self.settings.pooling)
+
+    def save(self, backbone: Backbone, folder: Path) -> None:
+        """Writes `backbone`, a trained copy of this encoder, as a Hugging Face folder."""
+        backbone.model.save_pretrained(folder)
+        for path in tokenizer_files(self.files.folder):
+            shutil.copyfile(path, folder / path.name)
+
+    @cached_property
+    def _frozen(self) -> Backbone:
+        return self.load().eval().to(Hardware.detect(self.settings).device)
+
+    def encode(self, segments: Sequence[Segment]) -> Vectors:
+        """Frozen vectors [N, width], past the cache."""
+        hardware = Hardware.detect(self.settings)
+        on_cpu = hardware.device.type == "cpu" and not self.settings.token_budget
+        backbone = self._frozen
+        with torch.inference_mode(), hardware.autocast():
+            vectors = backbone(backbone.tokenizer(segments), _CPU_ENCODING_TOKENS if on_cpu else hardware.token_budget)
+        return np.ascontiguousarray(vectors.cpu().numpy())
+
+    def vectors(self, segments: Sequence[Segment]) -> Vectors:
+        """Frozen vectors [N, width], from the cache where they are in it."""
+        space = digest(
+            _FEATURE_FORMAT,
+            self.files.revision,
+            dict(self.extra.speakers),
+            dict(self.extra.markers),
+            self.settings.pooling,
+            self.settings.max_tokens,
+            Hardware.detect(self.settings).bf16,
+        )
+        return cached_vectors(space, segments, self.encode)
+
+
+def _add_rows(model: Any, related: list[list[int]]) -> None:
+    old = model.get_input_embeddings().weight.detach()
+    with torch.random.fork_rng(devices=[]):
+        model.resize_token_embeddings(len(old) + len(related), mean_resizing=False)
+    rows = [old[ids].mean(0) if ids else old.mean(0) for ids in related]
+    model.get_input_embeddings().weight.data[len(old) :] = torch.stack(rows)

@@ -1,0 +1,115 @@
+"""Finds an encoder's files: a folder, the data folder's models/, the Hugging Face cache, and only then the network."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from bench.console import say
+from bench.data.sources import DataFolder
+from bench.exceptions import InputError
+from bench.storage import digest, file_digest, replacing
+
+_ALIASES = {"all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_CONFIGS = ("config.json", "*.index.json")
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+_OTHERS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
+
+
+@dataclass(frozen=True)
+class EncoderFiles:
+    name: str
+    """Fit for a record: of a folder, only its last part."""
+    folder: Path
+    revision: str
+    """A digest of the files, so it is the same wherever they lie."""
+
+    @property
+    def commit(self) -> str | None:
+        """The Hugging Face commit, where the files lie in its cache."""
+        return self.folder.name if re.fullmatch("[0-9a-f]{40}", self.folder.name) else None
+
+
+def _matching(folder: Path, *patterns: str) -> list[Path]:
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)})
+
+
+def _files(folder: Path) -> list[Path]:
+    weights = _matching(folder, _WEIGHTS[0]) or _matching(folder, _WEIGHTS[1])
+    return weights + _matching(folder, *_CONFIGS) + tokenizer_files(folder)
+
+
+def tokenizer_files(folder: Path) -> list[Path]:
+    return _matching(folder, *_VOCABULARIES, *_OTHERS)
+
+
+def _lacks(folder: Path) -> str | None:
+    parts = {"config.json": ("config.json",), "weights": _WEIGHTS, "tokenizer files": _VOCABULARIES}
+    return next((part for part, patterns in parts.items() if not _matching(folder, *patterns)), None)
+
+
+@cache
+def _content(path: Path, size: int, modified: int) -> str:
+    return file_digest(path)
+
+
+def in_folder(folder: Path, name: str | None = None) -> EncoderFiles:
+    if lacking := _lacks(folder):
+        raise InputError(f"The encoder in {folder} has no {lacking}. Save both its model and its tokenizer there.")
+    contents = [(path.name, _content(path, path.stat().st_size, path.stat().st_mtime_ns)) for path in _files(folder)]
+    return EncoderFiles(name or folder.resolve().name, folder, digest(contents))
+
+
+def _short(name: str) -> str:
+    return next((alias for alias, full in _ALIASES.items() if name == full), name)
+
+
+def _place(models: Path, name: str) -> Path:
+    return models / _short(name).replace("/", "--")
+
+
+def locate(name: str, data: DataFolder) -> EncoderFiles:
+    if Path(name).expanduser().is_dir():
+        return in_folder(Path(name).expanduser())
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise InputError(f"Unknown encoder '{name}': there is no such folder. Check the path.")
+    for place in data.places:
+        if _place(place / "models", name).is_dir():
+            return in_folder(_place(place / "models", name), _short(name))
+    return in_folder(_from_hub(_ALIASES.get(name, name)), _short(name))
+
+
+def _from_hub(name: str) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(name, "config.json")
+    if isinstance(cached, str) and not _lacks(Path(cached).parent):
+        return Path(cached).parent
+    hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
+    try:
+        listed = hub.list_repo_files(name)
+        weights = _WEIGHTS[0] if any(Path(file).match(_WEIGHTS[0]) for file in listed) else _WEIGHTS[1]
+        say(f"Downloading the encoder {name} from huggingface.co.")
+        return Path(hub.snapshot_download(name, allow_patterns=[weights, *_CONFIGS, *_VOCABULARIES, *_OTHERS]))
+    except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
+        answered = getattr(error, "response", None) is not None
+        cause = "huggingface.co does not serve it" if answered else "there is no network to download it"
+        raise InputError(
+            f"Unknown encoder '{name}': it is not a folder, it is not on this machine, and {cause}. Check the name, or "
+            "run `bench data fetch` on a connected machine and carry its folder here."
+        ) from None
+
+
+def copy_into(data: Path, name: str, files: EncoderFiles) -> Path:
+    """Puts an encoder where `locate` finds it in a data folder."""
+    target = _place(data / "models", files.name if Path(name).is_dir() else name)
+    if target.resolve() != files.folder.resolve():
+        with replacing(target) as scratch:
+            scratch.mkdir()
+            for path in _files(files.folder):
+                shutil.copyfile(path, scratch / path.name)
+    return target

@@ -1,0 +1,78 @@
+"""Content digests, atomic writes, locks and the private cache folder."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from bench.exceptions import InputError
+
+
+def digest(*parts: object) -> str:
+    """A name for JSON-like values that is the same on every machine and Python version."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on nothing but its parts, such as (seed, purpose, epoch, position)."""
+    return int(digest(*parts), 16) >> 1
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cache_folder(*parts: str) -> Path:
+    root = Path(os.environ.get("BENCH_CACHE") or user_cache_path("weaksup-bench"))
+    make_folder(root, "set BENCH_CACHE to a folder that you can write", mode=0o700)
+    # The root may be a folder that others can read, so each kind of entry is private in itself.
+    (root / parts[0]).mkdir(mode=0o700, exist_ok=True)
+    folder = root.joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def make_folder(folder: Path, mend: str = "choose another folder", mode: int = 0o777) -> None:
+    try:
+        folder.mkdir(mode=mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder} ({error.strerror}): {mend}.") from None
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write in {folder}: {mend}.")
+
+
+def lock(*name: object) -> FileLock:
+    """A lock between processes, which the system releases if its holder is killed."""
+    return FileLock(cache_folder("locks") / digest(*name))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path beside `path`, for a file or a folder, which takes its place only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        if scratch.is_dir() and path.is_dir():
+            shutil.rmtree(path)
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    make_folder(path.parent)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file.")
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

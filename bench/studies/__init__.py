@@ -1,0 +1,1 @@
+"""Runs, their records, and studies made of many runs."""

@@ -1,0 +1,139 @@
+"""A trained model as a folder of safetensors and JSON. It names no path, and loading it runs no code from it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from bench import plugins
+from bench.data.documents import Schema
+from bench.exceptions import InputError
+from bench.method import Method, overrides
+from bench.model.encoder import Encoder
+from bench.model.hub import in_folder
+from bench.model.network import Network
+from bench.model.tokens import ExtraTokens
+from bench.settings import Settings, Value, pick
+from bench.storage import file_digest, replacing
+from bench.studies.composition import Resolved
+from bench.studies.records import Record
+from bench.training.classifier import Classifier
+from bench.training.fitting import Replacement
+
+FORMAT = 1
+MANIFEST = "model.json"
+_WEIGHTS = "weights.safetensors"
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    key: str
+    task: str
+    method: str
+    seed: int
+    sample: bool
+    trained: list[str]
+    task_schema: Schema = Field(alias="schema")
+    settings: dict[str, Value]
+    extra_tokens: ExtraTokens
+    width: int
+    fitter: str | None
+    """The installed method whose `predict` reads the weights, where that is not the network."""
+    decoder: str | None
+    checksums: dict[str, str]
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    manifest: Manifest
+    settings: Settings
+    model: Classifier | Replacement
+    decoder: Method
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(folder.rglob("*.safetensors"))}
+
+
+def check_target(folder: Path) -> None:
+    if folder.exists() and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a saved model. Move it, or name another folder with --save.")
+
+
+def save(folder: Path, model: Classifier | Replacement, resolved: Resolved, record: Record) -> None:
+    with replacing(folder) as scratch:
+        scratch.mkdir()
+        if isinstance(model, Classifier):
+            model.encoder.save(model.backbone or model.encoder.load(), scratch / "encoder")
+            arrays = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
+            extra, width, fitter = model.encoder.extra, model.network.width, None
+        else:
+            arrays = {name: np.ascontiguousarray(value) for name, value in model.arrays.items()}
+            extra, width, fitter = ExtraTokens(), 0, model.method.name
+        save_file(arrays, scratch / _WEIGHTS)
+        manifest = Manifest(
+            **record.model_dump(include={"key", "task", "method", "seed", "sample", "trained", "settings"}),
+            schema=record.task_schema,
+            extra_tokens=extra,
+            width=width,
+            fitter=fitter,
+            decoder=resolved.decoder.name if overrides(resolved.decoder, "decode") else None,
+            checksums=_checksums(scratch),
+        )
+        (scratch / MANIFEST).write_text(manifest.model_dump_json(indent=1, by_alias=True), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        content = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        if content["format"] > FORMAT:
+            raise InputError(
+                f"{folder} has model format {content['format']}, from a newer release. Upgrade weaksup-bench."
+            )
+        return Manifest.model_validate(content)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / MANIFEST} is missing or damaged. Copy the model again.") from None
+
+
+def holds(folder: Path, key: str) -> bool:
+    try:
+        manifest = read_manifest(folder)
+    except InputError:
+        return False
+    return manifest.key == key and manifest.checksums == _checksums(folder)
+
+
+def load(folder: Path, plugin: str | None = None) -> SavedModel:
+    """`plugin` is the file of a method that is not installed, where the model needs its code."""
+    manifest = read_manifest(folder)
+    if manifest.checksums != _checksums(folder):
+        raise InputError(f"{folder}: a weights file is missing or damaged. Copy the model again.")
+    given = plugins.find(Method, plugin) if plugin else None
+    known = {**plugins.registry(Method).classes, **({given.name: given} if given else {})}
+
+    def method(name: str | None) -> Method:
+        if name is not None and name not in known:
+            raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
+        found = known[name] if name else Method
+        return found(pick(found.Options, manifest.settings))
+
+    # How much fits on a device, and in what precision, is this machine's business.
+    settings = pick(Settings, {**manifest.settings, "token_budget": 0, "precision": "auto"})
+    arrays, schema = load_file(folder / _WEIGHTS), manifest.task_schema
+    if manifest.fitter:
+        return SavedModel(
+            manifest, settings, Replacement(method(manifest.fitter), schema, arrays), method(manifest.decoder)
+        )
+    network = Network(manifest.width, schema, settings)
+    try:
+        network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
+    except (RuntimeError, SafetensorError):
+        raise InputError(f"{folder}: {MANIFEST} does not describe its weights. Copy the model again.") from None
+    encoder = Encoder(in_folder(folder / "encoder", settings.encoder), manifest.extra_tokens, settings)
+    return SavedModel(manifest, settings, Classifier(schema, encoder, None, network).eval(), method(manifest.decoder))

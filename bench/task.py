@@ -1,0 +1,73 @@
+"""What a task declares."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from bench.data.documents import Document, Schema
+from bench.data.sources import DataFolder, Source
+from bench.settings import Values
+
+
+class Task:
+    """A data set: its documents, what is predicted of them, and pools of related text.
+
+    Subclass it, set `name` and `schema`, and write `read` and `write_sample`. The docstring's first line describes it.
+    """
+
+    name: str = ""
+    version: int = 1
+    """Raise it when the task changes in a way that its documents and schema do not show."""
+    citation: str = ""
+    schema: Schema = Schema()
+    source: Source | None = None
+    """Where its own documents are."""
+    size: int | None = None
+    """The number of documents in the release; other data gets a warning."""
+    pools: Mapping[str, Source | None] = {}
+    """Pool name → where it is."""
+    levels: Mapping[str, str] = {}
+    """Where pseudo-labels land: `low` and `medium` → a label."""
+    speakers: Mapping[str, str] = {}
+    """Role → the words at whose mean embedding its token starts. By default, the role's name."""
+    markers: Mapping[str, str] = {}
+    """Anonymisation marker in the text → the words at whose mean embedding its token starts."""
+    validation_share: float = 0.0
+    """For a release with only train and test: the share of train that validates."""
+    hides_codes: bool = False
+    """For rotating folds with no natural E: two of the three training folds keep only their labels."""
+    wrong_rules: tuple[str, ...] = ()
+    """Plausible rules that the data contradicts, for a control."""
+
+    off_leaderboard: tuple[str, ...] = ()
+    """Methods that fit, but cost too much for the leaderboard."""
+    studied_methods: tuple[str, ...] = ()
+    """Methods for which the leaderboard also has a curve over label budgets, and a tuned table."""
+
+    @property
+    def restricted(self) -> bool:
+        return self.source is not None and not self.source.downloads
+
+    def read(self, data: DataFolder) -> Iterable[Document]:
+        """Every document, each with its `split` or, for rotating folds, none with one."""
+        raise NotImplementedError
+
+    def has_pool(self, name: str, data: DataFolder) -> bool:
+        """Whether the files of one of `pools` are at hand."""
+        source = self.pools[name]
+        return source is None or data.find(source) is not None
+
+    def read_pool(self, name: str, data: DataFolder) -> Iterable[Document]:
+        """One of `pools`: whole users, or loose posts with the id "". A run never sees a held-out document's id."""
+        raise NotImplementedError
+
+    def write_sample(self, folder: Path) -> None:
+        """Writes a small synthetic data folder, pools included, in the real file format."""
+        raise NotImplementedError
+
+    def settings(self, profile: str) -> Values:
+        """Its settings for every method."""
+        return {}
+
+    def method_settings(self, profile: str, method: str) -> Values:
+        """Its settings for one method."""
+        return {}

@@ -1,0 +1,152 @@
+"""Documents as arrays, and arrays as batches. Building a batch costs Python per document, never per segment."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bench.data.documents import Document, Schema, Segment
+from bench.model.packing import Indices, to_device
+from bench.scoring.predictions import gold_codes
+from bench.settings import Settings
+from bench.storage import derive_seed
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The supervision of D documents, which have S segments of the coded role between them."""
+
+    labels: Tensor
+    """[D]: the label's index, or 0 where it is unknown."""
+    labelled: Tensor
+    """[D]: whether the label is one to train on. On a task with E, U's labels are not."""
+    gold: Tensor
+    """[D]: false on added documents."""
+    codes: Tensor
+    """[S, K + 1]: 0 or 1 for each code, then for no_code."""
+    annotated: Tensor
+    """[S]: whether `codes` is known."""
+    owner: Tensor
+    """[S]: the segment's document."""
+    position: Tensor
+    """[S]: its place among that document's coded segments."""
+    most_coded: int
+    """The most coded segments in one document."""
+
+    @property
+    def segments(self) -> Tensor:
+        """[S], all true: for a loss that is taken over every coded segment."""
+        return torch.ones_like(self.annotated)
+
+    def over_document(self, values: Tensor, reduction: str) -> Tensor:
+        """[..., S] → [..., S]: each segment gets the `sum`, `mean`, `amax` or `amin` of its document's values."""
+        owner = self.owner.expand_as(values)
+        empty = values.new_zeros(*values.shape[:-1], len(self.labels))
+        return empty.scatter_reduce(-1, owner, values, reduction, include_self=False).gather(-1, owner)
+
+    def to(self, device: torch.device) -> "Batch":
+        if device.type == "cpu":
+            return self
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{n: to_device(v, device) for n, v in values.items() if isinstance(v, Tensor)})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Example:
+    """One document. `rows` and `views` index the segments that the model's input was made from."""
+
+    rows: Indices
+    views: Mapping[str, Indices]
+    coded: Indices
+    codes: NDArray[np.float32]
+    annotated: NDArray[np.bool_]
+    label: int
+    labelled: bool
+    gold: bool
+    uncoded: bool
+    """Whether it goes in E batches."""
+
+    def sampled(self, most: int, *seed: object) -> "Example":
+        """At most `most` of its passages, in order, and the same ones of each view."""
+        if len(self.rows) <= most:
+            return self
+        kept = np.sort(np.random.default_rng(derive_seed(*seed)).choice(len(self.rows), most, replace=False))
+        return replace(self, rows=self.rows[kept], views={name: rows[kept] for name, rows in self.views.items()})
+
+
+class SegmentIndex:
+    """Numbers distinct segments, so that each is tokenised or encoded once."""
+
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self._rows: dict[tuple[str | None, str], int] = {}
+
+    def rows(self, document: Document) -> Indices:
+        rows = []
+        for segment in document.segments:
+            rows.append(self._rows.setdefault((segment.role, segment.text), len(self.segments)))
+            if rows[-1] == len(self.segments):
+                self.segments.append(segment)
+        return np.array(rows, dtype=np.int64)
+
+
+def make_example(
+    document: Document, schema: Schema, index: SegmentIndex, views: Mapping[str, Document], labels_of_u: bool = True
+) -> Example:
+    codes, annotated = gold_codes(schema, document)
+    uncoded = bool(schema.codes) and (document.added or not document.coded)
+    return Example(
+        rows=index.rows(document),
+        views={name: index.rows(view) for name, view in views.items()},
+        coded=np.array(schema.coded_positions(document), dtype=np.int64),
+        codes=codes.astype(np.float32),
+        annotated=annotated,
+        label=0 if document.label is None else schema.labels.index(document.label),
+        labelled=document.label is not None and (uncoded or labels_of_u),
+        gold=not document.added,
+        uncoded=uncoded,
+    )
+
+
+def evaluation_examples(
+    documents: Sequence[Document], schema: Schema, settings: Settings, index: SegmentIndex
+) -> list[Example]:
+    """A long document keeps the same passages in every run and every cohort."""
+    examples = [make_example(document, schema, index, {}) for document in documents]
+    return examples if schema.codes else [e.sampled(settings.max_passages, len(e.rows)) for e in examples]
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    """On the host."""
+    sizes = np.array([len(example.coded) for example in examples])
+    owner = np.repeat(np.arange(len(examples)), sizes)
+    return Batch(
+        labels=torch.tensor([example.label for example in examples]),
+        labelled=torch.tensor([example.labelled for example in examples]),
+        gold=torch.tensor([example.gold for example in examples]),
+        codes=torch.from_numpy(np.concatenate([example.codes for example in examples])),
+        annotated=torch.from_numpy(np.concatenate([example.annotated for example in examples])),
+        owner=torch.from_numpy(owner),
+        position=torch.from_numpy(np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]),
+        most_coded=int(sizes.max()),
+    )
+
+
+def epoch_steps(
+    examples: Sequence[Example], settings: Settings, passages: bool, seed: int, epoch: int
+) -> Iterator[list[Example]]:
+    """The documents of each step: all U or all E, with added ones shuffled in, and the steps in random order."""
+    random = np.random.default_rng(derive_seed(seed, "order", epoch))
+    order = random.permutation(len(examples)).tolist()
+    steps = []
+    for uncoded, size in ((False, settings.batch_size), (True, settings.uncoded_batch_size or settings.batch_size)):
+        kind = [i for i in order if examples[i].uncoded == uncoded]
+        steps += [kind[start : start + size] for start in range(0, len(kind), size)]
+    for step in random.permutation(len(steps)):
+        yield [
+            examples[i].sampled(settings.max_passages, seed, "passages", epoch, i) if passages else examples[i]
+            for i in steps[step]
+        ]

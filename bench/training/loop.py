@@ -1,0 +1,161 @@
+"""The one training loop. Classifiers and masked-language-model adaptation both run in it, on any number of devices.
+
+All randomness derives from (seed, epoch), so a checkpoint needs no generator's state.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor, nn
+
+from bench.console import progress
+from bench.exceptions import RunError
+from bench.model.hardware import processes
+from bench.storage import derive_seed
+from bench.training.checkpoints import Checkpoint
+
+Work = TypeVar("Work")
+
+
+@dataclass(frozen=True)
+class Step(Generic[Work]):
+    """One optimiser step. Every process builds the same one, and takes every n-th micro-batch."""
+
+    micro_batches: Sequence[Work]
+    scales: Mapping[str, float]
+    """For each loss that counts in this step: its weight / its count over all micro-batches."""
+
+
+class Objective(nn.Module, Generic[Work]):
+    """What the loop trains."""
+
+    def steps(self, stage: int, epoch: int) -> Iterable[Step[Work]]:
+        raise NotImplementedError
+
+    def sums(self, work: Work, names: Iterable[str]) -> dict[str, Tensor]:
+        """The named losses, each summed over one micro-batch."""
+        raise NotImplementedError
+
+    def validate(self) -> float | None:
+        """Higher is better. None keeps the last epoch."""
+        raise NotImplementedError
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        raise NotImplementedError
+
+    def forward(self, work: Work, scales: Mapping[str, float]) -> Tensor:
+        # Returning the loss itself lets DDP see exactly which parameters a step leaves unused.
+        return torch.stack([total * scales[name] for name, total in self.sums(work, scales).items()])
+
+
+def adamw(groups: list[dict[str, Any]], weight_decay: float) -> torch.optim.Optimizer:
+    fused = groups[0]["params"][0].device.type in ("cpu", "cuda")
+    return torch.optim.AdamW(groups, weight_decay=weight_decay, fused=fused)
+
+
+@dataclass
+class History:
+    """Where training stands."""
+
+    curve: list[dict[str, float]] = field(default_factory=list)
+    stage: int = 0
+    stage_epochs: int = 0
+    best_score: float | None = None
+    best_epoch: int = 0
+    stale_epochs: int = 0
+    resumed_from: int | None = None
+
+    def is_best(self, score: float | None) -> bool:
+        """Notes the epoch just run. A tie keeps the later epoch, but does not renew patience."""
+        self.stage_epochs += 1
+        better = score is None or self.best_score is None or score > self.best_score
+        self.stale_epochs = 0 if better else self.stale_epochs + 1
+        if better or score == self.best_score:
+            self.best_score, self.best_epoch = score, len(self.curve)
+        return self.best_epoch == len(self.curve)
+
+
+def train(
+    objective: Objective[Work], stages: Sequence[int], patience: int, seed: int, checkpoint: Checkpoint, title: str
+) -> History:
+    """Runs each stage for its epochs, from the last weights of the one before, and keeps the last stage's best."""
+    accelerator = Accelerator(
+        cpu=processes().device.type == "cpu",
+        mixed_precision="no",  # objectives autocast their forward pass, and keep their losses in fp32
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
+    )
+    optimiser = objective.optimiser()
+    history, best = History(), {}
+    if state := checkpoint.load():
+        objective.load_state_dict(state["model"])
+        optimiser.load_state_dict(state["optimiser"])
+        history, best = History(**state["history"]), state["best"]
+        history.resumed_from = len(history.curve)
+    model = accelerator.prepare(objective)
+
+    with progress(title, sum(stages)) as advance:
+        advance(len(history.curve))
+        while True:
+            if history.stage_epochs == stages[history.stage] or 0 < patience <= history.stale_epochs:
+                if history.stage + 1 == len(stages):
+                    break
+                history = History(history.curve, history.stage + 1, resumed_from=history.resumed_from)
+                continue
+            epoch = len(history.curve) + 1
+            torch.manual_seed(derive_seed(seed, "dropout", epoch, accelerator.process_index))
+            objective.train()
+            losses = _epoch(accelerator, model, optimiser, objective.steps(history.stage, epoch))
+            for name in (name for name, value in losses.items() if not math.isfinite(value)):
+                raise RunError(
+                    f"The loss '{name}' is not finite in epoch {epoch}. Lower lr or the loss's weight with --set, or "
+                    "try --set precision=fp32."
+                )
+            objective.eval()
+            score = objective.validate()
+            history.curve.append({"stage": history.stage, **losses, **({} if score is None else {"validation": score})})
+            if history.is_best(score):
+                best = {name: value.clone() for name, value in objective.state_dict().items()}
+            weights = best if history.best_epoch == epoch else objective.state_dict()
+            checkpoint.save(
+                {"model": weights, "optimiser": optimiser.state_dict(), "history": vars(history), "best": best}
+            )
+            advance(1)
+    objective.load_state_dict(best)
+    objective.eval()
+    return history
+
+
+def _epoch(
+    accelerator: Any, model: nn.Module, optimiser: torch.optim.Optimizer, steps: Iterable[Step[Work]]
+) -> dict[str, float]:
+    """Returns each weighted loss, averaged over its steps. They are read from the device once, at the end."""
+    rank, size = accelerator.process_index, accelerator.num_processes
+    totals: dict[tuple[str, ...], Tensor] = {}
+    taken: dict[str, int] = {}
+    for step in steps:
+        if not step.scales:
+            continue
+        names = tuple(step.scales)
+        mine = step.micro_batches[rank::size]
+        # A process with no share still has to join the others' all-reduce.
+        scales = step.scales if mine else dict.fromkeys(names, 0.0)
+        mine = mine or step.micro_batches[-1:]
+        for i, work in enumerate(mine, 1):
+            with nullcontext() if i == len(mine) else accelerator.no_sync(model):
+                terms = model(work, scales)
+                accelerator.backward(terms.sum() * size)  # DDP averages over processes; the step wants their sum
+            totals[names] = totals[names] + terms.detach() if names in totals else terms.detach()
+        optimiser.step()
+        optimiser.zero_grad()
+        for name in names:
+            taken[name] = taken.get(name, 0) + 1
+    means = dict.fromkeys(taken, 0.0)
+    for names, total in totals.items():
+        for name, value in zip(names, accelerator.reduce(total, "sum").tolist(), strict=True):
+            means[name] += value / taken[name]
+    return means

@@ -1,0 +1,102 @@
+"""What a loss is, and the two supervised ones (Medina Grespan et al. 2023, equations 8 and 9)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.training.batches import Batch, Example
+
+_MOST_POSITIVE_WEIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Output:
+    """The network's fp32 logits for a batch."""
+
+    labels: Tensor
+    """[D, C]"""
+    codes: Tensor
+    """[S, K + 1]"""
+    views: Mapping[str, "Output"] = field(default_factory=dict)
+    """Method name → the same for its view. A document without a view repeats its own logits."""
+
+    @cached_property
+    def code_literals(self) -> Tensor:
+        """[2(K + 1), S]: log p and log(1 − p) of each output in turn."""
+        logits = self.codes.float().T
+        return functional.logsigmoid(torch.stack([logits, -logits], dim=1)).flatten(0, 1)
+
+    @cached_property
+    def label_literals(self) -> Tensor:
+        """[2C, D]: log p and log(1 − p) of each label in turn."""
+        logs = self.labels.float().log_softmax(1).T
+        if len(logs) == 2:
+            return torch.stack([logs, logs.flip(0)], dim=1).flatten(0, 1)
+        own = torch.eye(len(logs), dtype=torch.bool, device=logs.device)[:, :, None]
+        return torch.stack([logs, logs.masked_fill(own, -torch.inf).logsumexp(1)], dim=1).flatten(0, 1)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A named term of the objective: `weight` × the mean of `cost` where `over` is true.
+
+    The loop sums the costs and divides by the count of the whole step, so a result does not depend on how the step is
+    cut into micro-batches or spread over devices.
+    """
+
+    name: str
+    cost: Callable[[Output, Batch], Tensor]
+    """A finite value for each document [D], or for each coded segment [S]."""
+    over: Callable[[Batch], Tensor]
+    """A mask of the same shape."""
+    weight: float = 1.0
+    stage: int = 0
+    """1 joins only in the second stage, after the share `first_stage` of the epochs."""
+    follows: str | None = None
+    """Another loss, such as `label` or `codes`. This one counts only where that exists, and takes its weight too."""
+
+
+def resolve(losses: Sequence[Loss]) -> list[Loss]:
+    """Keeps the last loss of each name, and settles `follows`."""
+    named = {loss.name: loss for loss in losses}
+    weights = {None: 1.0, **{name: loss.weight for name, loss in named.items()}}
+    weighted = (replace(loss, weight=loss.weight * weights.get(loss.follows, 0.0)) for loss in named.values())
+    return [loss for loss in weighted if loss.weight]
+
+
+class Supervised:
+    """L_E and L_U, with class weights from the training set that `balance` is given."""
+
+    def __init__(self) -> None:
+        self._label_weights: Tensor | None = None
+        self._positive_weights: Tensor | None = None
+
+    def balance(self, examples: Sequence[Example], labels: int, device: torch.device) -> None:
+        """Every label gets the same total weight. A code's positives weigh √(negatives / positives), from 1 to 10."""
+        counts = np.bincount([example.label for example in examples if example.labelled], minlength=labels)
+        weights = counts.sum() / np.maximum(counts * np.count_nonzero(counts), 1)
+        self._label_weights = torch.tensor(weights, dtype=torch.float32, device=device)
+        codes = np.concatenate([example.codes[example.annotated] for example in examples])
+        odds = (len(codes) - codes.sum(0)) / np.maximum(codes.sum(0), 1)
+        weights = np.sqrt(odds).clip(1, _MOST_POSITIVE_WEIGHT)
+        self._positive_weights = torch.tensor(weights, dtype=torch.float32, device=device)
+
+    def label_cost(self, output: Output, batch: Batch) -> Tensor:
+        return functional.cross_entropy(output.labels, batch.labels, self._label_weights, reduction="none")
+
+    def code_cost(self, output: Output, batch: Batch) -> Tensor:
+        """The mean over a segment's outputs."""
+        return functional.binary_cross_entropy_with_logits(
+            output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
+        ).mean(1)
+
+    def label_loss(self, weight: float = 1.0) -> Loss:
+        return Loss("label", self.label_cost, lambda batch: batch.labelled, weight)
+
+    def code_loss(self) -> Loss:
+        return Loss("codes", self.code_cost, lambda batch: batch.annotated)

@@ -1,0 +1,89 @@
+"""What a method is handed. It holds no test data, and no validation labels unless the method declared the need."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bench.data.documents import Document, Schema, Segment
+from bench.exceptions import RunError
+from bench.model.encoder import Encoder
+from bench.scoring.predictions import Probabilities
+from bench.settings import Settings
+from bench.storage import derive_seed
+from bench.task import Task
+from bench.training.losses import Loss, Supervised
+
+Predictor = Callable[[Sequence[Document]], list[Probabilities]]
+
+
+@dataclass
+class Run:
+    """One method on one task with one seed. Its documents are prepared: cut into passages, and split into sentences."""
+
+    task: Task
+    settings: Settings
+    seed: int
+    train: tuple[Document, ...]
+    """The gold training documents: U, on a task with codes."""
+    uncoded: tuple[Document, ...]
+    """The other training documents: E, or on a task without codes those with no label."""
+    encoder: Encoder
+    """The pretrained encoder, before any adaptation."""
+    _pools: Mapping[str, tuple[Document, ...]]
+    _granted: Mapping[str, tuple[Document, ...]]
+    _supervised: Supervised
+    _teach: Callable[[Sequence[Document]], Predictor]
+    notes: dict[str, float] = field(default_factory=dict)
+    """Numbers that go into the record, and stand beside the score."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.task.schema
+
+    def pool(self, name: str) -> tuple[Document, ...]:
+        """A pool named in the method's `needs`, less all validation and test text. An absent optional one is empty."""
+        if name not in self._pools:
+            raise RunError(f"The method reads the pool '{name}' without naming it in its `needs`.")
+        return self._pools[name]
+
+    @property
+    def validation(self) -> tuple[Document, ...]:
+        return self._privilege("validation_labels")
+
+    @property
+    def hidden(self) -> tuple[Document, ...]:
+        """The documents of E with the codes that the task hides."""
+        return self._privilege("hidden_codes")
+
+    def _privilege(self, need: str) -> tuple[Document, ...]:
+        if need not in self._granted:
+            raise RunError(f"Only a control may read that: declare `Needs({need}=True)`.")
+        return self._granted[need]
+
+    def random(self, *purpose: str | int) -> random.Random:
+        """A generator that depends on the seed and the purpose alone."""
+        return random.Random(derive_seed(self.seed, *purpose))
+
+    def label_loss(self, weight: float) -> Loss:
+        """L_E: cross-entropy on E's labels, or on U's where the task has no E."""
+        return self._supervised.label_loss(weight)
+
+    def teacher(self, documents: Sequence[Document]) -> Predictor:
+        """Fits the plain supervised model on these documents, and returns its `documents → probabilities`."""
+        return self._teach(documents)
+
+    def masked_language_model(
+        self,
+        encoder: Encoder,
+        segments: Sequence[Segment],
+        *,
+        rate: float,
+        lr: float,
+        epochs: int,
+        batch_size: int,
+        tokens: int,
+    ) -> Encoder:
+        """`encoder` after masked-language-model training on at most `tokens` tokens (0: no limit) of the segments."""
+        from bench.training.adaptation import Recipe, adapt
+
+        return adapt(encoder, segments, Recipe(rate, lr, epochs, batch_size, tokens), self.seed)

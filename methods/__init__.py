@@ -1,0 +1,1 @@
+"""The built-in methods. Every class with a `name` in this folder is registered."""

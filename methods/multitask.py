@@ -1,0 +1,52 @@
+"""Multi-task learning from document labels (Medina Grespan et al. 2023, section 5.1)."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from bench import Document, Loss, Method, MethodSettings, Needs, Run
+
+
+class LabelOptions(MethodSettings):
+    lambda_e: float = Field(0.1, ge=0, description="λ_E: the weight of the label loss, on a task with codes.")
+
+
+def with_uncoded(run: Run, documents: Sequence[Document]) -> Sequence[Document]:
+    """Adds E, but keeps what an earlier method has made of any of its documents."""
+    present = {document.id for document in documents}
+    return [*documents, *(document for document in run.uncoded if document.id not in present)]
+
+
+class Multitask(Method):
+    """Adds the documents that have only a label: L_U + λ_E L_E."""
+
+    name = "multitask"
+    citation = "Medina Grespan et al. 2023, section 5.1"
+    needs = Needs(codes=True, labels=True)
+    Options: type[MethodSettings] = LabelOptions
+    defaults = {"paper": {"lr": 5e-5, "batch_size": 4}}
+    search = {"lambda_e": (0.001, 0.01, 0.1, 1.0)}
+
+    def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
+        return with_uncoded(run, documents)
+
+    def losses(self, run: Run) -> Sequence[Loss]:
+        return [run.label_loss(self.options.lambda_e)] if run.schema.labels else []
+
+
+class DocumentOnly(Method):
+    """Trains on E's labels alone, and chooses its epoch by document F1."""
+
+    name = "document_only"
+    citation = "Medina Grespan et al. 2023, footnote 7"
+    needs = Needs(codes=True, labels=True, uncoded=True)
+
+    def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
+        gold = {document.id for document in run.train}
+        return [document for document in with_uncoded(run, documents) if document.label and document.id not in gold]
+
+    def losses(self, run: Run) -> Sequence[Loss]:
+        return [run.label_loss(1.0)]
+
+    def validation(self, run: Run) -> tuple[str, None]:
+        return "document_f1", None

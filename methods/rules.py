@@ -1,0 +1,83 @@
+"""Logic rules as losses (Medina Grespan et al. 2023, equations 10 to 18), and the paper's three ablations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from bench import Loss, Needs, Relaxation, Rule, Run, Task
+
+from .multitask import LabelOptions, Multitask
+
+_WEIGHTS = (0.1, 1.0, 5.0, 10.0)
+
+
+class RuleOptions(LabelOptions):
+    logic: Literal["product", "lukasiewicz", "godel"] = Field("product", description="How rules are relaxed.")
+    lambda_no_code: float = Field(1.0, ge=0, description="The weight of the no_code rule.")
+    lambda_codes: float = Field(1.0, ge=0, description="The weight of rules among codes.")
+    lambda_joint: float = Field(1.0, ge=0, description="The weight of rules that name a label.")
+
+
+class Rules(Multitask):
+    """Multi-task learning, then a second stage in which every rule is a loss."""
+
+    name = "rules"
+    citation = "Medina Grespan et al. 2023, section 4"
+    needs = Needs(codes=True)
+    Options = RuleOptions
+    defaults = {"paper": {"lr": 2e-5, "batch_size": 8}}
+    search = {**Multitask.search, "lambda_no_code": _WEIGHTS, "lambda_codes": _WEIGHTS, "lambda_joint": _WEIGHTS}
+
+    def losses(self, run: Run) -> Sequence[Loss]:
+        groups = self.needs.rule_groups or run.schema.rule_groups
+        terms = [self.term(run, group, [r for r in run.schema.parsed_rules if r.group == group]) for group in groups]
+        return [*super().losses(run), *terms]
+
+    def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
+        """A group with a name of the user's own takes the λ of the kind that it is."""
+        kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
+        cost = Relaxation(rules, len(run.schema.codes), self.options.logic)
+        return Loss(f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, f"lambda_{kind}"), stage=1)
+
+
+class NoCodeRule(Rules):
+    """Ablation: only the rule that no_code excludes every code."""
+
+    name = "rules_no_code"
+    needs = Needs(codes=True, rule_groups=("no_code",))
+    defaults = {"paper": {"lr": 2e-5, "batch_size": 4}}
+    search = {**Multitask.search, "lambda_no_code": _WEIGHTS}
+
+
+class CodeRules(Rules):
+    """Ablation: only the rules among codes."""
+
+    name = "rules_codes"
+    needs = Needs(codes=True, rule_groups=("codes",))
+    defaults = {"paper": {"lr": 5e-5, "batch_size": 16}}
+    search = {**Multitask.search, "lambda_codes": _WEIGHTS}
+
+
+class JointRules(Rules):
+    """Ablation: only the rules between the label and the codes."""
+
+    name = "rules_joint"
+    needs = Needs(codes=True, rule_groups=("joint",))
+    defaults = {"paper": {"lr": 5e-5, "batch_size": 4}}
+    search = {**Multitask.search, "lambda_joint": _WEIGHTS}
+
+
+class WrongRule(Rules):
+    """Control: `rules`, and a plausible rule that the data contradicts."""
+
+    name = "wrong_rule"
+    kind = "control"
+
+    def why_not(self, task: Task) -> str | None:
+        return None if task.wrong_rules else "the task declares no wrong rule"
+
+    def losses(self, run: Run) -> Sequence[Loss]:
+        parsed = replace(run.schema, rules={"wrong": run.task.wrong_rules}).parsed_rules
+        return [*super().losses(run), self.term(run, "wrong", [rule for rule in parsed if rule.group == "wrong"])]

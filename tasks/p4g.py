@@ -1,0 +1,116 @@
+"""Persuasion for Good: one crowd worker asks another to give to charity (Wang et al. 2019)."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench import (
+    DataFolder,
+    Document,
+    Download,
+    InputError,
+    Row,
+    SampleText,
+    Schema,
+    Segment,
+    Source,
+    Task,
+    read_table,
+    write_table,
+)
+
+_FOLDER = "https://raw.githubusercontent.com/ohyj1002/persuasionforgood/3fbc0df7bd2a081413cad6e6092e7c712efc26c4/data/"
+CODED = Download(
+    _FOLDER + "AnnotatedData/300_dialog.xlsx", "48e292ceb4b5574694e82581eb2a25883ce9ef75817193820dfe3c5621c62767"
+)
+DIALOGUES = Download(
+    _FOLDER + "FullData/full_dialog.csv", "3ecaa3e9f0577170b91c3306d2439c910150cf010b76e7637ef3bab724075a9f"
+)
+PEOPLE = Download(
+    _FOLDER + "FullData/full_info.csv", "93be6f62d41f4925e8be21534c23cd75444e1a5d5384abe13b15eda2b37838b4"
+)
+P4G = Source("p4g", "By Wang et al. (2019), under the Apache License 2.0.", (CODED, DIALOGUES, PEOPLE))
+
+# Each code, with the wording that stands for it in the sample.
+_CUES = {
+    "provide-donation-amount": "I can give fifty cents.",
+    "agree-donation": "Yes, I will donate.",
+    "ask-donation-procedure": "How does the payment work?",
+    "negative-reaction-to-donation": "I do not trust charities much.",
+    "ask-persuader-donation-intention": "Will you be giving too?",
+    "disagree-donation": "No, I will not donate.",
+    "confirm-donation": "That is right, I confirm it.",
+    "disagree-donation-more": "I cannot add any more.",
+}
+_TURN = ("B2", "Turn", "B4", "Unit")
+_CODE_COLUMNS = ("ee_label_1", "ee_label_2")
+
+
+def _role(row: Row) -> str:
+    return ("persuader", "persuadee")[int(row.choose(row["B4"], ("0", "1"), "role in B4"))]
+
+
+def _dialogues(path: Path, coded: bool) -> dict[str, tuple[Segment, ...]]:
+    """Merges the rows of each turn: the workbook has one for every sentence."""
+    turns: defaultdict[str, defaultdict[tuple[int, str], list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in read_table(path, _TURN + _CODE_COLUMNS if coded else _TURN):
+        turns[row.required("B2")][row.integer("Turn"), _role(row)].append(row)
+
+    def merged(role: str, rows: list[Row]) -> Segment:
+        codes = frozenset(row[column].casefold() for row in rows for column in _CODE_COLUMNS).intersection(_CUES)
+        return Segment(" ".join(row["Unit"] for row in rows), role, codes if coded and role == "persuadee" else None)
+
+    return {name: tuple(merged(role, rows) for (_, role), rows in found.items()) for name, found in turns.items()}
+
+
+class PersuasionForGood(Task):
+    """The persuadee's stance on giving in 300 dialogues; for 717 more, only whether they then gave."""
+
+    name = "p4g"
+    citation = "Wang et al. 2019, arXiv 1906.06725"
+    schema = Schema(
+        labels=("donated", "declined"),
+        codes=tuple(_CUES),
+        coded_role="persuadee",
+        rules={"joint": ("label.donated -> not disagree-donation",)},
+    )
+    source = P4G
+    size = 1017
+    wrong_rules = ("label.declined -> not agree-donation",)
+    off_leaderboard = ("tap",)
+
+    def read(self, data: DataFolder) -> Iterator[Document]:
+        dialogues = _dialogues(data.file(P4G, DIALOGUES), coded=False) | _dialogues(data.file(P4G, CODED), coded=True)
+        people = read_table(data.file(P4G, PEOPLE), ("B2", "B3", "B4", "B6"))
+        persuadees = {row["B2"]: row for row in people if _role(row) == "persuadee"}
+        if dialogues.keys() != persuadees.keys():
+            raise InputError(
+                f"{data.folder(P4G)}: {len(dialogues.keys() ^ persuadees.keys())} dialogues are in only one of "
+                f"{DIALOGUES.name} and {PEOPLE.name}. One of them is truncated: download both again."
+            )
+        for name, segments in dialogues.items():
+            row = persuadees[name]
+            yield Document(name, segments, "donated" if row.real("B6") > 0 else "declined", group=row["B3"])
+
+    def write_sample(self, folder: Path) -> None:
+        import openpyxl
+
+        text = SampleText(self.name)
+        book = openpyxl.Workbook()
+        book.active.append(_TURN + _CODE_COLUMNS)
+        turns, people = [], []
+        for number in range(70):
+            name, gave = f"dialogue-{number}", number % 2
+            people += [(name, f"asker-{number}", 0, 0.0), (name, f"giver-{number % 65}", 1, 0.5 * gave)]
+            possible = [code for code in _CUES if not (gave and code == "disagree-donation")]
+            for turn in range(text.random.randint(4, 6)):
+                code = text.random.choice([*possible, *[None] * 6, "agree-donation" if gave else "disagree-donation"])
+                asked = (name, turn, 0, text.small_talk(1))
+                answered = (name, turn, 1, text.utterance(code and _CUES[code]))
+                turns += [asked, answered]
+                if number < 40:
+                    book.active.append(asked)
+                    book.active.append((*answered, code or "other"))
+        write_table(folder / P4G.name / DIALOGUES.name, _TURN, turns)
+        write_table(folder / P4G.name / PEOPLE.name, ("B2", "B3", "B4", "B6"), people)
+        book.save(folder / P4G.name / CODED.name)

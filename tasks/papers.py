@@ -1,0 +1,74 @@
+"""The two papers' experiments, with their published figures. These are quoted, and never reproduced results."""
+
+from bench import Experiment, Paper
+
+_MACRO = ("macro_precision", "macro_recall", "macro_f1")
+_YANG_TABLE_2 = {
+    "baseline": (0.436, 0.424, 0.427),
+    "tap": (0.439, 0.445, 0.432),
+    "mvl_word_mask": (0.464, 0.466, 0.463),
+    "mvl_sent_mask": (0.380, 0.409, 0.383),
+    "mvl_beged": (0.384, 0.422, 0.401),
+    "mvl_ksum": (0.384, 0.422, 0.401),
+    "pl_depression": (0.535, 0.480, 0.498),
+    "pl_anxiety": (0.495, 0.469, 0.478),
+    "pl_depression_anxiety": (0.473, 0.456, 0.463),
+    "pl_offtopic": (0.475, 0.462, 0.460),
+    "offtopic_gold": (0.418, 0.406, 0.408),
+}
+_YANG_TABLE_4 = {"bert-base-uncased": 0.427, "xlnet-base-cased": 0.422, "roberta-base": 0.408}
+_YANG_TABLE_5 = {"1:5": 0.398, "1:2": 0.463, "1:1": 0.434, "2:1": 0.441, "5:1": 0.442}
+
+
+class Yang2021(Paper):
+    name = "yang2021"
+    citation = "Yang, Zhang and Muresan 2021, arXiv 2106.02792"
+    task = "clpsych_a"
+    note = "The published figures are from one seed on 125 test users."
+    stand_ins = dict.fromkeys(("depression", "anxiety"), "260 posts of the Reddit Mental Health Dataset")
+    experiments = (
+        *(
+            Experiment("Methods (table 2)", method, published=dict(zip(_MACRO, scores, strict=True)))
+            for method, scores in _YANG_TABLE_2.items()
+        ),
+        *(
+            Experiment("Share of added users (table 1)", "pl_depression", {"share": share}, {}, True, 0.5)
+            for share in (0.02, 0.04, 0.08, 0.16, 0.32)
+        ),
+        *(
+            Experiment("Depression : anxiety (table 5)", "pl_depression_anxiety", {"mix": mix}, {"macro_f1": score})
+            for mix, score in _YANG_TABLE_5.items()
+        ),
+        *(
+            Experiment("Encoders (table 4)", "baseline", {"encoder": encoder}, {"macro_f1": score})
+            for encoder, score in _YANG_TABLE_4.items()
+        ),
+    )
+
+
+_MEDINA_COLUMNS = ("coded_micro_f1", "document_f1", "violations/no_code", "violations/codes", "violations/joint")
+_MEDINA = {
+    "Methods (tables 4 to 6)": {
+        "baseline": (0.432, 0.137, 41.4, 2.2, 30.8),
+        "multitask": (0.465, 0.506, 74.6, 1.9, 11.6),
+        "rules": (0.500, 0.475, 27.2, 0.0, 0.6),
+    },
+    "Ablations (tables 7 to 9)": {
+        "rules_no_code": (0.477, 0.458, 9.4, 0.0, 2.0),
+        "rules_codes": (0.454, 0.452, 118.2, 0.0, 9.6),
+        "rules_joint": (0.497, 0.488, 68.4, 1.8, 8.4),
+    },
+}
+
+
+class Medina2023(Paper):
+    name = "medina2023"
+    citation = "Medina Grespan et al. 2023, ACL"
+    task = "safeut"
+    note = "The published figures are means of five seeds, and every row uses an adapted encoder."
+    stand_ins = {"unlabelled": "the task's own training text and pool, for the authors' 2 million utterances"}
+    experiments = tuple(
+        Experiment(table, f"tap+{method}", published=dict(zip(_MEDINA_COLUMNS, figures, strict=True)))
+        for table, rows in _MEDINA.items()
+        for method, figures in rows.items()
+    )
