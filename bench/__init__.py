@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from bench.studies.running import run as run
     from bench.studies.scaffold import new as new
     from bench.studies.sweeping import sweep as sweep
-    from bench.studies.tuning import tune as tune
+    from bench.studies.sweeping import tune as tune
     from bench.task import Task as Task
     from bench.training.batches import Batch as Batch
     from bench.training.losses import Loss as Loss
@@ -92,8 +92,7 @@ _EXPORTS = {
     "bench.studies.reproducing": ("reproduce",),
     "bench.studies.running": ("run",),
     "bench.studies.scaffold": ("new",),
-    "bench.studies.sweeping": ("sweep",),
-    "bench.studies.tuning": ("tune",),
+    "bench.studies.sweeping": ("sweep", "tune"),
     "bench.task": ("Task",),
     "bench.training.batches": ("Batch",),
     "bench.training.losses": ("Loss", "Output"),

@@ -8,6 +8,9 @@ from functools import cache
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+DEBUG = "BENCH_DEBUG"
+"""The environment variable that shows tracebacks. They may quote a user's text."""
+
 
 def is_main_process() -> bool:
     """False on all ranks but the first of a distributed launch."""
@@ -19,9 +22,14 @@ def _console() -> Console:
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def say(message: str, style: str = "") -> None:
-    if is_main_process():
-        _console().print(message, style=style)
+def printable(text: str) -> str:
+    """One line with no control characters, which could steer a terminal or reorder a page."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def say(message: str, style: str = "", every_process: bool = False) -> None:
+    if every_process or is_main_process():
+        _console().print("\n".join(map(printable, message.split("\n"))), style=style)
 
 
 def warn(message: str) -> None:

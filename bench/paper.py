@@ -20,6 +20,14 @@ class Experiment:
     epochs_share: float = 1.0
     """For a sweep with shorter training."""
 
+    @property
+    def name(self) -> str:
+        return " ".join([self.method, *(f"{name}={value}" for name, value in self.settings.items())])
+
+    def figure(self, name: str) -> str:
+        """A published figure, as text."""
+        return format(self.published[name], ".1f" if name.startswith("violations/") else ".3f")
+
 
 class Paper:
     name: str = ""

@@ -14,7 +14,7 @@ from importlib import import_module, metadata
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from bench.console import warn
 from bench.exceptions import InputError, unknown
@@ -50,6 +50,8 @@ def _named(found: object, base: type[Plugin]) -> list[type[Plugin]]:
     for plugin in classes:
         if not re.fullmatch(r"[A-Za-z]\w*", plugin.name) or plugin.name == "all":
             raise InputError(f"'{plugin.name}' cannot be a name: use letters, digits and underscores, and not 'all'")
+        if issubclass(plugin, Method) and any(field.is_required() for field in plugin.Options.model_fields.values()):
+            raise InputError(f"'{plugin.name}' has a setting with no default: give each of its Options one")
     return classes
 
 
@@ -76,7 +78,7 @@ def _registry(base: Any) -> Registry[Any]:
 
 
 def registry(base: type[Plugin]) -> Registry[Plugin]:
-    return _registry(base)
+    return _registry(cast(Any, base))
 
 
 def _from_file(path: Path) -> ModuleType:

@@ -1,6 +1,6 @@
 """Multi-task learning from document labels (Medina Grespan et al. 2023, section 5.1)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
@@ -25,7 +25,7 @@ class Multitask(Method):
     needs = Needs(codes=True, labels=True)
     Options: type[MethodSettings] = LabelOptions
     defaults = {"paper": {"lr": 5e-5, "batch_size": 4}}
-    search = {"lambda_e": (0.001, 0.01, 0.1, 1.0)}
+    search: Mapping[str, Sequence[float]] = {"lambda_e": (0.001, 0.01, 0.1, 1.0)}
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
         return with_uncoded(run, documents)

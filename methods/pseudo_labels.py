@@ -1,7 +1,7 @@
 """Pseudo-labelling from related domains (Yang et al. 2021, section 2.1)."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import Field
@@ -51,7 +51,7 @@ class AddedUsers(Method):
 
     citation = "Yang et al. 2021, section 2.1"
     Options: type[MethodSettings] = ShareOptions
-    search = {"share": (0.02, 0.04, 0.08, 0.16, 0.32)}
+    search: Mapping[str, Sequence[float | str]] = {"share": (0.02, 0.04, 0.08, 0.16, 0.32)}
 
     def added(self, run: Run, count: int) -> Sequence[Document]:
         raise NotImplementedError

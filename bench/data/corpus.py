@@ -55,9 +55,7 @@ class Corpus:
         self._check_splits()
         warn_of_empty(self.documents, task.name)
         if not self.sample and task.size not in (None, len(documents)):
-            warn(
-                f"{task.name} has {len(documents):,} documents here, and {task.size:,} as released. Is a file truncated?"
-            )
+            warn(f"{task.name} has {len(documents):,} documents, and {task.size:,} as released. Is a file truncated?")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -89,6 +87,10 @@ class Corpus:
             missing = "absent, and downloaded when needed" if source and source.downloads else "absent"
             states[name] = "present" if self.task.has_pool(name, self._data) else missing
         return states | dict.fromkeys(self._own_pools, "present")
+
+    def is_own_pool(self, name: str) -> bool:
+        """Whether the user supplies it, by flag or in a task file."""
+        return name in self._own_pools or self.task.pools[name] is None
 
     def pool(self, name: str) -> tuple[Document, ...]:
         if name not in self._pools:

@@ -12,7 +12,7 @@ Part = Literal["train", "validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")
 
 MASK = "\ue000"
-"""Stands for the encoder's mask token in a segment's text. It is removed from all input, so only a method can set it."""
+"""Stands for the encoder's mask token in a segment's text. It is removed from all input: only a method can set it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,7 @@ def write_sample_table(
     coded_share: float = 0.4,
     highest_share: float = 0.4,
 ) -> None:
-    """`sizes` maps each split to its gold and its uncoded documents; `cues` maps a code to a sentence that signals it."""
+    """`sizes` maps each split to its gold and its uncoded documents; `cues` gives each code's telling sentence."""
     text = SampleText("table")
     draw, levels = text.random, len(schema.labels) or 1
     sets = [_code_sets(schema, label, text) for label in range(levels)]

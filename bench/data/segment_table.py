@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from bench.console import plural, warn
-from bench.data.documents import PARTS, Document, Part, Schema, Segment
+from bench.data.documents import Document, Part, Schema, Segment
 from bench.data.tables import Dialect, Row, fold, read_table
 from bench.exceptions import InputError
 
@@ -20,7 +20,7 @@ MAX_CHARACTERS = 1_000_000
 
 DOCUMENT_COLUMNS = ("label", "split", "group")
 COLUMNS = ("document", "text", "role", "codes", "order", "title", *DOCUMENT_COLUMNS)
-_SPLITS = {"dev": "validation", **{part: part for part in PARTS}}
+_SPLITS = {"train": "train", "validation": "validation", "dev": "validation", "test": "test"}
 _TICKS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
 
 
@@ -105,8 +105,9 @@ def _moment(row: Row) -> tuple[str, float]:
     return "a time of day" if clock else "a time without a zone", (time - datetime.min).total_seconds()
 
 
-def _in_order(draft: _Draft) -> tuple[Segment, ...]:
-    rows, segments = zip(*draft.segments, strict=True)
+def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
+    """One document's segments, by their `order` cells."""
+    rows, segments = zip(*pairs, strict=True)
     if not any(row["order"] for row in rows):
         return segments
     moments = [_moment(row) for row in rows]
@@ -157,7 +158,9 @@ def read_documents(
         raise InputError(f"{files[0]}: no column '{dialect.columns[column]}'. Mend `{column}` under [columns].")
     _check_splits(list(drafts.values()))
     documents = [
-        Document(name, _in_order(draft), draft.fact("label"), draft.fact("group"), cast(Part, draft.fact("split")))
+        Document(
+            name, in_order(draft.segments), draft.fact("label"), draft.fact("group"), cast(Part, draft.fact("split"))
+        )
         for name, draft in drafts.items()
     ]
     if schema.coded_role and not any(map(schema.coded_positions, documents)):
@@ -214,4 +217,6 @@ def read_pool(path: Path, dialect: Dialect | None = None) -> list[Document]:
         draft.segments.append((row, text_of(row)))
         if row["label"]:
             draft.state("label", fold(row["label"]), row)
-    return [Document(draft.first["document"], _in_order(draft), draft.fact("label")) for draft in drafts.values()]
+    return [
+        Document(draft.first["document"], in_order(draft.segments), draft.fact("label")) for draft in drafts.values()
+    ]

@@ -3,9 +3,11 @@
 No message quotes a cell that could be a user's text or id.
 """
 
+import codecs
 import csv
 import json
 import re
+import shlex
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +16,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from bench.exceptions import InputError
+from bench.exceptions import InputError, unknown
 
 _Lines = Iterator[tuple[int, list[str]]]
 _HEADER_SEARCH = 30
+FLAGS = "--"
 
 
 def fold(name: str) -> str:
@@ -34,11 +37,42 @@ class Dialect:
     sheet: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     """Our name → the table's."""
-    hint: str = ""
-    """How the user can set one of these, with {line} for its task.toml form; empty where they cannot."""
+    set_in: str = ""
+    """Where the user can set these: a task file's name, FLAGS, or empty where they cannot."""
 
-    def mend(self, otherwise: str, line: str) -> str:
-        return f"{otherwise}, or {self.hint.format(line=line)}." if self.hint else f"{otherwise}."
+    @classmethod
+    def checked(
+        cls,
+        encoding: str,
+        header_row: int,
+        sheet: str | None,
+        columns: Mapping[str, str],
+        names: Iterable[str],
+        set_in: str,
+    ) -> "Dialect":
+        """From a user's words. `names` are the columns that may be renamed."""
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise InputError(f"Unknown encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
+        ours = {fold(name): name for name in names}
+        for column in (column for column in columns if fold(column) not in ours):
+            raise InputError(unknown("column", column, ours))
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        return cls(encoding, header_row, sheet, {ours[fold(name)]: theirs for name, theirs in columns.items()}, set_in)
+
+    def mend(self, otherwise: str, key: str, value: str | int, comment: str = "") -> str:
+        """Advice that ends in the line or flag which sets `key`: one of this class's fields, or a column's name."""
+        is_column = key not in ("encoding", "header_row", "sheet")
+        if self.set_in == FLAGS:
+            flag = (
+                f"--column {shlex.quote(f'{key}={value}')}"
+                if is_column
+                else f"--{key.replace('_', '-')} {shlex.quote(str(value))}"
+            )
+            return f"{otherwise}, or add `{flag}`{comment}."
+        line = f"`{key} = {json.dumps(value, ensure_ascii=False)}`{' under `[columns]`' if is_column else ''}"
+        return f"{otherwise}, or put {line} in {self.set_in}{comment}." if self.set_in else f"{otherwise}."
 
 
 @dataclass(slots=True)
@@ -106,8 +140,7 @@ def read_table(
         lines = _lines(path, dialect, [fold(dialect.columns.get(name, name)) for name in required])
         yield from _rows(str(path), lines, required, optional, dialect)
     except UnicodeError:
-        lines_to_try = '`encoding = "cp1252"` (Excel\'s CSV) or `encoding = "utf-16"` (its Unicode text)'
-        mend = dialect.mend("Save it as UTF-8", lines_to_try)
+        mend = dialect.mend("Save it as UTF-8", "encoding", "cp1252", " (for Excel's CSV; its Unicode text is utf-16)")
         raise InputError(f"{path}: its encoding is not {dialect.encoding.removesuffix('-sig')}. {mend}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
@@ -154,18 +187,18 @@ def _missing_column(
     file: str, header: list[str], needed: Mapping[str, str], lines: _Lines, dialect: Dialect
 ) -> InputError:
     if any("\0" in cell for cell in header):
-        mend = dialect.mend("Save it as UTF-8", '`encoding = "utf-16-le"`')
+        mend = dialect.mend("Save it as UTF-8", "encoding", "utf-16-le")
         return InputError(f"{file}: its encoding seems to be UTF-16. {mend}")
     for number, cells in islice(lines, _HEADER_SEARCH):
         names = {fold(part).strip('"') for cell in cells for part in re.split("[,;\t]", cell)}
         if set(needed.values()) <= names:
-            mend = dialect.mend("Remove the rows above it", f"`header_row = {number}`")
+            mend = dialect.mend("Remove the rows above it", "header_row", number)
             return InputError(f"{file}: the header is on row {number}, below a title. {mend}")
     name, spelling = next(item for item in needed.items() if item[1] not in header)
     nearest = get_close_matches(spelling, header, n=1)
     hint = f" (is it '{nearest[0]}'?)" if nearest else ""
-    line = f'`{name} = "{nearest[0] if nearest else "its name"}"` under `[columns]`'
-    mend = dialect.mend(f"The header needs {', '.join(needed.values())}: rename the column", line)
+    theirs = nearest[0] if nearest else "ITS_NAME"
+    mend = dialect.mend(f"The header needs {', '.join(needed.values())}: rename the column", name, theirs)
     return InputError(f"{file}: no column '{spelling}'{hint}. {mend}")
 
 
@@ -268,7 +301,7 @@ def _workbook(path: Path, dialect: Dialect, required: Sequence[str]) -> _Lines:
         if any(set(required) <= set(map(fold, cells)) for _, cells in lines[:_HEADER_SEARCH])
     ]
     if len(tables) > 1:
-        mend = dialect.mend("Keep one", f'`sheet = "{tables[0]}"`')
+        mend = dialect.mend("Keep one", "sheet", tables[0])
         raise InputError(f"{path}: {len(tables)} sheets hold such a table. {mend}")
     return iter(sheets[tables[0]] if tables else next(iter(sheets.values())))
 

@@ -1,6 +1,5 @@
 """A user's own task: task.toml, and the tables that it names."""
 
-import codecs
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -110,17 +109,8 @@ class OwnTask(Task):
 
     def _table_dialect(self, path: Path) -> Dialect:
         file = self._file
-        try:
-            "".encode(file.encoding)
-        except LookupError:
-            raise InputError(f"unknown encoding '{file.encoding}'. Try utf-8, cp1252 or utf-16.") from None
-        names = {fold(name): name for name in (*(self.schema.codes if file.code_columns else ()), *COLUMNS)}
-        for column in file.columns:
-            if fold(column) not in names:
-                raise InputError(f"[columns]: {unknown('column', column, names)}")
-        encoding = "utf-8-sig" if codecs.lookup(file.encoding).name == "utf-8" else file.encoding
-        columns = {names[fold(ours)]: theirs for ours, theirs in file.columns.items()}
-        return Dialect(encoding, file.header_row, file.sheet, columns, f"put {{line}} in {path.name}")
+        names = (*(self.schema.codes if file.code_columns else ()), *COLUMNS)
+        return Dialect.checked(file.encoding, file.header_row, file.sheet, file.columns, names, path.name)
 
     def _path(self, name: str) -> Path:
         return self._folder / Path(name).expanduser()

@@ -28,7 +28,7 @@ def _key(segment: Segment) -> bytes:
 
 
 def _name(keys: NDArray[np.uint8], vectors: Vectors) -> str:
-    return f"{hashlib.sha256(keys).hexdigest()[:16]}-{zlib.crc32(vectors.data):08x}.safetensors"
+    return f"{hashlib.sha256(keys.data).hexdigest()[:16]}-{zlib.crc32(vectors.data):08x}.safetensors"
 
 
 def _read(path: Path, wanted: set[bytes]) -> dict[bytes, Vectors]:

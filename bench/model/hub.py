@@ -67,6 +67,12 @@ def _short(name: str) -> str:
     return next((alias for alias, full in _ALIASES.items() if name == full), name)
 
 
+def encoder_name(setting: str) -> str:
+    """What a record calls the encoder that a setting names."""
+    path = Path(setting).expanduser()
+    return path.resolve().name if path.is_dir() or path.is_absolute() or setting.startswith(".") else _short(setting)
+
+
 def _place(models: Path, name: str) -> Path:
     return models / _short(name).replace("/", "--")
 

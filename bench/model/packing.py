@@ -20,7 +20,8 @@ def to_device(values: NDArray[np.generic] | Tensor, device: torch.device) -> Ten
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
     """The concatenation of range(start, start + length) over both arrays."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return offsets + np.arange(len(offsets))
 
 
 def within_budget(sizes: Sequence[int] | Indices, budget: int) -> Iterator[slice]:

@@ -41,13 +41,10 @@ def final_scores(schema: Schema, documents: Sequence[Document], predictions: Seq
     scorer = Scorer(schema)
     rows = scorer.rows(documents, predictions)
     module = BenchMetric(keep_in_memory=True, cache_dir=str(cache_folder("evaluate")), seed=0)
-    broken = np.zeros(len(schema.parsed_rules), np.int64)
-    if schema.codes:
-        broken += sum(scorer.broken(*pair).sum(1) for pair in zip(documents, predictions, strict=True))
     return Scores(
         rows,
         module.compute(counts=rows.tolist(), scorer=scorer),
         scorer.confusion(rows.sum(0)),
         scorer.violations(rows.sum(0)),
-        {rule.text: int(count) for rule, count in zip(schema.parsed_rules, broken, strict=True)},
+        dict(scorer.rule_violations(documents, predictions)),
     )

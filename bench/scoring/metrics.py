@@ -1,5 +1,6 @@
 """Every metric, as a function of counts that add over documents. So pooling folds, or leaving one out, is a sum."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -93,6 +94,13 @@ class Scorer:
         pairs = zip(documents, predictions, strict=True)
         return np.array([self.row(*pair, rules) for pair in pairs], np.int64).reshape(len(documents), self.width)
 
+    def rule_violations(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> Counter[str]:
+        """Each rule's text → the segments that break it."""
+        broken = np.zeros(len(self.schema.parsed_rules), np.int64)
+        for pair in zip(documents, predictions, strict=True):
+            broken += self.broken(*pair).sum(1)
+        return Counter({rule.text: int(count) for rule, count in zip(self.schema.parsed_rules, broken, strict=True)})
+
     def bears_on(self, metric: str, rows: Counts) -> NDArray[np.bool_]:
         """Which rows a metric depends on."""
         of_labels = not self.schema.codes or metric.startswith("document_")
@@ -130,7 +138,7 @@ class Scorer:
             found[f"violation_rate/{group}"] = _ratio(part["violations"][..., i], part["checked"][..., 0])
         return found
 
-    def violations(self, summed: Counts) -> dict[str, int]:
+    def violations(self, summed: Counts | Numbers) -> dict[str, int]:
         return dict(zip(self.schema.rule_groups, summed[self._at["violations"]].tolist(), strict=True))
 
     def confusion(self, summed: Counts) -> Confusion:

@@ -107,6 +107,9 @@ class Resolved:
                 **{f"the task has no '{g}' rules": g not in schema.rule_groups for g in needs.rule_groups},
                 **{f"it needs the pool '{p}' (give one with --pool {p}=FILE)": p not in pools for p in needs.pools},
             }
-            if reason := next(filter(unmet.get, unmet), None) or method.why_not(task):
-                return reason
+            try:
+                if reason := next(filter(unmet.get, unmet), None) or method.why_not(task):
+                    return reason
+            except Exception as error:
+                return f"its `why_not` is broken ({plugins.describe(error)})"
         return None

@@ -55,7 +55,7 @@ def finished(plan: Plan) -> Record | None:
 
 
 def execute(plan: Plan) -> Record:
-    """Reuses a finished run, continues an unfinished one, or starts it. Another command at the same run is waited for."""
+    """Reuses, continues or starts a run. Another command at the same run is waited for."""
     with main_lock("run", str(plan.path.resolve())), failures_explained(plan):
         record = on_main(lambda: finished(plan))
         if record is None:

@@ -15,7 +15,7 @@ from bench.data.splits import Split, cut_to_budget, make_split
 from bench.data.text import prepare
 from bench.exceptions import InputError, unknown
 from bench.method import Method
-from bench.model.hub import EncoderFiles, locate
+from bench.model.hub import EncoderFiles, encoder_name, locate
 from bench.settings import Settings, Value, Values, profile_settings
 from bench.storage import derive_seed, digest, make_folder
 from bench.studies.composition import Composition, MethodSpec, Resolved
@@ -120,11 +120,6 @@ class Plan:
         return replace(split, uncoded=_with_noise(split.uncoded, task.schema.labels, noise, seed)) if noise else split
 
 
-def encoder_name(setting: str) -> str:
-    path = Path(setting).expanduser()
-    return path.resolve().name if path.is_dir() or path.is_absolute() or setting.startswith(".") else setting
-
-
 def _with_noise(documents: Sequence[Document], labels: Sequence[str], share: float, seed: int) -> tuple[Document, ...]:
     draw = random.Random(derive_seed(seed, "label noise"))
     labelled = [i for i, document in enumerate(documents) if document.label]
@@ -203,7 +198,7 @@ class Session:
 
     def plan_all(self, jobs: Sequence[Job], skip_unfit: bool = False) -> list[Plan]:
         """A pair that cannot run is passed over with its reason, unless that leaves its method or task nothing."""
-        self._check_names(jobs)
+        self.check_names(jobs)
         plans: list[Plan] = []
         unfit: dict[tuple[TaskSpec, MethodSpec], Unfit] = {}
         for job in jobs:
@@ -219,7 +214,7 @@ class Session:
             say(f"Skipped: {reason}")
         return list({plan.path: plan for plan in plans}.values())
 
-    def _check_names(self, jobs: Sequence[Job]) -> None:
+    def check_names(self, jobs: Sequence[Job]) -> None:
         compositions = [self.composition(spec) for spec in dict.fromkeys(job.method for job in jobs)]
         tasks = [self.task(spec) for spec in dict.fromkeys(job.task for job in jobs)]
         installed = Composition(tuple(plugins.registry(Method).classes.values()))

@@ -19,6 +19,7 @@ from bench.storage import replacing, write_text
 if TYPE_CHECKING:
     from bench.data.corpus import Corpus
 
+NOT_CLINICAL = "These are a research tool's predictions. They are no clinical decision, and no basis for one."
 _PARTS = ("validation", "test")
 
 

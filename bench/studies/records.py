@@ -106,7 +106,7 @@ def read_record(path: Path) -> Record:
 
 
 def read_folder(folder: Path, strict: bool = False) -> Iterator[tuple[Path, Record]]:
-    """The records in a results folder, or in one task's part of it. Unless `strict`, a damaged one is named and passed."""
+    """The records in a results folder, or in one task's part of it. Unless `strict`, a damaged one is only named."""
     if not folder.is_dir():
         raise InputError(
             f"{folder}: no such folder of records. Make some with `bench run`, or name one with --results."

@@ -1,6 +1,7 @@
 """A trained model as a folder of safetensors and JSON. It names no path, and loading it runs no code from it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,10 +13,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from bench import plugins
-from bench.data.documents import Schema
+from bench.data.documents import Schema, Segment
 from bench.exceptions import InputError
 from bench.method import Method, overrides
 from bench.model.encoder import Encoder
+from bench.model.features import Vectors
 from bench.model.hub import in_folder
 from bench.model.network import Network
 from bench.model.tokens import ExtraTokens
@@ -55,6 +57,18 @@ class SavedModel:
     settings: Settings
     model: Classifier | Replacement
     decoder: Method
+
+
+class SharedVectors:
+    """Frozen vectors of one cohort, kept in memory for the next seed with the same encoder, and never on disk."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, Vectors] = {}
+
+    def __call__(self, encoder: Encoder, segments: Sequence[Segment]) -> Vectors:
+        if encoder.files.revision not in self._last:
+            self._last = {encoder.files.revision: encoder.encode(segments)}
+        return self._last[encoder.files.revision]
 
 
 def _checksums(folder: Path) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The encoder and the network together, as something that predicts and that the loop can train."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from bench.data.documents import Document, Schema, Segment
 from bench.exceptions import RunError
 from bench.model.backbone import Backbone
 from bench.model.encoder import Encoder
+from bench.model.features import Vectors
 from bench.model.hardware import Hardware, processes, shared_out
 from bench.model.network import Network
 from bench.model.packing import Indices, Packing, ranges, to_device, within_budget
@@ -55,11 +56,16 @@ class TokenInput:
 Input = FrozenInput | TokenInput
 
 
-def make_input(encoder: Encoder, backbone: Backbone | None, segments: Sequence[Segment], cache: bool = True) -> Input:
+VectorSource = Callable[[Encoder, Sequence[Segment]], Vectors]
+
+
+def make_input(
+    encoder: Encoder, backbone: Backbone | None, segments: Sequence[Segment], vectors: VectorSource = Encoder.vectors
+) -> Input:
     hardware = Hardware.detect(encoder.settings)
     if backbone is not None:
         return TokenInput(backbone, segments, hardware)
-    return FrozenInput(torch.from_numpy((encoder.vectors if cache else encoder.encode)(segments)), hardware)
+    return FrozenInput(torch.from_numpy(vectors(encoder, segments)), hardware)
 
 
 class Classifier(nn.Module):
@@ -120,13 +126,13 @@ class Classifier(nn.Module):
             raise RunError("The model's outputs are not finite. Lower lr with --set, or try --set precision=fp32.")
         return found
 
-    def predict(self, documents: Sequence[Document], cache: bool = True) -> list[Probabilities]:
+    def predict(self, documents: Sequence[Document], vectors: VectorSource = Encoder.vectors) -> list[Probabilities]:
         """For prepared documents."""
         if not documents:
             return []
         index = SegmentIndex()
         examples = evaluation_examples(documents, self.schema, self.encoder.settings, index)
-        return self.probabilities(examples, make_input(self.encoder, self.backbone, index.segments, cache))
+        return self.probabilities(examples, make_input(self.encoder, self.backbone, index.segments, vectors))
 
 
 @dataclass(frozen=True)

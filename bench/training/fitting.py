@@ -19,7 +19,7 @@ from bench.storage import derive_seed
 from bench.task import Task
 from bench.training.batches import SegmentIndex, evaluation_examples, make_example
 from bench.training.checkpoints import Checkpoint
-from bench.training.classifier import Classification, Classifier, Validation, make_input
+from bench.training.classifier import Classification, Classifier, Validation, VectorSource, make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
 from bench.training.run import Predictor, Run
@@ -36,7 +36,7 @@ class Replacement:
     schema: Schema
     arrays: Mapping[str, NDArray[Any]]
 
-    def predict(self, documents: Sequence[Document], cache: bool = True) -> list[Probabilities]:
+    def predict(self, documents: Sequence[Document], vectors: VectorSource | None = None) -> list[Probabilities]:
         return self.method.predict(self.schema, self.arrays, documents) if documents else []
 
 

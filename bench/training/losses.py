@@ -64,7 +64,8 @@ class Loss:
 def resolve(losses: Sequence[Loss]) -> list[Loss]:
     """Keeps the last loss of each name, and settles `follows`."""
     named = {loss.name: loss for loss in losses}
-    weights = {None: 1.0, **{name: loss.weight for name, loss in named.items()}}
+    weights: dict[str | None, float] = {name: loss.weight for name, loss in named.items()}
+    weights[None] = 1.0
     weighted = (replace(loss, weight=loss.weight * weights.get(loss.follows, 0.0)) for loss in named.values())
     return [loss for loss in weighted if loss.weight]
 

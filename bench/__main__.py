@@ -1,0 +1,6 @@
+"""For `python -m bench` and `accelerate launch -m bench`."""
+
+from bench.cli import main
+
+if __name__ == "__main__":
+    main()

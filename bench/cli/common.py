@@ -1,0 +1,99 @@
+"""The flags that commands share, and how a job's result is printed."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from functools import reduce
+from typing import Any
+
+import click
+
+import bench
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda function: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), function)
+
+
+def pairs(flag: str, name: str, metavar: str, help: str, lists: bool = False) -> Decorator:
+    """A repeatable KEY=VALUE flag, as a mapping. With `lists`, each value is a comma list."""
+
+    def parse(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, equals, value in (item.partition("=") for item in given):
+            if not (equals and key.strip()):
+                raise click.BadParameter(f"write it as {metavar}.")
+            if key.strip() in found:
+                raise click.BadParameter(f"'{key.strip()}' is given twice.")
+            found[key.strip()] = [part.strip() for part in value.split(",")] if lists else value.strip()
+        return found
+
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=parse, help=help)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and nothing else.")
+one_task = click.option("--task", required=True, metavar="T", help="A task's name, a task.toml or a .py file.")
+data = click.option("--data", metavar="DIR", help="The data folder.  [default: BENCH_DATA, or the platform's]")
+sample = click.option("--sample", is_flag=True, help="Use the task's synthetic sample.")
+pools = pairs("--pool", "pools", "NAME=FILE", "A pool of your own: a table with a text column.")
+settings = pairs("--set", "settings", "KEY=VALUE", "Change a setting; `bench list` describes them.")
+profile = click.option("--profile", metavar="paper|light", help="[default: paper on real restricted data, else light]")
+results = click.option("--results", metavar="DIR", help="The folder of records.  [default: results/local]")
+jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Runs at once, spread over the GPUs present.")
+
+methods_and_tasks = _together(
+    click.option(
+        "--method", required=True, metavar="M", help="Names or .py files: a,b runs both, a+b joins them; or all."
+    ),
+    click.option("--task", required=True, metavar="T", help="A comma list of names, task.toml or .py files."),
+)
+training = _together(
+    data,
+    pools,
+    sample,
+    click.option("--seeds", metavar="0,1,2|0-4", help="[default: 0-4]"),
+    profile,
+    click.option("--encoder", metavar="NAME|DIR", help="A Hugging Face encoder.  [default: the profile's]"),
+    settings,
+    click.option("--labels", metavar="N|P%", help="Cut the gold training documents to this budget."),
+    results,
+    as_json,
+)
+launching = _together(
+    jobs,
+    click.option("--dry-run", is_flag=True, help="List the runs, and start none."),
+    click.option("--slurm", is_flag=True, help="Submit the runs as a Slurm job array, and wait for them."),
+    click.option("--partition", metavar="NAME", help="With --slurm: the partition."),
+    click.option("--time", metavar="MIN|H:MM:SS", help="With --slurm: each run's time limit.  [default: 240]"),
+    click.option("--memory", "--mem", metavar="16G", help="With --slurm: each run's memory."),
+    click.option("--gpus", type=click.IntRange(0), metavar="N", help="With --slurm: each run's GPUs.  [default: 0]"),
+    click.option("--cpus", type=click.IntRange(1), metavar="N", help="With --slurm: each run's cores."),
+)
+filters = _together(
+    results,
+    click.option("--sample", is_flag=True, help="Only records of synthetic samples."),
+    click.option("--profile", metavar="paper|light", help="Only records of this profile."),
+    click.option("--encoder", metavar="NAME|DIR", help="Only records of this encoder."),
+    click.option("--labels", metavar="N|P%", help="Only records of this label budget."),
+    click.option("--tuned", is_flag=True, help="Only records of `bench tune`."),
+    click.option("--seeds", metavar="0,1,2|0-4", help="Only records of these seeds."),
+    as_json,
+)
+
+
+def perform(job: str, as_json: bool, **arguments: Any) -> None:
+    """Calls the function `bench.<job>`, and prints its result. Whatever else is printed goes to standard error."""
+    with redirect_stdout(sys.stderr):
+        result = getattr(bench, job)(**arguments)
+    from bench.console import is_main_process
+    from bench.reporting.result import render
+
+    if is_main_process():
+        terminal = {"width": shutil.get_terminal_size().columns, "colour": True} if sys.stdout.isatty() else {}
+        click.echo(json.dumps(result) + "\n" if as_json else render(result, **terminal), nl=False)
+    if result.get("failed"):
+        sys.exit(1)

@@ -1,0 +1,17 @@
+"""`bench new`."""
+
+from typing import Any
+
+import click
+
+from bench.cli import common
+
+
+@click.command("new")
+@click.argument("kind", type=click.Choice(["method", "task"]))
+@click.argument("name")
+@click.option("--out", metavar="DIR", help="The folder for NAME.py.  [default: this one]")
+@common.as_json
+def command(**arguments: Any) -> None:
+    """Write a working method or task to start from."""
+    common.perform("new", **arguments)

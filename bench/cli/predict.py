@@ -1,0 +1,28 @@
+"""`bench predict`."""
+
+from typing import Any
+
+import click
+
+from bench.cli import common
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("file")
+@click.option("--out", metavar="FILE", help="Write a row for each document or segment to this CSV file.")
+@click.option("--by", metavar="COLUMN", help="Summarise for each value of this column.")
+@common.pairs("--where", "where", "COLUMN=A,B", "Keep only the rows with these values.", lists=True)
+@click.option("--summary-only", is_flag=True, help="Print no row about a single document.")
+@common.pairs("--column", "columns", "OURS=THEIRS", "Where the table's names differ, as in text=post.")
+@click.option("--encoding", default="utf-8", show_default=True, help="The table's encoding.")
+@click.option("--header-row", type=click.IntRange(1), default=1, help="The header's row, if a title is above it.")
+@click.option("--sheet", help="The sheet of a workbook that has several.")
+@click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
+@common.as_json
+def command(**arguments: Any) -> None:
+    """Label a new cohort with a saved model.
+
+    MODEL is one seed's folder, or a method's, whose seeds are averaged. FILE is a table with a row per segment.
+    """
+    common.perform("predict", **arguments)

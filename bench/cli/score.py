@@ -1,0 +1,21 @@
+"""`bench score`."""
+
+from typing import Any
+
+import click
+
+from bench.cli import common
+
+
+@click.command("score")
+@click.argument("file", nargs=-1, required=True)
+@common.one_task
+@common.data
+@common.sample
+@common.as_json
+def command(**arguments: Any) -> None:
+    """Score another system's predictions.
+
+    FILE has document,label or, on a task with codes, document,segment,codes. Give several for folds or seeds.
+    """
+    common.perform("score", **arguments)

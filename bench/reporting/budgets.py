@@ -1,0 +1,106 @@
+"""Curves over label budgets, and how many gold labels a weak signal is worth."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+from bench.reporting.blocks import Block, Bullets, Grid, Heading, count, score_interval
+from bench.reporting.sections import difference_cells
+from bench.reporting.tables import Row, Table, grouped
+
+Point = tuple[Table, Row]
+
+
+def labels_to_reach(score: float, curve: Sequence[tuple[float, float]]) -> float | None:
+    """Where a curve of (labels, score), taken as never falling, first reaches a score. None: beyond its end."""
+    sizes, best = [size for size, _ in curve], list(accumulate((value for _, value in curve), max))
+    for i, reached in enumerate(best):
+        if reached >= score:
+            share = (reached - score) / (reached - best[i - 1]) if i else 0.0
+            return sizes[i] - share * (sizes[i] - sizes[i - 1])
+    return None
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Tables that differ only in their budget, smallest first."""
+
+    tables: Sequence[Table]
+
+    @property
+    def lines(self) -> dict[str, list[Point]]:
+        """Each method that ran under some budget."""
+        points = ((table, row) for table in self.tables for row in table.rows if row.has(table.schema.metric))
+        lines = grouped(points, lambda point: point[1].name)
+        kept = (name for name, line in lines.items() if any(table.conditions.labels for table, _ in line))
+        return {name: lines[name] for name in sorted(kept, key=lambda n: (lines[n][0][1].first.kind != "baseline", n))}
+
+    def worth(self, table: Table, row: Row) -> tuple[float | None, str]:
+        """The further gold documents that the baseline needs to match the row, as a number and in words."""
+        difference = table.differences.get(row)
+        if difference is None:
+            return None, ""
+        if difference.direction <= 0:
+            return 0.0, "none shown"
+        line = self.lines[difference.against.name]
+        curve = [(r.gold_documents, r.estimate.value) for _, r in line if r.estimate]
+        later = [point for point in curve if point[0] >= row.gold_documents]
+        needed = labels_to_reach(later[0][1] + difference.estimate.value, later) if later else None
+        if needed is not None:
+            return needed - row.gold_documents, f"about {needed - row.gold_documents:.0f}"
+        beyond = curve[-1][0] - row.gold_documents
+        return None, f"over {beyond:.0f}" if beyond >= 1 else "some, past the end of the curve"
+
+    def verdicts(self) -> list[str]:
+        found = []
+        for name, line in self.lines.items():
+            worths = [(row, *self.worth(table, row)) for table, row in line]
+            gains = [f"{words} at {count(r.gold_documents)}" for r, value, words in worths if words and value != 0]
+            if gains:
+                found.append(f"{name} is worth, in further gold documents: {'; '.join(gains)}.")
+            elif any(words for *_, words in worths):
+                found.append(f"{name} is worth no gold labels that these runs can show, at any budget.")
+        return found
+
+    def blocks(self) -> Iterator[Block]:
+        shared = self.tables[0].conditions
+        task = f"{shared.task} (synthetic sample)" if shared.sample else shared.task
+        tuned = ", tuned" if shared.trials else ""
+        yield Heading(f"{task}: label budgets, profile {shared.profile}, encoder {shared.encoder}{tuned}")
+        header = "Method", "Budget", "Gold documents", self.tables[0].schema.metric, "95% interval"
+        rows = [
+            (
+                *(name, table.conditions.labels or "100%", count(row.gold_documents)),
+                *(f"{row.estimate.value:.3f}", score_interval(row.estimate)),
+                *(*difference_cells(table, row), self.worth(table, row)[1]),
+            )
+            for name, line in self.lines.items()
+            for table, row in line
+            if row.estimate
+        ]
+        title = "Worth is the further gold documents that the baseline needs to match a gain, read off its curve"
+        yield Grid(title, (*header, "Difference", "95% interval", "p (Holm)", "Worth"), rows).without_empty_columns()
+        if verdicts := self.verdicts():
+            yield Bullets(verdicts)
+
+    def as_json(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "task": table.conditions.task,
+                "method": name,
+                "labels": row.first.labels,
+                "gold_documents": row.gold_documents,
+                "score": row.estimate and row.estimate.value,
+                "worth": self.worth(table, row)[0],
+                "worth_in_words": self.worth(table, row)[1],
+            }
+            for name, line in self.lines.items()
+            for table, row in line
+        ]
+
+
+def make_curves(tables: Sequence[Table]) -> list[Curves]:
+    families = grouped(tables, lambda table: replace(table.conditions, labels="")).values()
+    curves = (Curves(sorted(f, key=lambda table: table.rows[0].gold_documents)) for f in families if len(f) > 1)
+    return [found for found in curves if found.lines]

@@ -1,0 +1,50 @@
+"""Sentences about results. A gain or a loss is claimed only where it survives Holm's correction over its table."""
+
+from collections.abc import Iterator, Mapping
+
+from bench.console import plural
+from bench.reporting.blocks import count, difference_interval, listed, signed
+from bench.reporting.tables import Difference, Row, Table
+from bench.scoring.summary import ALL_VIOLATIONS
+
+
+def _with_intervals(found: Mapping[Row, Difference]) -> str:
+    return listed(
+        [f"{r.name} ({signed(d.estimate.value)}, {difference_interval(d.estimate)})" for r, d in found.items()]
+    )
+
+
+def _shown(found: Mapping[Row, Difference], direction: int, *kinds: str) -> dict[Row, Difference]:
+    return {row: d for row, d in found.items() if d.direction == direction and row.first.kind in kinds}
+
+
+def about(table: Table) -> str | None:
+    sentences = [*_scores(table), *(_violations(table) if table.schema.codes else ())]
+    return " ".join(sentences) or None
+
+
+def _scores(table: Table) -> Iterator[str]:
+    baseline, found = table.baseline(), table.differences
+    methods = {row: difference for row, difference in found.items() if row.first.kind == "method"}
+    if baseline is None or baseline.estimate is None or not methods:
+        return
+    score = f"the baseline's {table.schema.metric} of {baseline.estimate.value:.3f}"
+    if better := _shown(found, 1, "method"):
+        yield f"Of {plural(len(methods), 'method')}, shown to beat {score}: {_with_intervals(better)}."
+    else:
+        best = max(methods, key=lambda row: methods[row].estimate.value)
+        yield f"Of {plural(len(methods), 'method')}, none is shown to beat {score}."
+        yield f"The largest difference is that of {_with_intervals({best: methods[best]})}."
+    if worse := _shown(found, -1, "method"):
+        yield f"Shown to do worse: {_with_intervals(worse)}."
+    if above := _shown(found, 1, "control", "reference"):
+        yield f"Controls and references shown to beat it: {_with_intervals(above)}."
+
+
+def _violations(table: Table) -> Iterator[str]:
+    baseline = table.baseline()
+    fewer = _shown(table.differences_in(ALL_VIOLATIONS), -1, "method")
+    if baseline is not None and fewer:
+        totals = {row: count(sum(row.summary.violations.values())) for row in (baseline, *fewer)}
+        names = listed([f"{row.name} ({totals[row]})" for row in fewer])
+        yield f"Shown to have fewer violations than its {totals[baseline]}: {names}."

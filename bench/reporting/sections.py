@@ -1,0 +1,178 @@
+"""A table of results as blocks: the ranking, then each system's metrics, classes, confusions and violations."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from bench.console import plural
+from bench.reporting.blocks import (
+    Block,
+    Grid,
+    Heading,
+    Text,
+    count,
+    difference_interval,
+    probability,
+    score_interval,
+    signed,
+    with_sd,
+)
+from bench.reporting.tables import Row, Table
+from bench.scoring.summary import Summary
+
+SAMPLE_NOTICE = "These scores are on a synthetic sample. They are not findings."
+UNTRAINED = "†"
+_PER_CLASS = ("precision", "recall", "f1")
+
+
+def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
+    """Names what the table's rows share, and as much more as tells it from `others`."""
+
+    def title(one: Table) -> str:
+        c = one.conditions
+        task = f"{c.task} (synthetic sample)" if c.sample else c.task
+        return ", ".join(filter(None, (f"{task}: profile {c.profile}", f"encoder {c.encoder}", c.study)))
+
+    c, devices = table.conditions, sorted({str(r.hardware["device"]) for row in table.rows for r in row.records})
+    text = f"{title(table)}, on {' and '.join(devices)}"
+    if any(other is not table and title(other) == title(table) for other in others):
+        text += (
+            f" (task version {c.task_version}, data {c.fingerprint[:8]}, labels and rules {c.schema[:8]}, "
+            f"encoder {c.revision[:8]}, protocol {c.protocol})"
+        )
+    return Heading(text)
+
+
+def difference_cells(table: Table, row: Row) -> list[str]:
+    found = table.differences.get(row)
+    if found is None:
+        return ["", "", ""]
+    p_value = "" if found.p_holm is None else probability(found.p_holm)
+    return [signed(found.estimate.value), difference_interval(found.estimate), p_value]
+
+
+def remarks(row: Row) -> list[str]:
+    return [f"{name.removesuffix(f' by {row.first.method}')} {value:.3g}" for name, value in row.notes.items()]
+
+
+def _ranked_cells(table: Table, row: Row) -> list[str]:
+    metric, difference = table.schema.metric, table.differences.get(row)
+    notes: list[str] = [row.first.kind] if row.first.kind in ("control", "reference") else []
+    if len({frozenset(other.summary.seeds) for other in table.rows}) > 1:
+        notes.append(plural(len(row.records), "seed"))
+    if difference and difference.against is not table.baseline():
+        notes.append(f"against {difference.against.name}")
+    if row.estimate is None:
+        scores = ["no test score", ""]
+        notes += [f"validation {name} {sum(r.validation[name] for r in row.records) / len(row.records):.3f}"
+                  for name in row.first.validation]  # fmt: skip
+    else:
+        mark = "" if row.trained_for(metric) else UNTRAINED
+        scores = [with_sd(row.estimate.value, row.summary.metrics[metric].sd) + mark, score_interval(row.estimate)]
+    violations = count(sum(row.summary.violations.values())) if table.schema.codes and row.estimate else ""
+    rest = violations, f"{row.seconds:.0f}", "; ".join([*notes, *remarks(row)])
+    return [row.name, *scores, *difference_cells(table, row), *rest]
+
+
+def ranking(table: Table) -> Iterator[Block]:
+    rows, metric = table.rows, table.schema.metric
+    seeds = sorted({seed for row in rows for seed in row.summary.seeds})
+    how = "pooled over the test folds" if rows[0].summary.rotating else "the mean on the test split"
+    header = ("Method", f"{metric} ± sd", "95% interval", "Difference", "95% interval", "p (Holm)", "Violations")
+    yield Grid(
+        f"{plural(len(seeds), 'seed')}; the score is {how}, and differences are from the baseline"
+        if table.differences
+        else f"{plural(len(seeds), 'seed')}; the score is {how}",
+        (*header, "Seconds", "Notes"),
+        [_ranked_cells(table, row) for row in rows],
+    ).without_empty_columns()
+    if table.conditions.sample:
+        yield Text(SAMPLE_NOTICE)
+    if any(row.estimate is None for row in rows):
+        yield Text("The data has no test labels, so there is no test score.")
+    elif not all(row.trained_for(metric) for row in rows):
+        yield Text(f"{UNTRAINED} The method never trains that head, and is not ranked.")
+    estimates = [*(row.estimate for row in rows), *(found.estimate for found in table.differences.values())]
+    if any(estimate and estimate.replicates == 1 for estimate in estimates):
+        yield Text(
+            "With one seed or fold, an interval covers the choice of test documents alone, and not chance in training: "
+            "no difference can be concluded. Run --seeds 0-4."
+        )
+
+
+def _headline_metrics(summary: Summary) -> list[str]:
+    schema = summary.schema
+    if schema.codes:
+        own = ["coded_micro_f1", "micro_precision", "micro_recall", *(f"document_{part}" for part in _PER_CLASS)]
+    else:
+        own = ["macro_precision", "macro_recall", *(f"{name}_f1" for name in schema.positive_sets)]
+        own += [f"graded_{part}" for part in _PER_CLASS]
+    return [name for name in dict.fromkeys(("macro_f1", "micro_f1", schema.metric, *own)) if name in summary.metrics]
+
+
+def overview(systems: Mapping[str, Summary], trained: Callable[[str, str], bool] = lambda *_: True) -> Iterator[Block]:
+    """`trained(system, metric)` says whether a figure comes from a head that was trained."""
+    first = next(iter(systems.values()))
+    metrics = _headline_metrics(first)
+
+    def cell(name: str, metric: str) -> str:
+        spread = systems[name].metrics.get(metric)
+        return with_sd(spread.mean, spread.sd) + ("" if trained(name, metric) else UNTRAINED) if spread else ""
+
+    cells = [[name, *(cell(name, metric) for metric in metrics)] for name in systems]
+    if len(systems) < 4:  # a few systems read better as columns, and fit a terminal
+        yield Grid(
+            "Mean ± sd over seeds", ("Metric", *systems), list(zip(metrics, *(c[1:] for c in cells), strict=True))
+        )
+    else:
+        yield Grid("Mean ± sd over seeds", ("Method", *metrics), cells)
+    if any(UNTRAINED in text for line in cells for text in line[1:]):
+        yield Text(f"{UNTRAINED} The method never trains that head.")
+    if first.violations:
+
+        def group_cells(summary: Summary) -> Iterator[str]:
+            for group, broken in summary.violations.items():
+                rate = summary.metrics.get(f"violation_rate/{group}")
+                yield f"{count(broken)} ({rate.score if rate else 0:.1%})"
+
+        yield Grid(
+            "Segments that break a group of rules, in one pass over the coded test documents",
+            ("Method", *first.violations),
+            [(name, *group_cells(summary)) for name, summary in systems.items()],
+        )
+
+
+def by_class(name: str, summary: Summary) -> Iterator[Block]:
+    schema, confusion = summary.schema, summary.confusion
+
+    def scores(kind: str) -> list[str]:
+        spreads = [summary.metrics.get(f"{part}/{kind}") for part in _PER_CLASS]
+        return [with_sd(spread.score, spread.sd) if spread else "" for spread in spreads]
+
+    header = ("Precision", "Recall", "F1")
+    if isinstance(confusion, list):
+        yield Grid(
+            f"{name}: by label, with the confusion matrix summed over seeds",
+            ("Gold", *header, *(f"as {label}" for label in schema.labels)),
+            [(label, *scores(label), *map(str, line)) for label, line in zip(schema.labels, confusion, strict=True)],
+        )
+        return
+    yield Grid(
+        f"{name}: by code, with each confusion matrix summed over seeds",
+        ("Code", *header, "True off", "False on", "False off", "True on"),
+        [(code, *scores(code), *(str(n) for line in confusion[code] for n in line)) for code in schema.outputs],
+    )
+    if "document_f1" in summary.metrics:
+        lines = [(label, *map(str, line)) for label, line in zip(schema.labels, confusion["label"], strict=True)]
+        yield Grid(f"{name}: documents", ("Gold", *(f"as {label}" for label in schema.labels)), lines)
+    broken = [(rule, count(segments)) for rule, segments in summary.rule_violations.items()]
+    yield Grid(f"{name}: violations by rule", ("Rule", "Segments"), broken)
+
+
+def table_overview(table: Table) -> Iterator[Block]:
+    rows = {row.name: row for row in table.rows if row.estimate}
+    if rows:
+        summaries = {name: row.summary for name, row in rows.items()}
+        yield from overview(summaries, lambda name, metric: rows[name].trained_for(metric))
+
+
+def table_by_class(table: Table) -> Iterator[Block]:
+    return (block for row in table.rows if row.estimate for block in by_class(row.name, row.summary))

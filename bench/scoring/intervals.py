@@ -1,0 +1,140 @@
+"""Scores and paired differences with intervals that cover both chance in the test documents and chance in training.
+
+The interval is d ± t(0.975, df) · √(V_doc + V_run): a jackknife over test groups, plus the variance of the mean over
+seeds, with Satterthwaite's degrees of freedom.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from bench.scoring.metrics import Counts, Numbers
+
+LEVEL = 0.05
+POWER = 0.8
+
+Metric = Callable[[Numbers], Numbers]
+"""Summed counts [..., width] → values [...]."""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One run's test documents: each one's group [N] and its row of counts [N, width]."""
+
+    seed: int
+    fold: int | None
+    groups: Counts
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float
+    """The standard error."""
+    df: float
+    replicates: int
+    """Seeds, or folds where they rotate. With one, `error` covers the test documents alone."""
+
+    @property
+    def margin(self) -> float:
+        return float(stdtrit(self.df, 1 - LEVEL / 2)) * self.error
+
+    @property
+    def low(self) -> float:
+        return self.value - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.value + self.margin
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against zero."""
+        if not self.error:
+            return 0.0 if self.value else 1.0
+        return float(2 * stdtr(self.df, -abs(self.value) / self.error))
+
+    @property
+    def detectable(self) -> float:
+        """The smallest true difference that this test finds four times in five."""
+        return self.margin + float(stdtrit(self.df, POWER)) * self.error
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A score, and the same without each test group, and for each replicate. Two of the same runs subtract."""
+
+    value: float
+    without_group: Numbers
+    replicates: Numbers
+
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        return Resampled(
+            self.value - other.value, self.without_group - other.without_group, self.replicates - other.replicates
+        )
+
+    def estimate(self) -> Estimate:
+        groups, runs = len(self.without_group), len(self.replicates)
+        parts = [
+            (float((groups - 1) * self.without_group.var()) if groups > 1 else 0.0, groups - 1),
+            (float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0, runs - 1),
+        ]
+        variance = sum(part for part, _ in parts)
+        if variance < 1e-24:  # rounding alone
+            return Estimate(self.value, 0.0, 1.0, runs)
+        df = variance**2 / sum(part**2 / freedom for part, freedom in parts if part)
+        return Estimate(self.value, math.sqrt(variance), df, runs)
+
+
+def fold_weights(runs: Sequence[Tested]) -> Numbers:
+    """Weights under which each test document counts once, however many seeds tested it."""
+    repeats = Counter(run.fold for run in runs)
+    return np.array([1 / repeats[run.fold] for run in runs])
+
+
+def resample(runs: Sequence[Tested], metric: Metric) -> Resampled:
+    """The score is the mean over seeds on a fixed split, and the metric of the pooled counts where folds rotate."""
+    groups = np.unique(np.concatenate([run.groups for run in runs]))
+
+    def by_group(parts: Sequence[Tested], weights: Numbers) -> Numbers:
+        summed = np.zeros((len(groups), runs[0].counts.shape[1]))
+        for run, weight in zip(parts, weights, strict=True):
+            np.add.at(summed, np.searchsorted(groups, run.groups), weight * run.counts)
+        return summed
+
+    each = metric(np.array([run.counts.sum(0) for run in runs], np.float64))
+    if runs[0].fold is None:
+        tables = (by_group([run], np.ones(1)) for run in runs)
+        return Resampled(float(each.mean()), np.mean([metric(t.sum(0) - t) for t in tables], 0), each)
+    folds = defaultdict(list)
+    for run, value in zip(runs, each, strict=True):
+        folds[run.fold].append(value)
+    pooled = by_group(runs, fold_weights(runs))
+    total = pooled.sum(0)
+    return Resampled(float(metric(total)), metric(total - pooled), np.array([np.mean(v) for v in folds.values()]))
+
+
+def over_seeds(values: Sequence[float]) -> Estimate:
+    """Student's t on the values alone. On paired differences, it is the test of Medina Grespan et al."""
+    return Resampled(float(np.mean(values)), np.zeros(0), np.array(values)).estimate()
+
+
+def holm(p_values: Mapping[int, float]) -> dict[int, float]:
+    """Holm's step-down correction."""
+    corrected, floor = {}, 0.0
+    for rank, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        corrected[key] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[key]))
+    return corrected
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The 95% interval of a share."""
+    z = float(ndtri(1 - LEVEL / 2))
+    centre = (count + z**2 / 2) / (total + z**2)
+    margin = z * math.sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
+    return max(0.0, centre - margin), min(1.0, centre + margin)

@@ -1,0 +1,109 @@
+"""One system's scores over its seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bench.data.documents import Schema
+from bench.scoring.intervals import Estimate, Resampled, Tested, fold_weights, resample
+from bench.scoring.metrics import Confusion, Numbers, Scorer
+
+ALL_VIOLATIONS = "violation_rate"
+"""Not a record's metric: the sum of the groups' violation rates."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    score: float
+    """The mean on a fixed split; pooled where folds rotate."""
+    mean: float
+    sd: float | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    schema: Schema
+    runs: Sequence[Tested]
+    """In the order of their seeds."""
+    broken: Sequence[Mapping[str, int]]
+    """For each run: rule → the segments that break it."""
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.schema)
+
+    @cached_property
+    def _totals(self) -> Numbers:
+        return np.array([run.counts.sum(0) for run in self.runs], np.float64)
+
+    @cached_property
+    def _pooled(self) -> Numbers:
+        return fold_weights(self.runs) @ self._totals
+
+    @property
+    def rotating(self) -> bool:
+        return self.runs[0].fold is not None
+
+    @cached_property
+    def metrics(self) -> dict[str, Spread]:
+        """Those for which some test document has gold labels."""
+        scorer, rows = self._scorer, np.concatenate([run.counts for run in self.runs])
+        pooled = scorer.metrics(self._pooled)
+        return {
+            name: Spread(
+                float(pooled[name] if self.rotating else values.mean()),
+                float(values.mean()),
+                float(values.std(ddof=1)) if len(values) > 1 else None,
+            )
+            for name, values in scorer.metrics(self._totals).items()
+            if scorer.bears_on(name, rows).any()
+        }
+
+    @property
+    def confusion(self) -> Confusion:
+        """Summed over the runs."""
+        return self._scorer.confusion(self._totals.sum(0).astype(np.int64))
+
+    @property
+    def violations(self) -> dict[str, float]:
+        """By group, in one pass over the test documents."""
+        return {group: _plain(count) for group, count in self._scorer.violations(self._pooled).items()}
+
+    @property
+    def rule_violations(self) -> dict[str, float]:
+        weights = fold_weights(self.runs)
+        return {rule: _plain(np.dot(weights, [run[rule] for run in self.broken])) for rule in self.broken[0]}
+
+    def by_seed(self, metric: str) -> dict[int, float]:
+        return dict(zip((run.seed for run in self.runs), self._value(metric, self._totals).tolist(), strict=True))
+
+    def _value(self, metric: str, counts: Numbers) -> Numbers:
+        found = self._scorer.metrics(counts)
+        if metric != ALL_VIOLATIONS:
+            return found[metric]
+        return np.asarray(sum(found[f"{ALL_VIOLATIONS}/{group}"] for group in self.schema.rule_groups))
+
+    def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
+        # Documents that the metric ignores, such as E's for a code metric, must not add degrees of freedom.
+        runs = [(run, self._scorer.bears_on(metric, run.counts)) for run in self.runs if run.seed in seeds]
+        kept = [replace(run, groups=run.groups[bears], counts=run.counts[bears]) for run, bears in runs]
+        return resample(kept, lambda counts: self._value(metric, counts))
+
+    @property
+    def seeds(self) -> set[int]:
+        return {run.seed for run in self.runs}
+
+    def estimate(self, metric: str) -> Estimate:
+        return self._resampled(metric, self.seeds).estimate()
+
+    def minus(self, other: "Summary", metric: str) -> Estimate | None:
+        """The paired difference, on the seeds that both have."""
+        shared = self.seeds & other.seeds
+        return (self._resampled(metric, shared) - other._resampled(metric, shared)).estimate() if shared else None
+
+
+def _plain(count: float) -> float:
+    """A whole count as an integer."""
+    return round(count) if abs(count - round(count)) < 1e-9 else round(float(count), 3)
