@@ -16,10 +16,10 @@ class SemanticLoss(Multitask):
     citation = "Xu et al. 2018, arXiv 1711.11157"
     needs = Needs(codes=True)
     defaults = {"paper": {"lr": 2e-5, "batch_size": 8}}
-    search = {**Multitask.search, "lambda_semantic": (0.01, 0.1, 1.0)}
+    search = {**Multitask.search, "lambda_semantic": (0.1, 1.0, 5.0, 10.0)}
 
     class Options(LabelOptions):
-        lambda_semantic: float = Field(0.1, ge=0, description="The weight of the semantic loss.")
+        lambda_semantic: float = Field(1.0, ge=0, description="The weight of the semantic loss.")
 
     def why_not(self, task: Task) -> str | None:
         return Worlds.why_not(task.schema)

@@ -51,7 +51,7 @@ class MultiView(Method):
             return _divergence(output.views[self.name].labels.log_softmax(1), output.labels.log_softmax(1))
 
         def codes(output: Output, batch: Batch) -> Tensor:
-            return _divergence(_bernoulli(output.views[self.name].codes), _bernoulli(output.codes)).mean(1)
+            return _divergence(_bernoulli(output.views[self.name].codes), _bernoulli(output.codes)).sum(1)
 
         # Each head is held to its view wherever it is supervised, and as strongly.
         weight = self.options.view_weight

@@ -91,10 +91,10 @@ class Supervised:
         return functional.cross_entropy(output.labels, batch.labels, self._label_weights, reduction="none")
 
     def code_cost(self, output: Output, batch: Batch) -> Tensor:
-        """The mean over a segment's outputs."""
+        """Summed over a segment's outputs, as a rule loss is over its rules: the λs weigh like against like."""
         return functional.binary_cross_entropy_with_logits(
             output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
-        ).mean(1)
+        ).sum(1)
 
     def label_loss(self, weight: float = 1.0) -> Loss:
         return Loss("label", self.label_cost, lambda batch: batch.labelled, weight)
