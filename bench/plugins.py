@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from importlib import import_module, metadata
+from importlib import import_module, invalidate_caches, metadata
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
@@ -25,6 +25,9 @@ from bench.task import Task
 
 Plugin = TypeVar("Plugin", Method, Task, Paper)
 _KINDS = {Method: ("method", "bench.methods"), Task: ("task", "bench.tasks"), Paper: ("paper", "bench.tasks")}
+_helpers: dict[Path, list[str]] = {}
+"""Folder → the modules that its plug-in files have imported from it."""
+_digests: dict[type[Method], str] = {}
 
 
 @dataclass
@@ -82,19 +85,28 @@ def registry(base: type[Plugin]) -> Registry[Plugin]:
 
 
 def _from_file(path: Path) -> ModuleType:
-    """Runs the file as it is now. Python's own cache of bytecode can miss an edit within the same second."""
+    """Runs the file and its helpers as they are now. Python's bytecode cache can miss an edit in the same second."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     module = ModuleType(f"bench_plugin_{digest(str(path.resolve()))}")
     module.__file__ = str(path.resolve())
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.resolve().parent))
+    folder, bytecode = path.resolve().parent, sys.dont_write_bytecode
+    for helper in _helpers.pop(folder, ()):
+        sys.modules.pop(helper, None)
+    sys.modules[module.__name__], sys.dont_write_bytecode = module, True
+    before = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"The plug-in {path} is broken. {describe(error)}") from None
     finally:
-        sys.path.remove(str(path.resolve().parent))
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = bytecode
+        _helpers[folder] = [name for name in sys.modules.keys() - before if _lies_in(sys.modules[name], folder)]
+    for method in _named(module, Method):
+        _digests[method] = source_digest(method)  # now, while its helpers are those that it imported
     return module
 
 
@@ -187,6 +199,8 @@ def _lies_in(module: ModuleType, folder: Path) -> bool:
 
 def source_digest(method: type[Method]) -> str:
     """Changes whenever the source of the method's own modules does."""
+    if method in _digests:
+        return _digests[method]
     homes = (sys.modules[cls.__module__] for cls in method.__mro__ if cls not in (Method, object))
     sources = sorted(map(_source, _own_modules(homes, set())))
     return digest(sources) if all(sources) else uuid.uuid4().hex[:16]

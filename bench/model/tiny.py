@@ -27,7 +27,14 @@ def write_tiny_encoder(folder: Path, texts: Iterable[str], width: int = 32) -> P
         attention_probs_dropout_prob=0.0,
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        transformers.BertModel(config).save_pretrained(folder)
+        model = transformers.BertModel(config)
+    # Drawn here, so that the weights do not depend on how a version of transformers initialises them.
+    generator = torch.Generator().manual_seed(0)
+    for name, weight in sorted(model.named_parameters(), key=lambda item: item[0]):
+        if weight.dim() == 2:
+            weight.data.normal_(
+                0, 0.02 if "position" in name or "token_type" in name else width**-0.5, generator=generator
+            )
+    model.save_pretrained(folder)
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
     return folder

@@ -118,6 +118,14 @@ def _well_formed(plan: Plan, decided: Decided, schema: Schema) -> bool:
     )
 
 
+def _decodes_otherwise(plan: Plan, trial: _Trial) -> list[str]:
+    """A barely trained model may give a decoder nothing to mend, so it also meets random probabilities."""
+    draw = np.random.default_rng(0)
+    noise = [replace(p, codes=draw.random(p.codes.shape, np.float32)) for p in trial.decided.probabilities]
+    pairs = zip(plan.resolved.decoder.decode(plan.task.schema, noise), (p.threshold() for p in noise), strict=True)
+    return ["predictions"] if any(a.label != b.label or (a.codes != b.codes).any() for a, b in pairs) else []
+
+
 def _changes(plan: Plan) -> list[str]:
     """What the method changes. A breach of the contract is a RunError."""
     trial = _Trial.of(plan)
@@ -133,7 +141,7 @@ def _changes(plan: Plan) -> list[str]:
     changes = trial.changes(
         _Trial.of(replace(plain, resolved=replace(plain.resolved, settings=plan.resolved.settings)))
     )
-    if not changes:
+    if not (changes := changes or _decodes_otherwise(plan, trial)):
         raise RunError("It equals the baseline in the encoder, the training set, the gradient and the predictions.")
     return changes
 

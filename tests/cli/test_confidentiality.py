@@ -1,0 +1,82 @@
+"""A lab's journey: fetch on one machine, then work on another with no network, and leave no text behind."""
+
+import re
+import shutil
+from pathlib import Path
+
+import bench
+from support import command, read_csv, write, write_csv
+
+MARKER = "zqxmarker"
+RAISING = """
+import bench
+
+class Raising(bench.Method):
+    name = "raising"
+    def views(self, run, documents):
+        raise KeyError(documents)
+"""
+NO_NETWORK = """
+import os, socket, sys
+
+def refuse(event, arguments):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
+        open(os.environ["NETWORK_LOG"], "a").write(event)
+        raise OSError("the network is blocked")
+
+sys.addaudithook(refuse)
+"""
+
+
+def planted_data():
+    bench.write_sample("annomi", "downloaded")
+    Path("downloaded/SYNTHETIC.txt").unlink()
+    rows = read_csv("downloaded/annomi/AnnoMI-full.csv")
+    for row in rows:
+        row.update({name: f"{MARKER} {row[name]}" for name in ("transcript_id", "video_url", "utterance_text")})
+    write_csv("downloaded/annomi/AnnoMI-full.csv", [list(rows[0]), *(row.values() for row in rows)])
+
+
+def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
+    planted_data()
+    cached = Path("hub/models--sentence-transformers--all-MiniLM-L6-v2")
+    shutil.copytree(encoder, cached / "snapshots" / ("0" * 40))
+    write(cached / "refs/main", "0" * 40)
+    write("site/sitecustomize.py", NO_NETWORK)
+    Path("left/tmp").mkdir(parents=True)
+    blocked = {"PYTHONPATH": Path("site").resolve(), "NETWORK_LOG": Path("network.log").resolve(), "HF_HUB_OFFLINE": ""}
+    fetch = command(
+        "data", "fetch", "--task=annomi", "--data=carried", BENCH_DATA="downloaded", HF_HUB_CACHE="hub", **blocked
+    )
+    assert fetch.status == 0, fetch.err
+
+    places = {name: Path("left", name.lower()).resolve() for name in ("BENCH_CACHE", "HF_HOME", "HF_HUB_CACHE", "HOME")}
+    offline = {**blocked, **places, "TMPDIR": Path("left/tmp").resolve()}
+    shared = "--task=annomi", "--data=carried", "--seeds=0", "--set=epochs=2", "--results=left/results"
+    raising = write("raising.py", RAISING)
+    done = [
+        command("run", "--method=tap+rules,tfidf", "--save=left/models", *shared, **offline),
+        command("sweep", f"--method=mvl_ksum,{raising}", *shared, **offline),
+        command("predict", "left/models/tap+rules", "carried/annomi/AnnoMI-full.csv", "--summary-only",
+                "--column=text=utterance_text", "--column=role=interlocutor",
+                "--column=document=transcript_id", **offline),
+        command("report", "--results=left/results", "--out=left/report.html", **offline),
+    ]  # fmt: skip
+    assert [one.status for one in done] == [0, 1, 0, 0], [one.err for one in done]
+    assert not Path("network.log").exists()
+    assert not any(MARKER in one.out + one.err for one in done)
+    files = [path for path in Path("left").rglob("*") if path.is_file()]
+    assert {".json", ".npz", ".safetensors", ".html"} <= {path.suffix for path in files}
+    spellings = re.compile(b"|".join(re.escape(MARKER.encode(code)) for code in ("utf-8", "utf-16-le", "utf-32-le")))
+    assert [path for path in files if spellings.search(path.read_bytes())] == []
+
+
+def test_messages_about_bad_rows_quote_no_text_or_id(cli):
+    from support import chat_rows, own_task
+
+    for column, cell in ((3, f"I told {MARKER} about it all"), (4, "lower"), (5, MARKER)):
+        header, *rows = chat_rows()
+        rows = [[f"{MARKER}{row[0]}", row[1], f"{MARKER} {row[2]}", *row[3:]] for row in rows]
+        rows[2][column] = cell
+        done = cli("data", "check", "--task", own_task([header, *rows]))
+        assert (done.status, "row 4" in done.err, MARKER in done.err) == (2, True, False)

@@ -1,0 +1,58 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Before any library reads them: the tests see no data, cache or model of this machine, and no network.
+_HOME = tempfile.TemporaryDirectory(prefix="bench-tests-")
+for _name in ("BENCH_CACHE", "BENCH_DATA", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_CACHE"):
+    os.environ[_name] = str(Path(_HOME.name, _name.lower()))
+os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
+os.environ.pop("BENCH_DEBUG", None)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from bench.data.synthetic import SampleText
+    from bench.model.tiny import write_tiny_encoder
+
+    text = SampleText("vocabulary")
+    return write_tiny_encoder(tmp_path_factory.mktemp("models") / "tiny", [text.post(None) for _ in range(200)])
+
+
+@pytest.fixture(scope="session")
+def quick(encoder):
+    """Arguments for a run of a second."""
+    return {"sample": True, "encoder": encoder, "settings": {"epochs": 3}}
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory, quick):
+    """A results folder of five seeds, on a fixed split with labels and on rotating folds with codes. Read it only."""
+    import bench
+
+    folder = tmp_path_factory.mktemp("recorded")
+    bench.run("baseline,pl_depression,pl_placebo,tfidf", "clpsych_a", results=folder, **quick)
+    bench.run("baseline,rules,constrained,document_only", "annomi", results=folder, **quick)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process."""
+    from bench.cli import main
+    from support import Finished
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,78 @@
+import random
+
+import pytest
+
+import bench
+from bench import Loss, Method, plugins
+from support import plan_of
+
+METHODS = plugins.registry(Method).classes
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_meets_the_contract_on_every_task_that_it_fits(method):
+    result = bench.check(method)
+    assert not result["failed"]
+    assert set(result["passed"]) == {pair["task"] for pair in bench.catalogue(method)["pairs"] if pair["runs"]}
+    assert all(result["passed"].values()) or method == "baseline"
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name.startswith(("tap", "mvl", "pl_depression"))])
+def test_yangs_methods_meet_it_with_a_fine_tuned_encoder(method):
+    result = bench.check(method, "clpsych_a", profile="paper")
+    assert {"tap": "encoder", "mvl": "gradient", "pl_": "training set"}[method[:3]] in result["passed"]["clpsych_a"]
+
+
+def test_a_composition_meets_it_under_the_conversation_papers_profile():
+    result = bench.check("tap+mvl_ksum+rules+constrained", "annomi", profile="paper")
+    assert result["passed"] == {"annomi": ["encoder", "training set", "gradient", "predictions"]}
+
+
+class Idle(Method):
+    name = "idle"
+
+    def losses(self, run):
+        return [Loss("nothing", lambda output, batch: 0 * output.labels[:, 0], lambda batch: batch.gold, stage=1)]
+
+
+class Unseeded(Method):
+    name = "unseeded"
+
+    def training_set(self, run, documents):
+        return random.sample(documents, 20)
+
+
+class Peeking(Method):
+    name = "peeking"
+
+    def training_set(self, run, documents):
+        return [*documents, *run.validation]
+
+
+@pytest.mark.parametrize(
+    ("method", "breach"), [(Idle, "equals the baseline"), (Unseeded, "does not repeat"), (Peeking, "Only a control")]
+)
+def test_a_breach_of_the_contract_is_found(method, breach):
+    assert breach in bench.check(method, "cssrs")["failed"][0]["message"]
+
+
+def test_a_leak_of_test_labels_would_be_found(monkeypatch):
+    from dataclasses import replace
+
+    from bench.studies.planning import Plan
+
+    split = Plan.split
+
+    def leaking(self, documents=None):
+        found = split(self, documents)
+        return replace(found, train=found.train + found.test)
+
+    monkeypatch.setattr(Plan, "split", leaking)
+    assert "depend on the test labels" in bench.check("baseline", "cssrs")["failed"][0]["message"]
+
+
+def test_settings_resolve_with_the_rightmost_method_and_then_flags_winning(encoder):
+    options = {"sample": True, "profile": "paper", "encoder": encoder}
+    assert plan_of("multitask+rules", "safeut", **options).settings["lambda_e"] == 1e-4
+    assert plan_of("rules+multitask", "safeut", **options).settings["lambda_e"] == 1e-3
+    assert plan_of("rules", "safeut", settings={"lambda_e": "0.5"}, **options).settings["lambda_e"] == 0.5

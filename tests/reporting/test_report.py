@@ -1,0 +1,141 @@
+import base64
+import csv
+import io
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from scipy import stats
+
+import bench
+from bench import InputError
+from bench.reporting.budgets import labels_to_reach
+from support import write, write_csv
+
+
+def records(folder, task, method):
+    return [json.loads(path.read_text()) for path in sorted(Path(folder, task).glob(f"{method}-seed*.json"))]
+
+
+def rows(folder, task):
+    return {row["method"]: row for row in bench.report(task, results=folder)["summary"]}
+
+
+def test_the_score_is_the_mean_on_a_fixed_split_and_pooled_where_folds_rotate(recorded):
+    fixed = [run["metrics"]["macro_f1"] for run in records(recorded, "clpsych_a", "baseline")]
+    row = rows(recorded, "clpsych_a")["baseline"]
+    assert (row["score"], row["sd"]) == pytest.approx((np.mean(fixed), np.std(fixed, ddof=1)))
+    runs = records(recorded, "annomi", "rules")
+    (_, alarms), (misses, hits) = np.sum([r["confusion"][code] for r in runs for code in r["schema"]["codes"]], 0)
+    assert rows(recorded, "annomi")["rules"]["score"] == pytest.approx(2 * hits / (2 * hits + alarms + misses))
+
+
+def test_controls_and_untrained_heads_stand_outside_the_ranking(recorded):
+    labels, codes = rows(recorded, "clpsych_a"), rows(recorded, "annomi")
+    assert list(labels)[-1] == "pl_placebo"
+    assert (list(codes)[-1], codes["document_only"]["difference"]) == ("document_only", None)
+    assert re.search(r"\| baseline epochs=3 \|.*†", str(bench.report("annomi", results=recorded, format="markdown")))
+
+
+def test_compare_agrees_with_the_table_and_scipy(recorded, cli):
+    found = cli("compare", "tfidf", "baseline", "--task=clpsych_a", f"--results={recorded}", "--json").json
+    table = rows(recorded, "clpsych_a")
+    assert found["difference"] == pytest.approx(table["tfidf"]["score"] - table["baseline"]["score"])
+    assert (found["low"], found["high"]) == (table["tfidf"]["difference_low"], table["tfidf"]["difference_high"])
+    assert table["tfidf"]["p_holm"] == pytest.approx(3 * found["p_value"])
+    scores = ([r["metrics"]["macro_f1"] for r in records(recorded, "clpsych_a", m)] for m in ("tfidf", "baseline"))
+    assert found["seed_test_p_value"] == pytest.approx(stats.ttest_rel(*scores).pvalue)
+    assert found["verdict"].startswith("tfidf epochs=3 scores higher than baseline")
+
+
+def test_a_tie_and_a_single_seed_get_honest_verdicts(recorded):
+    assert bench.compare("baseline", "baseline", "annomi", results=recorded)["verdict"].startswith("No difference")
+    assert (
+        "cannot be concluded" in bench.compare("tfidf", "baseline", "clpsych_a", results=recorded, seeds=0)["verdict"]
+    )
+    assert {row["p_holm"] for row in bench.report("clpsych_a", results=recorded, seeds=0)["summary"]} == {None}
+    with pytest.raises(InputError, match="Did you mean 'rules'"):
+        bench.compare("rule", "baseline", "annomi", results=recorded)
+
+
+def edit(path, **changes):
+    write(path, json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    "change", [{"sample": False}, {"fingerprint": "other"}, {"task_version": 2}, {"profile": "paper"}]
+)
+def test_records_made_under_other_conditions_are_never_compared(recorded, change):
+    shutil.copytree(recorded / "annomi", "results/annomi")
+    for path in Path("results/annomi").glob("rules-*.json"):
+        edit(path, **change)
+    assert rows("results", "annomi")["rules"]["difference"] is None
+
+
+def test_seeds_of_an_older_version_of_a_method_are_left_out_with_a_warning(recorded, capsys):
+    shutil.copytree(recorded / "annomi", "results/annomi")
+    edit(next(Path("results/annomi").glob("rules-seed2*.json")), method_source="edited", finished="2999")
+    assert rows("results", "annomi")["rules"]["seeds"] == [2]
+    assert "seeds 0, 1, 3, 4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("score", "labels"), [(0.1, 10), (0.3, 15), (0.45, 60), (0.6, None)])
+def test_worth_is_read_off_a_curve_that_never_falls(score, labels):
+    assert labels_to_reach(score, [(10, 0.2), (20, 0.4), (40, 0.3), (80, 0.5)]) == pytest.approx(labels)
+
+
+def test_a_report_says_what_each_method_is_worth_over_budgets(quick):
+    bench.sweep("baseline,tfidf,mvl_beged", "clpsych_a", grid={"labels": ["25%", "50%", "100%"]}, jobs=0, **quick)
+    report = bench.report()
+    assert [row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline epochs=3"] == [20, 40, 80]
+    assert "mvl_beged epochs=3 is worth no gold labels" in str(report)
+    assert "tfidf epochs=3 is worth, in further gold documents: " in str(report)
+    assert "Scores over label budgets" in report._repr_html_()
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text, self.images = set(), [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.images += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+NAMES = ["<script>alert(1)</script>", "=1+1|[a](b)*c*", r"\input{x}$_%&[/bold]$"]
+
+
+def test_names_from_a_users_files_stay_text_in_every_format(quick):
+    table = ([f"d{i}", f"text {i}", NAMES[i % 3]] for i in range(30))
+    write_csv("t.csv", [["document", "text", "label"], *table])
+    task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = {json.dumps(NAMES)}')
+    bench.run("baseline,majority", task, seeds="0,1", **{**quick, "sample": False})
+    shown = {kind: str(bench.report(format=kind)) for kind in ("terminal", "markdown", "html", "latex", "csv", "json")}
+    assert all(name in shown["terminal"] for name in NAMES)
+    for page in (Page(shown["html"]), Page(MarkdownIt().enable("table").render(shown["markdown"]))):
+        assert set(NAMES) <= set(page.text)
+        assert page.tags.isdisjoint({"script", "a"})
+    drawings = [
+        base64.b64decode(image.removeprefix("data:image/svg+xml;base64,")) for image in Page(shown["html"]).images
+    ]
+    assert set(NAMES) <= {text for svg in drawings for text in ElementTree.fromstring(svg).itertext()}
+    assert r"\textbackslash{}input\{x\}\$\_\%\&{[}/bold{]}\$" in shown["latex"]
+    assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(shown["csv"])) for cell in row)
+    assert f"f1/{NAMES[0]}" in json.loads(shown["json"])["summary"][0]["metrics"]
+
+
+def test_the_suffix_of_out_chooses_the_format(recorded, cli):
+    assert cli("report", f"--results={recorded}", "--out=report.tex").status == 0
+    assert r"\toprule" in Path("report.tex").read_text()
+    assert cli("report", f"--results={recorded}", "--out=report.pdf").status == 2

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from bench.scoring import intervals
+
+TRIALS = 2000
+
+
+def f1(counts):
+    hits, errors = counts[..., 0], counts[..., 1]
+    return 2 * hits / (2 * hits + errors)
+
+
+def mean(counts):
+    return counts[..., 0] / counts[..., 1]
+
+
+def simulated(draw, rotating, run_noise, gain):
+    """Two methods' difference. Classes are balanced and errors symmetric, so a method's true F1 is its accuracy."""
+    size = 500 if rotating else 125
+    positive, shared, groups = draw.random(size) < 0.5, draw.random(size), np.arange(size)
+    scores = []
+    for accuracy in (0.6 + gain / 2, 0.6 - gain / 2):
+        difficulty = np.where(draw.random(size) < 0.7, shared, draw.random(size))
+        runs = []
+        for seed in range(5):
+            right = difficulty < accuracy + draw.normal(0, run_noise / np.sqrt(2))
+            tested = groups % 5 == seed if rotating else slice(None)
+            counts = np.column_stack([right & positive, ~right]).astype(int)
+            runs.append(intervals.Tested(seed, seed if rotating else None, groups[tested], counts[tested]))
+        scores.append(intervals.resample(runs, f1))
+    return (scores[0] - scores[1]).estimate()
+
+
+@pytest.mark.parametrize("rotating", [False, True], ids=["fixed", "rotating"])
+@pytest.mark.parametrize("noise", [0, 1, 2])
+def test_intervals_cover_the_truth_and_tests_keep_their_level_and_power(rotating, noise):
+    draw = np.random.default_rng([noise, rotating])
+    sampling_error = np.std([simulated(draw, rotating, 0, 0).value for _ in range(400)])
+    equal = [simulated(draw, rotating, noise * sampling_error, 0) for _ in range(TRIALS)]
+    gain = 4 * np.std([found.value for found in equal])
+    # Unequal methods disagree on more documents, so the true standard error is that at the gain itself.
+    gain = 4 * np.std([simulated(draw, rotating, noise * sampling_error, gain).value for _ in range(TRIALS)])
+    better = [simulated(draw, rotating, noise * sampling_error, gain) for _ in range(TRIALS)]
+    false_alarms = np.mean([found.p_value < 0.05 for found in equal])
+    coverage = np.mean([found.low <= gain <= found.high for found in better])
+    power = np.mean([found.p_value < 0.05 and found.value > 0 for found in better])
+    print(f"coverage {coverage:.3f}, false alarms {false_alarms:.3f}, power {power:.3f}")
+    assert coverage >= 0.93
+    assert false_alarms <= 0.07
+    assert power >= 0.75
+
+
+def runs_of(values, folds=None):
+    return [
+        intervals.Tested(seed, folds and folds[seed], np.arange(len(own)), np.column_stack([own, np.ones(len(own))]))
+        for seed, own in enumerate(values)
+    ]
+
+
+def test_with_one_run_the_interval_of_a_mean_is_students():
+    values = np.random.default_rng(0).integers(0, 9, 30)
+    estimate, expected = intervals.resample(runs_of([values]), mean).estimate(), stats.ttest_1samp(values, 0)
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected.confidence_interval()))
+    assert estimate.p_value == pytest.approx(expected.pvalue)
+    assert estimate.replicates == 1
+
+
+def test_the_two_variances_combine_as_in_welchs_test():
+    values = np.random.default_rng(1).integers(0, 9, (5, 20))
+    estimate = intervals.resample(runs_of(values), mean).estimate()
+    welch = stats.ttest_ind(values.mean(0), values.mean(1), equal_var=False)
+    assert estimate.df == pytest.approx(welch.df)
+    assert estimate.margin == pytest.approx(welch.confidence_interval().high)
+
+
+def test_a_fold_that_two_seeds_repeat_counts_once():
+    runs = runs_of([[0, 0], [4, 4], [2, 2]], folds=[0, 1, 0])
+    resampled = intervals.resample(runs, mean)
+    assert resampled.value == 2.5
+    assert resampled.replicates.tolist() == [1, 4]
+
+
+def test_the_seed_test_is_scipys_paired_t_test():
+    a, b = np.random.default_rng(2).random((2, 5))
+    assert intervals.over_seeds(list(a - b)).p_value == pytest.approx(stats.ttest_rel(a, b).pvalue)
+
+
+def test_identical_runs_differ_by_nothing():
+    same = intervals.resample(runs_of([[1, 2, 4], [2, 2, 3]]), mean)
+    estimate = (same - same).estimate()
+    assert (estimate.low, estimate.high, estimate.p_value) == (0, 0, 1)
+
+
+def test_the_detectable_difference_has_about_80_percent_power():
+    estimate = intervals.Estimate(0, 0.02, 30, 5)
+    assert stats.nct.sf(stats.t.ppf(0.975, 30), 30, estimate.detectable / 0.02) == pytest.approx(0.8, abs=0.005)
+
+
+def test_holm_steps_down_and_never_falls():
+    corrected = intervals.holm(dict(enumerate([0.01, 0.04, 0.03, 0.005, 0.9])))
+    assert corrected == pytest.approx({0: 0.04, 1: 0.09, 2: 0.09, 3: 0.025, 4: 0.9})
+
+
+@pytest.mark.parametrize("count", [0, 3, 20])
+def test_the_interval_of_a_share_is_scipys_wilson(count):
+    expected = stats.binomtest(count, 20).proportion_ci(method="wilson")
+    assert intervals.wilson(count, 20) == pytest.approx(tuple(expected), abs=1e-12)

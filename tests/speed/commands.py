@@ -1,0 +1,94 @@
+"""Whole commands, each in a process of its own: wall time and peak memory. It needs a POSIX system."""
+
+import csv
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import bench
+from bench import SampleText, plugins, write_sample_table
+from bench.model.tiny import write_tiny_encoder
+
+# A small parent starts the command, since a child's peak memory counts that of the process it was forked from.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "bench", *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+"""
+
+
+def measured(*arguments, **environment):
+    started = time.perf_counter()
+    line = [sys.executable, "-c", _MEASURE, *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, env={**os.environ, **environment}, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - started, float(done.stdout)
+
+
+def show(title, *runs):
+    print(f"  {title}: {median(s for s, _ in runs):.2f} s, {max(peak for _, peak in runs):,.0f} MiB", flush=True)
+
+
+def data_flag(options):
+    return [f"--data={options.data}"] if options.data else []
+
+
+def cached_seeds(options):
+    for task, method in (("cssrs", "baseline"), ("annomi", "rules"), ("cssrs_posts", "rules"), ("p4g", "rules")):
+        line = "run", f"--method={method}", f"--task={task}", *data_flag(options)
+        measured(*line, "--seeds=0", "--set=epochs=1")  # fills the cache
+        show(f"five seeds of {method} on {task}", *(measured(*line, f"--results={i}") for i in range(options.repeats)))
+
+
+def scaling(options):
+    """The encoder is tiny, so that the time is the engine's and not the encoder's."""
+    text = SampleText("scaling")
+    write_tiny_encoder(Path("tiny"), [text.post(None) for _ in range(100)])
+    for factor in (1, 10):
+        sizes = {"train": (135, 5393), "validation": (144, 0), "test": (146, 597)}
+        sizes = {split: (factor * coded, factor * uncoded) for split, (coded, uncoded) in sizes.items()}
+        table, schema = Path(f"data{factor}/safeut/utterances.csv"), plugins.load_task("safeut").schema
+        write_sample_table(table, schema, sizes=sizes, other_role="counselor", length=23, coded_share=0.12)
+        line = "run", "--method=rules", "--task=safeut", f"--data=data{factor}", "--profile=light", "--encoder=tiny"
+        run = measured(*line, "--seeds=0", "--set=epochs=2", BENCH_CACHE=f"cache{factor}")
+        show(f"rules, two epochs, cold, at {factor}× SafeUT's 6,415 sessions", run)
+
+
+def umd_check(options):
+    bench.write_sample("clpsych_b", "data")
+    (posts,) = Path("data").rglob("shared_task_posts.csv")
+    text = SampleText("umd")
+    bodies = [text.small_talk(sentences).replace(". ", ".\n", 1) for sentences in range(1, 20)]
+    with posts.open("a", encoding="utf-8", newline="") as file:
+        rows = (
+            (f"x{i}", 10**6 + i // 100, 1_400_000_000 + i, "other", bodies[0], bodies[i % 19]) for i in range(1_200_000)
+        )
+        csv.writer(file).writerows(rows)
+    runs = (measured("data", "check", "--task=clpsych_b", "--data=data") for _ in range(options.repeats))
+    show(f"data check on 1.2 million posts, {posts.stat().st_size / 2**20:,.0f} MiB", *runs)
+
+
+def start_up(options):
+    show("bench --help", *(measured("--help") for _ in range(5)))
+    line = "run", "--method=pl_depression", "--task=clpsych_a", "--sample"
+    runs = (measured(*line, f"--results={i}", BENCH_CACHE=f"cache{i}") for i in range(options.repeats))
+    show("the headline command, with an empty cache", *runs)
+
+
+def yang_table(options):
+    """At Task A's size: 496 training and 125 test users, with two posts of about 200 words each."""
+    text = SampleText("yang")
+    splits = ["train"] * 396 + ["validation"] * 100 + ["test"] * 125
+    rows = [(i, text.small_talk(16) + text.post(i % 4), "abcd"[i % 4], s) for i, s in enumerate(splits) for _ in "12"]
+    bench.write_table(Path("users.csv"), ("document", "text", "label", "split"), rows)
+    bench.write_table(Path("pool.csv"), ("document", "text"), [(i // 2, text.small_talk(20)) for i in range(792)])
+    Path("task.toml").write_text('name = "sized"\nextends = "clpsych_a"\nfile = "users.csv"')
+    experiments = plugins.find(bench.Paper, "yang2021").experiments
+    methods = ",".join(dict.fromkeys(experiment.method for experiment in experiments))
+    pools = [f"--pool={name}=pool.csv" for name in ("depression", "anxiety", "offtopic", "offtopic_gold")]
+    line = "run", f"--method={methods}", "--task=task.toml", "--profile=paper", *pools, *data_flag(options)
+    show("eleven methods × five seeds", measured(*line, BENCH_CACHE="cache"))

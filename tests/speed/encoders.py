@@ -1,0 +1,131 @@
+"""Encoding and fine-tuning, beside sentence-transformers, the papers' style of loop and a stock padded loop."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import torch
+import transformers
+from timing import DEVICE, GPU, NoCheckpoint, race
+from torch.nn.functional import cross_entropy
+
+from bench.model.network import Network
+from bench.studies.execution import encoder_of
+from bench.studies.options import Options
+from bench.studies.planning import Job, Session
+from bench.training.batches import SegmentIndex, make_example
+from bench.training.classifier import Classification, Classifier, Validation, make_input
+from bench.training.loop import train
+from bench.training.losses import Supervised
+
+CPU_PASSAGES = 1000
+CPU_USERS = 32
+
+
+def cssrs(options, **more):
+    session = Session()
+    plan = session.plan(Job("cssrs", "baseline", 0, Options.of(data=options.data, **more)))
+    return plan, session.prepared(plan.corpus, plan.resolved.settings)
+
+
+def encoding(options):
+    from sentence_transformers import SentenceTransformer
+
+    plan, documents = cssrs(options)
+    segments = [segment for document in documents for segment in document.segments]
+    segments = segments if GPU else random.Random(0).sample(segments, CPU_PASSAGES)
+    encoder, texts = encoder_of(plan), [segment.text for segment in segments]
+    rival = SentenceTransformer(str(plan.encoder.folder), device=DEVICE.type)
+    rival.max_seq_length = encoder.settings.max_tokens
+    ours = torch.nn.functional.normalize(torch.from_numpy(encoder.encode(segments[:64])))
+    np.testing.assert_allclose(ours, rival.encode(texts[:64], normalize_embeddings=True), atol=2e-2 if GPU else 1e-5)
+    tokens = encoder.load().tokenizer(segments).lengths.sum()
+    print(f"  {len(segments):,} passages of cssrs, {tokens:,} tokens, {plan.encoder.name}")
+    contenders = {"product": lambda: encoder.encode(segments), "sentence-transformers": lambda: rival.encode(texts)}
+    race(contenders, options.repeats, tokens, "tokens")
+
+
+def umd_sized(documents):
+    """Users with one to three posts, as Task A has 919 posts for 496 users."""
+    draw, users = random.Random(0), []
+    for document in draw.sample(documents, CPU_USERS):
+        posts = draw.choice((1, 2, 2, 3))
+        users.append(replace(document, segments=tuple(s for s in document.segments if s.post < posts)))
+    return users
+
+
+class Rival(torch.nn.Module):
+    """The stock Hugging Face model under the same head."""
+
+    def __init__(self, plan, users, head):
+        super().__init__()
+        self.model = transformers.AutoModel.from_pretrained(plan.encoder.folder)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(plan.encoder.folder)
+        self.head = torch.nn.Linear(head.in_features, head.out_features)
+        self.head.load_state_dict(head.state_dict())
+        self.to(DEVICE)
+        self.users = [([s.text for s in u.segments], plan.task.schema.labels.index(u.label)) for u in users]
+        self.steps = [self.users[start : start + 32] for start in range(0, len(users), 32)]
+        self.padded = [self.tokens([text for texts, _ in step for text in texts]) for step in self.steps]
+
+    def tokens(self, texts):
+        return self.tokenizer(texts, padding=True, truncation=True, max_length=128, return_tensors="pt").to(DEVICE)
+
+    def user_logits(self, texts):
+        tokens = self.tokens(texts)
+        chunks = ({name: ids[i : i + 32] for name, ids in tokens.items()} for i in range(0, len(texts), 32))
+        return self.head(torch.cat([self.model(**chunk).last_hidden_state[:, 0] for chunk in chunks]).mean(0))
+
+    def step_logits(self, step, tokens):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=GPU):
+            vectors = self.model(**tokens).last_hidden_state[:, 0].split([len(texts) for texts, _ in step])
+            return self.head(torch.stack([own.mean(0) for own in vectors])).float()
+
+    def papers_epoch(self):
+        """fp32, one user to a pass, tokenised anew, with the loss read back after each."""
+        optimiser, total = torch.optim.Adam(self.train().parameters(), 2e-5), 0.0
+        for step in self.steps:
+            for texts, label in step:
+                loss = cross_entropy(self.user_logits(texts), torch.tensor(label, device=DEVICE)) / len(step)
+                loss.backward()
+                total += loss.item()
+            optimiser.step()
+            optimiser.zero_grad()
+
+    def padded_epoch(self):
+        """A step's passages in one padded pass, tokenised before; bf16 on a GPU."""
+        optimiser = torch.optim.AdamW(self.train().parameters(), 2e-5, fused=True)
+        for step, tokens in zip(self.steps, self.padded, strict=True):
+            labels = torch.tensor([label for _, label in step], device=DEVICE)
+            cross_entropy(self.step_logits(step, tokens), labels).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+
+
+def fine_tuning(options):
+    plan, users = cssrs(options, profile="paper", encoder=None if GPU else "all-MiniLM-L6-v2")
+    users = [replace(user, segments=user.segments[:100]) for user in (users if GPU else umd_sized(users))]
+    schema, encoder, index = plan.task.schema, encoder_of(plan), SegmentIndex()
+    examples, backbone = [make_example(user, schema, index, {}) for user in users], encoder.load()
+    source = make_input(encoder, backbone, index.segments)
+    classifier = Classifier(schema, encoder, backbone, Network(source.width, schema, encoder.settings)).eval()
+    rival = Rival(plan, users, classifier.network.label_head).eval()
+    with torch.no_grad():
+        ours, tolerance = classifier(examples[:32], source).labels, {"atol": 5e-2 if GPU else 1e-4, "rtol": 0}
+        torch.testing.assert_close(ours, torch.stack([rival.user_logits(t) for t, _ in rival.steps[0]]), **tolerance)
+        torch.testing.assert_close(ours, rival.step_logits(rival.steps[0], rival.padded[0]), **tolerance)
+    objective = Classification(classifier, source, examples, [Supervised().label_loss()], (Validation([], ""), []), 0)
+
+    def epoch():
+        train(objective, [1], 0, 0, NoCheckpoint(), "")
+
+    tokens = sum(source.sizes[example.rows].sum() for example in examples)
+    print(f"  one epoch of {len(users)} users, {tokens:,} real tokens, {plan.encoder.name}")
+    contenders = {"product": epoch, "the papers' style": rival.papers_epoch, "stock padded": rival.padded_epoch}
+    for warm_up in contenders.values() if GPU else [epoch]:
+        warm_up()
+    race(contenders, options.repeats, tokens, "tokens")
+    if GPU:
+        backbone.compile_layers()
+        race({"product, compiling": epoch}, 1)
+        race({"product, compiled": epoch}, options.repeats, tokens, "tokens")

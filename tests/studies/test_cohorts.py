@@ -1,0 +1,104 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bench
+from bench import InputError
+from support import read_csv, write, write_csv
+
+
+def write_cohort(task):
+    documents = bench.load_corpus(task, sample=True).split(0).test
+    rows = ([d.id, s.title, s.text, s.role] for d in documents for s in d.segments)
+    write_csv("cohort.csv", [["document", "title", "text", "role"], *rows])
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "fine_tune"),
+    [
+        ("baseline", "clpsych_a", False),
+        ("tap", "cssrs", True),
+        ("tap+rules+constrained", "annomi", False),
+        ("multitask", "p4g", True),
+        ("tfidf", "annomi", False),
+    ],
+)
+def test_a_moved_model_repeats_its_runs_test_predictions(encoder, method, task, fine_tune):
+    shutil.copytree(encoder, "encoder")
+    settings = {"epochs": 2, "fine_tune": fine_tune}
+    bench.run(
+        method, task, seeds=0, sample=True, encoder="encoder", settings=settings, save="models", predictions="own"
+    )
+    shutil.rmtree("encoder")
+    shutil.move(f"models/{method}/seed-0", "moved")
+    assert {path.suffix for path in Path("moved").rglob("*.*")} == {".json", ".safetensors"}
+    write_cohort(task)
+    bench.predict("moved", "cohort.csv", out="labelled.csv")
+    for ours, own in zip(read_csv("labelled.csv"), read_csv(f"own/{task}/{method}/seed-0.csv"), strict=True):
+        chances = [name for name in own if name.startswith("p(")]
+        assert [float(ours.pop(n)) for n in chances] == pytest.approx([float(own.pop(n)) for n in chances], abs=1e-5)
+        assert ours == own
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, quick):
+    folder = tmp_path_factory.mktemp("saved")
+    bench.run("baseline", "cssrs", seeds="0,1", save=folder, results=folder / "results", **quick)
+    return folder / "baseline"
+
+
+def test_a_methods_folder_averages_its_seeds_and_leaves_the_cache_alone(model, monkeypatch):
+    write_cohort("cssrs")
+    monkeypatch.setenv("BENCH_CACHE", "cache")
+    first, second, both = (
+        np.array([row["p(label.Ideation)"] for row in bench.predict(folder, "cohort.csv")["predictions"]])
+        for folder in (model / "seed-0", model / "seed-1", model)
+    )
+    assert not np.allclose(first, second)
+    np.testing.assert_allclose(both, (first + second) / 2, atol=2e-6)
+    assert not Path("cache").exists()
+
+
+def test_the_summary_counts_each_cohort_and_says_what_it_is_not(model, cli):
+    write_csv("posts.csv", [["Forum", "post"], *([forum, f"I feel low {i}"] for i, forum in enumerate("aAbbbc"))])
+    line = "predict", model, "posts.csv", "--column=text=post", "--by=forum", "--where=forum=a,b", "--summary-only"
+    result = cli(*line, "--json").json
+    assert "predictions" not in result
+    for cohort, size in (("a", 2), ("b", 3)):
+        shares = [share for share in result["summary"] if share["cohort"] == cohort]
+        assert sum(share["count"] for share in shares) == size
+        assert all(share["low"] <= share["share"] <= share["high"] for share in shares)
+    assert "no clinical decision" in cli(*line).out
+    assert "--column text=" in cli("predict", model, "posts.csv").err
+
+
+def test_an_id_cannot_become_a_formula(model):
+    ids = ["=1+1", "+cmd", "@sum", "-2+3", "-7", "007"]
+    write_csv("cohort.csv", [["document", "text"], *([name, "hello"] for name in ids)])
+    bench.predict(model, "cohort.csv", out="out.csv")
+    assert [row["document"] for row in read_csv("out.csv")] == ["'=1+1", "'+cmd", "'@sum", "'-2+3", "-7", "007"]
+
+
+def test_loading_runs_no_code_from_the_folder(model):
+    write_cohort("cssrs")
+    shutil.copytree(model / "seed-0", "model")
+    write("model/encoder/custom.py", "open('ran', 'w')")
+    config = Path("model/encoder/config.json")
+    write(config, config.read_text().replace("{", '{"auto_map": {"AutoModel": "custom.Model"},', 1))
+    assert bench.predict("model", "cohort.csv")["predictions"]
+    assert not Path("ran").exists()
+
+
+def test_damaged_weights_are_refused_and_nothing_of_the_users_is_overwritten(model, quick):
+    write_cohort("cssrs")
+    with pytest.raises(InputError, match="other than the cohort's own"):
+        bench.predict(model, "cohort.csv", out="cohort.csv")
+    shutil.copytree(model / "seed-0", "model")
+    write("model/weights.safetensors", "cut")
+    with pytest.raises(InputError, match="missing or damaged"):
+        bench.predict("model", "cohort.csv")
+    write("mine/baseline/seed-0/notes.txt", "precious")
+    with pytest.raises(InputError, match="is not a saved model"):
+        bench.run("baseline", "cssrs", seeds=0, save="mine", **quick)

@@ -1,0 +1,135 @@
+"""What several test files share."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from bench import Batch, Output
+from bench.studies.execution import fit, forget
+from bench.studies.options import Options
+from bench.studies.planning import Job, Session
+
+ROOT = Path(__file__).parents[1]
+OPEN_DATA = Path(os.environ.get("BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
+needs_open_data = pytest.mark.skipif(not OPEN_DATA.is_dir(), reason="no open data: name its folder in BENCH_TEST_DATA")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+NO_DROPOUT = {"dropout": 0.0, "context_dropout": 0.0}
+
+TASK_FILE = """name = "helpline"
+file = "chats.csv"
+labels = ["lower", "higher"]
+codes = ["ideation", "plan"]
+coded_role = "client"
+{}
+[rules]
+codes = ["plan -> ideation"]
+joint = ["label.lower -> not plan"]
+"""
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+def command(*arguments, launcher=(), **environment):
+    """Runs the command in a process of its own."""
+    line = [sys.executable, *launcher, "-m", "bench", *map(str, arguments)]
+    changed = {**os.environ, **{name: str(value) for name, value in environment.items()}}
+    done = subprocess.run(line, capture_output=True, text=True, env=changed, timeout=900, check=False)
+    return Finished(done.returncode, done.stdout, done.stderr)
+
+
+def flags(**settings):
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding="utf-8", newline="")
+    return Path(path)
+
+
+def write_csv(path, rows, encoding="utf-8", **dialect):
+    with Path(path).open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def chat_rows():
+    """A header, and 15 sessions of three rows, with ids and texts that careless readers change."""
+    texts = ["None", "NA", 'She said "no", twice; then left', "two\nlines", "café 007", "null"]
+    rows = [["document", "role", "text", "codes", "label", "order"]]
+    for number in range(15):
+        label, codes = ("higher", "ideation;plan") if number % 3 == 0 else ("lower", "none")
+        rows += [
+            [f"{number:03}", "client", texts[number % 6], codes if number < 12 else "", label, "1"],
+            [f"{number:03}", "helper", f"reply {number}", "", label, "2"],
+            [f"{number:03}", "client", f"more {number}", "ideation" if number < 12 else "", "", "10"],
+        ]
+    return rows
+
+
+def own_task(rows=None, extra=""):
+    write_csv("chats.csv", chat_rows() if rows is None else rows)
+    return write("task.toml", TASK_FILE.format(extra))
+
+
+def plan_of(method, task, seed=0, **options):
+    return Session().plan(Job(task, method, seed, Options.of(**options)))
+
+
+def fitted(method, task, seed=0, **options):
+    """The fitted model, and its split."""
+    plan = plan_of(method, task, seed, **options)
+    try:
+        return fit(plan)
+    finally:
+        forget(plan)
+
+
+def probabilities(results, part="test"):
+    """Record name → all the probabilities beside it."""
+    found = {}
+    for path in Path(results).rglob("*.npz"):
+        with np.load(path) as arrays:
+            parts = (arrays[f"{part}_{kind}_probabilities"].ravel() for kind in ("label", "code"))
+            found[path.name.rpartition("-")[0]] = np.concatenate(list(parts))
+    return found
+
+
+def logits_batch(codes, labels, sizes):
+    """An output and its batch, for documents with `sizes` coded segments."""
+    sizes = torch.tensor(sizes)
+    owner = torch.repeat_interleave(torch.arange(len(sizes)), sizes)
+    known = torch.ones(len(sizes), dtype=torch.bool)
+    position = torch.arange(len(owner)) - (sizes.cumsum(0) - sizes)[owner]
+    batch = Batch(sizes * 0, known, known, torch.zeros_like(codes), owner >= 0, owner, position, int(sizes.max()))
+    return Output(labels, codes), batch
+
+
+def random_rule(draw, names, depth=3, existentials=True):
+    if depth == 0 or draw.random() < 0.2:
+        return draw.choice(names)
+    a, b = (random_rule(draw, names, depth - 1, existentials) for _ in range(2))
+    forms = [f"not ({a})", *(f"({a}) {operator} ({b})" for operator in ("and", "or", "->", "<->"))]
+    return draw.choice([*forms, f"any({a})"] if existentials else forms)

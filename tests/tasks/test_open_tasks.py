@@ -1,0 +1,62 @@
+"""The real open data against its documented counts."""
+
+import pytest
+
+import bench
+from support import OPEN_DATA, needs_open_data
+
+pytestmark = needs_open_data
+
+COUNTS = {
+    "cssrs": {
+        "documents": 500,
+        "segments": 9127,
+        "labels": {"Supportive": 108, "Indicator": 99, "Ideation": 171, "Behavior": 77, "Attempt": 45},
+    },
+    "cssrs_posts": {
+        "labels": {"lower": 378, "higher": 122},
+        "coded_documents": 226,
+        "annotated_segments": 2416,
+        "segments_with_no_code": 1654,
+        "codes": {"indicator": 762, "ideation": 385, "behavior": 101, "attempt": 39},
+    },
+    "annomi": {
+        "labels": {"high": 110, "low": 23},
+        "groups": 119,
+        "annotated_segments": 4882,
+        "segments_with_no_code": 1588,
+        "codes": {
+            **{"question": 1634, "open": 940, "closed": 686, "reflection": 1489, "simple": 802, "complex": 667},
+            **{"input": 747, "information": 419, "advice": 139, "negotiation": 132, "options": 43},
+        },
+    },
+    "p4g": {
+        "labels": {"donated": 545, "declined": 472},
+        "coded_documents": 300,
+        "annotated_segments": 3027,
+        "segments_with_no_code": 2178,
+        "codes": {
+            **{"provide-donation-amount": 234, "agree-donation": 182, "ask-donation-procedure": 158},
+            **{"negative-reaction-to-donation": 152, "ask-persuader-donation-intention": 80},
+            **{"disagree-donation": 69, "confirm-donation": 31, "disagree-donation-more": 14},
+        },
+    },
+}
+BROKEN_IN_GOLD = {"cssrs": 0, "cssrs_posts": 20, "annomi": 34, "p4g": 11}
+
+
+@pytest.mark.parametrize("task", COUNTS)
+def test_the_data_has_its_documented_counts(task):
+    found = bench.check_data(task, data=OPEN_DATA)
+    assert {name: found[name] for name in COUNTS[task]} == COUNTS[task]
+    assert max((rule["documents"] for rule in found["gold_violations"].values()), default=0) == BROKEN_IN_GOLD[task]
+
+
+def test_the_pools_have_260_posts_a_forum():
+    corpus = bench.load_corpus("cssrs", data=OPEN_DATA)
+    assert {name: len(corpus.pool(name)) for name in corpus.pools} == {
+        "depression": 260,
+        "anxiety": 260,
+        "unlabelled": 260,
+        "offtopic": 1300,
+    }
