@@ -30,6 +30,8 @@ class Needs:
     unlabelled_text: bool = False
     """Training documents outside the gold set, or one of `optional_pools`."""
     pools: tuple[str, ...] = ()
+    pools_of_same_people: bool = False
+    """Those pools must have documents with the ids of labelled training documents."""
     optional_pools: tuple[str, ...] = ()
     rule_groups: tuple[str, ...] = ()
     validation_labels: bool = False

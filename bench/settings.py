@@ -55,6 +55,11 @@ class Settings(MethodSettings):
     compile: Literal["auto", "on", "off"] = Field("auto", description="Compile a fine-tuned encoder's layers.")
 
 
+def of_experiment(values: Values) -> dict[str, Value]:
+    """The same, with the settings that only fit a run to its machine at their defaults."""
+    return {**values, **{name: Settings.model_fields[name].default for name in ("token_budget", "compile")}}
+
+
 _LIGHT: Values = {
     "encoder": "all-MiniLM-L6-v2",
     "fine_tune": False,

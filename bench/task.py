@@ -21,8 +21,8 @@ class Task:
     schema: Schema = Schema()
     source: Source | None = None
     """Where its own documents are."""
-    size: int | None = None
-    """The number of documents in the release; other data gets a warning."""
+    size: tuple[int, int] | None = None
+    """The documents and the segments of the release; other data gets a warning."""
     pools: Mapping[str, Source | None] = {}
     """Pool name → where it is."""
     levels: Mapping[str, str] = {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from bench import Document, InputError, Loss, Method, MethodSettings, Needs, Run, Segment, Task
+from bench import Document, Loss, Method, MethodSettings, Needs, Run, Segment, Task
 
 from .multitask import LabelOptions, with_uncoded
 
@@ -154,13 +154,9 @@ class OffTopicGold(AddedUsers):
     """Adds training users' posts in unrelated forums, with their own gold labels."""
 
     name = "offtopic_gold"
-    needs = Needs(labels=True, pools=("offtopic_gold",))
+    needs = Needs(labels=True, pools=("offtopic_gold",), pools_of_same_people=True)
 
     def added(self, run: Run, count: int) -> Sequence[Document]:
         gold = {document.id: document.label for document in (*run.train, *run.uncoded) if document.label}
         pool = [replace(user, label=gold[user.id]) for user in run.pool("offtopic_gold") if user.id in gold]
-        if not pool:
-            raise InputError(
-                "No `document` of the pool 'offtopic_gold' is a labelled training document. Use their ids."
-            )
         return added_users(run, "offtopic_gold", pool, count)

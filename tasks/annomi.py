@@ -68,7 +68,7 @@ class AnnoMI(Task):
         },
     )
     source = ANNOMI
-    size = 133
+    size = (133, 9699)
     hides_codes = True
     studied_methods = ("baseline", "multitask", "rules", "mvl_word_mask")
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -63,7 +64,7 @@ def _labels(folder: Path, letter: str, part: Part) -> dict[str, str] | None:
     for row in read_table(path, ("user_id",), ("label", "raw_label")):
         if "label" not in row and "raw_label" not in row:
             raise InputError(f"{path}: no column 'label' or 'raw_label'. Rename the column that holds a to d.")
-        user, cell = row.required("user_id"), row["label"] or row["raw_label"]
+        user, cell = row.required("user_id").removesuffix(".0"), row["label"] or row["raw_label"]
         label = "a" if _is_control(user) and cell.casefold() in ("", "none") else row.choose(cell, LABELS, "label")
         if labels.setdefault(user, label) != label:
             raise row.error("this user has another label on an earlier row. Keep one.")
@@ -112,8 +113,12 @@ class _CLPsych(Task):
     validation_share = 0.2
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        yield from _users(data, self.letter, "train")
-        yield from _users(data, self.letter, "test")
+        train, test = (list(_users(data, self.letter, part)) for part in ("train", "test"))
+        if both := {user.id for user in train} & {user.id for user in test}:
+            raise InputError(
+                f"{data.folder(UMD)}: the train and test files share {len(both)} of their users. Copy them again."
+            )
+        return chain(train, test)
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
         if name.startswith("offtopic"):

@@ -82,7 +82,6 @@ def _users(data: DataFolder) -> Iterator[Document]:
 
 class _Release(Task):
     source = CSSRS
-    size = 500
 
     def read_pool(self, name: str, data: DataFolder) -> Iterator[Document]:
         return rmhd.read_pool(name, data)
@@ -101,6 +100,7 @@ class Cssrs(_Release):
     name = "cssrs"
     citation = "Gaur et al. 2019, doi:10.1145/3308558.3313698"
     schema = Schema(labels=LABELS, graded=True)
+    size = (500, 9127)
     pools = dict.fromkeys(rmhd.FORUMS, rmhd.RMHD)
     levels = {"low": "Indicator", "medium": "Ideation"}
     studied_methods = ("baseline", "pl_depression", "mvl_word_mask", "self_training")
@@ -162,6 +162,7 @@ class CssrsPosts(_Release):
             "joint": ("label.lower -> not behavior", "label.lower -> not attempt"),
         },
     )
+    size = (500, 9130)
     pools = {"unlabelled": rmhd.RMHD}
     off_leaderboard = ("tap",)
 

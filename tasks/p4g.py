@@ -75,7 +75,7 @@ class PersuasionForGood(Task):
         rules={"joint": ("label.donated -> not disagree-donation",)},
     )
     source = P4G
-    size = 1017
+    size = (1017, 20929)
     wrong_rules = ("label.declined -> not agree-donation",)
     off_leaderboard = ("tap",)
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.console import plural, say, warn
+from bench.data.dialects import Dialect, fold
 from bench.data.documents import Document, Schema, Segment
 from bench.data.segment_table import MAX_SEGMENTS, in_order, text_of
-from bench.data.tables import Dialect, Row, fold, read_table
+from bench.data.tables import Row, read_table
 from bench.exceptions import InputError
 
 COLUMNS = ("document", "text", "title", "role", "order")

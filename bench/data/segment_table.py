@@ -2,16 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 from typing import cast
 
-from bench.console import plural, warn
+from bench.console import plural, say, warn
+from bench.data.dialects import Dialect, fold
 from bench.data.documents import Document, Part, Schema, Segment
-from bench.data.tables import Dialect, Row, fold, read_table
+from bench.data.tables import Row, read_table
 from bench.exceptions import InputError
 
 MAX_SEGMENTS = 10_000
@@ -76,11 +79,11 @@ def text_of(row: Row) -> Segment:
     return Segment(row["text"], title=row["title"])
 
 
-def _segment(row: Row, schema: Schema, code_columns: bool) -> Segment:
+def _segment(row: Row, schema: Schema) -> Segment:
     if not schema.codes:
         return text_of(row)
     role = fold(row.required("role") if schema.coded_role else row["role"]) or None
-    codes = _ticked_codes(row, schema) if code_columns else parse_codes(row, schema)
+    codes = _ticked_codes(row, schema) if f"code {schema.codes[0]}" in row else parse_codes(row, schema)
     if schema.coded_role not in (None, role):
         if codes:
             raise row.error(f"it has codes, but only the role '{schema.coded_role}' is coded. Mend its role or codes.")
@@ -119,8 +122,10 @@ def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
 
 def _rows(path: Path, schema: Schema, dialect: Dialect, code_columns: bool) -> Iterator[Row]:
     ticks = {f"code {code}": dialect.columns.get(code, code) for code in schema.codes if code_columns}
+    unused = {"label": not schema.labels, "codes": not schema.codes, "role": not schema.codes}
+    optional = [column for column in COLUMNS if not unused.get(column)]
     required = ("document", "text", *(["role"] if schema.coded_role else []))
-    rows = read_table(path, required, (*COLUMNS, *ticks), replace(dialect, columns={**dialect.columns, **ticks}))
+    rows = read_table(path, required, (*optional, *ticks), replace(dialect, columns={**dialect.columns, **ticks}))
     first = next(rows, None)
     if first is None:
         raise InputError(f"{path}: the table has a header and no rows. Export it again.")
@@ -141,7 +146,7 @@ def read_documents(
     """Reads tables in the own-data format."""
     dialect = dialect or Dialect()
     drafts: dict[str, _Draft] = {}
-    seen: set[str] = set()
+    samples: list[Row] = []
     for path in files:
         for row in _rows(path, schema, dialect, code_columns):
             draft = drafts.get(row["document"]) or drafts.setdefault(row.required("document"), _Draft(row))
@@ -149,40 +154,29 @@ def read_documents(
                 raise row.error(f"this document is also in {draft.first.place}. Keep each document in one file.")
             if schema.codes and len(draft.segments) == MAX_SEGMENTS:
                 raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-            draft.segments.append((row, _segment(row, schema, code_columns)))
+            draft.segments.append((row, _segment(row, schema)))
             _note_facts(draft, row, schema)
-        seen.update(column for column in dialect.columns if column in row or f"code {column}" in row)
+        samples.append(row)
     if labels_file is not None:
-        seen.update(_join_labels(drafts, labels_file, schema, dialect))
-    for column in dialect.columns.keys() - seen:
-        raise InputError(f"{files[0]}: no column '{dialect.columns[column]}'. Mend `{column}` under [columns].")
+        samples += _join_labels(drafts, labels_file, schema, dialect)
+    _check_columns(samples, schema, dialect, len(files))
+    if schema.coded_role:
+        _warn_of_roles(drafts.values(), schema.coded_role)
     _check_splits(list(drafts.values()))
-    documents = [
+    return [
         Document(
             name, in_order(draft.segments), draft.fact("label"), draft.fact("group"), cast(Part, draft.fact("split"))
         )
         for name, draft in drafts.items()
     ]
-    if schema.coded_role and not any(map(schema.coded_positions, documents)):
-        raise InputError(f"{files[0]}: no row has the coded role '{schema.coded_role}'. Mend the role column.")
-    return documents
 
 
-def _join_labels(drafts: dict[str, _Draft], path: Path, schema: Schema, dialect: Dialect) -> set[str]:
+def _join_labels(drafts: dict[str, _Draft], path: Path, schema: Schema, dialect: Dialect) -> list[Row]:
+    """Returns a row of the file, if it has one."""
     strays = []
-    seen: set[str] = set()
-    try:
-        rows = list(read_table(path, ("document", "label"), DOCUMENT_COLUMNS, dialect))
-    except InputError:
-        if dialect.header_row == 1 and dialect.sheet is None:
-            raise
-        # A title or a sheet's name may be true of the segments' file alone.
-        rows = list(
-            read_table(path, ("document", "label"), DOCUMENT_COLUMNS, replace(dialect, header_row=1, sheet=None))
-        )
+    rows = list(read_table(path, ("document", "label"), DOCUMENT_COLUMNS, replace(dialect, sheet=None)))
     bare = {name.lstrip("0"): name for name in drafts}
     for row in rows:
-        seen.update(column for column in DOCUMENT_COLUMNS if column in row)
         if row.required("document") in drafts:
             _note_facts(drafts[row["document"]], row, schema)
         elif row["document"].lstrip("0") in bare:
@@ -191,7 +185,44 @@ def _join_labels(drafts: dict[str, _Draft], path: Path, schema: Schema, dialect:
             strays.append(row)
     if strays:
         warn(f"{path} has {plural(len(strays), 'row')} for documents with no segments (first: row {strays[0].number}).")
-    return seen
+    if lacking := [draft.first for draft in drafts.values() if draft.fact("label") is None]:
+        warn(f"{path} gives no label for {plural(len(lacking), 'document')} (first: {lacking[0].place}).")
+    return rows[:1]
+
+
+def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exports: int) -> None:
+    """`samples` has a row of each of the `exports` tables of segments, and then one of the labels file."""
+    for column, theirs in dialect.columns.items():
+        if not any(fold(theirs) in row.header for row in samples):
+            raise InputError(f"{samples[0].file}: no column '{theirs}'. Mend `{column}` under [columns].")
+    coded = [row for row in samples[:exports] if "codes" in row or (schema.codes and f"code {schema.codes[0]}" in row)]
+    labelled = [row for row in samples if "label" in row]
+    if not (coded if schema.codes else labelled):
+        column, other = ("codes", "code_columns = true") if schema.codes else ("label", 'labels_file = "..."')
+        mend = dialect.mend("Rename the column that holds them", column, "ITS_NAME", f"; or use `{other}`")
+        raise InputError(f"{samples[0].file}: no column '{column}'. {mend}")
+    for row in samples[:exports]:
+        if schema.codes and row not in coded:
+            say(f"{row.file} has no columns of codes, so its documents are uncoded.")
+        if schema.labels and row not in labelled and len(samples) == exports:
+            warn(f"{row.file} has no column 'label', so its documents have no label.")
+
+
+def _warn_of_roles(drafts: Iterable[_Draft], coded_role: str) -> None:
+    """A mistyped role would lose its rows' annotations and predictions."""
+    rows = [(row, segment.role or "") for draft in drafts for row, segment in draft.segments]
+    sizes = Counter(role for _, role in rows)
+    if not sizes[coded_role]:
+        raise InputError(f"{rows[0][0].file}: no row has the coded role '{coded_role}'. Mend the role column.")
+    annotated = Counter(role for row, role in rows if row["codes"])
+    for role in sorted(sizes.keys() - {coded_role}):
+        alike = sizes[role] < 0.9 * sizes[coded_role] and get_close_matches(role, [coded_role], cutoff=0.8)
+        if alike or annotated[role]:
+            first = next(row for row, own in rows if own == role and (alike or row["codes"]))
+            warn(
+                f"{first.place}: its role, in {plural(sizes[role], 'row')}, is not '{coded_role}', so their codes are "
+                "neither read nor predicted."
+            )
 
 
 def _check_splits(drafts: Sequence[_Draft]) -> None:

@@ -43,6 +43,10 @@ class Source:
         return any(next(folder.glob(pattern), None) for pattern in patterns)
 
 
+def _is_sample(place: Path) -> bool:
+    return any((folder / SAMPLE_MARK).is_file() for folder in (place, place.resolve().parent))
+
+
 class DataFolder:
     """Finds sources in `--data`, then BENCH_DATA, then the platform's data folder."""
 
@@ -52,14 +56,17 @@ class DataFolder:
         self.given = given
         named = os.environ.get("BENCH_DATA")
         self.places: list[Path] = [*(Path(place) for place in (given, named) if place), user_data_path("weaksup-bench")]
-        self.sample = any(
-            (place / SAMPLE_MARK).is_file() for place in (self.places[0], self.places[0].resolve().parent)
-        )
+        self.sample = _is_sample(self.places[0])
 
     def find(self, source: Source) -> Path | None:
         """The source's folder, if any of its files is there."""
-        candidates = (folder for place in self.places for folder in (place / source.name, place))
-        return next(filter(source.is_in, candidates), None)
+        return next(filter(source.is_in, self.homes(source)), None)
+
+    def homes(self, source: Source) -> list[Path]:
+        """Where the source may be. Real and synthetic data never stand in for each other."""
+        places = [self.places[0], self.places[0].resolve().parent] if self.sample else self.places
+        homes = (folder for place in places for folder in (place / source.name, place))
+        return [folder for folder in homes if _is_sample(folder) == self.sample]
 
     def folder(self, source: Source) -> Path:
         """The folder of a source that must be there already."""
@@ -78,6 +85,8 @@ class DataFolder:
         """An open file, downloaded first if it is missing."""
         folder = self.find(source) or self._home() / source.name
         if not (folder / download.name).is_file():
+            if self.sample or _is_sample(folder):
+                raise InputError(f"{folder.parent} is a synthetic sample with no {download.name}. Name other --data.")
             fetch(source, download, folder)
         return folder / download.name
 

@@ -96,13 +96,15 @@ def make_split(
     )
 
 
-def parse_budget(budget: str | int) -> str:
-    """The one spelling of a label budget: `40` or `25%`."""
+def parse_budget(budget: str | int) -> str | None:
+    """The one spelling of a label budget: `40`, `25%`, or None for all the labels."""
+    if budget == "all":
+        return None
     match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", str(budget).strip())
     if match and match[1] and int(match[1]) > 0:
         return str(int(match[1]))
     if match and match[2] and 0 < float(match[2]) <= 100:
-        return f"{float(match[2]):g}%"
+        return f"{float(match[2]):g}%" if float(match[2]) < 100 else None
     raise InputError(f"--labels {budget}: give a number of documents, such as 40, or a share up to 100%, such as 25%.")
 
 

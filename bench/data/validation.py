@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from bench.data.tables import fold
+from bench.data.dialects import fold
 from bench.exceptions import InputError, unknown
 from bench.logic.crisp import require_consistent
 from bench.logic.language import NO_CODE

@@ -1,6 +1,7 @@
 """A Hugging Face encoder as a module from token ids to vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,29 @@ class Backbone(nn.Module):
             return states[-1].index_select(0, to_device(cls, self.device)).float()
         return torch.cat([packing.mean(state) for state in states], dim=1)
 
+    def _recomputed(self, tokens: Tokens) -> Tensor:
+        """Checkpointing does not restore the random state on MPS, so dropout's draws are replayed here."""
+        generator: Any = torch if self.device.type == "cpu" else torch.get_device_module(self.device)
+        state = generator.get_rng_state()
+
+        @contextmanager
+        def replay() -> Iterator[None]:
+            later = generator.get_rng_state()
+            generator.set_rng_state(state)
+            try:
+                yield
+            finally:
+                generator.set_rng_state(later)
+
+        anchor = torch.empty(0, device=self.device)  # tells checkpointing whose autocast to restore
+        options: Any = {
+            "use_reentrant": False,
+            "preserve_rng_state": False,
+            "context_fn": lambda: (nullcontext(), replay()),
+        }
+        vectors: Tensor = checkpoint(lambda _: self._pooled(tokens), anchor, **options)
+        return vectors
+
     def forward(self, tokens: Tokens, budget: int) -> Tensor:
         """A vector [N, width] for each sequence, holding the activations of at most `budget` tokens at a time.
 
@@ -103,9 +127,7 @@ class Backbone(nn.Module):
         ordered = tokens[order]
         chunks = [ordered[run] for run in self._chunks(ordered, budget)]
         if len(chunks) > 1 and torch.is_grad_enabled():
-            # The tensor tells checkpointing whose random state to restore.
-            anchor = torch.empty(0, device=self.device)
-            vectors = [checkpoint(lambda _, c: self._pooled(c), anchor, c, use_reentrant=False) for c in chunks]
+            vectors = [self._recomputed(chunk) for chunk in chunks]
         else:
             vectors = [self._pooled(chunk) for chunk in chunks]
         return torch.cat(vectors).index_select(0, to_device(np.argsort(order), self.device))

@@ -1,6 +1,7 @@
 """Sequences laid end to end. Linear layers see no padding at all; attention pads only among like lengths."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Indices = NDArray[np.int64]
+_CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which plans anew for each shape; here almost every step has new ones."""
 
 
 def to_device(values: NDArray[np.generic] | Tensor, device: torch.device) -> Tensor:
@@ -96,7 +100,8 @@ class Packing:
         results = []
         for bucket, part in zip(buckets, padded.split([b.count * b.width for b in buckets]), strict=True):
             query, key, value = part.view(bucket.count, bucket.width, 3, heads, -1).permute(2, 0, 3, 1, 4).unbind()
-            attended = functional.scaled_dot_product_attention(query, key, value, bucket.mask, dropout)
+            with sdpa_kernel(_CUDA_KERNELS) if qkv.is_cuda else nullcontext():
+                attended = functional.scaled_dot_product_attention(query, key, value, bucket.mask, dropout)
             results.append(attended.transpose(1, 2).reshape(len(part), -1))
         joined = results[0] if len(results) == 1 else torch.cat(results)
         return joined if back is None else joined.index_select(0, back)

@@ -87,7 +87,12 @@ def violations(table: Table) -> Iterator[Figure]:
         ]
         axes.set_xscale("symlog", linthresh=10)
         axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.set(xlabel="Violations", ylabel=printable(table.schema.metric), xlim=(-1, None))
+        axes.set(
+            xlabel="Violations",
+            ylabel=printable(table.schema.metric),
+            xlim=(-1, None),
+            ylim=np.clip(axes.get_ylim(), 0, 1),
+        )
         _legend(figure, handles, [row.name for row, _ in points])
 
     if points and table.schema.codes:
@@ -165,7 +170,7 @@ def _lines(caption: str, across: str, metric: str, lines: Sequence[_Line]) -> Fi
             axes.minorticks_off()
         names = [f"{x:.4g}" if isinstance(x, float) else printable(str(x)) for x in places]
         axes.set_xticks(places if numeric else range(len(places)), names)
-        axes.set(xlabel=across, ylabel=printable(metric))
+        axes.set(xlabel=across, ylabel=printable(metric), ylim=np.clip(axes.get_ylim(), 0, 1))
         _legend(figure, handles, [line.name for line in lines])
 
     return _figure(caption, 6.2, max(3, 0.2 * len(lines) + 0.4), draw)

@@ -47,4 +47,4 @@ def _violations(table: Table) -> Iterator[str]:
     if baseline is not None and fewer:
         totals = {row: count(sum(row.summary.violations.values())) for row in (baseline, *fewer)}
         names = listed([f"{row.name} ({totals[row]})" for row in fewer])
-        yield f"Shown to have fewer violations than its {totals[baseline]}: {names}."
+        yield f"Shown to have fewer violations than the baseline's {totals[baseline]}: {names}."

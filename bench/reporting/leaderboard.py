@@ -26,7 +26,7 @@ _INTRODUCTION = (
     "Written by bench leaderboard from the records in results/, five seeds for each row. Intervals are 95%, and cover "
     "both the choice of test documents and chance in training. A difference counts as shown only where its p-value, "
     "after Holm's correction over its table, is under 0.05. One that is not shown may still exist: read its interval. "
-    "Seconds are the median of a run, which encodes only the texts that the cache lacks. The method is in "
+    "Seconds are the median of a run, which encodes and adapts only what the cache lacks. The method is in "
     "docs/protocol.md."
 )
 

@@ -53,6 +53,12 @@ def remarks(row: Row) -> list[str]:
     return [f"{name.removesuffix(f' by {row.first.method}')} {value:.3g}" for name, value in row.notes.items()]
 
 
+def _guesses(row: Row) -> bool:
+    """Whether a rule reads a head that the method never trained."""
+    rules = row.first.task_schema.parsed_rules
+    return "codes" not in row.first.trained or ("label" not in row.first.trained and any(r.joint for r in rules))
+
+
 def _ranked_cells(table: Table, row: Row) -> list[str]:
     metric, difference = table.schema.metric, table.differences.get(row)
     notes: list[str] = [row.first.kind] if row.first.kind in ("control", "reference") else []
@@ -60,6 +66,14 @@ def _ranked_cells(table: Table, row: Row) -> list[str]:
         notes.append(plural(len(row.records), "seed"))
     if difference and difference.against is not table.baseline():
         notes.append(f"against {difference.against.name}")
+    if (
+        difference
+        and (shared := row.summary.seeds & difference.against.summary.seeds)
+        != row.summary.seeds | difference.against.summary.seeds
+    ):
+        notes.append(f"difference on {plural(len(shared), 'shared seed')}")
+    if (tuning := row.first.tuning) and len(tuning.tried) < tuning.trials:
+        notes.append(f"its ranges allow only {plural(len(tuning.tried), 'trial')}")
     if row.estimate is None:
         scores = ["no test score", ""]
         notes += [f"validation {name} {sum(r.validation[name] for r in row.records) / len(row.records):.3f}"
@@ -67,7 +81,9 @@ def _ranked_cells(table: Table, row: Row) -> list[str]:
     else:
         mark = "" if row.trained_for(metric) else UNTRAINED
         scores = [with_sd(row.estimate.value, row.summary.metrics[metric].sd) + mark, score_interval(row.estimate)]
-    violations = count(sum(row.summary.violations.values())) if table.schema.codes and row.estimate else ""
+    violations = ""
+    if table.schema.codes and row.estimate:
+        violations = count(sum(row.summary.violations.values())) + (UNTRAINED if _guesses(row) else "")
     rest = violations, f"{row.seconds:.0f}", "; ".join([*notes, *remarks(row)])
     return [row.name, *scores, *difference_cells(table, row), *rest]
 
@@ -88,8 +104,11 @@ def ranking(table: Table) -> Iterator[Block]:
         yield Text(SAMPLE_NOTICE)
     if any(row.estimate is None for row in rows):
         yield Text("The data has no test labels, so there is no test score.")
-    elif not all(row.trained_for(metric) for row in rows):
-        yield Text(f"{UNTRAINED} The method never trains that head, and is not ranked.")
+    elif table.schema.codes and any(map(_guesses, rows)):
+        yield Text(
+            f"{UNTRAINED} It rests on a head that the method never trains. Such a score is unranked, and such a count "
+            "includes the rules that read that head."
+        )
     estimates = [*(row.estimate for row in rows), *(found.estimate for found in table.differences.values())]
     if any(estimate and estimate.replicates == 1 for estimate in estimates):
         yield Text(

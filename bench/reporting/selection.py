@@ -58,7 +58,7 @@ def load(
         "method": [method_name(spec) for spec in as_list(method)] if method not in (None, "all") and method else [],
         "profile": [profile] if profile else [],
         "encoder": [encoder_name(str(encoder))] if encoder else [],
-        "label budget": [parse_budget(labels)] if labels else [],
+        "label budget": [parse_budget(labels) or "all"] if labels else [],
         "kind of data": ["sample"] if sample else [],
         "study": ["tuned"] if tuned else [],
         "seed": [] if seeds is None else [str(seed) for seed in parse_seeds(seeds)],
@@ -131,4 +131,9 @@ def choose(records: Sequence[Record], methods: Sequence[Location], settings: Val
     for several in (found for found in rows if len(found) > 1):
         choices = ", ".join(f"'{row.name}'" for row in several)
         raise InputError(f"Several rows fit. Choose with --set, or name one in full: {choices}.")
-    return table, [found[0] for found in rows]
+    chosen = [found[0] for found in rows]
+    # As in a table, a bare `baseline` is the one with the other row's shared settings.
+    for i, (name, row, other) in enumerate(zip(names, chosen, chosen[::-1], strict=True)):
+        if row.first.kind == "baseline" != other.first.kind and " " not in name:
+            chosen[i] = table.baseline(other) or row
+    return table, chosen

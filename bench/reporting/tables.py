@@ -13,7 +13,7 @@ from bench.console import plural, warn
 from bench.data.documents import Schema
 from bench.scoring.intervals import LEVEL, Estimate, Tested, holm
 from bench.scoring.summary import Summary
-from bench.settings import Settings, Value
+from bench.settings import Settings, Value, of_experiment
 from bench.storage import digest
 from bench.studies.records import Record
 
@@ -190,7 +190,9 @@ def make_row(records: Sequence[Record]) -> Row:
 
     def version(record: Record) -> str:
         searched = record.tuning.chosen if record.tuning else {}
-        return digest(record.method_source, {k: v for k, v in record.settings.items() if k not in searched})
+        return digest(
+            record.method_source, {k: v for k, v in of_experiment(record.settings).items() if k not in searched}
+        )
 
     by_age = sorted(records, key=lambda record: record.finished)
     current = {record.seed: record for record in by_age if version(record) == version(by_age[-1])}

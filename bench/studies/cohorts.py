@@ -10,8 +10,8 @@ import numpy as np
 from bench.console import plural, say, warn
 from bench.data.cohort_table import COLUMNS, read_cohort
 from bench.data.corpus import tidied, warn_of_empty
+from bench.data.dialects import FLAGS, Dialect
 from bench.data.documents import Document, Schema
-from bench.data.tables import FLAGS, Dialect
 from bench.data.text import prepare
 from bench.exceptions import InputError
 from bench.model.hub import encoder_name
@@ -20,6 +20,7 @@ from bench.reporting.result import Result
 from bench.reporting.tables import grouped
 from bench.scoring.intervals import wilson
 from bench.scoring.predictions import Prediction, Probabilities
+from bench.settings import of_experiment
 from bench.storage import make_folder
 from bench.studies import saved_models
 from bench.studies.options import Location
@@ -41,11 +42,12 @@ def _seed_folders(folder: Path) -> list[Path]:
 
 
 def _shared_manifest(folders: Sequence[Path]) -> Manifest:
+    def experiment(manifest: Manifest) -> tuple[object, ...]:
+        return manifest.task_schema, manifest.method, manifest.sample, of_experiment(manifest.settings)
+
     first, *others = map(saved_models.read_manifest, folders)
     for folder, other in zip(folders[1:], others, strict=True):
-        if any(
-            getattr(first, name) != getattr(other, name) for name in ("task_schema", "method", "sample", "settings")
-        ):
+        if experiment(first) != experiment(other):
             raise InputError(
                 f"{folders[0]} and {folder} differ in more than their seed. Name one of them, or save again."
             )

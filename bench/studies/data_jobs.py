@@ -63,6 +63,8 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
 def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpack[DataOptions]) -> Result:
     """Reads and validates a task's data without training. `folds` is a CSV file for each document's fold or split."""
     corpus = load_corpus(task, **options)
+    if corpus.task.source is None and (corpus.task.pools or corpus.task.settings("light")):
+        Session.check_task_names(corpus.task, [])
     schema, documents, pools = corpus.task.schema, corpus.documents, corpus.pools
     for name in (name for name in pools if pools[name] == "present" and corpus.is_own_pool(name)):
         corpus.pool(name)
@@ -71,6 +73,7 @@ def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpa
     found_labels, found_codes = Counter(d.label for d in documents), Counter(c for codes in annotated for c in codes)
     labels, codes = {n: found_labels[n] for n in schema.labels}, {n: found_codes[n] for n in schema.codes}
     sizes = Counter(places)
+    roles = Counter(s.role for document in documents for s in document.segments if s.role)
     splits = {f"fold {place}" if corpus.folds else place: sizes[place] for place in (*range(5), *PARTS) if sizes[place]}
     repeats, violations = _repeats(corpus, places), _gold_violations(corpus)
     counts = {
@@ -86,6 +89,7 @@ def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpa
     tables = {
         "Count": {key.replace("_", " "): n for key, n in counts.items()},
         "Split": splits,
+        "Role": roles,
         "Label": labels,
         "Code": codes,
     }
@@ -109,14 +113,20 @@ def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpa
         write_text(Path(folds).expanduser(), csv_text([("document", "fold"), *lines]))
         blocks.append(Text(f"Wrote {folds}."))
     values = {"task": corpus.task.name, "sample": corpus.sample, "fingerprint": corpus.fingerprint, **counts}
-    more = {"splits": splits, "pools": pools, "repeated_texts": repeats, "gold_violations": violations}
+    more = {
+        "splits": splits,
+        "roles": dict(roles),
+        "pools": pools,
+        "repeated_texts": repeats,
+        "gold_violations": violations,
+    }
     return Result({**values, "labels": labels, "codes": codes, **more}, blocks)
 
 
 def _bring(source: Source, download: Download, folder: DataFolder) -> Path:
     """Copies the file from another of the data folders where it is there, and downloads it otherwise."""
     target = folder.places[0] / source.name / download.name
-    candidates = (home / download.name for place in folder.places for home in (place / source.name, place))
+    candidates = (home / download.name for home in folder.homes(source))
     present = next(filter(Path.is_file, candidates), None)
     if present is None:
         fetch(source, download, target.parent)

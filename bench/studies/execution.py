@@ -15,7 +15,6 @@ import torch
 
 from bench.console import plural, say
 from bench.data.documents import Document
-from bench.data.pools import without_held_out
 from bench.data.splits import Split
 from bench.data.text import prepare
 from bench.exceptions import InputError, RunError
@@ -123,12 +122,9 @@ def fit(plan: Plan) -> tuple[Fitted, Split]:
     """Trains the plan's method. `forget` then drops its checkpoints."""
     settings, methods = plan.resolved.settings, plan.resolved.methods
     pools: dict[str, tuple[Document, ...]] = {name: () for method in methods for name in method.needs.optional_pools}
-    whole, notes = plan.corpus.split(plan.job.seed), {}
+    notes = {}
     for name in plan.pools:
-        pool = plan.corpus.pool(name)
-        kept = without_held_out(pool, (*whole.validation, *whole.test))
-        if not kept:
-            raise InputError(f"All of the pool '{name}' is also in validation or test. Give it other text.")
+        pool, kept = plan.corpus.pool(name), plan.session.pool(plan.corpus, name, plan.job.seed)
         if dropped := sum(len(d.segments) for d in pool) - sum(len(d.segments) for d in kept):
             notes[f"held-out texts dropped from {name}"] = float(dropped)
             say(f"The pool '{name}' loses {plural(dropped, 'text')} of validation or test documents in this run.")

@@ -19,6 +19,7 @@ from bench.exceptions import InputError
 from bench.reporting import sections
 from bench.reporting.blocks import Block, Heading, Text, score_interval
 from bench.reporting.result import Result
+from bench.reporting.tables import grouped
 from bench.scoring.intervals import Tested
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction
@@ -105,19 +106,20 @@ def _prediction(schema: Schema, document: Document, answer: _Answer | None) -> P
 
 
 def _scored(
-    corpus: Corpus, documents: Sequence[Document], answers: Mapping[str, _Answer]
+    corpus: Corpus, schema: Schema, documents: Sequence[Document], answers: Mapping[str, _Answer]
 ) -> Iterator[tuple[Tested, Counter[str]]]:
     """One pass, fold by fold."""
-    schema, scorer = corpus.task.schema, Scorer(corpus.task.schema)
+    scorer = Scorer(schema)
     file = next(iter(answers.values())).first.file
     needed = [d for d in documents if (d.coded if schema.codes else d.label)]
     if missing := [document for document in needed if document.id not in answers]:
         which = "every document, out of fold" if corpus.folds else "every test document"
         raise InputError(f"{file}: no prediction for {len(missing):,} of {len(needed):,} documents. Predict {which}.")
     predictions = {document.id: _prediction(schema, document, answers.get(document.id)) for document in documents}
-    unlabelled = sum(predictions[d.id].label is None for d in documents if d.label)
-    if unlabelled:
-        warn(f"{file} gives no label for {plural(unlabelled, 'document')}: document scores and joint rules skip them.")
+    for answer in (answer for answer in answers.values() if schema.labels and answer.label is None):
+        raise answer.first.error("this document has no label, and others have one. Give one to all, or to none.")
+    if schema.labels and (absent := sum(d.id not in answers for d in documents if d.label)):
+        warn(f"{file} leaves out {plural(absent, 'uncoded document')}: the document scores are of the others alone.")
     for fold in range(FOLDS) if corpus.folds else [None]:
         own = [d for d in documents if not corpus.folds or corpus.folds[corpus.places[d.id][0]] == fold]
         decided = [predictions[document.id] for document in own]
@@ -134,7 +136,11 @@ def score(task: TaskSpec, file: Location | Sequence[Location], **options: Unpack
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
     files = [Path(one).expanduser() for one in ([file] if isinstance(file, str | Path) else file)]
     passes = _passes(files, schema, {document.id: document for document in documents})
-    found = [part for answers in passes for part in _scored(corpus, documents, answers)]
+    if schema.labels and not any(answer.label for answers in passes for answer in answers.values()):
+        warn("The predictions have no labels, so documents are not scored, nor rules that name a label.")
+        kept = grouped((rule for rule in schema.parsed_rules[1:] if not rule.joint), lambda rule: rule.group)
+        schema = replace(schema, labels=(), rules={group: tuple(r.text for r in own) for group, own in kept.items()})
+    found = [part for answers in passes for part in _scored(corpus, schema, documents, answers)]
     runs = [replace(run, seed=seed) for seed, (run, _) in enumerate(found)]
     summary = Summary(schema, runs, [broken for _, broken in found])
     estimate = summary.estimate(schema.metric)

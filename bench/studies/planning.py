@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -10,13 +11,15 @@ from bench import plugins
 from bench.console import say
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, fingerprint
+from bench.data.pools import without_held_out
 from bench.data.sources import DataFolder
 from bench.data.splits import Split, cut_to_budget, make_split
+from bench.data.task_file import OwnTask
 from bench.data.text import prepare
 from bench.exceptions import InputError, unknown
 from bench.method import Method
 from bench.model.hub import EncoderFiles, encoder_name, locate
-from bench.settings import Settings, Value, Values, profile_settings
+from bench.settings import Settings, Value, Values, of_experiment, profile_settings
 from bench.storage import derive_seed, digest, make_folder
 from bench.studies.composition import Composition, MethodSpec, Resolved
 from bench.studies.options import Options
@@ -91,7 +94,13 @@ class Plan:
         declared = task.name, task.version, task.hides_codes, task.wrong_rules
         mappings = [dict(mapping) for mapping in (task.levels, task.speakers, task.markers)]
         return digest(
-            PROTOCOL, self._identity, declared, mappings, self.settings, self.composition.source, self.job.seed
+            PROTOCOL,
+            self._identity,
+            declared,
+            mappings,
+            of_experiment(self.settings),
+            self.composition.source,
+            self.job.seed,
         )
 
     @property
@@ -102,6 +111,7 @@ class Plan:
     @property
     def title(self) -> str:
         changes = {**self.overridden, **({"labels": self.job.options.labels} if self.job.options.labels else {})}
+        changes |= {"encoder": self.encoder_name} if len(self.session.encoders) > 1 else {}
         variant = "".join(f" {name}={value}" for name, value in changes.items())
         return f"{self.composition.name}{variant} on {self.task.name}, seed {self.job.seed}"
 
@@ -135,10 +145,12 @@ class Session:
     """Reads each task, plug-in and pool once for all the jobs of one command."""
 
     def __init__(self) -> None:
+        self.encoders: set[str] = set()
         self._tasks: dict[TaskSpec, Task] = {}
         self._compositions: dict[MethodSpec, Composition] = {}
         self._corpora: dict[tuple[TaskSpec, str], Corpus] = {}
         self._fingerprints: dict[tuple[Corpus, str], str] = {}
+        self._kept: dict[tuple[Corpus, str, int | None], list[Document]] = {}
         self._prepared: dict[tuple[Corpus, str], list[Document]] = {}
 
     def task(self, spec: TaskSpec) -> Task:
@@ -154,7 +166,9 @@ class Session:
     def corpus(self, spec: TaskSpec, options: Options) -> Corpus:
         key = spec, repr((options.data, options.sample, options.pools))
         if key not in self._corpora:
-            self._corpora[key] = Corpus(self.task(spec), DataFolder(options.data), options.sample, options.pools)
+            task, data = self.task(spec), DataFolder(options.data)
+            data.sample &= not isinstance(task, OwnTask)  # it names its own files
+            self._corpora[key] = Corpus(task, data, options.sample, options.pools)
         return self._corpora[key]
 
     def prepared(self, corpus: Corpus, settings: Settings) -> list[Document]:
@@ -171,12 +185,17 @@ class Session:
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
-        defaults = composition.resolve(task, profile, {}).values
+        defaults = of_experiment(composition.resolve(task, profile, {}).values)
         reason = resolved.why_not(task, {*task.pools, *options.pools})
         if reason is None:
             corpus = self.corpus(job.task, options)
             pools = self._pools(corpus, resolved.methods)
-            changed = {name: value for name, value in resolved.values.items() if value != defaults[name]}
+            for name in pools:
+                self.pool(corpus, name, job.seed)
+            # A search leaves alone what the user has fixed, even at its default.
+            searched = {name for m in resolved.methods if job.trials for name in m.ranges(resolved.settings)}
+            fixed, values = searched & options.settings.keys(), of_experiment(resolved.values)
+            changed = {name: value for name, value in values.items() if value != defaults[name] or name in fixed}
             changed.pop("encoder", None)
             plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self)
             reason = _unmet_by_data(plan)
@@ -184,7 +203,17 @@ class Session:
             raise Unfit(f"{composition.name} cannot run on {task.name}: {reason}.")
         make_folder(options.results, "name another with --results")
         encoder = locate(resolved.settings.encoder, DataFolder(options.data)) if composition.trains else None
+        self.encoders.add(encoder_name(resolved.settings.encoder))
         return replace(plan, encoder=encoder)
+
+    def pool(self, corpus: Corpus, name: str, seed: int) -> list[Document]:
+        """A pool, less the people and texts that this seed holds out."""
+        split = corpus.split(seed)
+        if (key := (corpus, name, split.fold)) not in self._kept:
+            self._kept[key] = without_held_out(corpus.pool(name), (*split.validation, *split.test))
+        if not self._kept[key]:
+            raise InputError(f"All of the pool '{name}' is also in validation or test. Give it other text.")
+        return self._kept[key]
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method]) -> dict[str, str]:
         states, declared = corpus.pools, corpus.task.pools
@@ -231,8 +260,18 @@ class Session:
             for name in job.options.pools.keys() - pools:
                 raise InputError(unknown("pool", name, pools))
         for task in tasks:
-            for name in task.settings("light").keys() - settings - installed.setting_names:
-                raise InputError(f"{task.name}: {unknown('setting', name, settings | installed.setting_names)}")
+            self.check_task_names(task, methods)
+
+    @staticmethod
+    def check_task_names(task: Task, methods: Sequence[type[Method]]) -> None:
+        """A task's settings and pools are for methods, so a mistyped one would simply go unused."""
+        known = Composition((*methods, *plugins.registry(Method).classes.values()))
+        pools = {pool for method in known.classes for pool in (*method.needs.pools, *method.needs.optional_pools)}
+        for name in task.settings("light").keys() - known.setting_names:
+            raise InputError(f"{task.name}: {unknown('setting', name, known.setting_names)}")
+        # A plug-in that is not loaded may read another pool, so only a near miss is refused.
+        for name in (name for name in task.pools.keys() - pools if get_close_matches(name, pools, cutoff=0.8)):
+            raise InputError(f"{task.name}: {unknown('pool', name, pools)}")
 
 
 def _unmet_by_data(plan: Plan) -> str | None:
@@ -244,6 +283,10 @@ def _unmet_by_data(plan: Plan) -> str | None:
         return "it needs training documents with a label and no codes"
     if any(need.labels for need in needs) and not (has_e or any(document.label for document in split.train)):
         return "no training document has a label"
+    people = {document.id for document in (*split.train, *split.uncoded) if document.label}
+    for name in (name for need in needs if need.pools_of_same_people for name in need.pools):
+        if people.isdisjoint(document.id for document in plan.corpus.pool(name)):
+            return f"no `document` of the pool '{name}' is the id of a labelled training document"
     if not split.uncoded and any(n.unlabelled_text and plan.pools.keys().isdisjoint(n.optional_pools) for n in needs):
         return "it needs unlabelled text (give some with --pool unlabelled=FILE)"
     return None

@@ -91,7 +91,7 @@ def _variants(options: Options, grid: Mapping[str, Sequence[Value]]) -> Iterator
     for values in product(*grid.values()):
         settings = dict(zip(grid, values, strict=True))
         budget = parse_budget(str(settings.pop("labels"))) if "labels" in settings else options.labels
-        yield replace(with_settings(options, **settings), labels=None if budget == "100%" else budget)
+        yield replace(with_settings(options, **settings), labels=budget)
 
 
 def sweep(

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -62,6 +64,21 @@ def work(job: Job) -> Record | str:
             return f"{job.method} on {job.task}, seed {job.seed} failed. {error}"
 
 
+def _end_with(parent: int) -> None:
+    """A worker must not outlive a killed command, holding its GPU."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _pool(environment: dict[str, str]) -> Any:
+    return loky.ProcessPoolExecutor(1, env=environment, initializer=_end_with, initargs=(os.getpid(),))
+
+
 def environments(workers: int, gpus: Sequence[str], cores: int) -> list[dict[str, str]]:
     """Each worker's share of the machine."""
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // workers))
@@ -77,7 +94,7 @@ def _gpus() -> list[str]:
 def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Record | str]]:
     """Each worker is a pool of its own, so that one which is killed takes only its run with it."""
     slots = environments(min(workers, len(plans)), _gpus(), loky.cpu_count())
-    pools = [loky.ProcessPoolExecutor(1, env=environment) for environment in slots]
+    pools = list(map(_pool, slots))
     waiting, idle = deque(plans), list(range(len(slots)))
     running: dict[Future[Record | str], tuple[int, Plan]] = {}
     try:
@@ -91,7 +108,7 @@ def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Rec
                 try:
                     yield plan, future.result()
                 except BrokenExecutor:
-                    pools[slot] = loky.ProcessPoolExecutor(1, env=slots[slot])
+                    pools[slot] = _pool(slots[slot])
                     yield plan, f"{plan.title} failed. Its process was killed. If memory ran out, lower --jobs."
     finally:
         for pool in pools:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import bench
 from bench import DataFolder, Download, InputError, Source
-from support import write
+from support import own_task, write
 
 CONTENT = "text\nhello\n"
 
@@ -60,3 +61,16 @@ def test_data_may_name_one_sources_folder_and_others_are_sought_elsewhere(monkey
     monkeypatch.setenv("BENCH_DATA", "home")
     folder = DataFolder(Path("mine"))
     assert (folder.find(first), folder.find(second)) == (Path("mine"), Path("home/second"))
+
+
+def test_a_sample_and_real_data_never_stand_in_for_each_other(monkeypatch):
+    bench.write_sample("clpsych_a", "sample")
+    bench.write_sample("annomi", "real")
+    Path("real/SYNTHETIC.txt").unlink()
+    monkeypatch.setenv("BENCH_DATA", "sample")
+    with pytest.raises(InputError, match="No umd data"):
+        bench.load_corpus("clpsych_a", data="real")
+    assert (bench.load_corpus("clpsych_a").sample, bench.load_corpus(own_task()).sample) == (True, False)
+    monkeypatch.setenv("BENCH_DATA", "real")
+    with pytest.raises(InputError, match="is a synthetic sample"):
+        bench.load_corpus("annomi", data="sample")

@@ -173,3 +173,77 @@ def test_a_corpus_becomes_a_dataset_without_a_file():
         "None",
         [],
     )
+
+
+def test_stray_quotes_in_a_tsv_cannot_swallow_rows():
+    rows = [[cell.replace('"', "").replace("\n", " ") for cell in row] for row in chat_rows()]
+    rows[1][2], rows[3][2] = '"I am fine', 'so I said"'
+    write("chats.tsv", "".join("\t".join(row) + "\n" for row in rows))
+    with pytest.raises(InputError, match=r"row 2: .* swallows the rows"):
+        fingerprint("chats.tsv")
+
+
+def test_exports_may_differ_in_their_title_and_in_a_columns_name(clean, capsys):
+    write_csv("a.csv", [["Export"], HEADER, *ROWS[:36]])
+    write_csv("b.csv", [[name.replace("label", "risk") for name in HEADER], *ROWS[36:]])
+    assert fingerprint(["a.csv", "b.csv"], "header_row = 2") != clean
+    assert "b.csv has no column 'label'" in capsys.readouterr().err
+    assert fingerprint(["a.csv", "b.csv"], 'header_row = 2\n[columns]\nlabel = "risk"') == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("order", "orders", "the column 'orders' is not read"),
+        ("001,client,NA", "001,cleint,NA", "row 5: its role, in 1 row"),
+    ],
+)
+def test_a_near_miss_is_never_passed_over_in_silence(capsys, old, new, warning):
+    task = own_task()
+    write("chats.csv", Path("chats.csv").read_text(encoding="utf-8").replace(old, new))
+    bench.load_corpus(task)
+    assert warning in capsys.readouterr().err
+
+
+def test_an_absent_column_of_codes_is_named():
+    with pytest.raises(InputError, match=r"no column 'codes'.*code_columns"):
+        bench.load_corpus(own_task([[*row[:3], *row[4:]] for row in chat_rows()]))
+
+
+@pytest.mark.parametrize("text", ["=fine", "#NAME?", "fine"])
+def test_a_workbook_is_read_as_it_shows_or_refused(text):
+    book = openpyxl.Workbook()
+    book.active.append([*HEADER, "unread"])
+    for row in ROWS:
+        book.active.append([int(row[0]), row[1], text, *row[3:], "=1+1"])
+        book.active.cell(book.active.max_row, 1).number_format = "000"
+    book.save("chats.xlsx")
+    if text == "fine":
+        write_csv("chats.csv", [HEADER, *([*row[:2], text, *row[3:]] for row in ROWS)])
+        assert fingerprint("chats.xlsx") == fingerprint()
+    else:
+        with pytest.raises(InputError, match="row 2: 'text' holds a spreadsheet error"):
+            fingerprint("chats.xlsx")
+
+
+def test_a_list_is_codes_and_never_a_text():
+    write("chats.jsonl", json.dumps({"document": 1, "role": "client", "codes": ["plan"], "text": ["a", "b"]}))
+    with pytest.raises(InputError, match="row 1: 'text' holds a list"):
+        fingerprint("chats.jsonl")
+
+
+def test_own_rules_join_those_of_the_extended_task():
+    task = write(
+        "task.toml", 'name = "x"\nextends = "safeut"\nfile = "x.csv"\n[rules]\nCodes = "D2b -> D2"\njoint = []'
+    )
+    assert {group: len(rules) for group, rules in bench.catalogue(task=task)["tasks"][0]["rules"].items()} == {
+        "codes": 8
+    }
+
+
+@pytest.mark.parametrize(
+    "extra", ['[pools]\nunlabeled = "x.csv"', "[settings]\nepochz = 3", '[levels]\nmeduim = "higher"']
+)
+def test_data_check_catches_a_mistyped_pool_setting_or_level(extra):
+    with pytest.raises(InputError, match="Did you mean"):
+        bench.check_data(own_task(extra=extra))

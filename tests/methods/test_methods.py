@@ -166,3 +166,10 @@ def test_document_only_validates_on_a_tenth_of_e_where_validation_has_no_labels(
     ]
     found, _ = fitted("document_only", own_task([[*header, "split"], *table]), **{**quick, "sample": False})
     assert (found.validation.metric, len(found.validation.documents), len(found.documents)) == ("document_f1", 1, 2)
+
+
+def test_a_pool_that_cannot_serve_is_refused_before_any_training(quick):
+    write_csv("pool.csv", [["document", "text"], ["a stranger", "Our own words."]])
+    with pytest.raises(bench.InputError, match="is the id of a labelled training document"):
+        bench.run("baseline,offtopic_gold", "cssrs", pools={"offtopic_gold": "pool.csv"}, **quick)
+    assert not probabilities("results")

@@ -64,6 +64,19 @@ def test_a_token_budget_does_not_change_the_gradient(folder):
     torch.testing.assert_close(cut, whole, atol=1e-4, rtol=1e-4)
 
 
+def test_a_recomputed_chunk_keeps_its_dropout(folder, monkeypatch):
+    backbone = load(folder, pooling="mean").load().train()
+
+    def gradient():
+        torch.manual_seed(0)
+        total = backbone(backbone.tokenizer(SEGMENTS), 10)[:, 0].sum()
+        return torch.autograd.grad(total, backbone.model.get_input_embeddings().weight)[0]
+
+    recomputed = gradient()
+    monkeypatch.setattr(backbone, "_recomputed", backbone._pooled)
+    torch.testing.assert_close(recomputed, gradient())
+
+
 @pytest.mark.parametrize("method", ["tap", "mvl_word_mask"])
 def test_each_family_is_adapted_and_fine_tuned_under_the_paper_profile(folder, method):
     settings = {"epochs": 1, "max_tokens": 16, **({"tap_tokens": 600} if method == "tap" else {})}

@@ -55,3 +55,8 @@ def test_user_id_may_name_the_documents(cli):
     write_csv("answers.csv", [["user_id", "label"], *([document.id, "D"] for document in test)])
     found = cli("score", "--task=clpsych_a", "--sample", "answers.csv", "--json").json
     assert found["metrics"]["micro_f1"] == pytest.approx(sum(document.label == "d" for document in test) / 33)
+
+
+def test_without_labels_there_is_no_document_score_and_no_joint_count():
+    scored = score([[*row[:3], ""] for row in gold_rows()])
+    assert (list(scored["violations"]), "document_f1" in scored["metrics"]) == (["no_code", "codes"], False)

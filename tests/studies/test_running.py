@@ -22,6 +22,9 @@ def test_a_finished_run_is_reused_until_its_settings_data_or_encoder_change(enco
     task, options = own_task(), {"encoder": "mine", "settings": {"epochs": 2}}
     first = finished_at("baseline", task, **options)
     assert finished_at("baseline", task, **options) == first
+    assert (
+        finished_at("baseline", task, labels="100%", encoder="mine", settings={"epochs": 2, "token_budget": 9}) == first
+    )
     assert finished_at("baseline", task, **{**options, "settings": {"epochs": 3}}) != first
     own_task([[cell.replace("reply", "answer") for cell in row] for row in chat_rows()])
     assert finished_at("baseline", task, **options) != first

@@ -43,6 +43,7 @@ def test_a_grid_runs_every_combination_and_a_dry_run_none(quick):
     assert all(run["finished"] for run in bench.sweep(**arguments, dry_run=True)["planned"])
     pairs = {(row["overridden"].get("lr"), row["against"]) for row in summary if row["method"] == "pl_anxiety"}
     assert pairs == {(0.01, "baseline lr=0.01 epochs=3"), (None, "baseline epochs=3")}
+    assert bench.compare("pl_anxiety lr=0.01 share=0.1", "baseline", "cssrs")["b"] == "baseline lr=0.01 epochs=3"
     assert "Test scores along share" in bench.report(format="html")._repr_html_()
 
 
@@ -75,6 +76,13 @@ def test_tuning_gives_each_method_equal_trials_and_keeps_the_best_on_validation(
         bench.tune("baseline", "cssrs", seeds=0, trials=4, results="again", **quick)["runs"][0]["tuning"]
         == runs[0]["tuning"]
     )
+
+
+def test_a_setting_fixed_at_its_default_is_not_searched_and_a_short_search_says_so(quick):
+    free = bench.tune("baseline", "cssrs", seeds=0, trials=5, **quick)
+    fixed = bench.tune("baseline", "cssrs", seeds=0, trials=5, **{**quick, "settings": {"epochs": 3, "lr": 0.001}})
+    assert [set(result["runs"][0]["tuning"]["chosen"]) for result in (free, fixed)] == [{"lr", "dropout"}, {"dropout"}]
+    assert "its ranges allow only 4 trials" in str(fixed)
 
 
 def test_tuned_and_untuned_runs_never_share_a_ranking(quick):
