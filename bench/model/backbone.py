@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,20 @@ from bench.model.packing import Packing, to_device, within_budget
 from bench.model.tokens import Tokenizer, Tokens
 
 _PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+_ONE_DNN = torch.backends.mkldnn.is_available()
+
+
+def _linear(items: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Encodes through oneDNN, the kernel that torch.compile picks. On AMD processors it doubles the default's speed."""
+    if items.is_cpu and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")) and _ONE_DNN:
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(items, weight, bias, "none", [], "")
+        return product
+    return functional.linear(items, weight, bias)
 
 
 def _before_attention(layer: Any, hidden: Tensor) -> Tensor:
     parts = layer.attention.self.query, layer.attention.self.key, layer.attention.self.value
-    return functional.linear(hidden, torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]))
+    return _linear(hidden, torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]))
 
 
 def _after_attention(layer: Any, attended: Tensor, hidden: Tensor) -> Tensor:
@@ -46,6 +56,13 @@ class Backbone(nn.Module):
         self.width: int = config.hidden_size * self._layers_read
         self._before: Callable[..., Tensor] = _before_attention
         self._after: Callable[..., Tensor] = _after_attention
+
+    def frozen(self) -> "Backbone":
+        """Itself, for encoding alone."""
+        for module in self.modules():
+            if isinstance(module, nn.Linear):
+                module.forward = partial(_linear, weight=module.weight, bias=module.bias)  # type: ignore[method-assign]
+        return self.eval()
 
     def compile_layers(self) -> None:
         """All layers share two small graphs of one dynamic length, so start-up is paid once, whatever the batches."""

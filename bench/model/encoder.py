@@ -76,7 +76,7 @@ class Encoder:
 
     @cached_property
     def _frozen(self) -> Backbone:
-        return self.load().eval().to(Hardware.detect(self.settings).device)
+        return self.load().to(Hardware.detect(self.settings).device).frozen()
 
     def encode(self, segments: Sequence[Segment]) -> Vectors:
         """Frozen vectors [N, width], past the cache."""
