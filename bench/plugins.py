@@ -66,10 +66,14 @@ def _registry(base: Any) -> Registry[Any]:
         *((module.name, partial(import_module, f"{package}.{module.name}")) for module in modules),
         *((point.name, point.load) for point in metadata.entry_points(group=package)),
     ]
+    outside = metadata.entry_points(group=package).names
     found: Registry[Any] = Registry()
     for origin, load in loaders:
         try:
-            for plugin in _named(load(), base):
+            classes = _named(load(), base)
+            if not classes and origin in outside and base is not Paper:
+                raise InputError(f"it defines no subclass of bench.{base.__name__} with a `name`")
+            for plugin in classes:
                 if found.classes.setdefault(plugin.name, plugin) is not plugin:
                     raise InputError(f"the name '{plugin.name}' is taken")
                 if base is Method:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -68,6 +69,15 @@ def replacing(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def require_replaceable(path: Path, header: str) -> None:
+    """A mistyped name must not cost a user a table: only one whose header matches this pattern is overwritten."""
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            line = file.readline(100_000)
+        if line and not re.match(header, line):
+            raise InputError(f"{path} exists, and this command did not write it. Name another file, or remove it.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,47 +1,21 @@
 """The `bench` command. Its modules import only click, so that `--help` is instant."""
 
 import os
+import pkgutil
 import sys
+from importlib import import_module
 
 import click
 
-from bench.cli import (
-    catalogue,
-    check,
-    compare,
-    data,
-    errors,
-    leaderboard,
-    new,
-    predict,
-    report,
-    reproduce,
-    run,
-    score,
-    sweep,
-    tune,
-)
 from bench.exceptions import InputError, RunError
 
-_MODULES = (
-    catalogue,
-    check,
-    compare,
-    data,
-    errors,
-    leaderboard,
-    new,
-    predict,
-    report,
-    reproduce,
-    run,
-    score,
-    sweep,
-    tune,
+_MODULES = [module.name for module in pkgutil.iter_modules(__path__) if module.name != "common"]
+
+
+@click.group(
+    commands=[import_module(f"bench.cli.{name}").command for name in _MODULES],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-@click.group(commands=[module.command for module in _MODULES], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="weaksup-bench")
 def bench() -> None:
     """Does cheap, indirect supervision help on your scarce labels? A research tool: it makes no clinical decision."""

@@ -13,7 +13,7 @@ from bench.cli import common
 @click.option("--out", metavar="FILE", help="Write a row for each document or segment to this CSV file.")
 @click.option("--by", metavar="COLUMN", help="Summarise for each value of this column.")
 @common.pairs("--where", "where", "COLUMN=A,B", "Keep only the rows with these values.", lists=True)
-@click.option("--summary-only", is_flag=True, help="Print no row about a single document.")
+@click.option("--summary-only", is_flag=True, help="Print the summary, and none of the predictions.")
 @common.pairs("--column", "columns", "OURS=THEIRS", "Where the table's names differ, as in text=post.")
 @click.option("--encoding", default="utf-8", show_default=True, help="The table's encoding.")
 @click.option("--header-row", type=click.IntRange(1), default=1, help="The header's row, if a title is above it.")

@@ -54,7 +54,7 @@ class Corpus:
         self._check_documents()
         self._check_splits()
         warn_of_empty(self.documents, task.name)
-        size = len(documents), sum(len(document.segments) for document in documents)
+        self.size = size = len(documents), sum(len(document.segments) for document in documents)
         if not self.sample and task.size is not None and task.size != size:
             here, released = ("{:,} documents with {:,} segments".format(*counts) for counts in (size, task.size))
             warn(f"{task.name} has {here}, and its release {released}. Is a file truncated?")

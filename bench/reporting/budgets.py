@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from bench.reporting.blocks import Block, Bullets, Grid, Heading, count, score_interval
+from bench.reporting.blocks import Block, Bullets, Grid, Heading, count, listed, score_interval
 from bench.reporting.sections import difference_cells
-from bench.reporting.tables import Row, Table, grouped
+from bench.reporting.tables import Difference, Row, Table, corrected, grouped
 
 Point = tuple[Table, Row]
 
@@ -36,31 +37,44 @@ class Curves:
         kept = (name for name, line in lines.items() if any(table.conditions.labels for table, _ in line))
         return {name: lines[name] for name in sorted(kept, key=lambda n: (lines[n][0][1].first.kind != "baseline", n))}
 
-    def worth(self, table: Table, row: Row) -> tuple[float | None, str]:
+    @cached_property
+    def differences(self) -> dict[Row, Difference]:
+        """Holm's correction covers every method at every budget."""
+        points = (point for line in self.lines.values() for point in line)
+        return corrected({row: table.differences[row] for table, row in points if row in table.differences})
+
+    def _labels_for(self, row: Row, gain: float) -> tuple[float | None, str]:
+        line = self.lines[self.differences[row].against.name]
+        curve = [(r.gold_documents, r.estimate.value) for _, r in line if r.estimate]
+        later = [point for point in curve if point[0] >= row.gold_documents]
+        needed = labels_to_reach(later[0][1] + gain, later) if later else None
+        if needed is not None:
+            return needed - row.gold_documents, f"{needed - row.gold_documents:.0f}"
+        return None, f"over {max(curve[-1][0] - row.gold_documents, 0):.0f}"
+
+    def worth(self, row: Row) -> tuple[float | None, str]:
         """The further gold documents that the baseline needs to match the row, as a number and in words."""
-        difference = table.differences.get(row)
+        difference = self.differences.get(row)
         if difference is None:
             return None, ""
         if difference.direction <= 0:
-            return 0.0, "none shown"
-        line = self.lines[difference.against.name]
-        curve = [(r.gold_documents, r.estimate.value) for _, r in line if r.estimate]
-        later = [point for point in curve if point[0] >= row.gold_documents]
-        needed = labels_to_reach(later[0][1] + difference.estimate.value, later) if later else None
-        if needed is not None:
-            return needed - row.gold_documents, f"about {needed - row.gold_documents:.0f}"
-        beyond = curve[-1][0] - row.gold_documents
-        return None, f"over {beyond:.0f}" if beyond >= 1 else "some, past the end of the curve"
+            return 0.0, "none: it does worse" if difference.direction else "none shown"
+        gain = difference.estimate
+        (value, words), (_, low), (_, high) = (self._labels_for(row, at) for at in (gain.value, gain.low, gain.high))
+        return value, words if low == high else f"{words} ({low} to {high})"
 
     def verdicts(self) -> list[str]:
         found = []
         for name, line in self.lines.items():
-            worths = [(row, *self.worth(table, row)) for table, row in line]
-            gains = [f"{words} at {count(r.gold_documents)}" for r, value, words in worths if words and value != 0]
+            shown = {row: self.differences[row].direction for _, row in line if row in self.differences}
+            gains = [f"{self.worth(row)[1]} with {row.gold_documents:.0f} at hand" for row in shown if shown[row] > 0]
+            losses = [f"{row.gold_documents:.0f}" for row in shown if shown[row] < 0]
             if gains:
                 found.append(f"{name} is worth, in further gold documents: {'; '.join(gains)}.")
-            elif any(words for *_, words in worths):
-                found.append(f"{name} is worth no gold labels that these runs can show, at any budget.")
+            elif shown:
+                found.append(f"{name} is worth no gold labels that these runs can show.")
+            if losses:
+                found.append(f"{name} does worse with {listed(losses)} gold documents.")
         return found
 
     def blocks(self) -> Iterator[Block]:
@@ -73,13 +87,13 @@ class Curves:
             (
                 *(name, table.conditions.labels or "100%", count(row.gold_documents)),
                 *(f"{row.estimate.value:.3f}", score_interval(row.estimate)),
-                *(*difference_cells(table, row), self.worth(table, row)[1]),
+                *(*difference_cells(self.differences.get(row)), self.worth(row)[1]),
             )
             for name, line in self.lines.items()
             for table, row in line
             if row.estimate
         ]
-        title = "Worth is the further gold documents that the baseline needs to match a gain, read off its curve"
+        title = "Worth is the further gold documents that the baseline needs to match a gain and its interval"
         yield Grid(title, (*header, "Difference", "95% interval", "p (Holm)", "Worth"), rows).without_empty_columns()
         if verdicts := self.verdicts():
             yield Bullets(verdicts)
@@ -92,8 +106,8 @@ class Curves:
                 "labels": row.first.labels,
                 "gold_documents": row.gold_documents,
                 "score": row.estimate and row.estimate.value,
-                "worth": self.worth(table, row)[0],
-                "worth_in_words": self.worth(table, row)[1],
+                "worth": self.worth(row)[0],
+                "worth_in_words": self.worth(row)[1],
             }
             for name, line in self.lines.items()
             for table, row in line

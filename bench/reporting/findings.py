@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from bench.console import plural
-from bench.reporting.blocks import count, difference_interval, listed, signed
+from bench.reporting.blocks import difference_interval, listed, signed
 from bench.reporting.tables import Difference, Row, Table
-from bench.scoring.summary import ALL_VIOLATIONS
+from bench.scoring.summary import CODE_VIOLATIONS
 
 
 def _with_intervals(found: Mapping[Row, Difference]) -> str:
@@ -42,9 +42,9 @@ def _scores(table: Table) -> Iterator[str]:
 
 
 def _violations(table: Table) -> Iterator[str]:
+    """Joint rules are left out, since the baseline never trains the label that they read."""
     baseline = table.baseline()
-    fewer = _shown(table.differences_in(ALL_VIOLATIONS), -1, "method")
+    fewer = _shown(table.differences_in(CODE_VIOLATIONS), -1, "method")
     if baseline is not None and fewer:
-        totals = {row: count(sum(row.summary.violations.values())) for row in (baseline, *fewer)}
-        names = listed([f"{row.name} ({totals[row]})" for row in fewer])
-        yield f"Shown to have fewer violations than the baseline's {totals[baseline]}: {names}."
+        rate = baseline.summary.estimate(CODE_VIOLATIONS).value
+        yield f"Shown to cut the baseline's {rate:.3f} violations a segment, among codes: {_with_intervals(fewer)}."

@@ -92,7 +92,9 @@ def _page(tables: Sequence[Table], folder: Path, page: Path) -> tuple[list[Block
             blocks.append(sections.heading(table, tables))
             if not table.conditions.trials:
                 declared = plugins.registry(Task).classes[task]
-                blocks.append(Text(f"{plugins.summary(declared)} {declared.citation}."))
+                costly = [name for name in declared.off_leaderboard if name not in {r.name for r in table.rows}]
+                absent = f" Left out for its cost: {', '.join(costly)}." if costly else ""
+                blocks.append(Text(f"{plugins.summary(declared)} {declared.citation}.{absent}"))
             blocks += sections.ranking(table)
             kind = "tuned" if table.conditions.trials else "main"
             blocks += [linked(figure, table, kind) for figure in figures.differences(table)]

@@ -12,7 +12,7 @@ from bench.reporting.budgets import make_curves
 from bench.reporting.result import Result
 from bench.reporting.selection import Filters, Names, load
 from bench.reporting.tables import Table, make_tables
-from bench.storage import write_text
+from bench.storage import require_replaceable, write_text
 from bench.studies.options import Location
 from bench.studies.predictions import csv_text
 
@@ -82,5 +82,7 @@ def report(
     }[kind]()
     if out is None:
         return Result(values, blocks, verbatim=text)
+    if kind == "csv":
+        require_replaceable(Path(out).expanduser(), "task,method,")
     write_text(Path(out).expanduser(), text)
     return Result(values, [Text(f"Wrote {out}.")])

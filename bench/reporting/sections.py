@@ -15,7 +15,7 @@ from bench.reporting.blocks import (
     signed,
     with_sd,
 )
-from bench.reporting.tables import Row, Table
+from bench.reporting.tables import Difference, Row, Table
 from bench.scoring.summary import Summary
 
 SAMPLE_NOTICE = "These scores are on a synthetic sample. They are not findings."
@@ -36,13 +36,12 @@ def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
     if any(other is not table and title(other) == title(table) for other in others):
         text += (
             f" (task version {c.task_version}, data {c.fingerprint[:8]}, labels and rules {c.schema[:8]}, "
-            f"encoder {c.revision[:8]}, protocol {c.protocol})"
+            f"encoder {c.revision[:8] or 'unused'}, protocol {c.protocol})"
         )
     return Heading(text)
 
 
-def difference_cells(table: Table, row: Row) -> list[str]:
-    found = table.differences.get(row)
+def difference_cells(found: Difference | None) -> list[str]:
     if found is None:
         return ["", "", ""]
     p_value = "" if found.p_holm is None else probability(found.p_holm)
@@ -50,7 +49,10 @@ def difference_cells(table: Table, row: Row) -> list[str]:
 
 
 def remarks(row: Row) -> list[str]:
-    return [f"{name.removesuffix(f' by {row.first.method}')} {value:.3g}" for name, value in row.notes.items()]
+    return [
+        f"{name.removesuffix(f' by {row.first.method}')} {value:.{0 if value >= 10 else 2}f}"
+        for name, value in row.notes.items()
+    ]
 
 
 def _guesses(row: Row) -> bool:
@@ -85,7 +87,7 @@ def _ranked_cells(table: Table, row: Row) -> list[str]:
     if table.schema.codes and row.estimate:
         violations = count(sum(row.summary.violations.values())) + (UNTRAINED if _guesses(row) else "")
     rest = violations, f"{row.seconds:.0f}", "; ".join([*notes, *remarks(row)])
-    return [row.name, *scores, *difference_cells(table, row), *rest]
+    return [row.name, *scores, *difference_cells(difference), *rest]
 
 
 def ranking(table: Table) -> Iterator[Block]:

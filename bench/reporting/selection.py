@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from bench import plugins
+from bench.console import warn
 from bench.data.splits import parse_budget
 from bench.exceptions import InputError, unknown
 from bench.model.hub import encoder_name
@@ -68,6 +69,9 @@ def load(
         for name in (name for name in names if name not in present):
             raise InputError(f"{folder} has no such record. {unknown(kind, name, present)}")
         found = [(path, record) for path, record in found if not names or _facts(record)[kind] in names]
+    for composition in (Composition.parse(spec) for spec in as_list(method or []) if ".py" in str(spec)):
+        if all(r.method_source != composition.source for _, r in found if r.method == composition.name):
+            raise InputError(f"{composition.name} has changed since it ran. Run it again.")
     return found
 
 
@@ -123,8 +127,13 @@ def choose(records: Sequence[Record], methods: Sequence[Location], settings: Val
     def unusual(table: Table) -> tuple[bool, ...]:
         return table.conditions.sample, bool(table.conditions.trials), bool(table.conditions.labels)
 
-    table, *others = (table for table in fitting if unusual(table) == min(map(unusual, fitting)))
-    if others:
+    def newest(table: Table) -> str:
+        return max(record.finished for row in table.rows for record in row.records)
+
+    table, *others = sorted((t for t in fitting if unusual(t) == min(map(unusual, fitting))), key=newest, reverse=True)
+    if others and all(heading(other) == heading(table) for other in others):
+        warn("These methods have run on several versions of the data, rules or encoder. This is the latest.")
+    elif others:
         titles = "".join(f"\n  {heading(one, tables).text}" for one in (table, *others))
         raise InputError(f"Several tables fit. Choose with --profile, --encoder, --labels or --results:{titles}")
     rows = [_rows_named(table, name, settings) for name in names]
@@ -136,4 +145,7 @@ def choose(records: Sequence[Record], methods: Sequence[Location], settings: Val
     for i, (name, row, other) in enumerate(zip(names, chosen, chosen[::-1], strict=True)):
         if row.first.kind == "baseline" != other.first.kind and " " not in name:
             chosen[i] = table.baseline(other) or row
+    for spec, row in zip(methods, chosen, strict=True):
+        if ".py" in str(spec) and Composition.parse(spec).source != row.first.method_source:
+            raise InputError(f"{spec} has changed since it ran on {table.conditions.task}. Run it again.")
     return table, chosen

@@ -89,6 +89,13 @@ class Difference:
         return int(np.sign(self.estimate.value)) if self.p_holm is not None and self.p_holm < LEVEL else 0
 
 
+def corrected(family: Mapping[Row, Difference]) -> dict[Row, Difference]:
+    """The same differences, with Holm's correction over them all."""
+    estimates = enumerate(difference.estimate for difference in family.values())
+    p_values = holm({i: estimate.p_value for i, estimate in estimates if estimate.replicates > 1})
+    return {row: replace(difference, p_holm=p_values.get(i)) for i, (row, difference) in enumerate(family.items())}
+
+
 @dataclass(frozen=True)
 class Conditions:
     """What the rows of one table share."""
@@ -141,15 +148,14 @@ class Table:
 
     def differences_in(self, metric: str) -> dict[Row, Difference]:
         """Holm's correction covers them all."""
-        found = []
+        found = {}
         for row in self.rows:
             against = self.baseline(row)
             if against is None or against is row or not (row.has(metric) and against.has(metric)):
                 continue
             if estimate := row.summary.minus(against.summary, metric):
-                found.append((row, estimate, against))
-        corrected = holm({i: estimate.p_value for i, (_, estimate, _) in enumerate(found) if estimate.replicates > 1})
-        return {row: Difference(d, against, corrected.get(i)) for i, (row, d, against) in enumerate(found)}
+                found[row] = Difference(estimate, against, None)
+        return corrected(found)
 
     @cached_property
     def differences(self) -> dict[Row, Difference]:

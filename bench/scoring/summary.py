@@ -10,8 +10,8 @@ from bench.data.documents import Schema
 from bench.scoring.intervals import Estimate, Resampled, Tested, fold_weights, resample
 from bench.scoring.metrics import Confusion, Numbers, Scorer
 
-ALL_VIOLATIONS = "violation_rate"
-"""Not a record's metric: the sum of the groups' violation rates."""
+CODE_VIOLATIONS = "violation_rate"
+"""Not a record's metric: the summed violation rates of the groups that read no label."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,10 @@ class Summary:
 
     def _value(self, metric: str, counts: Numbers) -> Numbers:
         found = self._scorer.metrics(counts)
-        if metric != ALL_VIOLATIONS:
+        if metric != CODE_VIOLATIONS:
             return found[metric]
-        return np.asarray(sum(found[f"{ALL_VIOLATIONS}/{group}"] for group in self.schema.rule_groups))
+        joint = {rule.group for rule in self.schema.parsed_rules if rule.joint}
+        return np.asarray(sum(found[f"violation_rate/{g}"] for g in self.schema.rule_groups if g not in joint))
 
     def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
         # Documents that the metric ignores, such as E's for a code metric, must not add degrees of freedom.

@@ -14,14 +14,12 @@ from bench.data.dialects import FLAGS, Dialect
 from bench.data.documents import Document, Schema
 from bench.data.text import prepare
 from bench.exceptions import InputError
-from bench.model.hub import encoder_name
 from bench.reporting.blocks import Block, Grid, Heading, Text
 from bench.reporting.result import Result
 from bench.reporting.tables import grouped
 from bench.scoring.intervals import wilson
 from bench.scoring.predictions import Prediction, Probabilities
-from bench.settings import of_experiment
-from bench.storage import make_folder
+from bench.storage import make_folder, require_replaceable
 from bench.studies import saved_models
 from bench.studies.options import Location
 from bench.studies.predictions import NOT_CLINICAL, prediction_rows, write_rows
@@ -42,12 +40,9 @@ def _seed_folders(folder: Path) -> list[Path]:
 
 
 def _shared_manifest(folders: Sequence[Path]) -> Manifest:
-    def experiment(manifest: Manifest) -> tuple[object, ...]:
-        return manifest.task_schema, manifest.method, manifest.sample, of_experiment(manifest.settings)
-
     first, *others = map(saved_models.read_manifest, folders)
     for folder, other in zip(folders[1:], others, strict=True):
-        if experiment(first) != experiment(other):
+        if first.experiment != other.experiment:
             raise InputError(
                 f"{folders[0]} and {folder} differ in more than their seed. Name one of them, or save again."
             )
@@ -94,14 +89,17 @@ class _Share:
 def _shares(cohort: str, schema: Schema, trained: Sequence[str], decided: Sequence[Prediction]) -> Iterator[_Share]:
     for i, label in enumerate(schema.labels if "label" in trained else ()):
         yield _Share(cohort, "label", label, sum(found.label == i for found in decided), len(decided))
-    for i, code in enumerate(schema.codes if "codes" in trained else ()):
-        yield _Share(cohort, "code", code, sum(bool(found.codes[:, i].any()) for found in decided), len(decided))
+    coded = [found.codes for found in decided if len(found.codes)]
+    for i, code in enumerate(schema.codes if "codes" in trained and coded else ()):
+        yield _Share(cohort, "code", code, sum(bool(codes[:, i].any()) for codes in coded), len(coded))
 
 
 def _warn_of_misuse(manifest: Manifest, documents: Sequence[Document]) -> Iterator[str]:
     schema, known = manifest.task_schema, manifest.extra_tokens.speakers
     if strangers := sum(s.role not in known for document in documents for s in document.segments if known):
         warn(f"The model knows the roles {', '.join(known)}. Others get no speaker token: {plural(strangers, 'row')}.")
+    if schema.codes and (silent := sum(not schema.coded_positions(document) for document in documents)):
+        yield f"The role '{schema.coded_role}' is absent from {plural(silent, 'document')}: code shares omit those."
     if manifest.sample:
         yield "This model was trained on a synthetic sample: its predictions mean nothing."
     for head, names in (("label", schema.labels), ("codes", schema.codes)):
@@ -131,6 +129,7 @@ def predict(
         target = Path(out).expanduser()
         if target.resolve() == path.resolve() or target.suffix.lower() != ".csv":
             raise InputError(f"--out {out}: name a .csv file other than the cohort's own.")
+        require_replaceable(target, r"document,.*,\"?p\(")
         make_folder(target.parent, "name another with --out")
     dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, COLUMNS, FLAGS)
     read, values = read_cohort(path, schema, dialect, by, where or {})
@@ -138,7 +137,7 @@ def predict(
     title = (
         f"{manifest.method} of {manifest.task}, {plural(len(folders), 'seed')}, on {plural(len(documents), 'document')}"
     )
-    say(f"{title}, encoder {encoder_name(str(manifest.settings['encoder']))}", style="bold")
+    say(title, style="bold")
     warn_of_empty(documents, str(path))
     notices = [*_warn_of_misuse(manifest, documents), NOT_CLINICAL]
     probabilities, decided = _averaged(folders, None if method is None else str(method), documents)

@@ -22,7 +22,7 @@ from bench.reporting.result import Result
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, gold_codes
 from bench.settings import Settings, pick, profile_settings
-from bench.storage import make_folder, replacing, write_text
+from bench.storage import make_folder, replacing, require_replaceable, write_text
 from bench.studies.options import DataOptions, Location, Options, as_list
 from bench.studies.planning import Session, TaskSpec
 from bench.studies.predictions import csv_text
@@ -110,6 +110,7 @@ def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpa
         )
     if folds is not None:
         lines = [(document.id, place) for document, place in zip(documents, places, strict=True)]
+        require_replaceable(Path(folds).expanduser(), "document,fold$")
         write_text(Path(folds).expanduser(), csv_text([("document", "fold"), *lines]))
         blocks.append(Text(f"Wrote {folds}."))
     values = {"task": corpus.task.name, "sample": corpus.sample, "fingerprint": corpus.fingerprint, **counts}

@@ -36,6 +36,7 @@ def publish(
         studies += [replace(job, trials=DEFAULT_TRIALS) for job in make_jobs(studied, spec, None, [options])]
     announce(session, main)
     plans = session.plan_all([*main, *studies], skip_unfit=every or not task)
-    if any(plan.corpus.sample for plan in plans):
-        raise InputError("That data folder is a synthetic sample, which is never published. Name the real data.")
+    for corpus in {plan.corpus for plan in plans}:
+        if corpus.sample or corpus.task.size not in (None, corpus.size):
+            raise InputError(f"This is not the released data of {corpus.task.name}. Name its folder with --data.")
     return carry_out(plans, workers)[1]

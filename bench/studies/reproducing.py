@@ -105,7 +105,7 @@ def _test_blocks(title: str, lines: Sequence[_Line], reference: Row | None, metr
     def uncertainty(line: _Line) -> list[str]:
         if line.row is None or line.row.estimate is None:
             return [""] * 5
-        differences = difference_cells(table, line.row) if table else [""] * 3
+        differences = difference_cells(table.differences.get(line.row) if table else None)
         score = with_sd(line.row.estimate.value, line.row.summary.metrics[metric].sd)
         return [score, score_interval(line.row.estimate), *differences]
 

@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from bench import plugins
+from bench.console import warn
 from bench.data.documents import Schema, Segment
 from bench.exceptions import InputError
 from bench.method import Method, overrides
@@ -21,8 +22,8 @@ from bench.model.features import Vectors
 from bench.model.hub import in_folder
 from bench.model.network import Network
 from bench.model.tokens import ExtraTokens
-from bench.settings import Settings, Value, pick
-from bench.storage import file_digest, replacing
+from bench.settings import Settings, Value, of_experiment, pick
+from bench.storage import digest, file_digest, replacing
 from bench.studies.composition import Resolved
 from bench.studies.records import Record
 from bench.training.classifier import Classifier
@@ -31,6 +32,7 @@ from bench.training.fitting import Replacement
 FORMAT = 1
 MANIFEST = "model.json"
 _WEIGHTS = "weights.safetensors"
+_EXPERIMENT = {"method", "method_source", "fingerprint", "sample", "task_schema", "labels", "pools", "protocol"}
 
 
 class Manifest(BaseModel):
@@ -48,6 +50,10 @@ class Manifest(BaseModel):
     fitter: str | None
     """The installed method whose `predict` reads the weights, where that is not the network."""
     decoder: str | None
+    sources: dict[str, str]
+    """A digest of the code of those two."""
+    experiment: str
+    """Equal for models that differ in their seed alone."""
     checksums: dict[str, str]
 
 
@@ -90,6 +96,7 @@ def save(folder: Path, model: Classifier | Replacement, resolved: Resolved, reco
         else:
             arrays = {name: np.ascontiguousarray(value) for name, value in model.arrays.items()}
             extra, width, fitter = ExtraTokens(), 0, model.method.name
+        decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
         save_file(arrays, scratch / _WEIGHTS)
         manifest = Manifest(
             **record.model_dump(include={"key", "task", "method", "seed", "sample", "trained", "settings"}),
@@ -97,7 +104,9 @@ def save(folder: Path, model: Classifier | Replacement, resolved: Resolved, reco
             extra_tokens=extra,
             width=width,
             fitter=fitter,
-            decoder=resolved.decoder.name if overrides(resolved.decoder, "decode") else None,
+            decoder=decoder,
+            sources={m.name: plugins.source_digest(type(m)) for m in resolved.methods if m.name in (fitter, decoder)},
+            experiment=digest(of_experiment(record.settings), record.model_dump(mode="json", include=_EXPERIMENT)),
             checksums=_checksums(scratch),
         )
         (scratch / MANIFEST).write_text(manifest.model_dump_json(indent=1, by_alias=True), encoding="utf-8")
@@ -135,6 +144,8 @@ def load(folder: Path, plugin: str | None = None) -> SavedModel:
         if name is not None and name not in known:
             raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
         found = known[name] if name else Method
+        if name is not None and plugins.source_digest(found) != manifest.sources.get(name):
+            warn(f"The method '{name}' has changed since {folder} was saved, so its predictions may have too.")
         return found(pick(found.Options, manifest.settings))
 
     # How much fits on a device, and in what precision, is this machine's business.

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 import bench
-from bench import RunError
+from bench import RunError, plugins
+from bench.studies.composition import Composition
+from bench.studies.planning import PROTOCOL
+from bench.studies.records import read_folder
 from support import ROOT, write
 
 FLOORS = {"cssrs": 0.24, "annomi": 0.51, "cssrs_posts": 0.47, "p4g": 0.44}
@@ -55,3 +58,11 @@ def test_check_fails_once_the_page_is_stale_and_unfit_records_stay_off_it(capsys
         bench.leaderboard(check=True)
     assert {row["method"] for row in bench.leaderboard()["summary"]}.isdisjoint({"mil", "tfidf", "majority"})
     assert "Left out: 14 records" in capsys.readouterr().err
+
+
+def test_the_published_records_come_from_todays_methods_and_protocol():
+    installed = plugins.registry(bench.Method).classes
+    sources = {name: Composition.parse(name).source for name in installed}
+    records = [record for _, record in read_folder(ROOT / "results", strict=True) if record.method in installed]
+    assert records
+    assert {r.method for r in records if (r.method_source, r.protocol) != (sources[r.method], PROTOCOL)} == set()

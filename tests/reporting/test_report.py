@@ -15,7 +15,9 @@ from scipy import stats
 
 import bench
 from bench import InputError
-from bench.reporting.budgets import labels_to_reach
+from bench.reporting.budgets import labels_to_reach, make_curves
+from bench.reporting.tables import make_tables
+from bench.studies.records import read_folder
 from support import write, write_csv
 
 
@@ -96,6 +98,9 @@ def test_a_report_says_what_each_method_is_worth_over_budgets(quick):
     assert [row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline epochs=3"] == [20, 40, 80]
     assert "mvl_beged epochs=3 is worth no gold labels" in str(report)
     assert "tfidf epochs=3 is worth, in further gold documents: " in str(report)
+    (curves,) = make_curves(make_tables(record for _, record in read_folder(Path("results/local"))))
+    surest = min(curves.differences.values(), key=lambda difference: difference.estimate.p_value)
+    assert surest.p_holm == 6 * surest.estimate.p_value  # two methods at three budgets
     assert "Scores over label budgets" in report._repr_html_()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import InputError
-from support import read_csv, write, write_csv
+from support import own_task, read_csv, write, write_csv
 
 
 def write_cohort(task):
@@ -102,3 +102,21 @@ def test_damaged_weights_are_refused_and_nothing_of_the_users_is_overwritten(mod
     write("mine/baseline/seed-0/notes.txt", "precious")
     with pytest.raises(InputError, match="is not a saved model"):
         bench.run("baseline", "cssrs", seeds=0, save="mine", **quick)
+
+
+def test_seeds_of_different_experiments_are_not_averaged(model, quick):
+    write_cohort("cssrs")
+    shutil.copytree(model, "models/baseline")
+    bench.run("baseline", "cssrs", seeds=0, labels="50%", save="models", **quick)
+    with pytest.raises(InputError, match="differ in more than their seed"):
+        bench.predict("models/baseline", "cohort.csv")
+
+
+def test_code_shares_leave_out_documents_without_the_coded_role_and_only_predictions_are_replaced():
+    bench.run("majority", own_task(), seeds=0, save="models")
+    write_csv("cohort.csv", [["document", "role", "text"], ["a", "client", "hello"], ["b", "caller", "hello"]])
+    for _ in range(2):
+        result = bench.predict("models/majority", "cohort.csv", out="labelled.csv")
+    assert {(share["kind"], share["documents"]) for share in result["summary"]} == {("label", 2), ("code", 1)}
+    with pytest.raises(InputError, match="did not write it"):
+        bench.predict("models/majority", "cohort.csv", out="chats.csv")

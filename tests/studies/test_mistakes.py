@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import bench
 from bench import InputError
+from support import chat_rows, own_task
 
 
 def confusion(recorded, task, method):
@@ -32,10 +35,16 @@ def test_it_reads_validation_and_shows_text_only_when_asked(recorded, cli):
 
 
 def test_other_data_than_the_records_is_refused(recorded):
-    from pathlib import Path
-
     bench.write_sample("annomi", "data")
     path = Path("data/annomi/AnnoMI-full.csv")
     path.write_text(path.read_text().replace("market", "harbour"))
     with pytest.raises(InputError, match="other data"):
         bench.errors("rules", "annomi", data="data", results=recorded)
+
+
+def test_after_the_data_is_mended_the_latest_records_serve(capsys):
+    for word in ("reply", "answer"):
+        task = own_task([[cell.replace("reply", word) for cell in row] for row in chat_rows()])
+        bench.run("majority", task, seeds=0)
+    assert bench.errors("majority", task)["seeds"] == [0]
+    assert "This is the latest" in capsys.readouterr().err

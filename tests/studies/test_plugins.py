@@ -46,6 +46,9 @@ def test_editing_a_method_or_its_helper_never_returns_the_old_result(quick):
 
     try:
         assert [kept(0, 10), kept(1, 10), kept(1, 20)] == [10, 11, 21]
+        write("halving.py", HALVING.format(2))
+        with pytest.raises(bench.InputError, match="has changed since it ran"):
+            bench.errors("halving.py", "cssrs")
     finally:
         sys.modules.pop("helper_of_halving", None)
 
@@ -68,6 +71,8 @@ def test_the_contributing_guide_leads_from_nothing_to_a_leaderboard_row(cli, enc
     Path("home/SYNTHETIC.txt").unlink()
     shutil.copytree(encoder, "home/models/all-MiniLM-L6-v2")
     monkeypatch.setenv("BENCH_DATA", "home")
+    assert "not the released data" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err
+    monkeypatch.setattr(plugins.find(bench.Task, "cssrs"), "size", None)
     guide = (ROOT / "CONTRIBUTING.md").read_text().partition("## A new task")[0]
     lines = re.findall(r"^bench (.+)$", guide, re.MULTILINE)
     assert len(lines) >= 5
