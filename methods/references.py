@@ -63,9 +63,7 @@ def _fit_head(name: str, texts: Sequence[str], targets: NDArray[np.bool_]) -> di
         if target.all() or not target.any():
             row[-1] = 20 if target.any() else -20
         else:
-            model = LogisticRegression(class_weight="balanced", solver="liblinear", random_state=0).fit(
-                features, target
-            )
+            model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(features, target)
             row[:] = [*model.coef_[0], *model.intercept_]
     return {f"{name}.columns": columns, f"{name}.idf": idf, f"{name}.weights": weights}
 
