@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -76,6 +77,8 @@ def _end_with(parent: int) -> None:
 
 
 def _pool(environment: dict[str, str]) -> Any:
+    # loky replaces a worker that has grown by 300 MB, and calls that a leak. Here it is a model and its features.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped) while", module="loky")
     return loky.ProcessPoolExecutor(1, env=environment, initializer=_end_with, initargs=(os.getpid(),))
 
 

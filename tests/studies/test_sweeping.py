@@ -20,6 +20,19 @@ class Dying(bench.Method):
         return documents[:20] if run.seed == 1 else 1 / 0
 """
 
+GROWING = """
+import os, pathlib, time, bench
+
+class Growing(bench.Method):
+    name = "growing"
+    def training_set(self, run, documents):
+        pathlib.Path(f"worker-{os.getpid()}").touch()
+        if run.seed == 1:
+            os.ballast = b"x" * 400_000_000
+            time.sleep(1.1)  # loky looks at a worker's memory at most once a second
+        return documents
+"""
+
 
 def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli, encoder):
     line = f"sweep --method={write('dying.py', DYING)},baseline --task=cssrs --sample --seeds=0-2 --jobs=2 --json"
@@ -32,6 +45,12 @@ def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli, encoder):
     ]
     messages = {failure["seed"]: failure["message"] for failure in result["failed"]}
     assert ("was killed" in messages[0], "ZeroDivisionError in dying.py" in messages[2]) == (True, True)
+
+
+def test_a_worker_that_has_grown_is_replaced_without_a_warning(quick, recwarn):
+    result = bench.sweep(str(write("growing.py", GROWING)), "cssrs", seeds="0-2", jobs=1, **quick)
+    assert (len(result["runs"]), len(list(Path().glob("worker-*")))) == (3, 2)
+    assert [str(one.message) for one in recwarn if "worker" in str(one.message)] == []
 
 
 def test_a_grid_runs_every_combination_and_a_dry_run_none(quick):
