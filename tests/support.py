@@ -101,6 +101,15 @@ def chat_rows():
     return rows
 
 
+def within(old, new):
+    """Whether a later release's JSON says all that the earlier one's did."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return new == pytest.approx(old, abs=1e-5)
+
+
 def own_task(rows=None, extra=""):
     write_csv("chats.csv", chat_rows() if rows is None else rows)
     return write("task.toml", TASK_FILE.format(extra))

@@ -7,7 +7,7 @@ import pytest
 import bench
 from bench import InputError
 from bench.records.folder import read_folder
-from support import ROOT, read_csv, write
+from support import ROOT, read_csv, within, write
 
 RELEASED = ROOT / "tests/records/released"
 
@@ -31,15 +31,6 @@ def test_a_record_from_a_newer_release_says_so(capsys):
     with pytest.raises(InputError, match="has no records"):
         bench.report()
     assert "from a newer release" in capsys.readouterr().err
-
-
-def within(old, new):
-    """Whether a later release's JSON says all that the earlier one's did."""
-    if isinstance(old, dict):
-        return all(key in new and within(value, new[key]) for key, value in old.items())
-    if isinstance(old, list):
-        return len(old) == len(new) and all(map(within, old, new))
-    return new == pytest.approx(old, abs=1e-5)
 
 
 def test_records_of_format_1_give_the_same_report_and_are_written_back_unchanged():
