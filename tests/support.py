@@ -16,7 +16,7 @@ from bench import Batch, Document, Output, Prediction, Schema, catalogue
 from bench.records.outcomes import TestDocuments
 from bench.records.record import read_record
 from bench.reporting.tables import make_tables
-from bench.runs.execution import fit, forget
+from bench.runs.fits import fit, forget
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.planning import Session

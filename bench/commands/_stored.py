@@ -10,8 +10,9 @@ from bench.exceptions import InputError, unknown
 from bench.model.hub import encoder_name
 from bench.records.folder import read_folder
 from bench.records.record import Record
+from bench.reporting.rows import MethodRow
 from bench.reporting.selection import choose_rows
-from bench.reporting.tables import MethodRow, Table
+from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.composition import Composition
 from bench.runs.options import LOCAL_RESULTS, Location, Names, Seeds, as_list, parse_seeds

@@ -20,8 +20,8 @@ from bench.model.tiny import write_tiny_encoder
 from bench.records.predictions import Decided
 from bench.runs import plugins
 from bench.runs.composition import MethodSpec
-from bench.runs.execution import decide, fit, forget
 from bench.runs.failures import failures_explained
+from bench.runs.fits import decide, fit, forget
 from bench.runs.jobs import Tasks
 from bench.runs.options import Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
@@ -130,7 +130,7 @@ def _decodes_otherwise(plan: Plan, trial: _Trial) -> list[str]:
     return ["predictions"] if any(a.label != b.label or (a.codes != b.codes).any() for a, b in pairs) else []
 
 
-def _changes(plan: Plan) -> list[str]:
+def _changes(session: Session, plan: Plan) -> list[str]:
     """What the method changes. A breach of the contract is a RunError."""
     trial = _Trial.of(plan)
     if not _well_formed(plan, trial.decided, plan.task.schema):
@@ -142,7 +142,7 @@ def _changes(plan: Plan) -> list[str]:
         raise RunError("The same seed does not repeat. Draw from `run.random(...)`, and keep no state between runs.")
     if plan.composition.kind == "baseline":
         return []
-    plain = plan.session.plan(replace(plan.job, method=_Plain))
+    plain = session.plan(replace(plan.job, method=_Plain))
     changes = trial.changes(
         _Trial.of(replace(plain, resolved=replace(plain.resolved, settings=plan.resolved.settings)))
     )
@@ -171,7 +171,7 @@ def check(
             corpus = session.corpus(spec, job.options)
             write_tiny_encoder(Path(scratch), (s.text for document in corpus.documents for s in document.segments))
             try:
-                changes[corpus.task.name] = _changes(session.plan(job))
+                changes[corpus.task.name] = _changes(session, session.plan(job))
             except Unfit as error:
                 unfit[corpus.task.name] = f"{error.reason}."
             except RunError as error:

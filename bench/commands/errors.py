@@ -16,8 +16,8 @@ from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.records.prediction_tables import NOT_CLINICAL
 from bench.records.predictions import read_decided
+from bench.reporting.rows import MethodRow
 from bench.reporting.sections import SAMPLE_NOTICE, heading
-from bench.reporting.tables import MethodRow
 from bench.runs.options import Location
 from bench.scoring.predictions import Prediction
 from bench.settings import Values

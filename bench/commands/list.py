@@ -6,8 +6,8 @@ from typing import Any
 from bench.data.task import Task
 from bench.display.blocks import Block, Grid, Heading, first_line
 from bench.display.result import Result
+from bench.grouping import grouped
 from bench.profiles import PROFILES, profile_settings
-from bench.reporting.tables import grouped
 from bench.runs import plugins
 from bench.runs.composition import Composition
 from bench.runs.jobs import Methods, Tasks, method_specs

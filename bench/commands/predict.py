@@ -20,6 +20,7 @@ from bench.display.console import plural, say, warn
 from bench.display.csv_files import write_rows
 from bench.display.result import Result
 from bench.exceptions import InputError
+from bench.grouping import grouped
 from bench.model.files import in_folder
 from bench.records.held_out import HELD_OUT, Tables, held_out_on, read_held_out
 from bench.records.manifest import MANIFEST, Manifest, read_manifest
@@ -27,7 +28,6 @@ from bench.records.model_folder import describer_folder, require_whole
 from bench.records.prediction_tables import NOT_CLINICAL, prediction_rows
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
-from bench.reporting.tables import grouped
 from bench.runs import saved_models
 from bench.runs.options import Location
 from bench.runs.zero_shot import described, zero_shot_votes
@@ -81,7 +81,7 @@ def _averaged(
         saved = saved_models.load(folder, plugin)
         schema = saved.manifest.task_schema
         if not each:
-            prepared = [prepare(document, saved.settings, not schema.codes) for document in documents]
+            prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
     scores = np.array([document_scores(schema, own) for own in each])

@@ -15,7 +15,8 @@ from bench.reporting.answer import answers
 from bench.reporting.budgets import make_curves
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.labellers import labellers_as_json
-from bench.reporting.overall import blocks_of, main_figure, summary_of
+from bench.reporting.overall import blocks_of, main_figure
+from bench.reporting.summary import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs.options import Location, Names
 from bench.storage import require_replaceable, write_bytes, write_text

@@ -5,21 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from bench.commands.sweep import dry_run, failure_blocks
-from bench.data.budgets import OverBudget
+from bench.data.budgets import Budget, OverBudget
 from bench.display.blocks import Block, Grid, Text
 from bench.display.console import say
 from bench.display.result import Result, joined
+from bench.grouping import grouped
 from bench.paper import Experiment, Paper
 from bench.reporting.cells import count, score_interval, with_sd
+from bench.reporting.conditions import Conditions
+from bench.reporting.rows import MethodRow, make_row
 from bench.reporting.sections import SAMPLE_NOTICE, UNTRAINED, difference_cells, heading, remarks
-from bench.reporting.tables import Conditions, MethodRow, Table, grouped, make_row
+from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.jobs import announce, make_jobs, with_settings
 from bench.runs.launch.options import Launch, SweepOptions
 from bench.runs.launch.workers import carry_out
 from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.planning import Session, Unfit
+from bench.runs.planning import Session, Unfit, distinct
 from bench.scoring.intervals import over_seeds
 
 
@@ -50,8 +53,8 @@ def _line(session: Session, experiment: Experiment, task: TaskSpec, seeds: Seeds
     if "encoder" in experiment.settings and (options.profile == "light" or "encoder" in options.settings):
         return _Line(experiment, not_run="encoders are compared only under the paper profile, without --encoder")
     options = with_settings(options, **experiment.settings)
-    if not options.budget_given:
-        options = options.with_budget(gold=experiment.gold)
+    if not options.budget:
+        options = options.with_budget(Budget.parse(gold=experiment.gold))
     if experiment.epochs_share != 1:
         resolved = session.composition(experiment.method).resolve(
             session.task(task), options.profile or "", options.settings
@@ -165,12 +168,12 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
         except Unfit as error:
             line.not_run = error.reason
         except OverBudget as error:
-            if shared.budget_given:
+            if shared.budget:
                 raise
             line.not_run = f"this data allows --gold {error.largest} at most"
     if not any(line.plans for line in lines[1:]):
         raise Unfit(design.name, session.task(task).name, lines[1].not_run)
-    plans = list({plan.path: plan for line in lines for plan in line.plans}.values())
+    plans = distinct(plan for line in lines for plan in line.plans)
     notices = _notices(design, plans)
     say("\n".join(notices))
     if launch.dry_run:

@@ -21,10 +21,10 @@ from bench.display.console import plural, warn
 from bench.display.csv_files import as_text
 from bench.display.result import Result
 from bench.exceptions import InputError
+from bench.grouping import grouped
 from bench.records.prediction_tables import probability_columns
 from bench.reporting import sections
 from bench.reporting.cells import ONE_GROUP, score_interval
-from bench.reporting.tables import grouped
 from bench.runs.options import DataOptions, Location
 from bench.runs.plan import TaskSpec
 from bench.scoring.metrics import Scorer

@@ -5,6 +5,7 @@ from itertools import product
 from math import prod
 from typing import Unpack
 
+from bench.data.budgets import Budget
 from bench.display.blocks import Block, Bullets, Grid, Text
 from bench.display.console import plural
 from bench.display.result import Result
@@ -55,7 +56,7 @@ def _variants(options: Options, grid: Mapping[str, Sequence[Value]]) -> Iterator
     for values in product(*grid.values()):
         settings = dict(zip(grid, values, strict=True))
         budget = {name: str(settings.pop(name)) for name in ("labels", "gold") if name in settings}
-        yield with_settings(options, **settings).with_budget(**budget)
+        yield with_settings(options, **settings).with_budget(Budget.parse(**budget))
 
 
 def sweep(

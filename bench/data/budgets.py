@@ -2,11 +2,14 @@
 
 import math
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bench.data.documents import Schema
 from bench.data.splits import Split, take, without_gold
 from bench.exceptions import InputError
+
+MIN_GOLD = 4
+TWO_BUDGETS = "--gold and --labels are two ways to set one budget. Give one of them, once."
 
 
 def parse_budget(budget: str | int) -> str | None:
@@ -19,9 +22,6 @@ def parse_budget(budget: str | int) -> str | None:
     if match and match[2] and 0 < float(match[2]) <= 100:
         return f"{float(match[2]):g}%" if float(match[2]) < 100 else None
     raise InputError(f"--labels {budget}: give a number of documents, such as 40, or a share up to 100%, such as 25%.")
-
-
-MIN_GOLD = 4
 
 
 class OverBudget(InputError):
@@ -80,8 +80,29 @@ def cut_to_gold(split: Split, gold: int, seed: int, schema: Schema) -> Split:
     return _cut(split, gold - gold // 4, gold // 4, seed, schema)
 
 
-def cut(split: Split, labels: str | None, gold: int | None, seed: int, schema: Schema) -> Split:
-    """To whichever budget there is."""
-    if labels:
-        return cut_to_labels(split, labels, seed, schema)
-    return cut_to_gold(split, gold, seed, schema) if gold else split
+@dataclass(frozen=True)
+class Budget:
+    """The gold that a run may see. With neither field, that is all of it."""
+
+    labels: str | None = None
+    """`--labels`: a number or a share of the gold training documents."""
+    gold: int | None = None
+    """`--gold`: a number of gold documents, for training and validation together."""
+
+    @classmethod
+    def parse(cls, labels: str | int | None = None, gold: str | int | None = None) -> "Budget | None":
+        """None where neither flag is given."""
+        if labels is not None and gold is not None:
+            raise InputError(TWO_BUDGETS)
+        if labels is not None:
+            return cls(labels=parse_budget(labels))
+        return None if gold is None else cls(gold=parse_gold(gold))
+
+    @property
+    def flags(self) -> dict[str, str | int]:
+        return {name: value for name, value in vars(self).items() if value}
+
+    def cut(self, split: Split, seed: int, schema: Schema) -> Split:
+        if self.labels:
+            return cut_to_labels(split, self.labels, seed, schema)
+        return cut_to_gold(split, self.gold, seed, schema) if self.gold else split

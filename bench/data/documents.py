@@ -95,6 +95,11 @@ class Schema:
         """The columns of the code head: the codes, then no_code."""
         return (*self.codes, NO_CODE) if self.codes else ()
 
+    @property
+    def has_passages(self) -> bool:
+        """Whether texts are cut into passages. Where segments have codes, each must stay whole."""
+        return not self.codes
+
     @cached_property
     def parsed_rules(self) -> tuple[Rule, ...]:
         return parse_rules(self.rules, self.codes, self.labels)

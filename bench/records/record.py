@@ -8,6 +8,7 @@ from typing import Any, Final, Literal
 
 from pydantic import Field, ValidationInfo, field_serializer, field_validator
 
+from bench.data.budgets import Budget
 from bench.data.documents import Schema
 from bench.data.labellers import Tally
 from bench.data.splits import FOLDS
@@ -106,6 +107,10 @@ class Record(Stored):
         if not isinstance(documents, Mapping) or not {"task_schema", "format"} <= info.data.keys():
             return documents
         return TestDocuments.read(documents, info.data["task_schema"], info.data["format"])
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.labels, self.gold)
 
     def contradiction(self) -> str | None:
         """How its parts disagree, if they do. Its scores must be those of its test documents."""

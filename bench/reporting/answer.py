@@ -6,7 +6,8 @@ from bench.data.labellers import CROWD
 from bench.display.blocks import Text
 from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import listed, signed
-from bench.reporting.tables import Difference, MethodRow, Table, corrected
+from bench.reporting.rows import Difference, MethodRow, corrected
+from bench.reporting.tables import Table
 
 _MOST_NAMED, _FEW_TABLES, _MOST_TABLES = 6, 6, 24
 

@@ -6,10 +6,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+from bench.data.budgets import Budget
 from bench.display.blocks import Block, Bullets, Grid, Heading
+from bench.grouping import grouped
 from bench.reporting.cells import count, listed, score_interval
+from bench.reporting.rows import Difference, MethodRow
 from bench.reporting.sections import difference_cells
-from bench.reporting.tables import Difference, MethodRow, Table, grouped
+from bench.reporting.tables import Table
 
 Point = tuple[Table, MethodRow]
 _OFF_THE_CURVE = "beyond the curve"
@@ -34,7 +37,7 @@ class Curves:
     @property
     def of_gold(self) -> bool:
         """Whether the budgets are `--gold`'s, which count the validation documents too."""
-        return any(table.conditions.gold for table in self.tables)
+        return any(table.conditions.budget.gold for table in self.tables)
 
     def size(self, row: MethodRow) -> float:
         return (self.of_gold and row.mean_of("gold_total")) or row.gold_documents
@@ -47,7 +50,7 @@ class Curves:
         kept = (
             name
             for name, line in lines.items()
-            if any(t.is_budget or (t.conditions.gold and len(line) > 1) for t, _ in line)
+            if any(t.is_budget or (t.conditions.budget.gold and len(line) > 1) for t, _ in line)
         )
         return {name: lines[name] for name in sorted(kept, key=lambda n: (lines[n][0][1].first.kind != "baseline", n))}
 
@@ -141,14 +144,16 @@ class Curves:
 
 
 def _budget(table: Table, of_gold: bool) -> str:
-    return str(table.conditions.gold or "all") if of_gold else table.conditions.labels or "100%"
+    return str(table.conditions.budget.gold or "all") if of_gold else table.conditions.budget.labels or "100%"
 
 
 def make_curves(tables: Sequence[Table]) -> list[Curves]:
     """The two kinds of budget make a curve each, and both end in the table with all the labels."""
-    families = grouped(tables, lambda table: replace(table.conditions, labels="", gold=0)).values()
+    families = grouped(tables, lambda table: replace(table.conditions, budget=Budget())).values()
     kinds = (
-        [t for t in family if not getattr(t.conditions, other)] for family in families for other in ("gold", "labels")
+        [t for t in family if not getattr(t.conditions.budget, other)]
+        for family in families
+        for other in ("gold", "labels")
     )
     curves = (Curves(sorted(f, key=lambda table: table.rows[0].gold_documents)) for f in kinds if len(f) > 1)
     return [found for found in curves if found.lines]

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from bench.display.blocks import Grid, Strong
+from bench.grouping import grouped
 from bench.paper import Claim, Paper
 from bench.reporting.cells import signed
-from bench.reporting.tables import Difference, MethodRow, Table, grouped
+from bench.reporting.rows import Difference, MethodRow
+from bench.reporting.tables import Table
 from bench.scoring.intervals import LEVEL, Estimate
 from bench.scoring.summary import CODE_VIOLATIONS
 

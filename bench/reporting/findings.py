@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from bench.grouping import grouped
 from bench.reporting.budgets import Curves
 from bench.reporting.cells import listed, signed
 from bench.reporting.claims import beats, place
 from bench.reporting.matrix import Matrix, mean_ranks
-from bench.reporting.tables import MethodRow, Table, grouped
+from bench.reporting.rows import MethodRow
+from bench.reporting.tables import Table
 
 Controls = Mapping[str, str]
 """Method → the control that a win of its is stated with."""
@@ -69,10 +71,10 @@ def _labellers(tables: Sequence[Table]) -> Iterator[str]:
 
 def _overtaken(plain: Sequence[Table], others: Sequence[Table]) -> Iterator[str]:
     """Where the same gold labels, under another profile, do more than any method does under `light`."""
-    bests = {(table.conditions.task, table.conditions.gold): table.best[0] for table in plain if table.best}
+    bests = {(table.conditions.task, table.conditions.budget.gold): table.best[0] for table in plain if table.best}
     for table in others:
         c, baseline = table.conditions, table.row("baseline")
-        if baseline and (best := bests.get((c.task, c.gold))) and baseline.score > best.score:
+        if baseline and (best := bests.get((c.task, c.budget.gold))) and baseline.score > best.score:
             yield (
                 f"On {c.task}, the baseline scores {baseline.score:.3f}, above every method under light, where the "
                 f"best is {best.name} ({best.score:.3f})."
@@ -84,7 +86,9 @@ def _at_other_budgets(all_curves: Sequence[Curves]) -> Iterator[str]:
     for curves in (curves for curves in all_curves if curves.of_gold):
         wins = {table: rows[0] for table in curves.tables if (rows := _significant(table, 1))}
         if wins and all(table.is_budget for table in wins):
-            gains = [f"{t.conditions.gold} gold documents ({row.name}, {_gain(t, row)})" for t, row in wins.items()]
+            gains = [
+                f"{t.conditions.budget.gold} gold documents ({row.name}, {_gain(t, row)})" for t, row in wins.items()
+            ]
             yield (
                 f"On {place(curves.tables[0])}, a method is significantly better than the baseline at other budgets: "
                 f"with {listed(gains)}."

@@ -9,7 +9,8 @@ from bench.reporting import sections
 from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import BOLD, STAR, marked, score_interval, with_sd
 from bench.reporting.matrix import Matrix, make_matrices
-from bench.reporting.tables import MethodRow, Table
+from bench.reporting.rows import MethodRow
+from bench.reporting.tables import Table
 
 
 def _line(table: Table, row: MethodRow) -> list[str]:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Figure, Grid, Heading, Links, Strong, Text, first_line
+from bench.grouping import grouped
 from bench.paper import Paper
 from bench.records.record import Record
 from bench.reporting import sections
@@ -21,7 +22,7 @@ from bench.reporting.figures.curves import over_budgets
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix
 from bench.reporting.overall import table_blocks
-from bench.reporting.tables import Table, grouped
+from bench.reporting.tables import Table
 
 _PAGE = "README.md"
 _SIGNIFICANCE = (

@@ -6,8 +6,9 @@ from functools import cached_property
 from statistics import fmean
 
 from bench.display.blocks import Grid
+from bench.grouping import grouped
 from bench.reporting.cells import BOLD, STAR, marked, signed
-from bench.reporting.tables import Table, grouped
+from bench.reporting.tables import Table
 
 FAMILIES = ("votes", "codes", "labels alone")
 """What a task has. Each family has methods of its own."""
@@ -74,7 +75,7 @@ class Matrix:
         for kind, tables in self.families.items():
             for table in tables:
                 c, cells = table.conditions, _cells(table, as_differences)
-                budget = str(c.labels or c.gold or "all")
+                budget = str(c.budget.labels or c.budget.gold or "all")
                 columns.append([c.task, table.schema.metric, budget, *(cells.get(name, "") for name in names)])
             if ranks := _rank_cells(tables):
                 top = "Rank" if len(self.families) == 1 else f"Rank, {kind}"

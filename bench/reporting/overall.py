@@ -17,6 +17,7 @@ from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
 from bench.reporting.matrix import Matrix, make_matrices
+from bench.reporting.summary import summary_of
 from bench.reporting.tables import Table, make_tables
 
 _MOST_FIGURES = 40
@@ -93,10 +94,6 @@ def blocks_of(tables: Sequence[Table], by_class: bool = True) -> Iterator[Block]
         for table in (table for table in one.tables if table not in main):
             inner = [replace(sections.heading(table, tables), level=3), *table_blocks(table, (), by_class)]
             yield Details(f"The table for {table.conditions.study}", inner)
-
-
-def summary_of(tables: Sequence[Table]) -> list[dict[str, Any]]:
-    return [row for table in tables for row in table.as_json()]
 
 
 def result_of(records: Sequence[Record], closing: Iterable[Block] = (), by_class: bool = True, **more: Any) -> Result:

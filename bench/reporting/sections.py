@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural
+from bench.grouping import grouped
 from bench.reporting.cells import (
     ONE_GROUP,
     count,
@@ -16,7 +17,8 @@ from bench.reporting.cells import (
     unread_notice,
     with_sd,
 )
-from bench.reporting.tables import Difference, MethodRow, Table, grouped
+from bench.reporting.rows import Difference, MethodRow
+from bench.reporting.tables import Table
 from bench.scoring.summary import Summary
 
 SAMPLE_NOTICE = "These scores are on a synthetic sample. They are not findings."

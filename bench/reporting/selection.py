@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.records.record import Record
+from bench.reporting.rows import MethodRow
 from bench.reporting.sections import heading
-from bench.reporting.tables import MethodRow, Table, make_tables
+from bench.reporting.tables import Table, make_tables
 from bench.settings import DEFAULTS, Value, Values
 
 

@@ -1,41 +1,29 @@
 """Carries out one plan: fit, predict, score, record."""
 
 import platform
-import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 
 import torch
 
-from bench.data.documents import Document
-from bench.data.labellers import tallies, with_votes
-from bench.data.splits import Split
-from bench.data.text import prepare
-from bench.display.console import plural, say, warn
+from bench.data.labellers import tallies
+from bench.display.console import say, warn
 from bench.exceptions import InputError
-from bench.model.encoder import Encoder
-from bench.model.files import FilesOnDemand
 from bench.model.hardware import Hardware, main_lock, on_main, processes
-from bench.model.tokens import ExtraTokens
 from bench.records.held_out import held_out_tables
 from bench.records.outcomes import TestDocuments
 from bench.records.prediction_tables import write_predictions
-from bench.records.predictions import Decided, read_decided, write_decided
+from bench.records.predictions import read_decided, write_decided
 from bench.records.record import FORMAT, EncoderUsed, Record, Tuning, read_record, trained_heads
 from bench.records.versions import NewerFormat
 from bench.runs import saved_models
 from bench.runs.failures import failures_explained
+from bench.runs.fits import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.plan import PROTOCOL, Plan
-from bench.runs.zero_shot import zero_shot_votes
+from bench.runs.search import search
 from bench.scoring.final import final_scores
-from bench.scoring.metrics import Scorer
 from bench.scoring.reliability import assess
-from bench.storage import cache_folder, digest
-from bench.training.fitting import Fitted, Fitting
 from bench.training.unread import unread_share
 
 _LIBRARIES = (
@@ -92,65 +80,7 @@ def execute(plan: Plan) -> Record:
     return record
 
 
-def encoder_of(plan: Plan) -> Encoder:
-    task = plan.task
-    speakers = {role: task.speakers.get(role, role) for role in plan.corpus.roles if task.schema.codes}
-    files = plan.encoder or FilesOnDemand(plan.encoder_name, plan.find_encoder)
-    return Encoder(files, ExtraTokens(speakers, task.markers), plan.resolved.settings)
-
-
-def _checkpoints(plan: Plan) -> Path:
-    return cache_folder("checkpoints") / digest(plan.key, str(plan.path.resolve()))
-
-
-def _with_all_votes(plan: Plan) -> list[Document]:
-    votes = zero_shot_votes(plan.corpus.documents, plan.task.labellers, plan.describers)
-    return with_votes(plan.session.prepared(plan.corpus, plan.resolved.settings), votes)
-
-
-def fit(plan: Plan) -> tuple[Fitted, Split]:
-    """Trains the plan's method. `forget` then drops its checkpoints."""
-    settings, methods = plan.resolved.settings, plan.resolved.methods
-    pools: dict[str, tuple[Document, ...]] = {name: () for method in methods for name in method.needs.optional_pools}
-    notes = {}
-    for name in plan.pools:
-        pool, kept = plan.corpus.pool(name), plan.session.pool(plan.corpus, name, plan.job.seed)
-        if dropped := sum(len(d.segments) for d in pool) - sum(len(d.segments) for d in kept):
-            notes[f"held-out texts dropped from {name}"] = float(dropped)
-            say(f"The pool '{name}' loses {plural(dropped, 'text')} of validation or test documents in this run.")
-        pools[name] = tuple(prepare(document, settings, not plan.task.schema.codes) for document in kept)
-    split = plan.split(_with_all_votes(plan))
-    encoder = encoder_of(plan)
-    fitted = Fitting(plan.task, split, encoder, plan.job.seed, _checkpoints(plan)).fit(methods, pools, plan.title)
-    fitted.notes.update(notes)
-    return replace(
-        fitted, files=encoder.files.used if isinstance(encoder.files, FilesOnDemand) else encoder.files
-    ), split
-
-
-def forget(plan: Plan) -> None:
-    if processes().is_main_process:
-        shutil.rmtree(_checkpoints(plan), ignore_errors=True)
-
-
-def decide(plan: Plan, fitted: Fitted, documents: Sequence[Document]) -> Decided:
-    probabilities = fitted.predict(documents)
-    predictions = plan.resolved.decoder.decode(plan.task.schema, probabilities)
-    return Decided([plan.corpus.places[document.id][0] for document in documents], probabilities, predictions)
-
-
-def validation_score(plan: Plan, fitted: Fitted) -> dict[str, float]:
-    """Of the decoded predictions. It is empty for a control that trained on the validation labels."""
-    documents, scorer = fitted.validation.documents, Scorer(plan.task.schema)
-    if not documents:
-        return {}
-    metric = fitted.validation.metric
-    return {metric: scorer.score(metric, documents, decide(plan, fitted, documents).predictions)}
-
-
 def _run(plan: Plan) -> Record:
-    from bench.runs.search import search
-
     started = time.monotonic()
     tuning: Tuning | None = search(plan) if plan.job.trials else None
     chosen = plan.with_settings(tuning.chosen) if tuning else plan
@@ -162,7 +92,7 @@ def _run(plan: Plan) -> Record:
     def keep() -> Record:
         scores = final_scores(task.schema, split.test, decided["test"].predictions)
         of_probabilities, bins = assess(task.schema, split.test, decided["test"].probabilities)
-        documents = _with_all_votes(chosen)
+        documents = with_all_votes(chosen)
         voting = [name for name, own in task.labellers.items() if not own.descriptions or name in plan.describers]
         unread = unread_share(fitted.model.encoder, task.schema, documents)
         hardware = Hardware.detect(chosen.resolved.settings)
@@ -176,8 +106,8 @@ def _run(plan: Plan) -> Record:
             sample=plan.corpus.sample,
             study=plan.study,
             kind=plan.composition.kind,
-            labels=job.options.labels,
-            gold=plan.gold,
+            labels=plan.budget.labels,
+            gold=plan.budget.gold,
             fold=split.fold,
             metrics={**scores.metrics, **of_probabilities},
             reliability=bins,

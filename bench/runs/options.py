@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
-from bench.data.budgets import parse_budget, parse_gold
+from bench.data.budgets import TWO_BUDGETS, Budget
 from bench.exceptions import InputError
 from bench.settings import Values
 
@@ -43,10 +43,8 @@ class Options:
     sample: bool = False
     profile: str | None = None
     settings: Values = field(default_factory=dict)
-    labels: str | None = None
-    gold: int | None = None
-    budget_given: bool = False
-    """Otherwise a task's default budget holds."""
+    budget: Budget | None = None
+    """None is the task's own."""
     results: Path = LOCAL_RESULTS
     force: bool = False
 
@@ -76,17 +74,15 @@ class Options:
             sample,
             profile,
             {**(settings or {}), **({} if encoder is None else {"encoder": str(encoder)})},
-            results=Path(results or LOCAL_RESULTS).expanduser(),
-            force=force,
-        ).with_budget(labels, gold)
+            Budget.parse(labels, gold),
+            Path(results or LOCAL_RESULTS).expanduser(),
+            force,
+        )
 
-    def with_budget(self, labels: str | int | None = None, gold: str | int | None = None) -> "Options":
-        given = (labels is not None) + (gold is not None)
-        if given + self.budget_given > 1:
-            raise InputError("--gold and --labels are two ways to set one budget. Give one of them, once.")
-        if labels is not None:
-            return replace(self, labels=parse_budget(labels), budget_given=True)
-        return self if gold is None else replace(self, gold=parse_gold(gold), budget_given=True)
+    def with_budget(self, budget: Budget | None) -> "Options":
+        if budget and self.budget:
+            raise InputError(TWO_BUDGETS)
+        return replace(self, budget=budget or self.budget)
 
 
 def parse_seeds(seeds: Seeds) -> list[int]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from bench.data.budgets import cut
+from bench.data.budgets import Budget
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.sources import DataFolder
@@ -18,12 +17,10 @@ from bench.model.files import EncoderFiles
 from bench.model.hub import encoder_name, locate
 from bench.records.record import Record
 from bench.runs.composition import Composition, MethodSpec, Resolved
+from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
-
-if TYPE_CHECKING:
-    from bench.runs.planning import Session
 
 PROTOCOL = 2
 """Raise it when a change to the engine moves results, so that no older record is reused."""
@@ -57,22 +54,29 @@ class Plan:
     """None for a method that is not known to need one."""
     pools: Mapping[str, str]
     """Name → fingerprint, of those that the method reads."""
-    session: "Session" = field(repr=False)
+    materials: Materials = field(repr=False)
     describers: Mapping[str, EncoderFiles] = field(default_factory=dict)
     """Labeller → its encoder, for those with `descriptions` whose votes the method reads."""
+    names_encoder: bool = False
+    """Whether its title does."""
 
     @property
     def task(self) -> Task:
         return self.corpus.task
 
     @property
-    def study(self) -> str:
-        usual = not self.job.options.labels and self.gold == self.task.default_gold
-        return "tuned" if self.job.trials else "main" if usual else "budget"
+    def budget(self) -> Budget:
+        return self.job.options.budget or Budget(gold=self.task.default_gold)
 
     @property
-    def gold(self) -> int | None:
-        return self.job.options.gold if self.job.options.budget_given else self.task.default_gold
+    def study(self) -> str:
+        if self.job.trials:
+            return "tuned"
+        return "main" if self.budget == Budget(gold=self.task.default_gold) else "budget"
+
+    @property
+    def prepared(self) -> list[Document]:
+        return self.materials.prepared(self.corpus, self.resolved.settings)
 
     def find_encoder(self) -> EncoderFiles:
         return self.encoder or locate(self.resolved.settings.encoder, DataFolder(self.job.options.data))
@@ -90,9 +94,9 @@ class Plan:
     def _identity(self) -> str:
         """What tells this run from the others in a folder. Of one identity, only the newest record is kept."""
         job, corpus = self.job, self.corpus
-        data = corpus.fingerprint, corpus.sample, self.task.schema.declared(), dict(self.pools), job.options.labels
+        data = corpus.fingerprint, corpus.sample, self.task.schema.declared(), dict(self.pools), self.budget.labels
         encoder = self.encoder_name, self.encoder and self.encoder.revision
-        return digest(PROTOCOL, data, encoder, self.profile, dict(self.overridden), job.trials, self.gold)
+        return digest(PROTOCOL, data, encoder, self.profile, dict(self.overridden), job.trials, self.budget.gold)
 
     @cached_property
     def key(self) -> str:
@@ -118,9 +122,9 @@ class Plan:
 
     @property
     def title(self) -> str:
-        budget = {"labels": self.job.options.labels, "gold": self.gold}
-        changes = {**self.overridden, **{name: value for name, value in budget.items() if value}}
-        changes |= {"encoder": self.encoder_name} if len(self.session.encoders) > 1 else {}
+        changes = {**self.overridden, **self.budget.flags}
+        if self.names_encoder:
+            changes["encoder"] = self.encoder_name
         variant = "".join(f" {name}={value}" for name, value in changes.items())
         return f"{self.composition.name}{variant} on {self.task.name}, seed {self.job.seed}"
 
@@ -135,8 +139,8 @@ class Plan:
         settings = self.with_settings(record.tuning.chosen).settings if record.tuning else self.settings
         return (
             (record.task, record.method, record.seed) == (self.task.name, self.composition.name, self.job.seed)
-            and (record.profile, record.study, record.labels) == (self.profile, self.study, self.job.options.labels)
-            and (record.gold, record.kind, record.task_version) == (self.gold, self.composition.kind, self.task.version)
+            and (record.profile, record.study, record.budget) == (self.profile, self.study, self.budget)
+            and (record.kind, record.task_version) == (self.composition.kind, self.task.version)
             and (record.encoder.name, record.pools) == (self.encoder_name, self.pools)
             and (record.fold is None) == (self.corpus.folds is None)
             and (record.fingerprint, record.sample) == (self.corpus.fingerprint, self.corpus.sample)
@@ -156,9 +160,9 @@ class Plan:
         task, seed = self.task, self.job.seed
         if documents:
             whole = make_split(documents, self.corpus.folds, seed, task.schema, task.hides_codes)
-            split = cut(whole, self.job.options.labels, self.gold, seed, task.schema)
+            split = self.budget.cut(whole, seed, task.schema)
         else:
-            split = self.session.split(self.corpus, self.job.options.labels, self.gold, seed)
+            split = self.materials.split(self.corpus, self.budget, seed)
         noise = self.resolved.settings.label_noise
         return replace(split, uncoded=_with_noise(split.uncoded, task.schema.labels, noise, seed)) if noise else split
 

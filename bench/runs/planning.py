@@ -1,32 +1,28 @@
 """From what was asked to what will run. Everything that can be refused is refused here, before any training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import lru_cache
 
-from bench.data.budgets import OverBudget, cut
+from bench.data.budgets import OverBudget
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, fingerprint
-from bench.data.pools import without_held_out
 from bench.data.repeats import warn_of_leaks
 from bench.data.sources import DataFolder
-from bench.data.splits import Split
 from bench.data.task import Task
 from bench.data.task_file import OwnTask
-from bench.data.text import prepare
 from bench.data.wrench import WrenchFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
-from bench.model.hub import encoder_name, locate
+from bench.model.hub import locate
 from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition, MethodSpec
+from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.zero_shot import described
-from bench.settings import Settings, of_experiment
-from bench.storage import digest, make_folder
+from bench.settings import of_experiment
+from bench.storage import make_folder
 from bench.training.method import Method
 
 
@@ -38,22 +34,14 @@ class Unfit(InputError):
         self.reason = reason
 
 
-def _split(corpus: Corpus, labels: str | None, gold: int | None, seed: int) -> Split:
-    return cut(corpus.split(seed), labels, gold, seed, corpus.task.schema)
-
-
 class Session:
     """Reads each task, plug-in and pool once for all the jobs of one command."""
 
     def __init__(self) -> None:
-        self.encoders: set[str] = set()
+        self.materials = Materials()
         self._tasks: dict[TaskSpec, Task] = {}
         self._compositions: dict[MethodSpec, Composition] = {}
         self._corpora: dict[tuple[TaskSpec, str], Corpus] = {}
-        self._fingerprints: dict[tuple[Corpus, str], str] = {}
-        self._kept: dict[tuple[Corpus, str, int | None], list[Document]] = {}
-        self._prepared: dict[tuple[Corpus, str], list[Document]] = {}
-        self.split = lru_cache(maxsize=32)(_split)  # every method of a sweep asks for the same few
 
     def task(self, spec: TaskSpec) -> Task:
         if spec not in self._tasks:
@@ -73,12 +61,6 @@ class Session:
             self._corpora[key] = Corpus(task, data, options.sample, options.pools)
         return self._corpora[key]
 
-    def prepared(self, corpus: Corpus, settings: Settings) -> list[Document]:
-        key = corpus, digest(settings.cleaning, settings.apostrophes, settings.passage_words)
-        if key not in self._prepared:
-            self._prepared[key] = [prepare(d, settings, not corpus.task.schema.codes) for d in corpus.documents]
-        return self._prepared[key]
-
     def profile(self, spec: TaskSpec, options: Options) -> str:
         real_restricted = self.task(spec).restricted and not (options.sample or DataFolder(options.data).sample)
         return options.profile or ("paper" if real_restricted else "light")
@@ -90,18 +72,18 @@ class Session:
         # fine_tune brings other settings with it, which are no change of the user's.
         defaults = composition.resolve(task, profile, {"fine_tune": resolved.settings.fine_tune}).values
         defaults["fine_tune"] = composition.resolve(task, profile, {}).settings.fine_tune
-        reason = resolved.why_not(task, {*task.pools, *options.pools}, options.budget_given)
+        reason = resolved.why_not(task, {*task.pools, *options.pools}, options.budget is not None)
         if reason is None:
             corpus = self.corpus(job.task, options)
             pools = self._pools(corpus, resolved.methods)
             for name in pools:
-                self.pool(corpus, name, job.seed)
+                self.materials.pool(corpus, name, job.seed)
             # A search leaves alone what the user has fixed, even at its default.
             searched = {name for m in resolved.methods if job.trials for name in m.ranges(resolved.settings)}
             fixed, values = searched & options.settings.keys(), of_experiment(resolved.values)
             changed = {name: value for name, value in values.items() if value != defaults[name] or name in fixed}
             changed.pop("encoder", None)
-            plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self)
+            plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials)
             reason = _unmet_by_data(plan)
         if reason is not None:
             raise Unfit(composition.name, task.name, reason)
@@ -113,27 +95,14 @@ class Session:
                 for n, one in described(task.labellers).items()
             }
             plan = replace(plan, describers={name: locate(own[name], DataFolder(options.data)) for name in own})
-        self.encoders.add(encoder_name(resolved.settings.encoder))
         return replace(plan, encoder=plan.find_encoder()) if composition.needs_encoder else plan
-
-    def pool(self, corpus: Corpus, name: str, seed: int) -> list[Document]:
-        """A pool, less the people and texts that this seed holds out."""
-        split = corpus.split(seed)
-        if (key := (corpus, name, split.fold)) not in self._kept:
-            self._kept[key] = without_held_out(corpus.pool(name), (*split.validation, *split.test))
-        if not self._kept[key]:
-            raise InputError(f"All of the pool '{name}' is also in validation or test. Give it other text.")
-        return self._kept[key]
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method]) -> dict[str, str]:
         states, declared = corpus.pools, corpus.task.pools
         # A pool that the user's own task names must be there; a data set's optional file need not.
         optional = [name for name in states if states[name] != "absent" or declared[name] is None]
         names = [n for m in methods for n in (*m.needs.pools, *filter(optional.__contains__, m.needs.optional_pools))]
-        for name in names:
-            if (corpus, name) not in self._fingerprints:
-                self._fingerprints[corpus, name] = fingerprint(corpus.pool(name))
-        return {name: self._fingerprints[corpus, name] for name in names}
+        return {name: self.materials.pool_fingerprint(corpus, name) for name in names}
 
     def plan_all(self, jobs: Sequence[Job], skip_unfit: bool = False) -> list[Plan]:
         """A pair that cannot run is passed over with its reason, unless that leaves its method or task nothing."""
@@ -151,15 +120,15 @@ class Session:
         if too_large:
             raise min(too_large, key=lambda error: error.largest)  # so that its advice fits every seed
         running = {spec for plan in plans for spec in (plan.job.task, plan.job.method)}
-        for pair, error_ in unfit.items():
+        for pair, refusal in unfit.items():
             if not plans or not (skip_unfit or running.issuperset(pair)):
-                raise error_
+                raise refusal
         for reason in unfit.values():
             say(f"Skipped: {reason}")
         _warn_of_unseen_labels(plans)
         for corpus in dict.fromkeys(plan.corpus for plan in plans):
             warn_of_leaks(corpus)
-        return list({plan.path: plan for plan in plans}.values())
+        return distinct(plans)
 
     def check_names(self, jobs: Sequence[Job]) -> None:
         compositions = [self.composition(spec) for spec in dict.fromkeys(job.method for job in jobs)]
@@ -192,10 +161,17 @@ class Session:
             raise InputError(f"{task.name}: {unknown('pool', name, pools)}")
 
 
+def distinct(plans: Iterable[Plan]) -> list[Plan]:
+    """Each run once. Where they differ in their encoders, their titles say so."""
+    found = {plan.path: plan for plan in plans}.values()
+    several = len({plan.encoder_name for plan in found}) > 1
+    return [replace(plan, names_encoder=several) for plan in found]
+
+
 def _warn_of_unseen_labels(plans: Sequence[Plan]) -> None:
     """A small budget can miss a rare label altogether."""
     unseen: dict[str, set[str]] = {}
-    for plan in {(plan.corpus, plan.gold, plan.job.options.labels, plan.job.seed): plan for plan in plans}.values():
+    for plan in {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans}.values():
         split = plan.split()
         if seen := {document.label for document in (*split.train, *split.uncoded) if document.label}:
             unseen.setdefault(plan.task.name, set()).update(set(plan.task.schema.labels) - seen)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bench.data.budgets import Budget
 from bench.data.task import Task
 from bench.exceptions import InputError
 from bench.runs import plugins
@@ -29,12 +30,12 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
     if options.profile != "finetune":
         costly, studied = among(task.off_leaderboard) if every else [], among(task.studied_methods)
         yield from make_jobs([m for m in methods if m not in costly], spec, None, [options])
-        yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(gold=n) for n in GOLD))
-        yield from make_jobs(studied, spec, None, (options.with_budget(share) for share in SHARES))
+        yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(Budget(gold=n)) for n in GOLD))
+        yield from make_jobs(studied, spec, None, (options.with_budget(Budget(labels=share)) for share in SHARES))
         yield from (replace(job, trials=DEFAULT_TRIALS) for job in make_jobs(studied, spec, None, [options]))
     if options.profile in (None, "finetune"):
         chosen = methods if options.profile and not every else among(task.finetuned_methods)
-        finetune = replace(options, profile="finetune").with_budget(gold=task.finetuned_gold)
+        finetune = replace(options, profile="finetune").with_budget(Budget.parse(gold=task.finetuned_gold))
         yield from make_jobs(chosen, spec, None, [finetune])
 
 

@@ -93,7 +93,10 @@ def test_published_records_come_from_todays_source_and_settings():
 def asked(task, method=None, profile=None):
     session = Session()
     jobs = task_jobs(session, task, method, Options.of(profile=profile))
-    return {(session.composition(j.method).name, j.options.profile or "light", j.options.gold) for j in jobs}
+    return {
+        (session.composition(j.method).name, j.options.profile or "light", j.options.budget and j.options.budget.gold)
+        for j in jobs
+    }
 
 
 def test_run_asks_for_each_tasks_own_studies():

@@ -10,7 +10,7 @@ import pytest
 
 import bench
 from bench.model.tiny import write_tiny_encoder
-from bench.runs.execution import encoder_of
+from bench.runs.fits import encoder_of
 from bench.training.checkpoints import Checkpoint
 from bench.training.fitting import Fitting
 from support import plan_of, probabilities, write, write_csv
@@ -65,7 +65,7 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
     plan = plan_of(
         method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings={"epochs": 2, "min_epoch_steps": 4}
     )
-    split = plan.split(plan.session.prepared(plan.corpus, plan.resolved.settings))
+    split = plan.split(plan.prepared)
     scrambled = replace(
         split,
         hidden=tuple(replace(document, label="6") for document in split.hidden),

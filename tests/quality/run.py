@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 import bench
 from bench.methods.linear import fit_head
-from bench.runs.execution import encoder_of
+from bench.runs.fits import encoder_of
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.planning import Session
@@ -27,7 +27,7 @@ from bench.training.fitting import Fitting
 def steadiness(data):
     """One fold and one set of gold documents, with five seeds for the weights and the order of the batches."""
     plan = Session().plan(Job("epitome", "baseline", 0, Options.of(data=data)))
-    split, scores = plan.split(plan.session.prepared(plan.corpus, plan.resolved.settings)), []
+    split, scores = plan.split(plan.prepared), []
     for seed in range(5):
         fitting = Fitting(plan.task, split, encoder_of(plan), seed, Path(f"checkpoints{seed}"))
         found = fitting.fit(plan.resolved.methods, {}, "").model.predict(split.test)
@@ -54,7 +54,7 @@ def calibration(data):
 def decisions(data):
     """100 random splits of cssrs_llm into labelled posts and a cohort, with `linear`'s head on five rotating folds."""
     plan = Session().plan(Job("cssrs_llm", "linear", 0, Options.of(data=data)))
-    posts, encoder = plan.session.prepared(plan.corpus, plan.resolved.settings), encoder_of(plan)
+    posts, encoder = plan.prepared, encoder_of(plan)
     vectors = np.split(
         encoder.vectors([s for post in posts for s in post.segments]), np.cumsum([len(p.segments) for p in posts])[:-1]
     )

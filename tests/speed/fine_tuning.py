@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from bench.model.hardware import Hardware
 from bench.model.network import Network
-from bench.runs.execution import encoder_of
+from bench.runs.fits import encoder_of
 from bench.training.assembly import assemble
 from bench.training.batches import SegmentIndex, make_example
 from bench.training.classification import Classification, Validation
@@ -115,7 +115,7 @@ def fine_tuning(options):
 def conversations(options):
     """An epoch of annomi under finetune, beside a stock padded loop over the coded utterances alone, 16 a step."""
     plan, _ = planned(options, "annomi", profile="finetune", settings={"epochs": 1, "compile": "off"})
-    documents = plan.split(plan.session.prepared(plan.corpus, plan.resolved.settings)).train
+    documents = plan.split(plan.prepared).train
     schema, encoder, index, supervised = plan.task.schema, encoder_of(plan), SegmentIndex(), Supervised()
     examples = [make_example(document, schema, index, {}).coded_only() for document in documents]
     classifier, source = assemble(schema, encoder, index, examples, examples, supervised, 0)

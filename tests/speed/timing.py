@@ -68,4 +68,4 @@ def race(contenders, repeats, amount=None, unit="", most=None):
 def planned(options, task, **more):
     session = Session()
     plan = session.plan(Job(task, "baseline", 0, Options.of(data=options.data, **more)))
-    return plan, session.prepared(plan.corpus, plan.resolved.settings)
+    return plan, plan.prepared

@@ -45,7 +45,7 @@ def test_a_default_budget_is_the_main_study_and_either_flag_replaces_it(quick):
         for flag in ({}, {"gold": 100}, {"gold": "all"}, {"labels": 90}, {"labels": "100%"})
     ]
     assert [(plan.study, len(plan.split().train)) for plan in plans[:2]] == [("main", 75)] * 2
-    assert [(plan.study, plan.gold) for plan in plans[2:]] == [("budget", None)] * 3
+    assert [(plan.study, plan.budget.gold) for plan in plans[2:]] == [("budget", None)] * 3
     assert len({plan.key for plan in plans}) == 3
 
 

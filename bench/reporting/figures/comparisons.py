@@ -8,7 +8,8 @@ from bench.display.console import printable
 from bench.reporting.cells import signed
 from bench.reporting.figures.style import BETTER, GREY, INK, WIDTH, WORSE, leading, only
 from bench.reporting.matrix import Matrix
-from bench.reporting.tables import Difference, MethodRow, Table
+from bench.reporting.rows import Difference, MethodRow
+from bench.reporting.tables import Table
 from bench.scoring.intervals import Estimate
 
 _MOST_ROWS, _MOST_PANELS = 50, 4

@@ -9,9 +9,11 @@ import numpy as np
 
 from bench.display.blocks import Figure
 from bench.display.console import printable
+from bench.grouping import grouped
 from bench.reporting.budgets import Curves
 from bench.reporting.figures.style import MOST_SERIES, WIDTH, legend, look, only
-from bench.reporting.tables import MethodRow, Table, grouped
+from bench.reporting.rows import MethodRow
+from bench.reporting.tables import Table
 from bench.settings import Value
 from bench.storage import digest
 

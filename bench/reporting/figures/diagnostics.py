@@ -9,7 +9,8 @@ import numpy as np
 from bench.display.blocks import Figure
 from bench.display.console import printable
 from bench.reporting.figures.style import GREY, INK, WIDTH, leading, legend, look
-from bench.reporting.tables import MethodRow, Table
+from bench.reporting.rows import MethodRow
+from bench.reporting.tables import Table
 from bench.scoring.reliability import BINS
 
 _MOST_NUMBERED_LABELS = 10

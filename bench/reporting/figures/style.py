@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bench.display.console import printable
-from bench.reporting.tables import MethodRow
+from bench.reporting.rows import MethodRow
 
 WIDTH = 6.3
 """In inches: 16 cm."""

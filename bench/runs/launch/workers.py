@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Any
 
@@ -38,9 +38,8 @@ class Failure:
 
 
 def describe(plan: Plan) -> dict[str, Any]:
-    job = plan.job
-    facts = {"task": plan.task.name, "method": plan.composition.name, "seed": job.seed, "labels": job.options.labels}
-    return {**facts, "gold": plan.gold, "overridden": dict(plan.overridden), "encoder": plan.encoder_name}
+    facts = {"task": plan.task.name, "method": plan.composition.name, "seed": plan.job.seed, **asdict(plan.budget)}
+    return {**facts, "overridden": dict(plan.overridden), "encoder": plan.encoder_name}
 
 
 def _attempt(plan: Plan) -> Record | str:

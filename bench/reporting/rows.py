@@ -1,0 +1,126 @@
+"""A table's row: one method at one set of settings, over its seeds; and the difference of two rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean, median
+
+import numpy as np
+
+from bench.display.console import warn
+from bench.records.record import Record
+from bench.scoring.intervals import LEVEL, Estimate, holm
+from bench.scoring.summary import Summary, TestedRun
+from bench.settings import distinctive
+from bench.storage import digest
+
+
+@dataclass(frozen=True, eq=False)
+class MethodRow:
+    """One method at one set of settings, over its seeds."""
+
+    records: Sequence[Record]
+
+    @property
+    def first(self) -> Record:
+        return self.records[0]
+
+    @property
+    def name(self) -> str:
+        record = self.first
+        changes = [f"{name}={value}" for name, value in record.overridden.items()]
+        return " ".join([record.method, *changes, *(f"{pool}#{record.pools[pool][:4]}" for pool in record.own_pools)])
+
+    @property
+    def ranked(self) -> bool:
+        """The baseline and the methods compete. References and controls explain."""
+        return self.first.kind in ("baseline", "method")
+
+    @cached_property
+    def summary(self) -> Summary:
+        runs = [
+            TestedRun(
+                r.seed,
+                r.fold,
+                np.array(r.documents.group),
+                r.documents.outcomes,
+                r.rule_violations,
+                r.metrics,
+                r.reliability,
+            )
+            for r in self.records
+        ]
+        return Summary(self.first.task_schema, runs)
+
+    def trained_for(self, metric: str) -> bool:
+        """Whether training reached the head that the metric reads."""
+        return self.first.task_schema.head_of(metric) in self.first.trained
+
+    def has(self, metric: str) -> bool:
+        return self.trained_for(metric) and any(name.startswith(metric) for name in self.summary.metrics)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        metric = self.first.task_schema.metric
+        return self.summary.estimate(metric) if metric in self.summary.metrics else None
+
+    @property
+    def score(self) -> float:
+        return self.summary.metrics[self.first.task_schema.metric].score
+
+    @property
+    def notes(self) -> dict[str, float]:
+        names = dict.fromkeys(name for record in self.records for name in record.notes)
+        return {name: fmean(record.notes.get(name, 0) for record in self.records) for name in names}
+
+    @property
+    def seconds(self) -> float:
+        return median(record.seconds for record in self.records)
+
+    @property
+    def gold_documents(self) -> float:
+        return fmean(record.gold_documents for record in self.records)
+
+    def mean_of(self, key: str) -> float | None:
+        """Over its records. None where they are older than the key."""
+        values = [getattr(record, key) for record in self.records]
+        return None if None in values else fmean(values)
+
+
+@dataclass(frozen=True)
+class Difference:
+    estimate: Estimate
+    against: MethodRow
+    p_holm: float | None
+    """None with one replicate, which says nothing of chance in training."""
+
+    @property
+    def direction(self) -> int:
+        """1 or −1 where the difference is significant; else 0."""
+        return int(np.sign(self.estimate.value)) if self.p_holm is not None and self.p_holm < LEVEL else 0
+
+
+def corrected(family: Mapping[MethodRow, Difference]) -> dict[MethodRow, Difference]:
+    """The same differences, with Holm's correction over them all."""
+    estimates = enumerate(difference.estimate for difference in family.values())
+    p_values = holm({i: estimate.p_value for i, estimate in estimates if estimate.conclusive})
+    return {row: replace(difference, p_holm=p_values.get(i)) for i, (row, difference) in enumerate(family.items())}
+
+
+def make_row(records: Sequence[Record]) -> MethodRow:
+    """Seeds that an older version of the method ran are left out."""
+
+    def version(record: Record) -> str:
+        searched = record.tuning.chosen if record.tuning else {}
+        return digest(
+            record.method_source, {k: v for k, v in distinctive(record.settings).items() if k not in searched}
+        )
+
+    by_age = sorted(records, key=lambda record: record.finished)
+    current = {record.seed: record for record in by_age if version(record) == version(by_age[-1])}
+    if stale := sorted({record.seed for record in records} - current.keys()):
+        which = f"{records[0].method} on {records[0].task}"
+        warn(
+            f"{which} has changed since it ran with seeds {', '.join(map(str, stale))}. They are left out: rerun them."
+        )
+    return MethodRow([current[seed] for seed in sorted(current)])
