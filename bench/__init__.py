@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bench.data.documents import Schema as Schema
     from bench.data.documents import Segment as Segment
     from bench.data.downloads import Download as Download
+    from bench.data.heads import Head as Head
     from bench.data.labellers import Labeller as Labeller
     from bench.data.samples.table import write_sample_table as write_sample_table
     from bench.data.samples.text import SampleText as SampleText
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from bench.data.tables.segments import read_documents as read_documents
     from bench.data.tables.segments import read_pool as read_pool
     from bench.data.task import Task as Task
+    from bench.data.votes import Poll as Poll
     from bench.data.votes import Votes as Votes
     from bench.data.wrench import WrenchTask as WrenchTask
     from bench.exceptions import InputError as InputError
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
     from bench.training.batches import Batch as Batch
     from bench.training.exact_rules import Worlds as Worlds
     from bench.training.label_model import LabelModel as LabelModel
+    from bench.training.learner import Learner as Learner
     from bench.training.losses import Loss as Loss
     from bench.training.losses import Output as Output
     from bench.training.method import Method as Method
@@ -86,6 +89,7 @@ _EXPORTS = {
     "bench.data.corpus": ("Corpus",),
     "bench.data.documents": ("Document", "MASK", "Schema", "Segment"),
     "bench.data.downloads": ("Download",),
+    "bench.data.heads": ("Head",),
     "bench.data.labellers": ("Labeller",),
     "bench.data.samples.table": ("write_sample_table",),
     "bench.data.samples.text": ("SampleText",),
@@ -93,7 +97,7 @@ _EXPORTS = {
     "bench.data.tables.rows": ("Row", "read_sheets", "read_table", "write_table"),
     "bench.data.tables.segments": ("read_documents", "read_pool"),
     "bench.data.task": ("Task",),
-    "bench.data.votes": ("Votes",),
+    "bench.data.votes": ("Poll", "Votes"),
     "bench.data.wrench": ("WrenchTask",),
     "bench.exceptions": ("InputError", "RunError"),
     "bench.logic.language": ("Rule",),
@@ -105,6 +109,7 @@ _EXPORTS = {
     "bench.training.batches": ("Batch",),
     "bench.training.exact_rules": ("Worlds",),
     "bench.training.label_model": ("LabelModel",),
+    "bench.training.learner": ("Learner",),
     "bench.training.losses": ("Loss", "Output"),
     "bench.training.method": ("Method", "Needs"),
     "bench.training.relaxed_rules": ("Relaxation",),

@@ -1,6 +1,6 @@
 """The engine's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -17,13 +17,22 @@ class MethodSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Settings(MethodSettings):
-    """What every trained method shares. The defaults are those of Yang et al.; the profiles change them."""
+class TextSettings(MethodSettings):
+    """How text is prepared."""
+
+    passage_words: int = Field(128, ge=1, description="Most words packed into a passage (tasks without codes).")
+    cleaning: Literal["none", "code", "paper"] = Field(
+        "none", description="code: lowercase, keep only .,?! of punctuation. paper: also drop those and stop words."
+    )
+    apostrophes: bool = Field(True, description="Keep apostrophes.")
+
+
+class EncoderSettings(MethodSettings):
+    """How a segment becomes a vector."""
 
     encoder: str = Field(
         "bert-base-uncased", min_length=1, description="A Hugging Face NAME or NAME@REVISION, or a folder."
     )
-    fine_tune: bool = Field(True, description="Train the encoder; otherwise its features are cached.")
     pooling: Literal["cls", "mean", "last_four", "all_layers"] = Field(
         "cls", description="How tokens become a segment's vector. The last two join the means of several layers."
     )
@@ -31,13 +40,33 @@ class Settings(MethodSettings):
     long_segments: Literal["cut", "windows"] = Field(
         "cut", description="Cut a segment at max_tokens, or read it all in windows of that size and average them."
     )
-
-    passage_words: int = Field(128, ge=1, description="Most words packed into a passage (tasks without codes).")
-    max_passages: int = Field(100, ge=0, description="Passages sampled from a longer document (no codes); 0 is all.")
-    cleaning: Literal["none", "code", "paper"] = Field(
-        "none", description="code: lowercase, keep only .,?! of punctuation. paper: also drop those and stop words."
+    precision: Literal["auto", "fp32", "bf16"] = Field(
+        "auto", description="auto is bf16 where the GPU or CPU has it natively."
     )
-    apostrophes: bool = Field(True, description="Keep apostrophes.")
+    token_budget: int = Field(0, ge=0, description="Tokens a micro-batch; 0 chooses by the device's memory.")
+    weigh_layers: bool = Field(
+        False, description="Weigh the last frozen layer against all of them, by marginal likelihood on the gold."
+    )
+
+
+class SupervisionSettings(MethodSettings):
+    """What a run does with its gold and votes."""
+
+    calibration: Literal["none", "temperature", "full"] = Field(
+        "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
+    )
+    label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
+    refit: bool = Field(
+        False, description="Once validation has chosen the epoch and thresholds, train on its gold too."
+    )
+
+
+class NetworkSettings(MethodSettings):
+    """The default learner, and how it is trained."""
+
+    fine_tune: bool = Field(True, description="Train the encoder; otherwise its features are cached.")
+
+    max_passages: int = Field(100, ge=0, description="Passages sampled from a longer document (no codes); 0 is all.")
 
     standardise: bool = Field(
         False, description="Standardise the vectors that enter the shared layer or, with none, the label head."
@@ -64,6 +93,7 @@ class Settings(MethodSettings):
     batch_size: int = Field(32, ge=1, description="Documents a step, over all devices.")
     uncoded_batch_size: int = Field(0, ge=0, description="Documents a step of E; 0 is batch_size.")
     mixed_steps: bool = Field(False, description="Every step has documents of both U and E, so E adds no steps.")
+    weak_batches: bool = Field(False, description="Batch the documents with soft targets apart from the gold, with E.")
     uncoded_epochs: int = Field(
         1, ge=1, description="With mixed steps, E's batches grow until this many epochs meet all of E."
     )
@@ -75,38 +105,56 @@ class Settings(MethodSettings):
     first_stage: float = Field(0.5, ge=0, lt=1, description="Share of the epochs before second-stage losses start.")
     patience: int = Field(0, ge=0, description="Epochs without a better validation score that end a stage; 0 is never.")
     earliest_epoch: float = Field(0.0, ge=0, le=1, description="Share of the epochs before validation may choose one.")
-    calibration: Literal["none", "temperature", "full"] = Field(
-        "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
-    )
     labels_of_u: bool = Field(False, description="Train the label head on U's labels as well as on E's.")
     rules_train_label: bool = Field(True, description="Let a rule that names the label change it, as in the paper.")
     class_weights: bool = Field(False, description="Reweight the label and code losses for imbalance.")
-    label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
 
-    precision: Literal["auto", "fp32", "bf16"] = Field(
-        "auto", description="auto is bf16 where the GPU or CPU has it natively."
-    )
-    token_budget: int = Field(0, ge=0, description="Tokens a micro-batch; 0 chooses by the device's memory.")
     compile: Literal["auto", "on", "off"] = Field("auto", description="Compile a fine-tuned encoder's layers.")
 
 
+class Settings(NetworkSettings, SupervisionSettings, TextSettings, EncoderSettings):
+    """The engine's settings, of all its parts. The defaults are those of Yang et al.; the profiles change them."""
+
+
+PARTS: Mapping[str, type[MethodSettings]] = {
+    "text": TextSettings,
+    "encoder": EncoderSettings,
+    "network": NetworkSettings,
+}
+"""Those that a method may or may not read, by the names that `Needs.settings` has."""
 DEFAULTS: Values = {name: field.default for name, field in Settings.model_fields.items()}
 
 
-_ORIGINAL = (
+_OF_FIRST_RELEASE = (
     "encoder fine_tune pooling max_tokens passage_words max_passages cleaning apostrophes standardise context_layers "
     "context_width context_heads context_feed_forward context_dropout dropout lr weight_decay batch_size "
     "uncoded_batch_size epochs first_stage patience class_weights label_noise precision token_budget compile"
 )
-LATER = frozenset(DEFAULTS) - set(_ORIGINAL.split())
-"""Settings added since the first release. A method that has one of these names for its own keeps it."""
-SHARED = "shared."
-"""Leads the name of a shared setting, in a record or a saved model, where a method has taken the plain one."""
+_OF_SECOND_RELEASE = (
+    "long_segments shared_width encoder_lr train_embeddings lr_warmup lr_decay l2_penalty mixed_steps uncoded_epochs "
+    "step_segments min_epoch_steps earliest_epoch calibration labels_of_u rules_train_label"
+)
+LATER = frozenset(DEFAULTS) - set(_OF_FIRST_RELEASE.split())
+"""Settings added since 0.1.0. A method that has one of these names for its own keeps it."""
+LATEST = LATER - set(_OF_SECOND_RELEASE.split())
+"""Settings added since 0.2.0."""
+SHARED = "shared"
+"""The engine as a part, in `shared.NAME`."""
+
+
+_OF_MACHINE = ("token_budget", "compile")
+
+
+def of_part(part: str, values: Values, taken: Collection[str] = ()) -> dict[str, Value]:
+    """What one part gets: each plain name that another has not `taken`, and over those each `PART.NAME`."""
+    plain = {name: value for name, value in values.items() if "." not in name and name not in taken}
+    own = {name.partition(".")[2]: value for name, value in values.items() if name.startswith(f"{part}.")}
+    return plain | own
 
 
 def of_experiment(values: Values) -> dict[str, Value]:
     """Less the settings that only fit a run to its machine."""
-    return {name: value for name, value in values.items() if name not in ("token_budget", "compile")}
+    return {name: value for name, value in values.items() if name.rpartition(".")[2] not in _OF_MACHINE}
 
 
 def distinctive(values: Values) -> dict[str, Value]:
@@ -114,7 +162,11 @@ def distinctive(values: Values) -> dict[str, Value]:
 
     A new setting's default is how the engine behaved before it, so this is the same for a run of an older release.
     """
-    return {name: value for name, value in of_experiment(values).items() if value != DEFAULTS.get(name)}
+    return {
+        name: value
+        for name, value in of_experiment(values).items()
+        if value != DEFAULTS.get(name.removeprefix(f"{SHARED}."))
+    }
 
 
 Model = TypeVar("Model", bound=MethodSettings)

@@ -1,4 +1,4 @@
-"""A label model as the whole system: what the labellers are worth with no training."""
+"""A label model as the whole system: what the labellers are worth with no student."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,36 +6,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import Document, Method, Needs, Probabilities, Run, Schema, Votes
+from bench import Document, Head, Learner, Needs, Run
 
+Arrays = Mapping[str, NDArray[Any]]
 _NUDGE = 1e-5
 
 
-class Alone(Method):
+class Alone(Learner):
     """No network: the label model reads the test documents' own votes."""
 
     name = "alone"
-    kind = "reference"
     follows = "vote"
-    needs = Needs(labels=True, votes=True, test_votes=True, gold=False)
+    needs = Needs(votes=True, code_votes=True, test_votes=True, gold=False, settings=())
     calibrated = False
 
-    def fit(self, run: Run) -> Mapping[str, NDArray[Any]]:
-        votes = Votes.of(run.schema, (*run.train, *run.uncoded))
-        return {
-            **self.label_model.fit_votes(votes),
-            "alone.columns": votes.columns,
-            "alone.totals": votes.counts.sum(0),
-        }
+    def heads(self, run: Run, documents: Sequence[Document]) -> Sequence[Head]:
+        found: Sequence[Head] = self.label_model.heads(run)
+        return found
 
-    def predict(
-        self, schema: Schema, arrays: Mapping[str, NDArray[Any]], documents: Sequence[Document]
-    ) -> list[Probabilities]:
-        """A tie goes to the label with most training votes, unless the task fixes another rule."""
-        chances = np.array(self.label_model.predict_votes(arrays, Votes.of(schema, documents, arrays["alone.columns"])))
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
+        totals = {"alone.totals": run.poll(head, documents).counts.sum(0)} if head.exclusive else {}
+        return {**self.label_model.fit_head(run, head, documents), **totals}
+
+    def predict_head(
+        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
+    ) -> NDArray[Any]:
+        """A tie between labels goes to the one with most training votes, unless the task fixes another rule.
+
+        A tie on a code goes to its being absent.
+        """
+        chances = np.array(self.label_model.predict_head(head, arrays, documents, vectors), np.float64)
+        if not head.exclusive:
+            codes = chances[:, :-1]
+            return head.completed(codes - _NUDGE * (abs(codes - 0.5) < _NUDGE))
         for document, row in zip(documents, chances, strict=True):
             if len(tied := np.flatnonzero(row.max() - row < _NUDGE)) > 1:
                 place = arrays["alone.totals"][tied].argmax() if document.tie_break is None else document.tie_break
                 row[tied[place % len(tied)]] += 2 * _NUDGE
                 row /= row.sum()
-        return [Probabilities(row, np.zeros((0, 0), np.float32)) for row in chances.astype(np.float32)]
+        return chances

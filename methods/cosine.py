@@ -12,7 +12,7 @@ from pydantic import Field
 from scipy.special import entr
 from torch import Tensor
 
-from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Probabilities, Run, Stage
+from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Probabilities, Run, Stage, Task
 
 
 def sharpened(chances: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -41,7 +41,7 @@ class Cosine(Method):
     name = "cosine"
     citation = "Yu et al. 2021, arXiv 2010.07835"
     follows = "vote"
-    needs = Needs(labels=True, votes=True, gold=False)
+    needs = Needs(votes=True, code_votes=True, gold=False)
     defaults = {"light": {"shared_width": 64}}  # or the contrastive loss would meet only frozen vectors
     search = {"cosine_threshold": (0.1, 0.3, 0.5, 0.7), "cosine_contrast": (0.0, 0.1, 1.0)}
 
@@ -50,6 +50,11 @@ class Cosine(Method):
         cosine_threshold: float = Field(0.3, ge=0, lt=1, description="The least weight of a document that is used.")
         cosine_contrast: float = Field(0.1, ge=0, description="The weight of the contrastive loss.")
         cosine_confidence: float = Field(0.05, ge=0, description="The weight of the confidence penalty.")
+
+    def why_not(self, task: Task) -> str | None:
+        if task.schema.codes:
+            return "its sharpening and contrastive loss need one class for each unit, and a segment may have several"
+        return None
 
     def _confident(self, run: Run, predict: Callable[[Sequence[Document]], list[Probabilities]]) -> list[Document]:
         documents = *run.train, *run.uncoded
@@ -65,7 +70,9 @@ class Cosine(Method):
         options, settings = self.options, run.settings
         trainable = bool(settings.fine_tune or settings.shared_width or settings.context_layers)
         losses = (
-            Loss("contrast", contrast, lambda batch: batch.labelled, options.cosine_contrast * trainable),
+            Loss(
+                "contrast", contrast, lambda batch: batch.labelled, options.cosine_contrast * trainable, whole_step=True
+            ),
             Loss("confidence", confidence, lambda batch: batch.labelled, options.cosine_confidence),
         )
         epochs = max(1, settings.epochs // options.cosine_rounds)

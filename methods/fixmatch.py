@@ -4,6 +4,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -13,13 +14,25 @@ from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, 
 from .multiview import masked_words
 
 
+_LEAST_SHARE = 0.1
+
+
+def _unlabelled(run: Run) -> list[Document]:
+    pool = enumerate(run.pool("unlabelled"))
+    return [*run.unlabelled, *(Document(f"added from unlabelled: {i}", d.segments, added=True) for i, d in pool)]
+
+
 class FixMatch(Method):
     """A confident prediction on an unlabelled document supervises a strongly masked view of it."""
 
     name = "fixmatch"
     citation = "Sohn et al. 2020, arXiv 2001.07685"
     needs = Needs(labels=True, no_codes=True, unlabelled_text=True, optional_pools=("unlabelled",))
-    defaults = {"light": {"fixmatch_draws": 3}, "paper": {"mixed_steps": True}}
+    defaults = {
+        "light": {"fixmatch_draws": 3, "fixmatch_calibrate": True},
+        "finetune": {"fixmatch_calibrate": True},
+        "paper": {"mixed_steps": True},
+    }
     search = {"fixmatch_threshold": (0.7, 0.8, 0.9, 0.95), "fixmatch_rate": (0.15, 0.3, 0.5)}
 
     class Options(MethodSettings):
@@ -29,13 +42,12 @@ class FixMatch(Method):
         fixmatch_draws: int = Field(
             0, ge=0, description="Epochs after which the views repeat, to spare encoding; 0 never."
         )
+        fixmatch_calibrate: bool = Field(
+            False, description="Read confidence at a baseline's temperature, and let at least its surest tenth pass."
+        )
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        pool = (
-            Document(f"added from unlabelled: {i}", d.segments, added=True)
-            for i, d in enumerate(run.pool("unlabelled"))
-        )
-        return [*run.uncoded, *pool, *documents]
+        return [*_unlabelled(run), *documents]
 
     def epoch_views(
         self, run: Run, documents: Sequence[Document], epoch: int
@@ -52,11 +64,30 @@ class FixMatch(Method):
 
         return {self.name: [view(d) if d.label is None and d.target is None else None for d in documents]}
 
-    def losses(self, run: Run) -> Sequence[Loss]:
-        def cost(output: Output, batch: Batch) -> Tensor:
-            sureness, guess = output.labels.detach().softmax(1).max(1)
-            on_view = cross_entropy(output.views[self.name].labels, guess, reduction="none")
-            threshold: float = self.options.fixmatch_threshold
-            return on_view * (sureness >= threshold) * min(1.0, 4 * batch.progress)
+    def _scale_and_threshold(self, run: Run) -> tuple[float, float]:
+        """A penalised head is far less sure than it is right, so its logits need the scale that calibration gives.
 
-        return [Loss(self.name, cost, lambda batch: ~batch.labelled, self.options.fixmatch_weight)]
+        On a hard task even a calibrated model is never 95% sure. There the threshold falls to its surest tenth.
+        """
+        if not self.options.fixmatch_calibrate:
+            return 1.0, self.options.fixmatch_threshold
+        teacher, documents = run.teacher(run.train), _unlabelled(run)
+        some = run.random("confidence").sample(documents, min(len(documents), 1000))
+        surest = float(np.quantile([found.labels.max() for found in teacher(some)], 1 - _LEAST_SHARE))
+        scaling = teacher.calibration.label
+        return scaling.scale if scaling else 1.0, min(self.options.fixmatch_threshold, surest)
+
+    def losses(self, run: Run) -> Sequence[Loss]:
+        scale, threshold = self._scale_and_threshold(run)
+
+        def passes(output: Output, batch: Batch) -> Tensor:
+            return ((scale * output.labels.detach()).softmax(1).amax(1) >= threshold).float()
+
+        def cost(output: Output, batch: Batch) -> Tensor:
+            on_view = cross_entropy(output.views[self.name].labels, output.labels.detach().argmax(1), reduction="none")
+            return on_view * passes(output, batch) * min(1.0, 4 * batch.progress)
+
+        return [
+            Loss(self.name, cost, lambda batch: ~batch.labelled, self.options.fixmatch_weight),
+            Loss("share that passes the threshold", passes, lambda batch: ~batch.labelled, trains=False),
+        ]

@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from bench import LabelModel, MethodSettings, Votes
+from bench import LabelModel, MethodSettings, Needs, Votes
 
 Arrays = Mapping[str, NDArray[Any]]
 _TINY = 1e-300
+_NEEDS = Needs(votes=True, code_votes=True, gold=False)
 
 
 class Vote(LabelModel):
     """Trains on each label's share of a document's votes."""
 
     name = "vote"
+    needs = _NEEDS
 
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
         return votes.shares
@@ -25,6 +27,8 @@ class Vote(LabelModel):
 
 class _NaiveBayes(LabelModel):
     """Given the true label, labellers vote independently: so each vote adds its `evidence` to the log-odds."""
+
+    needs = _NEEDS
 
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
         return np.asarray(softmax(arrays["start"] + votes.matrix @ arrays["evidence"], axis=1))

@@ -1,14 +1,17 @@
-"""Penalised logistic regression on the frozen encoder's vectors, solved to convergence: a check on the baseline."""
+"""A linear learner on the frozen encoder's vectors, solved to convergence. By itself, it is a check on the baseline."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_softmax, softmax
+from pydantic import Field
+from scipy.special import expit, log_softmax
 from threadpoolctl import threadpool_limits
 
-from bench import Document, Method, Probabilities, Run, Schema
+from bench import Document, Head, Learner, MethodSettings, Needs, Run
+
+from .least_squares import dealt_into_folds, ridge
 
 Matrix = NDArray[np.floating[Any]]
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
@@ -52,17 +55,15 @@ def _principal_axes(inputs: Matrix) -> Matrix:
     return found.astype(np.float32)
 
 
-def fit_head(vectors: Matrix, targets: Matrix, folds: NDArray[np.int64], exclusive: bool) -> tuple[Matrix, float]:
-    """Weights on the raw vectors, with the bias last, and the penalty that has the least cross-validated cost."""
-    centre, spread = vectors.mean(0), vectors.std(0)
-    typical = float(np.median(spread))
-    scale = 1 / (np.maximum(spread, 0.1 * typical if typical > 1e-6 else 1.0) * len(spread) ** 0.5)
-    standardised = (vectors - centre) * scale
+def logistic(
+    standardised: Matrix, targets: Matrix, folds: NDArray[np.int64], exclusive: bool, fixed: float = 0.0
+) -> tuple[Matrix, Matrix, float]:
+    """The weights, the bias, and the penalty: the `fixed` one, or else that with the least cross-validated cost."""
     axes = _principal_axes(standardised)
-    inputs = np.column_stack([standardised @ axes, np.ones(len(vectors), np.float32)])
-    held = [folds == fold for fold in np.unique(folds) if (folds != fold).any()]
+    inputs = np.column_stack([standardised @ axes, np.ones(len(targets), np.float32)])
+    held = [folds == fold for fold in np.unique(folds) if (folds != fold).any() and not fixed]
     solutions: list[Matrix] = [np.zeros((inputs.shape[1], targets.shape[1]))] * len(held)
-    least, chosen, start = np.inf, 0.3, np.zeros((inputs.shape[1], targets.shape[1]))
+    least, chosen, start = np.inf, fixed or 0.3, np.zeros((inputs.shape[1], targets.shape[1]))
     for penalty in PENALTIES if held else ():
         pairs = list(zip(held, solutions, strict=True))
         solutions = [solve(inputs[~out], targets[~out], exclusive, penalty, last) for out, last in pairs]
@@ -73,53 +74,56 @@ def fit_head(vectors: Matrix, targets: Matrix, folds: NDArray[np.int64], exclusi
             break
         least, chosen, start = cost, penalty, np.mean(solutions, 0)
     solution = solve(inputs, targets, exclusive, chosen, start)
-    weights = axes @ solution[:-1] * scale[:, None]
-    return np.vstack([weights, solution[-1] - centre @ weights]), chosen
+    return axes @ solution[:-1], solution[-1], chosen
 
 
-def _folds(run: Run, documents: Sequence[Document]) -> NDArray[np.int64]:
-    """Groups are dealt in turn, label by label, so that no person is on both sides."""
+def closed_form(
+    inputs: Matrix, targets: Matrix, weights: Matrix, exclusive: bool, penalty: float
+) -> tuple[Matrix, Matrix]:
+    """For many soft targets: a ridge regression, whose few scores a logistic regression turns into logits."""
+    first, _ = ridge(inputs, targets, weights, penalty)
+    rows = np.flatnonzero(weights)
+    scores = np.column_stack([(inputs @ first)[rows], np.ones(len(rows), np.float32)])
+    second = solve(scores, targets[rows], exclusive, 1.0, np.zeros((scores.shape[1], targets.shape[1])))
+    return first @ second[:-1], second[-1]
+
+
+def _folds(run: Run, documents: Sequence[Document]) -> list[int]:
+    """Groups are dealt label by label."""
     shuffled = sorted(run.random("folds").sample(documents, len(documents)), key=lambda d: d.label or "")
-    places = {group: i % _FOLDS for i, group in enumerate(dict.fromkeys(d.group or d.id for d in shuffled))}
-    return np.array([places[document.group or document.id] for document in documents])
+    places = dealt_into_folds([document.group or document.id for document in shuffled], _FOLDS)
+    return [places[document.group or document.id] for document in documents]
 
 
-class Linear(Method):
-    """Logistic regression on the baseline's features, with its penalty chosen by cross-validation."""
+class Linear(Learner):
+    """Learner: logistic regression on the baseline's features, or ridge regression where targets are soft."""
 
     name = "linear"
-    kind = "reference"
+    needs = Needs(settings=("text", "encoder"))
+    search = {"linear_penalty": (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)}
 
-    def fit(self, run: Run) -> Mapping[str, NDArray[Any]]:
-        schema, arrays = run.schema, {}
-        if documents := [document for document in (*run.train, *run.uncoded) if document.label]:
-            means = run.document_vectors(documents)
-            targets = np.array([[d.label == label for label in schema.labels] for d in documents], np.float32)
-            arrays["label"], run.notes["penalty of the label"] = fit_head(means, targets, _folds(run, documents), True)
-        if schema.codes:
-            owners = zip(run.train, _folds(run, run.train), strict=True)
-            segments, folds = zip(
-                *((s, fold) for d, fold in owners for s in d.segments if s.codes is not None), strict=True
+    class Options(MethodSettings):
+        linear_penalty: float = Field(
+            0.0, ge=0, description="Its L2 penalty. 0 chooses by cross-validation or, on soft targets, is 1."
+        )
+
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Mapping[str, NDArray[Any]]:
+        documents, fixed = list(filter(head.supervised, documents)), self.options.linear_penalty
+        features, targets = run.features(head, documents), head.targets(documents)
+        if targets.soft or (targets.weights != 1).any():
+            counted = targets.weights * targets.known
+            weights, bias = closed_form(features.values, targets.values, counted, head.exclusive, fixed or 1.0)
+        else:
+            known, folds = targets.known, np.repeat(_folds(run, documents), head.sizes(documents))
+            weights, bias, run.notes[f"penalty of the {head.name}"] = logistic(
+                features.values[known], targets.values[known], folds[known], head.exclusive, fixed
             )
-            targets = np.array([[*(c in s.codes for c in schema.codes), not s.codes] for s in segments], np.float32)
-            fitted = fit_head(run.encoder.vectors(segments), targets, np.array(folds), False)
-            arrays["codes"], run.notes["penalty of the codes"] = fitted
-        return arrays
+        return {head.name: features.on_vectors(weights, bias)}
 
-    def predict_encoded(
-        self,
-        schema: Schema,
-        arrays: Mapping[str, NDArray[Any]],
-        documents: Sequence[Document],
-        vectors: Sequence[NDArray[Any]],
-    ) -> list[Probabilities]:
-        def logits(head: str, inputs: Matrix, outputs: int) -> Matrix:
-            weights = arrays.get(head, np.zeros((inputs.shape[-1] + 1, outputs)))
-            return np.asarray(inputs @ weights[:-1] + weights[-1], np.float32)
-
-        found = []
-        for document, own in zip(documents, vectors, strict=True):
-            labels = logits("label", own.mean(0), len(schema.labels))
-            codes = logits("codes", own[schema.coded_positions(document)], len(schema.outputs))
-            found.append(Probabilities(softmax(labels) if schema.labels else labels, expit(codes)))
-        return found
+    def predict_head(
+        self, head: Head, arrays: Mapping[str, NDArray[Any]], documents: Sequence[Document], vectors: Matrix | None
+    ) -> Matrix:
+        assert vectors is not None
+        # A saved model of format 2 lacks the label's weights where no training document had a label.
+        weights = arrays.get(head.name, np.zeros((vectors.shape[1] + 1, len(head.outputs))))
+        return head.chances(vectors @ weights[:-1] + weights[-1])

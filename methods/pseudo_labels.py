@@ -102,7 +102,7 @@ class Depression(PseudoLabel):
     """Adds r/depression users as medium risk."""
 
     name = "pl_depression"
-    needs = Needs(labels=True, pools=("depression",))
+    needs = Needs(labels=True, pools=("depression",), gradients=False)
     levels = {"depression": "medium"}
 
 
@@ -110,7 +110,7 @@ class Anxiety(PseudoLabel):
     """Adds r/Anxiety users as low risk."""
 
     name = "pl_anxiety"
-    needs = Needs(labels=True, pools=("anxiety",))
+    needs = Needs(labels=True, pools=("anxiety",), gradients=False)
     levels = {"anxiety": "low"}
 
 
@@ -118,7 +118,7 @@ class DepressionAndAnxiety(PseudoLabel):
     """Adds both, to the same total."""
 
     name = "pl_depression_anxiety"
-    needs = Needs(labels=True, pools=("depression", "anxiety"))
+    needs = Needs(labels=True, pools=("depression", "anxiety"), gradients=False)
     levels = {"depression": "medium", "anxiety": "low"}
     search = {**PseudoLabel.search, "mix": ("1:5", "1:2", "1:1", "2:1", "5:1")}
 
@@ -135,7 +135,7 @@ class OffTopic(PseudoLabel):
     """Adds users of unrelated forums as low risk."""
 
     name = "pl_offtopic"
-    needs = Needs(labels=True, pools=("offtopic",))
+    needs = Needs(labels=True, pools=("offtopic",), gradients=False)
     levels = {"offtopic": "low"}
 
 
@@ -144,7 +144,7 @@ class Placebo(PseudoLabel):
 
     name = "pl_placebo"
     kind = "control"
-    needs = Needs(labels=True, pools=("offtopic", "depression"))
+    needs = Needs(labels=True, pools=("offtopic", "depression"), gradients=False)
     levels = {"offtopic": "medium"}
 
     def pool(self, run: Run, name: str) -> Sequence[Document]:
@@ -155,7 +155,7 @@ class OffTopicGold(AddedUsers):
     """Adds training users' posts in unrelated forums, with their own gold labels."""
 
     name = "offtopic_gold"
-    needs = Needs(labels=True, pools=("offtopic_gold",), pools_of_same_people=True)
+    needs = Needs(labels=True, pools=("offtopic_gold",), pools_of_same_people=True, gradients=False)
 
     def added(self, run: Run, count: int) -> Sequence[Document]:
         gold = {document.id: document.label for document in (*run.train, *run.uncoded) if document.label}

@@ -4,36 +4,32 @@ In the line of fidelity-weighted learning (Dehghani et al. 2018, arXiv 1711.0279
 et al. 2018, arXiv 1802.05300).
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.special import softmax
 
-from bench import Document, Method, MethodSettings, Needs, Run, Votes
+from bench import Document, Head, LabelModel, MethodSettings, Needs, Poll, Run
 
-Matrix = NDArray[Any]
+from .least_squares import Matrix, ridge
+
 _MOST_TO_WEIGH, _MOST_TO_TEACH = 400, 4000
-"""Gold documents. A Gaussian process costs their cube: many times to weigh its parts, and once to teach."""
+"""Gold units. A Gaussian process costs their cube: many times to weigh its parts, and once to teach."""
 
 
-def _ridge(inputs: Matrix, targets: Matrix, penalty: float) -> Matrix:
-    wide = len(inputs) < inputs.shape[1]
-    gram = (inputs @ inputs.T if wide else inputs.T @ inputs) + penalty * np.eye(min(inputs.shape))
-    return np.asarray(inputs.T @ np.linalg.solve(gram, targets) if wide else np.linalg.solve(gram, inputs.T @ targets))
+def weigh(means: Matrix, kernels: Matrix, gold: Matrix, free: int) -> tuple[Matrix, Matrix]:
+    """The weights of `means` [m, n, C] and `kernels` [k, n, n], none negative, with the best marginal likelihood.
 
-
-def weigh(means: Matrix, kernels: Matrix, gold: Matrix) -> tuple[Matrix, Matrix]:
-    """The weights of `means` [m, n, C] and `kernels` [k, n, n], none negative, with the best marginal likelihood."""
+    All the columns of `gold` share them, and `free` of those are independent.
+    """
     from scipy.optimize import minimize
 
     def cost(values: Matrix) -> tuple[float, Matrix]:
         blend, weights = values[: len(means)], np.exp(values[len(means) :])
         kernel, left = np.tensordot(weights, kernels, 1), gold - np.tensordot(blend, means, 1)
-        inverse, free = np.linalg.inv(kernel), gold.shape[1] - 1
+        inverse = np.linalg.inv(kernel)
         solved = inverse @ left
         slopes = -np.tensordot(means, solved), weights * np.tensordot(kernels, free * inverse - solved @ solved.T) / 2
         return ((left * solved).sum() + free * np.linalg.slogdet(kernel)[1]) / 2, np.concatenate(slopes)
@@ -43,63 +39,93 @@ def weigh(means: Matrix, kernels: Matrix, gold: Matrix) -> tuple[Matrix, Matrix]
     return found[: len(means)], np.exp(found[len(means) :])
 
 
-def teacher_scores(text: Matrix, votes: Votes, gold: Matrix, penalty: float) -> tuple[Matrix, Matrix]:
-    """Scores [N, C] for all documents, of which the first have the one-hot `gold`; and the weights of its two means."""
-    shares, gold = (values - 1 / gold.shape[1] for values in (votes.shares, gold))
-    usual = shares[votes.covered].mean(0)
-    weak = usual + text @ _ridge(
-        text[votes.covered], (shares[votes.covered] - usual).astype(text.dtype), penalty
-    ).astype(text.dtype)
-    means, size = np.stack([weak, shares]), min(len(gold), _MOST_TO_TEACH)
-    features: list[Any] = [
-        text,
-        weak,
-        votes.matrix / max(1.0, votes.counts.sum(1).mean()) ** 0.5,
-        np.ones((len(text), 1)),
-    ]
-
-    def kernels(size: int) -> Matrix:
-        grams = (own[:size] @ own[:size].T for own in features)
-        return np.stack([*(gram.toarray() if hasattr(gram, "toarray") else gram for gram in grams), np.eye(size)])
-
-    few = min(size, _MOST_TO_WEIGH)
-    blend, weights = weigh(means[:, :few], kernels(few), gold[:few])
-    mean = np.tensordot(blend, means, 1)
-    solved = np.linalg.solve(np.tensordot(weights, kernels(size), 1), gold[:size] - mean[:size])
-    parts = (
-        weight * (own @ (own[:size].T @ solved).astype(own.dtype))
-        for own, weight in zip(features, weights, strict=False)
-    )
-    return mean + sum(parts), blend
+def held_out_residuals(inverse: Matrix, solved: Matrix, owners: Matrix) -> Matrix:
+    """Gold − what the process would predict without any gold of that unit's document, in closed form."""
+    residuals = np.empty_like(solved)
+    for owner in np.unique(owners):
+        own = np.flatnonzero(owners == owner)
+        residuals[own] = np.linalg.solve(inverse[np.ix_(own, own)], solved[own])
+    return residuals
 
 
-class Relabel(Method):
-    """A teacher that sees text and votes learns from the gold documents, and labels all the others."""
+def best_threshold(scores: Matrix, gold: Matrix) -> float:
+    """The one for all columns that has the highest micro-F1."""
+    order = np.argsort(-scores, axis=None)
+    descending, hits = scores.ravel()[order], gold.ravel()[order].cumsum()
+    best = int((hits / (np.arange(1, len(hits) + 1) + hits[-1])).argmax())
+    return float(descending[best : best + 2].mean()) if hits[-1] else 0.5
+
+
+def _gram(features: Any) -> Matrix:
+    gram = features @ features.T
+    return np.asarray(gram.toarray() if hasattr(gram, "toarray") else gram, np.float64)
+
+
+class Relabel(LabelModel):
+    """A teacher that sees text and votes learns from the gold, and labels everything else."""
 
     name = "relabel"
     citation = "Ours, after Dehghani et al. 2018, arXiv 1711.02799, and Hendrycks et al. 2018, arXiv 1802.05300"
-    needs = Needs(labels=True, votes=True, unlabelled_text=True)
+    needs = Needs(votes=True, code_votes=True, settings=("text", "encoder"))
     search = {"relabel_sharpness": (3.0, 6.0, 12.0), "relabel_penalty": (0.3, 1.0, 3.0)}
 
     class Options(MethodSettings):
         relabel_sharpness: float = Field(6.0, gt=0, description="The targets are the softmax of this × the scores.")
+        relabel_code_sharpness: float = Field(
+            10.0, gt=0, description="On codes, they are the sigmoid of this × (the score − a threshold)."
+        )
         relabel_penalty: float = Field(1.0, gt=0, description="The ridge penalty of the model that learns the votes.")
 
-    def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        gold = run.random("gold").sample(run.train, len(run.train))
-        every = [*gold, *run.uncoded]
-        text = run.document_vectors(every)
-        spread = text.std(0)
-        text -= text.mean(0)
-        text /= np.maximum(spread, 0.1 * np.median(spread) + 1e-9) * len(spread) ** 0.5
-        known = np.array([[document.label == label for label in run.schema.labels] for document in gold], float)
-        scores, blend = teacher_scores(text, Votes.of(run.schema, every), known, self.options.relabel_penalty)
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Mapping[str, Matrix]:
+        """Every part of the teacher is linear, so it comes down to weights on the text, the votes and their shares."""
+        text, poll, targets = run.features(head, documents), run.poll(head, documents), head.targets(documents)
+        size, shares = len(head.classes), poll.shares
+        centre = np.full(size, 1 / size) if head.exclusive else shares[poll.covered].mean(0)
+        shares = (shares - centre) * poll.covered[:, None]
+        weak_weights, usual = ridge(text.values, shares, poll.covered, self.options.relabel_penalty)
+
+        known = np.flatnonzero(targets.known).tolist()
+        rows = np.array(run.random("gold").sample(known, len(known))[:_MOST_TO_TEACH])
+        gold, words = targets.values[rows, :size], text.values[rows]
+        weak, unit = usual + words @ weak_weights, 1 / max(1.0, poll.counts.sum(1).mean()) ** 0.5
+        features = words, weak, poll.matrix[rows] * unit, np.ones((len(rows), 1))
+        means, few = np.stack([weak, shares[rows]]), min(len(rows), _MOST_TO_WEIGH)
+        kernels = np.stack([*(_gram(own[:few]) for own in features), np.eye(few)])
+        blend, weights = weigh(means[:, :few], kernels, gold[:few] - centre, size - head.exclusive)
         run.notes["weight of the weak model"], run.notes["weight of the votes"] = blend.tolist()
-        targets = softmax(self.options.relabel_sharpness * scores[len(gold) :], axis=1).tolist()
-        kept = {document.id for document in documents if not document.added}
-        taught = (
-            replace(d, target=tuple(p), added=True)
-            for d, p in zip(run.uncoded, targets, strict=True)
-            if d.id not in kept
+
+        kernel = np.eye(len(rows)) * weights[-1]
+        for own, weight in zip(features, weights, strict=False):
+            kernel += weight * _gram(own)
+        inverse = np.linalg.inv(kernel)
+        solved = inverse @ (gold - centre - np.tensordot(blend, means, 1))
+        on_text, on_weak, on_votes, constant = (w * (own.T @ solved) for own, w in zip(features, weights, strict=False))
+        on_weak += blend[0] * np.eye(size)
+        bias, sharpness = centre + constant[0] + usual @ on_weak, self.options.relabel_sharpness
+        if not head.exclusive:
+            owners = np.repeat(np.arange(len(documents)), head.sizes(documents))[rows]
+            bias -= best_threshold(gold - held_out_residuals(inverse, solved, owners), gold)
+            sharpness = self.options.relabel_code_sharpness
+        arrays = {
+            "text": sharpness * text.on_vectors(on_text + weak_weights @ on_weak, bias),
+            "votes": sharpness * on_votes * unit,
+            "shares": sharpness * blend[1:],
+            "centre": centre,
+            "columns": poll.columns,
+        }
+        return {f"{head.name}.{name}": array for name, array in arrays.items()}
+
+    def predict_head(
+        self,
+        head: Head,
+        arrays: Mapping[str, Matrix],
+        documents: Sequence[Document],
+        vectors: NDArray[np.float32] | None,
+    ) -> Matrix:
+        text, votes, shares, centre, columns = (
+            arrays[f"{head.name}.{name}"] for name in ("text", "votes", "shares", "centre", "columns")
         )
-        return [*documents, *run.train, *taught]
+        assert vectors is not None
+        poll = Poll.of(head, documents, columns)
+        logits = vectors @ text[:-1].astype(np.float32) + text[-1] + poll.matrix @ votes
+        return head.completed(head.chances(logits + shares * (poll.shares - centre) * poll.covered[:, None]))

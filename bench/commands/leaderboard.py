@@ -9,6 +9,7 @@ from bench.display.console import plural, warn
 from bench.display.drawing import drawn
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
+from bench.grouping import grouped
 from bench.paper import Paper
 from bench.records.folder import read_folder
 from bench.records.record import Record
@@ -30,11 +31,13 @@ def _published(folder: Path) -> list[Record]:
         if r.task in tasks and r.seed in DEFAULT_SEEDS and not (r.sample or r.overridden or r.own_pools)
     ]
     rows = (row for table in make_tables(fit) for row in table.rows if len(row.records) == len(DEFAULT_SEEDS))
-    kept = list({record.key: record for row in rows for record in row.records}.values())
+    whole = {record.key: record for row in rows for record in row.records}.values()
+    # Its findings compare tasks and budgets, so the page has one protocol: that of most records.
+    kept = max(grouped(whole, lambda record: record.protocol).values(), key=len, default=[])
     if len(kept) < len(records):
         warn(
             f"Left out: {plural(len(records) - len(kept), 'record')} in {folder}. A row needs seeds 0 to 4 of an open "
-            "task's real data, with no changed setting or pool."
+            "task's real data, with no changed setting or pool, under the protocol of most rows."
         )
     if not kept:
         raise InputError(f"{folder} has no published records. Make them with `bench leaderboard --run`.")
@@ -67,8 +70,11 @@ def leaderboard(
     texts = {path: formats.markdown(blocks) for path, blocks in board.pages.items()}
     if check:
         stale = [path for path, text in texts.items() if not path.is_file() or path.read_text("utf-8") != text]
-        for path in (*stale, *(path for path in board.figures if not path.is_file())):
-            raise RunError(f"{path} is stale: it is not what the records in {folder} give. Run `bench leaderboard`.")
+        stale += [path for path in board.figures if not path.is_file()]
+        if stale:
+            raise RunError(
+                f"{stale[0]} is stale: it is not what the records in {folder} give. Run `bench leaderboard`."
+            )
     else:
         for path, figure in board.figures.items():
             write_bytes(path, drawn(figure))

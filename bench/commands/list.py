@@ -10,6 +10,7 @@ from bench.grouping import grouped
 from bench.profiles import PROFILES, profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition
+from bench.runs.fitness import unmet_by_task
 from bench.runs.jobs import Methods, Tasks, method_specs
 from bench.runs.options import as_list
 from bench.runs.plan import TaskSpec
@@ -75,7 +76,11 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     compositions = [Composition.parse(spec) for spec in method_specs(method)[0]]
     specs: list[TaskSpec] = as_list(task or list(plugins.registry(Task).classes))
     tasks = [plugins.load_task(spec) for spec in specs]
-    why_not = {(c.name, t.name): c.resolve(t, "light", {}).why_not(t, t.pools) for c in compositions for t in tasks}
+    why_not = {
+        (c.name, t.name): unmet_by_task(c.resolve(t, "light", {}).methods, t, t.pools)
+        for c in compositions
+        for t in tasks
+    }
     methods, described = [_method(composition) for composition in compositions], [_task(one) for one in tasks]
     ticks = [(c.name, *("-" if why_not[c.name, t.name] else "yes" for t in tasks)) for c in compositions]
     blocks: list[Block] = [

@@ -15,6 +15,10 @@ MASK = "\ue000"
 """Stands for the encoder's mask token in a segment's text. It is removed from all input: only a method can set it."""
 
 
+Vote = str | frozenset[str]
+"""A label; all of a segment's codes; or, from a rule, one code that it has, with nothing said of the others."""
+
+
 @dataclass(frozen=True, slots=True)
 class Segment:
     """A post or utterance as a task reads it; a passage or utterance as a method sees it."""
@@ -28,11 +32,17 @@ class Segment:
     """Set by the engine: the position of the text that this segment was cut from."""
     sentences: tuple[str, ...] = ()
     """Set by the engine: the text, sentence by sentence."""
+    votes: Mapping[str, Vote] = field(default_factory=dict, hash=False)
+    """Labeller → its vote on the codes. One that abstains is absent."""
+    target: tuple[float, ...] | None = None
+    """Set by a method: a probability for each code and then no_code, which is trained on in place of `codes`."""
+    weight: float = 1.0
+    """Set by a method: how much its codes or target count."""
 
     def with_sentences(self, sentences: Iterable[str]) -> "Segment":
         """The same segment with other words."""
         kept = tuple(sentences)
-        return Segment(" ".join(kept), self.role, self.codes, "", self.post, kept)
+        return Segment(" ".join(kept), self.role, self.codes, "", self.post, kept, self.votes, self.target, self.weight)
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,12 @@ def with_votes(documents: Iterable[Document], votes: Mapping[str, Sequence[str |
     )
 
 
+def without_votes(document: Document) -> Document:
+    if not document.votes and not any(segment.votes for segment in document.segments):
+        return document
+    return replace(document, votes={}, segments=tuple(replace(segment, votes={}) for segment in document.segments))
+
+
 def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Labeller]) -> list[Document]:
     """Adds the votes of keywords and patterns."""
     votes = {}

@@ -14,7 +14,7 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Split:
-    """One run's documents. On a task with codes, `train` is U and `uncoded` is E."""
+    """One run's documents. `train` has the gold training documents (U), and `uncoded` all the others."""
 
     train: tuple[Document, ...]
     uncoded: tuple[Document, ...]
@@ -23,6 +23,15 @@ class Split:
     hidden: tuple[Document, ...] = ()
     """Documents of `uncoded`, with the gold that the task or a budget hides."""
     fold: int | None = None
+
+    @property
+    def label_only(self) -> tuple[Document, ...]:
+        """Those of `uncoded` that have a label and no codes: E."""
+        return tuple(document for document in self.uncoded if document.label is not None)
+
+    def with_validation_gold(self, schema: Schema) -> "Split":
+        """For a refit: the gold validation documents train too, and nothing is left to validate on."""
+        return replace(self, train=(*self.train, *filter(schema.is_gold, self.validation)), validation=())
 
 
 def assign_folds(documents: Sequence[Document]) -> list[int]:

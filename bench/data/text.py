@@ -86,6 +86,6 @@ def prepare(document: Document, settings: Settings, passages: bool) -> Document:
         title = split_sentences(segment.title, settings) if segment.title else []
         body = split_sentences(segment.text, settings)
         pieces = filter(None, [title, *pack(body, settings.passage_words)]) if passages else [title + body]
-        origin = Segment("", segment.role, segment.codes, post=post)
+        origin = Segment("", segment.role, segment.codes, post=post, votes=segment.votes)
         segments.extend(origin.with_sentences(piece) for piece in pieces)
     return replace(document, segments=tuple(segments) or (Segment(""),))

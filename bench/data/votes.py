@@ -1,50 +1,59 @@
-"""Documents' votes as sparse arrays, whose size grows with the votes and not with documents × labellers."""
+"""Units' votes as sparse arrays, whose size grows with the votes and not with units × labellers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document, Schema, Vote
+from bench.data.heads import Head, LabelHead
 from bench.storage import derive_seed
+
+
+def labeller_hash(name: str) -> int:
+    return derive_seed("labeller", name)
 
 
 @dataclass(frozen=True)
 class Votes:
-    """Of N documents. A column is one labeller's vote for one label; there are V, and each is somewhere in use."""
+    """On one question about N units: which label a document has, or whether a segment lacks (0) or has (1) a code.
+
+    A column is one labeller's vote for one answer; there are V, and each is somewhere in use.
+    """
 
     matrix: Any
     """[N, V], a SciPy sparse array of ones."""
     columns: NDArray[np.int64]
-    """[V, 2]: a hash of the labeller's name, and the label's index. A saved model keeps these, and no name."""
+    """[V, 2]: a hash of the labeller's name, and the answer's index. A saved model keeps these, and no name."""
     counts: NDArray[np.float64]
-    """[N, C]: the votes for each label."""
+    """[N, C]: the votes for each answer."""
+    crowd: Collection[int] = ()
+    """The hashes of the labellers that are a crowd's members."""
+    prior: NDArray[np.float64] | None = None
+    """[C]: roughly how common each answer is, where they cannot be taken for equally common."""
 
     @classmethod
     def of(cls, schema: Schema, documents: Sequence[Document], columns: NDArray[np.int64] | None = None) -> "Votes":
-        """Given the `columns` of other documents, `matrix` has those, and leaves out any other vote."""
-        from scipy.sparse import csr_array
-
-        labels = {label: i for i, label in enumerate(schema.labels)}
-        hashes = {name: derive_seed("labeller", name) for name in {name for d in documents for name in d.votes}}
-        cast = [(hashes[name], labels[vote]) for document in documents for name, vote in document.votes.items()]
-        rows = np.repeat(np.arange(len(documents)), [len(document.votes) for document in documents])
-        counts = np.zeros((len(documents), len(labels)))
-        np.add.at(counts, (rows, np.array([label for _, label in cast], np.int64)), 1)
-        columns = np.array(sorted(set(cast)), np.int64).reshape(-1, 2) if columns is None else columns
-        places = {(name, label): i for i, (name, label) in enumerate(columns.tolist())}
-        found = np.array([places.get(vote, -1) for vote in cast], np.int64)
-        known = found >= 0
-        return cls(
-            csr_array((np.ones(known.sum()), (rows[known], found[known])), (len(counts), len(columns))), columns, counts
-        )
+        """On the label. Given the `columns` of other documents, `matrix` has those, and leaves out any other vote."""
+        return next(Poll.of(LabelHead(schema), documents, columns).questions())
 
     @property
     def labellers(self) -> NDArray[np.int64]:
         """[V]: each column's labeller, numbered from 0."""
         return np.unique(self.columns[:, 0], return_inverse=True)[1]
+
+    @property
+    def rules(self) -> NDArray[np.bool_]:
+        """For each labeller, whether it is a rule: it only ever gives one answer, so its silence tells something too.
+
+        Any other labeller is silent where it was not asked. So is a crowd's member, unless all of them are like rules.
+        """
+        names, answers = np.unique(self.columns[:, 0], return_counts=True)
+        in_crowd = np.isin(names, list(self.crowd))
+        found: NDArray[np.bool_] = (answers == 1) & (~in_crowd | (answers[in_crowd] == 1).all())
+        return found
 
     @property
     def covered(self) -> NDArray[np.bool_]:
@@ -54,7 +63,98 @@ class Votes:
 
     @property
     def shares(self) -> NDArray[np.float64]:
-        """[N, C]: each label's share of the votes; equal shares where there is none."""
+        """[N, C]: each answer's share of the votes; equal shares where there is none."""
         counts = np.where(self.covered[:, None], self.counts, 1.0)
         found: NDArray[np.float64] = counts / counts.sum(1, keepdims=True)
         return found
+
+
+def _answers(head: Head, vote: Vote) -> list[int]:
+    """Those that a vote gives, numbered over all the head's questions."""
+    if not isinstance(vote, str):
+        return [2 * i + (code in vote) for i, code in enumerate(head.classes)]
+    return [head.classes.index(vote) if head.exclusive else 2 * head.classes.index(vote) + 1]
+
+
+def _ones(rows: Sequence[Sequence[int]], width: int) -> Any:
+    """A sparse array with a one at each row's places."""
+    from scipy.sparse import csr_array
+
+    places = np.array([place for row in rows for place in row], np.int32)
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csr_array((np.ones(len(places)), places, ends), (len(rows), width))
+
+
+@dataclass(frozen=True)
+class Poll:
+    """All the votes on a head's N units. The label is one question; each code is one, with two answers."""
+
+    head: Head
+    matrix: Any
+    """[N, V], as in `Votes`, with the answers numbered over all the questions."""
+    columns: NDArray[np.int64]
+    counts: NDArray[np.float64]
+    """[N, answers]"""
+    covered: NDArray[np.bool_]
+    """[N]: the units that the votes give a target."""
+    crowd: Collection[int]
+
+    @classmethod
+    def of(
+        cls,
+        head: Head,
+        documents: Sequence[Document],
+        columns: NDArray[np.int64] | None = None,
+        declared: Collection[str] | None = None,
+    ) -> "Poll":
+        """Given the `columns` of other documents, `matrix` has those. Labellers that are not `declared` are a crowd."""
+        kinds: dict[tuple[str, Vote], int] = {}
+        cast = [[kinds.setdefault(vote, len(kinds)) for vote in unit.votes.items()] for unit in head.units(documents)]
+        hashes = {name: labeller_hash(name) for name in {name for name, _ in kinds}}
+        pairs = [[(hashes[name], answer) for answer in _answers(head, vote)] for name, vote in kinds]
+        if columns is None:
+            columns = np.array(sorted({pair for own in pairs for pair in own}), np.int64).reshape(-1, 2)
+        places = {(name, answer): i for i, (name, answer) in enumerate(columns.tolist())}
+        by_kind = _ones(cast, len(kinds))
+        matrix = by_kind @ _ones([[places[pair] for pair in own if pair in places] for own in pairs], len(columns))
+        width = len(head.classes) * (1 if head.exclusive else 2)
+        counts = (by_kind @ _ones([[answer for _, answer in own] for own in pairs], width)).toarray()
+        if head.exclusive:
+            covered = counts.any(1)
+        elif (columns[:, 1] % 2).all():  # there are only rules, which never say that a code is absent
+            covered = np.ones(len(cast), bool)
+        else:
+            covered = by_kind @ np.array([not isinstance(vote, str) for _, vote in kinds], float) > 0
+        crowd = [hashes[name] for name in hashes if declared is not None and name not in declared]
+        return cls(head, matrix, columns, counts, covered, crowd)
+
+    def questions(self, covered_only: bool = False) -> Iterator[Votes]:
+        """A code on which nobody votes has one vote for being absent, in `counts` alone.
+
+        `covered_only` leaves out the segments that have no target, of which that would be untrue.
+        """
+        if self.head.exclusive:
+            yield Votes(self.matrix, self.columns, self.counts, self.crowd)
+            return
+        rows = self.covered if covered_only else slice(None)
+        matrix = self.matrix[rows].tocsc()
+        for code in range(len(self.head.classes)):
+            own = np.flatnonzero(self.columns[:, 1] // 2 == code)
+            counts = self.counts[rows, 2 * code : 2 * code + 2].copy()
+            counts[~counts.any(1), 0] = 1
+            prior = ((counts / counts.sum(1, keepdims=True)).sum(0) + 1) / (len(counts) + 2)
+            yield Votes(
+                matrix[:, own].tocsr(), self.columns[own] - np.array([0, 2 * code], np.int64), counts, self.crowd, prior
+            )
+
+    def joined(self, chances: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        """[N, classes], from each question's probabilities. A code on which nobody votes is absent."""
+        if self.head.exclusive:
+            return chances[0]
+        voted = self.counts[:, 0::2] + self.counts[:, 1::2] > 0
+        return np.asarray(np.column_stack([own[:, 1] for own in chances]) * voted)
+
+    @property
+    def shares(self) -> NDArray[Any]:
+        """[N, classes]: the share of the votes that each has."""
+        return self.joined([votes.shares for votes in self.questions()])

@@ -89,6 +89,11 @@ class Encoder:
         for path in tokenizer_files(self.files.folder):
             shutil.copyfile(path, folder / path.name)
 
+    @property
+    def width(self) -> int:
+        """Of a frozen vector."""
+        return int(self.vectors([Segment("")]).shape[1])
+
     def token_counts(self, segments: Sequence[Segment]) -> Indices:
         """[N, 2]: the tokens of each segment that are read, and all of them."""
         return Tokenizer(self.files.folder, self.extra, 0, self.settings).counts(segments)

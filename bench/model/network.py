@@ -121,16 +121,16 @@ class Network(nn.Module):
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
-    def standardise(self, segments: Iterable[Tensor], documents: Iterable[Tensor]) -> None:
+    def standardise(self, segments: Iterable[Tensor], documents: Iterable[Tensor], emphasis: Tensor) -> None:
         """Standardises the shared layer's input by these segment vectors, or the label head's by the document vectors.
 
-        Context layers normalise their own input.
+        Each feature is then multiplied by its `emphasis`. Context layers normalise their own input.
         """
         if self.shared or not self.context:
             owner = self.shared or self
             centre, scale = _centre_and_scale(segments if self.shared else documents)
             owner.centre.copy_(centre)
-            owner.scale.copy_(scale)
+            owner.scale.copy_(scale * emphasis)
 
     @torch.no_grad()
     def start_at(self, label_logits: Tensor, code_logits: Tensor) -> None:

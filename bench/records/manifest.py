@@ -13,16 +13,16 @@ from bench.exceptions import InputError
 from bench.model.tokens import ExtraTokens
 from bench.records.versions import read_stored
 from bench.scoring.calibration import Calibration
-from bench.settings import LATER, SHARED, Value, Values
+from bench.settings import LATER, LATEST, SHARED, Value, Values, of_part
 from bench.storage import digest, write_text
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 MANIFEST = "model.json"
 REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 
 
 class Manifest(BaseModel):
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     key: str
     finished: str = ""
     """When its run ended. After `--force`, this tells it from an earlier model with the same key."""
@@ -46,6 +46,8 @@ class Manifest(BaseModel):
     labellers: dict[str, Labeller] = {}
     """Only where the fitter reads a cohort's votes."""
     crowd: bool = False
+    plug_ins: list[str] = []
+    """Those of these methods that are not built in. Formats 1 and 2 do not say."""
     sources: dict[str, str]
     """A digest of the code of those methods."""
     experiment: str
@@ -56,9 +58,8 @@ class Manifest(BaseModel):
     @property
     def shared_settings(self) -> Values:
         """Without a method's own settings of the same names."""
-        if self.format == 1:
-            return {name: value for name, value in self.settings.items() if name not in LATER}
-        return {name: self.settings.get(SHARED + name, value) for name, value in self.settings.items()}
+        unknown_then = {1: LATER, 2: LATEST}.get(self.format, ())
+        return of_part(SHARED, self.settings, unknown_then)
 
     def write(self, folder: Path) -> None:
         """Its settings change predictions too, so it ends with a checksum of itself."""

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, field_serializer, field_validator
 
 from bench.data.budgets import Budget
 from bench.data.documents import Schema
+from bench.data.heads import Head
 from bench.data.labellers import Tally
 from bench.data.splits import FOLDS
 from bench.exceptions import InputError
@@ -22,7 +23,7 @@ from bench.settings import Value
 from bench.storage import write_text
 from bench.training.method import Kind
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 
 
 class EncoderUsed(Stored):
@@ -40,15 +41,14 @@ class Tuning(Stored):
 
 
 def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[str]:
-    """Those that had a supervised loss. A method that replaces fitting has no curve, and answers for both."""
-    heads = (head for head, names in (("label", schema.labels), ("codes", schema.codes)) if names)
-    return [head for head in heads if not curve or any(head in epoch for epoch in curve)]
+    """Those that had a supervised loss. A method that replaces fitting has no curve, and may answer for both."""
+    return [head.name for head in Head.of(schema) if not curve or any(head.name in epoch for epoch in curve)]
 
 
 class Record(Stored):
     """The keys are described in docs/protocol.md."""
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     key: str
     task: str
     method: str
@@ -70,6 +70,8 @@ class Record(Stored):
     notes: dict[str, float]
     gold_documents: int
     gold_total: int | None = None
+    refit: bool = False
+    """Whether the tested model has also trained on the validation gold."""
     unread_share: float | None = None
     reads_test_votes: bool = False
     labellers: dict[str, Tally] = {}
@@ -81,6 +83,8 @@ class Record(Stored):
     finished: str
     settings: dict[str, Value]
     overridden: dict[str, Value]
+    ignored: list[str] = []
+    """The engine's settings that its method does not read."""
     tuning: Tuning | None = None
     task_schema: Schema = Field(alias="schema")
     task_version: int
@@ -115,7 +119,7 @@ class Record(Stored):
     def contradiction(self) -> str | None:
         """How its parts disagree, if they do. Its scores must be those of its test documents."""
         schema, outcomes = self.task_schema, self.documents.outcomes
-        scorer, tuning = Scorer(schema), self.tuning
+        scorer, tuning, trained = Scorer(schema), self.tuning, trained_heads(schema, self.curve)
         rows = scorer.rows(outcomes)
         scores = scorer.scores(rows)
         faults = {
@@ -130,7 +134,9 @@ class Record(Stored):
                 self.rule_violations.get(rule.text, 0) > self.violations.get(rule.group, 0)
                 for rule in schema.parsed_rules
             ),
-            "its trained heads are not those of its losses": self.trained != trained_heads(schema, self.curve),
+            "its trained heads are not those of its losses": not (
+                self.trained == trained or (not self.curve and set(self.trained) < set(trained))
+            ),
             "it names a pool that it does not describe": not self.pools.keys() >= set(self.own_pools),
             "its calibration bins are not whole": not all(bins.whole for bins in self.reliability.values()),
             "a labeller's counts are impossible": not all(

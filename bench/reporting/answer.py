@@ -81,9 +81,12 @@ def answers(tables: Sequence[Table]) -> list[Text]:
         ranked = [row for row in table.scored if row.first.kind != "control"]
         if trained := [row for row in ranked if not row.first.reads_test_votes]:
             c = table.conditions
-            changed = any(t.conditions.task == c.task and t.conditions.fingerprint != c.fingerprint for t in tables)
-            version = f"on one of several versions of its data ({c.fingerprint[:8]})" * changed
-            lead = ", ".join(filter(None, (table.title, version))) + "."
+            parts, others = [table.title], [t.conditions for t in tables if t.conditions.task == c.task]
+            if any(other.fingerprint != c.fingerprint for other in others):
+                parts.append(f"on one of several versions of its data ({c.fingerprint[:8]})")
+            if any(other.protocol != c.protocol for other in others):
+                parts.append(f"protocol {c.protocol}")
+            lead = ", ".join(parts) + "."
             sentences = *_near_best(table, trained), *_against_baseline(table), *_labellers(table, ranked, trained)
             found.append(Text(" ".join([lead, *sentences]), lead))
     return found

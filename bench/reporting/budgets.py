@@ -40,7 +40,7 @@ class Curves:
         return any(table.conditions.budget.gold for table in self.tables)
 
     def size(self, row: MethodRow) -> float:
-        return (self.of_gold and row.mean_of("gold_total")) or row.gold_documents
+        return ((self.of_gold or row.first.refit) and row.mean_of("gold_total")) or row.gold_documents
 
     @cached_property
     def lines(self) -> dict[str, list[Point]]:

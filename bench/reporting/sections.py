@@ -71,10 +71,12 @@ def _document_score(row: MethodRow) -> str:
 def _about_the_data(table: Table) -> Iterator[Block]:
     row = table.rows[0]
     if total := row.mean_of("gold_total"):
+        refitted = any(r.first.refit for r in table.rows)
         kind = "coded" if table.schema.codes else "labelled"
         yield Text(
             f"{'On average, a' if total % 1 or row.gold_documents % 1 else 'A'} run has {count(total)} gold ({kind}) "
             f"documents: {count(row.gold_documents)} to train on, and {count(total - row.gold_documents)} to validate."
+            + (" A method that trains on gold is then refitted on all of them." if refitted else "")
             + (" A control may be given more." if any(r.first.kind == "control" for r in table.rows) else "")
         )
     cutting = grouped(

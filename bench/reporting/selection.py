@@ -32,11 +32,16 @@ def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
         for row in table.rows
         if row.first.method == method
         and {word for word in words if "=" not in word} <= set(row.name.split())
-        and all(_same(own[key], value) for own in [_settings(row)] for key, value in wanted.items() if key in own)
+        and all(
+            _same(own[key], value)
+            for own in [_settings(row)]
+            for key, value in wanted.items()
+            if key in own and key not in row.first.ignored
+        )
     ]
     known = {key for row in table.rows for key in _settings(row)}
-    for key in wanted.keys() - known:
-        raise InputError(unknown("setting", key, known))
+    if strange := wanted.keys() - known:
+        raise InputError(unknown("setting", min(strange), known))
     fewest = min((len(row.name.split()) for row in rows), default=0)
     return [row for row in rows if len(row.name.split()) == fewest]
 
@@ -44,8 +49,8 @@ def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
 def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Values) -> tuple[Table, list[MethodRow]]:
     """The one table that has all these methods, and their rows. Real data, and the plain study, are preferred."""
     present = {record.method for record in records}
-    for name in (name for name in names if name.partition(" ")[0] not in present):
-        raise InputError(f"{records[0].task} has no record of it. {unknown('method', name, present)}")
+    if absent := [name for name in names if name.partition(" ")[0] not in present]:
+        raise InputError(f"{records[0].task} has no record of it. {unknown('method', absent[0], present)}")
     tables = make_tables(records)
     fitting = [table for table in tables if all(_rows_named(table, name, settings) for name in names)]
     if not fitting:
@@ -59,7 +64,7 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
 
     table, *others = sorted((t for t in fitting if unusual(t) == min(map(unusual, fitting))), key=newest, reverse=True)
     if others and all(heading(other) == heading(table) for other in others):
-        warn("These methods have run on several versions of the data, rules or encoder. This is the latest.")
+        warn("These methods have run on several versions of the data, rules, encoder or protocol. This is the latest.")
     elif others:
         titles = "".join(f"\n  {heading(one, tables).text}" for one in (table, *others))
         raise InputError(
@@ -69,7 +74,7 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
     if (latest.fingerprint, latest.task_schema.labels) != (table.conditions.fingerprint, table.schema.labels):
         warn(f"These records are of older data: {latest.method} has since run on a changed {latest.task}. Rerun them.")
     rows = [_rows_named(table, name, settings) for name in names]
-    for several in (found for found in rows if len(found) > 1):
+    if several := next((found for found in rows if len(found) > 1), None):
         choices = ", ".join(f"'{row.name}'" for row in several)
         raise InputError(f"Several rows fit. Choose with --set, or name one in full: {choices}.")
     chosen = [found[0] for found in rows]

@@ -11,8 +11,17 @@ from bench.grouping import grouped
 from bench.records.record import Record
 from bench.reporting.conditions import Conditions
 from bench.reporting.rows import Difference, MethodRow, corrected, make_row
-from bench.settings import Settings, Value
+from bench.settings import LATER, SHARED, Settings, of_part
 from bench.storage import digest
+
+
+def _alike(record: Record, baseline: Record) -> bool:
+    """Whether they have the same changes to those of the engine's settings that both read."""
+    unread = {*record.ignored, *baseline.ignored}
+    taken = {name for name in LATER if f"{SHARED}.{name}" in record.settings}
+    shared = of_part(SHARED, record.overridden, taken)
+    ours = {name: value for name, value in shared.items() if name in Settings.model_fields and name not in unread}
+    return ours == {name: value for name, value in baseline.overridden.items() if name not in unread}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +80,12 @@ class Table:
         """The baseline that has the row's changes to the shared settings; failing that, the one with none."""
         if self.reference is not None:
             return self.reference
-        changes = {} if row is None or row.first.kind == "baseline" else row.first.overridden
-        shared = {name: value for name, value in changes.items() if name in Settings.model_fields}
-        baselines = self._baselines
-        wanted: tuple[Mapping[str, Value], ...] = (shared, {})
-        found = (other for settings in wanted for other in baselines if other.first.overridden == settings)
-        return next(found, baselines[0] if row is None and len(baselines) == 1 else None)
+        if row is None or row.first.kind == "baseline":
+            plain = [other for other in self._baselines if not other.first.overridden]
+            return next(iter(plain), self._baselines[0] if row is None and len(self._baselines) == 1 else None)
+        alike = (other for other in self._baselines if _alike(row.first, other.first))
+        found = min(alike, key=lambda other: len(other.first.overridden), default=None)
+        return found or next((other for other in self._baselines if not other.first.overridden), None)
 
     def differences_in(self, metric: str) -> dict[MethodRow, Difference]:
         """Holm's correction covers the ranked methods and, apart from them, the references and controls."""

@@ -1,23 +1,32 @@
-"""Methods joined by `+`, with their settings resolved for one task."""
+"""Methods joined by `+`: which of them go together, and what they read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from bench.data.task import Task
 from bench.exceptions import InputError
-from bench.interrupts import stop_if_interrupted
-from bench.profiles import profile_settings
 from bench.records.record import FORMAT, Record
 from bench.runs import plugins
 from bench.runs.method_source import source_digest
-from bench.settings import LATER, SHARED, Settings, Value, Values, pick
+from bench.runs.resolution import Resolved, resolve
+from bench.settings import PARTS, SHARED, MethodSettings, Settings, Values
 from bench.storage import digest
 from bench.training.label_model import LabelModel
+from bench.training.learner import Learner, is_fitter
 from bench.training.method import Kind, Method, overrides
 
 MethodSpec = str | Path | type[Method]
+
+_OF_THE_LOOP = {
+    "losses": "adds a loss",
+    "views": "trains on views",
+    "epoch_views": "trains on views",
+    "later_stages": "goes on training a trained model",
+    "validation": "chooses an epoch",
+}
+_OF_THE_DATA = ("adapt", "training_set")
 
 
 def _with_label_model(classes: tuple[type[Method], ...]) -> tuple[type[Method], ...]:
@@ -32,12 +41,39 @@ def _with_label_model(classes: tuple[type[Method], ...]) -> tuple[type[Method], 
     return classes
 
 
-def instances(classes: Sequence[type[Method]], values: Values) -> list[Method]:
-    methods = [method(pick(method.Options, values)) for method in classes]
-    for model in (method for method in methods if isinstance(method, LabelModel)):
-        for method in (method for method in methods if method.follows):
-            method.label_model = model
-    return methods
+def _why_gradients(method: type[Method]) -> str | None:
+    if method.needs.gradients is False:
+        return None
+    otherwise = "changes what a training step holds" if method.needs.gradients else None
+    return next((what for hook, what in _OF_THE_LOOP.items() if overrides(method, hook)), otherwise)
+
+
+def _clash_with_fitter(fitter: type[Method], other: type[Method]) -> str | None:
+    if fitter.follows and issubclass(other, LabelModel):
+        return None
+    if issubclass(fitter, Learner) and not fitter.follows and not is_fitter(other):
+        if what := _why_gradients(other):
+            return f"{other.name} {what}, which needs the network's gradients, and {fitter.name} has none. Drop one."
+        if overrides(other, "adapt") and "encoder" not in (fitter.needs.settings or ()):
+            return f"{other.name} changes the encoder, and {fitter.name} does not read it. Drop one."
+        return None
+    trains = is_fitter(other) or any(overrides(other, hook) for hook in (*_OF_THE_LOOP, *_OF_THE_DATA))
+    if trains or not overrides(other, "decode"):
+        return f"{fitter.name} replaces fitting, so {other.name} cannot join it. Run them apart."
+    return None
+
+
+def _clash(classes: Sequence[type[Method]]) -> str | None:
+    if len({method.name for method in classes}) < len(classes):
+        return "it names a method twice. Name each once."
+    teachers = [m.name for m in classes if m.needs.votes and overrides(m, "training_set") and not m.follows]
+    if len(teachers) > 1:
+        return f"{teachers[0]} and {teachers[1]} would both label the training documents. Keep one."
+    decoders = [method.name for method in classes if overrides(method, "decode")]
+    if len(decoders) > 1:
+        return f"{decoders[0]} and {decoders[1]} both decode. Keep one."
+    pairs = ((fitter, other) for fitter in filter(is_fitter, classes) for other in classes if other is not fitter)
+    return next(filter(None, (_clash_with_fitter(*pair) for pair in pairs)), None)
 
 
 @dataclass(frozen=True)
@@ -54,23 +90,8 @@ class Composition:
             return cls(_with_label_model((spec,)))
         names = [str(spec)] if Path(spec).is_file() else [name.strip() for name in str(spec).split("+")]
         classes = _with_label_model(tuple(plugins.find(Method, name) for name in names))
-        if len({method.name for method in classes}) < len(classes):
-            raise InputError(f"{spec} names a method twice. Name each once.")
-        teachers = [method.name for method in classes if method.needs.votes and overrides(method, "training_set")]
-        if len(teachers) > 1:
-            raise InputError(
-                f"{spec}: {teachers[0]} and {teachers[1]} would both label the training documents. Keep one."
-            )
-        decoders = [method.name for method in classes if overrides(method, "decode")]
-        if len(decoders) > 1:
-            raise InputError(f"{spec}: {decoders[0]} and {decoders[1]} both decode. Keep one.")
-        for fitter in (method for method in classes if overrides(method, "fit")):
-            for other in classes:
-                trains = any(overrides(other, hook) for hook in _TRAINING_HOOKS) or not overrides(other, "decode")
-                if other is not fitter and trains and not (fitter.follows and issubclass(other, LabelModel)):
-                    raise InputError(
-                        f"{spec}: {fitter.name} replaces fitting, so {other.name} cannot join it. Run them apart."
-                    )
+        if clash := _clash(classes):
+            raise InputError(f"{spec}: {clash}")
         return cls(classes)
 
     @property
@@ -78,20 +99,46 @@ class Composition:
         return "+".join(method.name for method in self.classes)
 
     @property
-    def trains(self) -> bool:
-        return not any(overrides(method, "fit") for method in self.classes)
+    def fitter(self) -> type[Method] | None:
+        """What stands in the network's place."""
+        return next(filter(is_fitter, self.classes), None)
 
     @property
     def needs_encoder(self) -> bool:
-        """Other methods that replace fitting get one only if they ask, so they run where there is none."""
-        return self.trains or any(overrides(method, "predict_encoded") for method in self.classes)
+        """A plug-in that replaces fitting gets one only if it asks, so that it runs where there is none."""
+        if self.fitter is None or overrides(self.fitter, "predict_encoded"):
+            return True
+        return any("encoder" in (method.needs.settings or ()) for method in self.classes)
 
     @property
     def kind(self) -> Kind:
         kinds = {method.kind for method in self.classes}
         if "control" in kinds or any(m.needs.validation_labels or m.needs.hidden_codes for m in self.classes):
             return "control"
+        supervises = any(overrides(m, hook) for m in self.classes if m.kind == "method" for hook in _OF_THE_DATA)
+        if self.fitter and issubclass(self.fitter, Learner) and not self.fitter.follows and supervises:
+            return "method"
         return "reference" if "reference" in kinds else "method" if "method" in kinds else "baseline"
+
+    @property
+    def refits(self) -> bool:
+        """Whether it may train on gold, and leaves the validation split to the engine."""
+        if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):
+            return False
+        hooks = ("training_set", "later_stages")
+        deciding = [m for m in self.classes if not m.needs.gold or any(overrides(m, hook) for hook in hooks)]
+        return not deciding or any(method.needs.gold for method in deciding)
+
+    @cached_property
+    def ignored(self) -> frozenset[str]:
+        """The engine's settings that change nothing in it. The encoder's name still says which table it joins."""
+        names = set() if self.refits else {"refit"}
+        if self.fitter and self.fitter.needs.settings is not None:
+            read = {part for method in self.classes for part in method.needs.settings or ()}
+            names |= {name for part in PARTS.keys() - read for name in PARTS[part].model_fields} - {"encoder"}
+        if self.fitter and not self.fitter.calibrated:
+            names.add("calibration")
+        return frozenset(names)
 
     def _source(self, format: int) -> str:
         return digest([(method.name, method.version, source_digest(method, format)) for method in self.classes])
@@ -106,63 +153,12 @@ class Composition:
 
     @property
     def setting_names(self) -> set[str]:
-        return {*Settings.model_fields, *(name for method in self.classes for name in method.Options.model_fields)}
-
-    def resolve(self, task: Task, profile: str, flags: Values) -> "Resolved":
-        """profile < the methods' defaults for it < task < the task's settings for each method < flags."""
-        own = [
-            *(method.defaults.get(profile, {}) for method in self.classes),
-            task.settings(profile),
-            *(task.method_settings(profile, method.name) for method in self.classes),
-            flags,
+        """Each as it stands alone, and as `PART.NAME`."""
+        parts: list[tuple[str, type[MethodSettings]]] = [
+            (SHARED, Settings),
+            *((method.name, method.Options) for method in self.classes),
         ]
-        values = {name: value for layer in own for name, value in layer.items()}
-        taken = LATER.intersection(name for method in self.classes for name in method.Options.model_fields)
-        shared = {name: value for name, value in values.items() if name not in taken}
-        # The rates and the many steps that suit a frozen encoder would wreck a trained one.
-        trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune
-        base = "finetune" if profile == "light" and trains_encoder else profile
-        shared = {**profile_settings(base, bool(task.schema.codes)), **shared}
-        values = {**{name: value for name, value in shared.items() if name not in taken}, **values}
-        return Resolved(pick(Settings, shared), instances(self.classes, values))
+        return {spelled for part, own in parts for name in own.model_fields for spelled in (name, f"{part}.{name}")}
 
-
-_TRAINING_HOOKS = ("adapt", "training_set", "views", "epoch_views", "losses", "validation", "later_stages", "fit")
-
-
-@dataclass(frozen=True)
-class Resolved:
-    settings: Settings
-    methods: Sequence[Method]
-
-    @property
-    def values(self) -> dict[str, Value]:
-        own = {name: value for method in self.methods for name, value in method.options.model_dump(mode="json").items()}
-        shared = self.settings.model_dump(mode="json").items()
-        return {**{SHARED + name if name in LATER and name in own else name: value for name, value in shared}, **own}
-
-    @property
-    def decoder(self) -> Method:
-        return next((method for method in self.methods if overrides(method, "decode")), self.methods[0])
-
-    def why_not(self, task: Task, pools: Collection[str], budget: bool = False) -> str | None:
-        """Why the task's declaration rules these methods out. Some needs can be judged only once its data is read."""
-        for method in self.methods:
-            needs, schema = method.needs, task.schema
-            unmet = {
-                "it needs a task with codes on its segments": needs.codes and not schema.codes,
-                "it needs a task with labellers": needs.votes and not (task.labellers or task.crowd),
-                "it needs a task without codes": (needs.no_codes or needs.votes) and bool(schema.codes),
-                "it needs a task with document labels": needs.labels and not schema.labels,
-                "it needs a task that hides codes, or a budget (--gold or --labels)": needs.hidden_codes
-                and not (task.hides_codes or budget or task.default_gold),
-                **{f"the task has no '{g}' rules": g not in schema.rule_groups for g in needs.rule_groups},
-                **{f"it needs the pool '{p}' (give one with --pool {p}=FILE)": p not in pools for p in needs.pools},
-            }
-            try:
-                if reason := next(filter(unmet.get, unmet), None) or method.why_not(task):
-                    return reason
-            except Exception as error:
-                stop_if_interrupted(error)
-                return f"its `why_not` is broken ({plugins.describe(error)})"
-        return None
+    def resolve(self, task: Task, profile: str, flags: Values) -> Resolved:
+        return resolve(self.classes, self.ignored, task, profile, flags)

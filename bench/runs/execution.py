@@ -24,6 +24,7 @@ from bench.runs.plan import PROTOCOL, Plan
 from bench.runs.search import search
 from bench.scoring.final import final_scores
 from bench.scoring.reliability import assess
+from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
 _LIBRARIES = (
@@ -115,10 +116,13 @@ def _run(plan: Plan) -> Record:
             violations=scores.violations,
             rule_violations=scores.rule_violations,
             validation=validation,
-            trained=trained_heads(task.schema, history.curve),
+            trained=list(fitted.model.trained)
+            if isinstance(fitted.model, Replacement)
+            else trained_heads(task.schema, history.curve),
             notes=dict(fitted.notes),
             gold_documents=len(split.train),
             gold_total=len(split.train) + sum(map(task.schema.is_gold, split.validation)),
+            refit=fitted.refit,
             unread_share=unread,
             reads_test_votes=any(method.needs.test_votes for method in chosen.resolved.methods),
             labellers=tallies(documents, voting, name_crowd=False),
@@ -130,6 +134,7 @@ def _run(plan: Plan) -> Record:
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             settings=chosen.settings,
             overridden=dict(plan.overridden),
+            ignored=sorted(plan.composition.ignored),
             tuning=tuning,
             schema=task.schema,
             task_version=task.version,

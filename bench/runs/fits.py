@@ -38,7 +38,7 @@ def with_all_votes(plan: Plan) -> list[Document]:
     return with_votes(plan.prepared, votes)
 
 
-def fit(plan: Plan) -> tuple[Fitted, Split]:
+def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
     """Trains the plan's method. `forget` then drops its checkpoints."""
     settings, methods = plan.resolved.settings, plan.resolved.methods
     pools: dict[str, tuple[Document, ...]] = {name: () for method in methods for name in method.needs.optional_pools}
@@ -51,11 +51,14 @@ def fit(plan: Plan) -> tuple[Fitted, Split]:
         pools[name] = tuple(prepare(document, settings, plan.task.schema.has_passages) for document in kept)
     split = plan.split(with_all_votes(plan))
     encoder = encoder_of(plan)
-    fitted = Fitting(plan.task, split, encoder, plan.job.seed, _checkpoints(plan)).fit(methods, pools, plan.title)
+    # --labels counts the documents that train, so validation's must not join them.
+    refit = may_refit and settings.refit and plan.composition.refits and not plan.budget.labels
+    fitted = Fitting(plan.task, split, encoder, plan.job.seed, _checkpoints(plan)).fit(
+        methods, pools, plan.title, refit
+    )
     fitted.notes.update(notes)
-    return replace(
-        fitted, files=encoder.files.used if isinstance(encoder.files, FilesOnDemand) else encoder.files
-    ), split
+    files = encoder.files.used if isinstance(encoder.files, FilesOnDemand) else encoder.files
+    return replace(fitted, files=files), split
 
 
 def forget(plan: Plan) -> None:

@@ -7,10 +7,11 @@ from bench.display.console import say, warn
 from bench.model.hardware import Hardware, processes
 from bench.model.hub import encoder_name
 from bench.runs import plugins
-from bench.runs.composition import MethodSpec
+from bench.runs.composition import Composition, MethodSpec
 from bench.runs.options import Options, Seeds, as_list, parse_seeds
 from bench.runs.plan import Job, TaskSpec
 from bench.runs.planning import Session
+from bench.settings import LATEST
 from bench.training.method import Method
 
 Methods = MethodSpec | Sequence[MethodSpec]
@@ -28,7 +29,17 @@ def method_specs(method: Methods) -> tuple[list[MethodSpec], bool]:
 def make_jobs(methods: Sequence[MethodSpec], task: Tasks, seeds: Seeds, variants: Iterable[Options]) -> list[Job]:
     tasks: list[TaskSpec] = as_list(task)
     numbers, options = parse_seeds(seeds), list(variants)
-    return [Job(t, m, seed, own) for t in tasks for own in options for m in methods for seed in numbers]
+    pairs = [pair for own in options for pair in zip(methods, _for_each(methods, own), strict=True)]
+    return [Job(t, m, seed, own) for t in tasks for m, own in pairs for seed in numbers]
+
+
+def _for_each(methods: Sequence[MethodSpec], options: Options) -> list[Options]:
+    """Where a plug-in has a setting whose name the engine took after 0.2.0, that flag reaches no other method."""
+    newer = LATEST & options.settings.keys()
+    classes = [Composition.parse(method).classes if newer else () for method in methods]
+    owned = [newer.intersection(name for one in own for name in one.Options.model_fields) for own in classes]
+    others = (set().union(*owned) - own for own in owned)
+    return [replace(options, settings={n: v for n, v in options.settings.items() if n not in lost}) for lost in others]
 
 
 def with_settings(options: Options, **values: bool | int | float | str) -> Options:

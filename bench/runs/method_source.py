@@ -11,8 +11,12 @@ from pathlib import Path
 from types import ModuleType
 
 from bench.storage import digest
+from bench.training.label_model import LabelModel
+from bench.training.learner import Learner
 from bench.training.method import Method
 
+_LABEL_MODEL_OF_FORMAT_2 = "4ffbc0b0d16b8a62"
+"""That format counted the engine's own base class as a part of each label model."""
 _texts: dict[type[Method], list[str]] = {}
 
 
@@ -79,16 +83,22 @@ def lies_in(module: ModuleType, folder: Path) -> bool:
 def note_source(method: type[Method]) -> list[str]:
     """Reads the text of the method's own modules, once. It is empty for a class that has no file, as in a notebook."""
     if method not in _texts:
-        homes = (sys.modules[cls.__module__] for cls in method.__mro__ if cls not in (Method, object))
+        homes = (
+            sys.modules[cls.__module__] for cls in method.__mro__ if cls not in (LabelModel, Learner, Method, object)
+        )
         texts = list(map(_source, _own_modules(homes, set())))
         _texts[method] = [] if None in texts else [text or "" for text in texts]
     return _texts[method]
 
 
-def source_digest(method: type[Method], format: int = 2) -> str:
-    """As a record or saved model of this format has it: 1 took the text, and 2 takes no comment or layout.
+def source_digest(method: type[Method], format: int = 3) -> str:
+    """As a record or saved model of this format has it: 1 took the text, and later ones take no comment or layout.
 
     With no file to compare, it is never the same twice.
     """
-    of_module = digest if format == 1 else _code_digest
-    return digest(sorted(map(of_module, texts))) if (texts := note_source(method)) else uuid.uuid4().hex[:16]
+    if not (texts := note_source(method)):
+        return uuid.uuid4().hex[:16]
+    digests = [digest(text) if format == 1 else _code_digest(text) for text in texts]
+    if format == 2 and issubclass(method, LabelModel):
+        digests.append(_LABEL_MODEL_OF_FORMAT_2)
+    return digest(sorted(digests))

@@ -16,9 +16,10 @@ from bench.data.task import Task
 from bench.model.files import EncoderFiles
 from bench.model.hub import encoder_name, locate
 from bench.records.record import Record
-from bench.runs.composition import Composition, MethodSpec, Resolved
+from bench.runs.composition import Composition, MethodSpec
 from bench.runs.materials import Materials
 from bench.runs.options import Options
+from bench.runs.resolution import Resolved
 from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
 

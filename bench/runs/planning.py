@@ -17,11 +17,13 @@ from bench.model.hub import locate
 from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition, MethodSpec
+from bench.runs.fitness import unmet_by_data, unmet_by_task
 from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
+from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import described
-from bench.settings import of_experiment
+from bench.settings import Value
 from bench.storage import make_folder
 from bench.training.method import Method
 
@@ -32,6 +34,19 @@ class Unfit(InputError):
     def __init__(self, method: str, task: str, reason: str) -> None:
         super().__init__(f"{method} cannot run on {task}: {reason}.")
         self.reason = reason
+
+
+def _overridden(job: Job, composition: Composition, task: Task, profile: str, resolved: Resolved) -> dict[str, Value]:
+    """The settings that the user has changed, which stand in the row's name."""
+    # fine_tune brings other settings with it, which are no change of the user's.
+    fine_tune = {"fine_tune": resolved.settings.fine_tune}
+    changed = resolved.changes(composition.resolve(task, profile, fine_tune))
+    if resolved.settings.fine_tune != composition.resolve(task, profile, {}).settings.fine_tune:
+        changed = fine_tune | changed
+    if job.trials:  # a search leaves alone what the user has fixed, even at its default
+        changed |= {name: resolved.values[name] for name in resolved.ranges if name in job.options.settings}
+    changed.pop("encoder", None)
+    return changed
 
 
 class Session:
@@ -69,22 +84,15 @@ class Session:
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
-        # fine_tune brings other settings with it, which are no change of the user's.
-        defaults = composition.resolve(task, profile, {"fine_tune": resolved.settings.fine_tune}).values
-        defaults["fine_tune"] = composition.resolve(task, profile, {}).settings.fine_tune
-        reason = resolved.why_not(task, {*task.pools, *options.pools}, options.budget is not None)
+        reason = unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None)
         if reason is None:
             corpus = self.corpus(job.task, options)
             pools = self._pools(corpus, resolved.methods)
             for name in pools:
                 self.materials.pool(corpus, name, job.seed)
-            # A search leaves alone what the user has fixed, even at its default.
-            searched = {name for m in resolved.methods if job.trials for name in m.ranges(resolved.settings)}
-            fixed, values = searched & options.settings.keys(), of_experiment(resolved.values)
-            changed = {name: value for name, value in values.items() if value != defaults[name] or name in fixed}
-            changed.pop("encoder", None)
+            changed = _overridden(job, composition, task, profile, resolved)
             plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials)
-            reason = _unmet_by_data(plan)
+            reason = unmet_by_data(plan)
         if reason is not None:
             raise Unfit(composition.name, task.name, reason)
         make_folder(options.results, "name another with --results")
@@ -139,13 +147,14 @@ class Session:
         pools = {pool for method in methods for pool in (*method.needs.pools, *method.needs.optional_pools)}
         for job in jobs:
             profile_settings(job.options.profile or "light", False)
-            for name in job.options.settings.keys() - settings:
+            if strange := job.options.settings.keys() - settings:
+                name = min(strange)
                 owners = [method.name for method in installed.classes if name in method.Options.model_fields]
                 if owners:
                     raise InputError(f"No chosen method has the setting '{name}'. It belongs to {', '.join(owners)}.")
-                raise InputError(unknown("setting", name, settings))
-            for name in job.options.pools.keys() - pools:
-                raise InputError(unknown("pool", name, pools))
+                raise InputError(unknown("setting", name, (own for own in settings if ("." in own) == ("." in name))))
+            if strange := job.options.pools.keys() - pools:
+                raise InputError(unknown("pool", min(strange), pools))
         for task in tasks:
             self.check_task_names(task, methods)
 
@@ -154,11 +163,11 @@ class Session:
         """A task's settings and pools are for methods, so a mistyped one would simply go unused."""
         known = Composition((*methods, *plugins.registry(Method).classes.values()))
         pools = {pool for method in known.classes for pool in (*method.needs.pools, *method.needs.optional_pools)}
-        for name in task.settings("light").keys() - known.setting_names:
-            raise InputError(f"{task.name}: {unknown('setting', name, known.setting_names)}")
+        if strange := task.settings("light").keys() - known.setting_names:
+            raise InputError(f"{task.name}: {unknown('setting', min(strange), known.setting_names)}")
         # A plug-in that is not loaded may read another pool, so only a near miss is refused.
-        for name in (name for name in task.pools.keys() - pools if get_close_matches(name, pools, cutoff=0.8)):
-            raise InputError(f"{task.name}: {unknown('pool', name, pools)}")
+        if near := [name for name in task.pools.keys() - pools if get_close_matches(name, pools, cutoff=0.8)]:
+            raise InputError(f"{task.name}: {unknown('pool', min(near), pools)}")
 
 
 def distinct(plans: Iterable[Plan]) -> list[Plan]:
@@ -181,31 +190,3 @@ def _warn_of_unseen_labels(plans: Sequence[Plan]) -> None:
                 f"{task}: some runs have no gold training document with the label {', '.join(sorted(labels))}. Gold "
                 "alone cannot teach it, and its F1 of 0 lowers macro_f1. Raise the budget, or merge labels."
             )
-
-
-def _unmet_by_data(plan: Plan) -> str | None:
-    split, needs = plan.split(), [method.needs for method in plan.resolved.methods]
-    has_e = any(document.label for document in split.uncoded)
-    if not split.train and any(need.gold for need in needs):
-        return "it needs gold training documents"
-    votes = described(plan.task.labellers) or any(d.votes for d in (*split.train, *split.uncoded))
-    if not votes and any(need.votes for need in needs):
-        return "no training document has a vote"
-    if not split.hidden and any(need.hidden_codes for need in needs):
-        return "no gold is hidden at this budget"
-    if not has_e and (plan.resolved.settings.label_noise or any(need.uncoded for need in needs)):
-        return "it needs training documents with a label and no codes"
-    if any(need.labels and need.gold for need in needs) and not (
-        has_e or any(document.label for document in split.train)
-    ):
-        return "no training document has a label"
-    people = {document.id for document in (*split.train, *split.uncoded) if document.label}
-    for name in (name for need in needs if need.pools_of_same_people for name in need.pools):
-        if people.isdisjoint(document.id for document in plan.corpus.pool(name)):
-            return f"no `document` of the pool '{name}' is the id of a labelled training document"
-    if not split.uncoded and any(n.unlabelled_text and plan.pools.keys().isdisjoint(n.optional_pools) for n in needs):
-        pool = any(need.unlabelled_text and need.optional_pools for need in needs)
-        return (
-            f"it needs unlabelled text ({'give some with --pool unlabelled=FILE, or ' * pool}cut the gold with --gold)"
-        )
-    return None

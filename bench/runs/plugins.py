@@ -25,6 +25,21 @@ from bench.training.method import Method
 
 Plugin = TypeVar("Plugin", Method, Task, Paper)
 _KINDS = {Method: ("method", "bench.methods"), Task: ("task", "bench.tasks"), Paper: ("paper", "bench.tasks")}
+_METHODS = (
+    "alone baseline clean_validation constrained cosine dawid_skene document_only fixmatch full_labels linear majority "
+    "metal mil multitask mvl_beged mvl_ksum mvl_placebo mvl_sent_mask mvl_word_mask noisy_or offtopic_gold pl_anxiety "
+    "pl_depression pl_depression_anxiety pl_offtopic pl_placebo relabel rules rules_codes rules_joint rules_no_code "
+    "self_training semantic_loss setfit tap tap_placebo tfidf then_gold vote wrong_rule"
+)
+_TASKS = (
+    "annomi clpsych_a clpsych_b clpsych_c cssrs cssrs_llm cssrs_posts epitome p4g sad safeut semeval sms trec youtube"
+)
+RELEASED: dict[type, list[str]] = {
+    Method: _METHODS.split(),
+    Task: _TASKS.split(),
+    Paper: ["medina2023", "wrench2021", "yang2021"],
+}
+"""The built-in names of 0.2.0. A user may have taken any other before a built-in one did, and keeps it."""
 _helpers: dict[Path, list[str]] = {}
 """Folder → the modules that its plug-in files have imported from it."""
 
@@ -33,6 +48,12 @@ _helpers: dict[Path, list[str]] = {}
 class Registry(Generic[Plugin]):
     classes: dict[str, type[Plugin]] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
+    taken: set[str] = field(default_factory=set)
+    """The names that a user's own cannot have."""
+
+
+def is_built_in(plugin: type) -> bool:
+    return plugin.__module__.startswith("bench.")
 
 
 def describe(error: BaseException) -> str:
@@ -73,8 +94,12 @@ def _registry(base: Any) -> Registry[Any]:
             if not classes and origin in outside and base is not Paper:
                 raise InputError(f"it defines no subclass of bench.{base.__name__} with a `name`")
             for plugin in classes:
-                if found.classes.setdefault(plugin.name, plugin) is not plugin:
+                holder = found.classes.get(plugin.name, plugin)
+                if holder is not plugin and (plugin.name in found.taken or is_built_in(plugin)):
                     raise InputError(f"the name '{plugin.name}' is taken")
+                found.classes[plugin.name] = plugin
+                if plugin.name in RELEASED[base] or not is_built_in(plugin):
+                    found.taken.add(plugin.name)
                 if base is Method:
                     note_source(plugin)  # now, while the files are those that were imported
         except (Exception, SystemExit) as error:
@@ -129,7 +154,7 @@ def find(base: type[Plugin], name: str) -> type[Plugin]:
         name = match[2] or next(iter(classes))
         if name not in classes:
             raise InputError(unknown(kind, name, classes))
-        if name in known.classes and inspect.getfile(known.classes[name]) != str(Path(match[1]).resolve()):
+        if name in known.taken and inspect.getfile(known.classes[name]) != str(Path(match[1]).resolve()):
             raise InputError(f"{match[1]}: the name '{name}' is taken by an installed {kind}. Choose another `name`.")
         return classes[name]
     if name in known.classes:
@@ -140,8 +165,11 @@ def find(base: type[Plugin], name: str) -> type[Plugin]:
 
 
 def is_folder(spec: str | Path) -> bool:
-    """A task's bare name is that task, even beside a folder of that name."""
-    return Path(spec).expanduser().is_dir() and (isinstance(spec, Path) or spec not in registry(Task).classes)
+    """A task's bare name is that task, even beside a folder of that name; but a newer one yields to a WRENCH folder."""
+    folder, tasks = Path(spec).expanduser(), registry(Task)
+    if isinstance(spec, Path) or spec not in tasks.classes:
+        return folder.is_dir()
+    return spec not in tasks.taken and (folder / "label.json").is_file()
 
 
 def load_task(spec: str | Path | type[Task]) -> Task:
@@ -153,10 +181,10 @@ def load_task(spec: str | Path | type[Task]) -> Task:
         task = spec()
     elif str(spec).lower().endswith(".toml"):
         task = OwnTask(Path(spec).expanduser(), lambda name: find(Task, name)())
-        if task.name in registry(Task).classes:
+        if task.name in registry(Task).taken:
             raise InputError(f"{spec}: the name '{task.name}' is taken by a built-in task. Choose another.")
     elif is_folder(spec):
-        task = WrenchFolder(Path(spec).expanduser(), registry(Task).classes)
+        task = WrenchFolder(Path(spec).expanduser(), registry(Task).taken)
     else:
         task = find(Task, str(spec))()
     try:

@@ -17,6 +17,8 @@ from bench.runs.planning import Session
 
 SHARES = ("10%", "25%", "50%")
 GOLD = (50, 100, 300)
+_UNPUBLISHED = ("clean_validation",)
+"""With a refit, the baseline does what this control was for."""
 
 
 def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: Options) -> Iterator[Job]:
@@ -28,7 +30,7 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
         return [m for m in methods if session.composition(m).name in wanted]
 
     if options.profile != "finetune":
-        costly, studied = among(task.off_leaderboard) if every else [], among(task.studied_methods)
+        costly, studied = among((*task.off_leaderboard, *_UNPUBLISHED)) if every else [], among(task.studied_methods)
         yield from make_jobs([m for m in methods if m not in costly], spec, None, [options])
         yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(Budget(gold=n)) for n in GOLD))
         yield from make_jobs(studied, spec, None, (options.with_budget(Budget(labels=share)) for share in SHARES))

@@ -36,12 +36,12 @@ from bench.runs import plugins
 from bench.runs.method_source import source_digest
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
-from bench.settings import Settings, distinctive, pick
+from bench.settings import Settings, distinctive, of_part, pick
 from bench.storage import digest, replacing
 from bench.training.classifier import Classifier
 from bench.training.label_model import LabelModel
 from bench.training.method import Method, overrides
-from bench.training.replacement import Replacement
+from bench.training.replacement import Replacement, reads_vectors
 
 _EXPERIMENT = {"method", "method_source", "fingerprint", "sample", "labels", "gold", "pools", "protocol"}
 
@@ -86,6 +86,7 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
         decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
         for number, name in enumerate(described(labellers) if reads_votes else ()):
             copy_files(plan.describers[name], scratch / describer_folder(number))
+        called = [type(method) for method in resolved.methods if method.name in (fitter, decoder, follows)]
         write_held_out(scratch, held_out)
         save_file(arrays, scratch / WEIGHTS)
         manifest = Manifest(
@@ -102,7 +103,8 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             label_model=follows,
             labellers=labellers if reads_votes else {},
             crowd=reads_votes and plan.task.crowd,
-            sources={m.name: source_digest(type(m)) for m in resolved.methods if m.name in (fitter, decoder, follows)},
+            plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
+            sources={method.name: source_digest(method) for method in called},
             experiment=digest(
                 distinctive(record.settings),
                 record.task_schema.declared(),
@@ -134,14 +136,17 @@ def load(folder: Path, plugin: str | None = None) -> SavedModel:
     known = {**plugins.registry(Method).classes, **({given.name: given} if given else {})}
 
     def method(name: str | None) -> Method:
-        if name is not None and name not in known:
+        if name is None:
+            return Method(Method.Options())
+        found = known.get(name)
+        # A user's method may have a name that a built-in one took later.
+        users = name in manifest.plug_ins or (manifest.format < 3 and name not in plugins.RELEASED[Method])
+        if found is None or (users and plugins.is_built_in(found)):
             raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
-        found = known[name] if name else Method
         # Tests hold the built-in methods to the predictions of every released model.
-        outside = name is not None and not found.__module__.startswith("bench.")
-        if outside and source_digest(found, manifest.format) != manifest.sources.get(name or ""):
+        if not plugins.is_built_in(found) and source_digest(found, manifest.format) != manifest.sources.get(name):
             warn(f"The method '{name}' has changed since {folder} was saved, so its predictions may have too.")
-        return found(pick(found.Options, manifest.settings))
+        return found(pick(found.Options, of_part(name, manifest.settings)))
 
     # auto is bf16 where the device has it. Format 1 predicted in bf16 on a GPU alone.
     trained_in = manifest.precision or ("bf16" if processes().device.type == "cuda" else "fp32")
@@ -158,8 +163,8 @@ def load(folder: Path, plugin: str | None = None) -> SavedModel:
         fitter = method(manifest.fitter)
         if isinstance(followed := method(manifest.label_model), LabelModel):
             fitter.label_model = followed
-        own = encoder() if overrides(fitter, "predict_encoded") else None
-        replacement = Replacement(fitter, schema, arrays, own, manifest.calibration)
+        own = encoder() if reads_vectors(fitter) else None
+        replacement = Replacement(fitter, schema, arrays, own, manifest.trained, manifest.calibration)
         return SavedModel(manifest, settings, replacement, method(manifest.decoder))
     network = Network(manifest.width, schema, settings)
     try:

@@ -17,9 +17,8 @@ from bench.storage import derive_seed, write_text
 
 def candidates(plan: Plan) -> list[dict[str, Value]]:
     """The untuned settings, then distinct random draws. Settings that the user fixed are not searched."""
-    resolved, fixed = plan.resolved, plan.job.options.settings
-    declared = (method.ranges(resolved.settings) for method in resolved.methods if plan.composition.trains)
-    ranges = {name: values for own in declared for name, values in own.items() if name not in fixed}
+    resolved, fixed = plan.resolved, {name.rpartition(".")[2] for name in plan.job.options.settings}
+    ranges = {name: values for name, values in resolved.ranges.items() if name not in fixed}
     found = [{name: resolved.values[name] for name in ranges}]
     # Each setting has its own stream, so all methods try the same learning rates as far as they can.
     draws = {name: random.Random(derive_seed(plan.job.seed, "search", name)) for name in ranges}
@@ -46,7 +45,7 @@ def _score(trial: Plan, number: int) -> float | None:
         return found[0]
     score = None
     try:
-        score = next(iter(validation_score(trial, fit(trial)[0]).values()), None)
+        score = next(iter(validation_score(trial, fit(trial, may_refit=False)[0]).values()), None)
         say(f"{trial.title}, trial {number}: validation {'none' if score is None else format(score, '.3f')}")
     except RunError as error:
         if processes().num_processes > 1 and not isinstance(error, Diverged):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document, Schema
+from bench.data.heads import CodeHead
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,8 @@ def average(each: Sequence[Probabilities]) -> Probabilities:
 
 def gold_codes(schema: Schema, document: Document) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The gold outputs [coded segments, K + 1], and which of those segments are annotated."""
-    found = [document.segments[i].codes for i in schema.coded_positions(document)]
-    rows = [[*(code in codes for code in schema.codes), not codes] for codes in found if codes is not None]
-    annotated = np.array([codes is not None for codes in found], dtype=bool)
-    gold = np.zeros((len(found), len(schema.outputs)), dtype=bool)
-    if rows:
-        gold[annotated] = rows
-    return gold, annotated
+    targets = CodeHead(schema).targets([document])
+    return targets.values > 0, targets.known
 
 
 def gold_labels(schema: Schema, documents: Sequence[Document]) -> NDArray[np.int64]:

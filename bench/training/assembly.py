@@ -11,10 +11,11 @@ from bench.display.console import say
 from bench.exceptions import InputError
 from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
+from bench.model.features import Vectors
 from bench.model.network import Network
 from bench.model.packing import Indices
 from bench.storage import derive_seed
-from bench.training.batches import Example, SegmentIndex
+from bench.training.batches import Example, SegmentIndex, trained_targets
 from bench.training.classifier import Classifier
 from bench.training.inputs import Input, make_input
 from bench.training.losses import Supervised
@@ -24,7 +25,9 @@ _COMPILE_FROM = 5e16
 _AT_ONCE = 512
 
 
-def _standardise(network: Network, gold: Sequence[Example], frozen: Callable[[Indices], Tensor]) -> None:
+def _standardise(
+    network: Network, gold: Sequence[Example], frozen: Callable[[Indices], Tensor], emphasis: Tensor
+) -> None:
     def segments() -> Iterator[Tensor]:
         rows = np.concatenate([e.rows[e.coded] if len(e.coded) else e.rows for e in gold])
         yield from (frozen(rows[start : start + _AT_ONCE]) for start in range(0, len(rows), _AT_ONCE))
@@ -33,7 +36,7 @@ def _standardise(network: Network, gold: Sequence[Example], frozen: Callable[[In
         for start in range(0, len(gold), _AT_ONCE):
             yield torch.stack([frozen(example.rows).mean(0) for example in gold[start : start + _AT_ONCE]])
 
-    network.standardise(segments(), documents())
+    network.standardise(segments(), documents(), emphasis)
 
 
 def _pretrained_vectors(encoder: Encoder, index: SegmentIndex, gold: Sequence[Example]) -> Callable[[Indices], Tensor]:
@@ -50,6 +53,7 @@ def assemble(
     gold: Sequence[Example],
     supervised: Supervised,
     seed: int,
+    emphasis: Vectors | float = 1.0,
 ) -> tuple[Classifier, Input]:
     """Vectors are standardised by the `gold` documents, so that every method starts from the same network."""
     settings = encoder.settings
@@ -61,11 +65,11 @@ def assemble(
     if settings.standardise:
         frozen = source if backbone is None else _pretrained_vectors(encoder, index, gold)
         with one_thread():
-            _standardise(classifier.network, gold, frozen)
+            _standardise(classifier.network, gold, frozen, torch.as_tensor(emphasis))
     if settings.class_weights:
-        supervised.balance(examples, len(schema.labels), device)
+        supervised.balance(*trained_targets(examples), device)
     if settings.l2_penalty:
-        classifier.network.start_at(*supervised.prior_logits(examples, len(schema.labels)))
+        classifier.network.start_at(*supervised.prior_logits(*trained_targets(examples)))
     if backbone is not None:
         embeddings = getattr(backbone.model, "embeddings", None) or backbone.model.get_input_embeddings()
         embeddings.requires_grad_(settings.train_embeddings)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bench.data.documents import Document, Schema, Segment
+from bench.data.heads import CodeHead, LabelHead, Targets
 from bench.model.packing import Indices, to_device
-from bench.scoring.predictions import gold_codes
 from bench.settings import Settings
 from bench.storage import derive_seed
 
@@ -26,7 +26,7 @@ class Batch:
     gold: Tensor
     """[D]: false on added documents."""
     codes: Tensor
-    """[S, K + 1]: 0 or 1 for each code, then for no_code."""
+    """[S, K + 1]: for each code and then no_code, 0 or 1, or a soft target."""
     annotated: Tensor
     """[S]: whether `codes` is known."""
     owner: Tensor
@@ -41,6 +41,8 @@ class Batch:
     """[D]: None where all are 1."""
     progress: float = 0.0
     """How far this stage of training has gone, from 0 to 1."""
+    code_weights: Tensor | None = None
+    """[S]: None where all are 1."""
 
     @property
     def segments(self) -> Tensor:
@@ -67,18 +69,13 @@ class Example:
     rows: Indices
     views: Mapping[str, Indices]
     coded: Indices
-    codes: NDArray[np.float32]
-    annotated: NDArray[np.bool_]
-    label: int
+    label: Targets
+    codes: Targets
     labelled: bool
+    """Whether its label is one to train on."""
     gold: bool
-    uncoded: bool
-    """Whether it goes in E batches: it has no codes or, on a task without codes, no label or target."""
-    soft: tuple[float, ...] | None = None
-    weight: float = 1.0
-
-    def target(self, labels: int) -> NDArray[np.float32]:
-        return np.asarray(self.soft or np.arange(labels) == self.label, np.float32)
+    apart: bool
+    """Whether it goes in the second kind of batch, with E."""
 
     def coded_only(self) -> "Example":
         if not len(self.coded):
@@ -115,24 +112,26 @@ class SegmentIndex:
 
 
 def make_example(
-    document: Document, schema: Schema, index: SegmentIndex, views: Mapping[str, Document], labels_of_u: bool = True
+    document: Document,
+    schema: Schema,
+    index: SegmentIndex,
+    views: Mapping[str, Document],
+    labels_of_u: bool = True,
+    weak_batches: bool = False,
 ) -> Example:
-    codes, annotated = gold_codes(schema, document)
-    known = document.label is not None or document.target is not None
-    uncoded = (document.added or not document.coded) if schema.codes else not known
-    label = 0 if document.label is None else schema.labels.index(document.label)
+    label, codes = LabelHead(schema).targets([document]), CodeHead(schema).targets([document])
+    main = codes if schema.codes else label
+    # Guessed codes stay with E, as in self-training; soft targets and guessed labels take their turn with the gold.
+    weak_apart = weak_batches or (main is codes and not codes.soft)
     return Example(
         rows=index.rows(document),
         views={name: index.rows(view) for name, view in views.items()},
         coded=np.array(schema.coded_positions(document), dtype=np.int64),
-        codes=codes.astype(np.float32),
-        annotated=annotated,
-        label=label if document.target is None else int(np.argmax(document.target)),
-        labelled=known and (uncoded or labels_of_u),
+        label=label,
+        codes=codes,
+        labelled=bool(label.known[0]) and (labels_of_u or document.added or not document.coded),
         gold=not document.added,
-        uncoded=uncoded,
-        soft=None if document.target is None else tuple(document.target),
-        weight=document.weight,
+        apart=not main.known.any() or (document.added and weak_apart),
     )
 
 
@@ -141,25 +140,39 @@ def evaluation_examples(
 ) -> list[Example]:
     """A long document keeps the same passages in every run and every cohort."""
     examples = [make_example(document, schema, index, {}) for document in documents]
-    return examples if schema.codes else [e.sampled(settings.max_passages, len(e.rows)) for e in examples]
+    return [e.sampled(settings.max_passages, len(e.rows)) for e in examples] if schema.has_passages else examples
+
+
+def _unequal(weights: NDArray[np.float32]) -> Tensor | None:
+    return torch.from_numpy(weights) if (weights != 1).any() else None
 
 
 def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
     """On the host."""
     sizes = np.array([len(example.coded) for example in examples])
     owner = np.repeat(np.arange(len(examples)), sizes)
-    soft = max(len(example.soft or ()) for example in examples)
-    weights = [example.weight for example in examples]
+    label, codes = Targets.joined([e.label for e in examples]), Targets.joined([e.codes for e in examples])
     return Batch(
-        labels=torch.tensor([example.label for example in examples]),
+        labels=torch.from_numpy(label.values.argmax(1) if label.values.size else np.zeros_like(sizes)),
         labelled=torch.tensor([example.labelled for example in examples]),
         gold=torch.tensor([example.gold for example in examples]),
-        codes=torch.from_numpy(np.concatenate([example.codes for example in examples])),
-        annotated=torch.from_numpy(np.concatenate([example.annotated for example in examples])),
+        codes=torch.from_numpy(codes.values),
+        annotated=torch.from_numpy(codes.known),
         owner=torch.from_numpy(owner),
         position=torch.from_numpy(np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]),
         most_coded=int(sizes.max()),
-        targets=torch.from_numpy(np.stack([example.target(soft) for example in examples])) if soft else None,
-        weights=torch.tensor(weights, dtype=torch.float32) if set(weights) != {1} else None,
+        targets=torch.from_numpy(label.values) if label.soft else None,
+        weights=_unequal(label.weights),
         progress=progress,
+        code_weights=_unequal(codes.weights),
+    )
+
+
+def trained_targets(examples: Sequence[Example]) -> tuple[Targets, Targets]:
+    """Of the labels and of the codes, with no weight where there is nothing to train on."""
+    label, codes = Targets.joined([e.label for e in examples]), Targets.joined([e.codes for e in examples])
+    labelled = np.array([example.labelled for example in examples])
+    return (
+        replace(label, known=labelled, weights=label.weights * labelled),
+        replace(codes, weights=codes.weights * codes.known),
     )

@@ -1,6 +1,5 @@
 """A classifier, its documents and its losses, as something that the loop can train."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from bench.scoring.calibration import Calibration
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Probabilities
 from bench.settings import Settings
-from bench.training.batches import Batch, Example, SegmentIndex, collate
+from bench.training.batches import Batch, Example, SegmentIndex, collate, trained_targets
 from bench.training.classifier import Classifier
 from bench.training.hook_checks import WatchedViews, check_gradient
 from bench.training.inputs import Input
@@ -51,11 +50,8 @@ def _penalised(network: Network, settings: Settings, examples: Sequence[Example]
     """
     if not settings.l2_penalty:
         return [{"params": list(network.parameters()), "lr": settings.lr}]
-    supervised = (
-        sum(int(e.annotated.sum()) for e in examples)
-        or math.fsum(e.weight for e in examples if e.labelled)
-        or len(examples)
-    )
+    label, codes = trained_targets(examples)
+    supervised = float(codes.weights.sum() or label.weights.sum() or len(examples))
     by_inputs = defaultdict(list)
     for parameter, inputs in network.penalised_inputs():
         by_inputs[inputs].append(parameter)
@@ -114,17 +110,10 @@ class Classification(Objective[_Work]):
     def _with_epoch_views(self, epoch: int) -> Sequence[Example]:
         index, first = SegmentIndex(), len(self._source.sizes)
         views = self._epoch_views(epoch) if self._epoch_views else {}
-        examples = (
-            [
-                replace(
-                    e,
-                    views={**e.views, **{n: first + index.rows(view) for n, own in views.items() if (view := own[i])}},
-                )
-                for i, e in enumerate(self._examples)
-            ]
-            if views
-            else self._examples
-        )
+        examples = list(self._examples)
+        for i, example in enumerate(self._examples if views else ()):
+            drawn = {name: first + index.rows(view) for name, own in views.items() if (view := own[i])}
+            examples[i] = replace(example, views={**example.views, **drawn})
         if index.segments:
             self._epoch_source = self._source.extended(self.classifier.encoder, index.segments)
         self._views = list(dict.fromkeys(name for example in examples for name in example.views))
@@ -136,11 +125,12 @@ class Classification(Objective[_Work]):
 
     def steps(self, stage: int, epoch: int) -> Iterator[Step[_Work]]:
         losses = [loss for loss in self._losses.values() if loss.stage <= stage]
-        passages, size = not self.classifier.schema.codes, processes().num_processes
+        passages, size = self.classifier.schema.has_passages, processes().num_processes
         steps = epoch_steps(self._with_epoch_views(epoch), self._settings, passages, self._seed, epoch)
+        whole = any(loss.whole_step for loss in losses)
         for number, examples in enumerate(steps):
             progress = (epoch - 1 + (number + 0.5) / len(steps)) / self._settings.epochs
-            parts = self.classifier.micro_batches(examples, self._epoch_source, size)
+            parts = [examples] if whole else self.classifier.micro_batches(examples, self._epoch_source, size)
             work = [(part, collate(part, progress)) for part in parts]
             counts = {loss: sum(int(loss.over(batch).sum()) for _, batch in work) for loss in losses}
             scales = {loss.name: loss.weight / count for loss, count in counts.items() if count}
@@ -157,9 +147,9 @@ class Classification(Objective[_Work]):
                 raise RunError(
                     f"The loss '{name}' has costs of shape {list(cost.shape)} for a mask of {list(mask.shape)}."
                 )
-            if name not in self._checked:
+            if name not in self._checked and self._losses[name].trains:
                 check_gradient(name, cost, self.parameters())
-                self._checked.add(name)
+            self._checked.add(name)
             sums[name] = (cost * mask).sum()
         return sums
 

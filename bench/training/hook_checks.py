@@ -9,28 +9,34 @@ import numpy as np
 from torch import Tensor
 
 from bench.data.documents import Document, Schema
+from bench.data.heads import CodeHead, Head, LabelHead
 from bench.exceptions import RunError
 from bench.training.losses import Output
 
 
-def _is_target(target: Any, labels: int) -> bool:
-    if not isinstance(target, tuple | list | np.ndarray) or np.shape(target) != (labels,):
+def _is_target(target: Any, head: Head) -> bool:
+    if not isinstance(target, tuple | list | np.ndarray) or len(target) != len(head.outputs):
         return False
-    return all(isinstance(p, Real) and float(p) >= 0 for p in target) and math.isclose(sum(target), 1, abs_tol=1e-3)
+    if not all(isinstance(p, float | Real) and 0 <= float(p) <= 1 + 1e-3 for p in target):
+        return False
+    return not head.exclusive or math.isclose(sum(target), 1, abs_tol=1e-3)
 
 
 def check_documents(documents: Sequence[Document], schema: Schema, hook: str) -> None:
-    for document in documents:
-        if document.label not in (None, *schema.labels):
-            raise RunError(f"{hook} gave a document a label that the task lacks. Probabilities go in its `target`.")
-        if document.target is not None and not _is_target(document.target, len(schema.labels)):
-            raise RunError(
-                f"{hook} gave a document a target that is not {len(schema.labels)} probabilities which sum to 1."
-            )
-        if not (isinstance(document.weight, int | float | np.number) and 0 <= document.weight < math.inf):
-            raise RunError(f"{hook} gave a document a weight that is not a finite number from 0.")
-        if document.weight != 1 and document.label is None and document.target is None:
-            raise RunError(f"{hook} gave a weight to a document with no label or target, where it does nothing.")
+    if any(document.label not in (None, *schema.labels) for document in documents):
+        raise RunError(f"{hook} gave a document a label that the task lacks. Probabilities go in its `target`.")
+    heads: tuple[Head, ...] = LabelHead(schema), CodeHead(schema)
+    for head in heads:
+        noun, summing = head.unit, " which sum to 1" if head.exclusive else ""
+        for unit in head.units(documents):
+            if unit.target is not None and not _is_target(unit.target, head):
+                raise RunError(f"{hook} gave a {noun} a target that is not {len(head.outputs)} probabilities{summing}.")
+            if not (isinstance(unit.weight, int | float | np.number) and 0 <= unit.weight < math.inf):
+                raise RunError(f"{hook} gave a {noun} a weight that is not a finite number from 0.")
+            if unit.weight != 1 and unit.target is None and head.gold(unit) is None:
+                raise RunError(
+                    f"{hook} gave a weight to a {noun} with no {head.name} or target, where it does nothing."
+                )
 
 
 def check_views(views: Sequence[Document | None], documents: Sequence[Document], same_roles: bool, name: str) -> None:
@@ -49,7 +55,8 @@ def _leaves(cost: Tensor) -> Iterator[Tensor]:
         if (node := waiting.pop()) is not None and node not in seen:
             seen.add(node)
             waiting += [following for following, _ in node.next_functions]
-            yield from [node.variable] if hasattr(node, "variable") else []
+            if hasattr(node, "variable"):
+                yield node.variable
 
 
 def check_gradient(name: str, cost: Tensor, trained: Iterable[Tensor]) -> None:

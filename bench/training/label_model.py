@@ -1,39 +1,95 @@
 """The base of label models: methods that turn votes into soft targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.votes import Votes
-from bench.training.method import Method, Needs
+from bench.data.heads import Head
+from bench.data.votes import Poll, Votes
+from bench.training.features import mean_vectors, unit_segments
+from bench.training.method import Arrays, Method, Needs
+from bench.training.run import Run
 
-if TYPE_CHECKING:
-    from bench.training.run import Run
+
+def columns_name(head: Head) -> str:
+    """Of the array that holds a poll's columns. The label's is the one that saved models have always had."""
+    return "alone.columns" if head.exclusive else f"{head.name}.columns"
+
+
+def _prefix(head: Head, question: int) -> str:
+    return "" if head.exclusive else f"{head.name}.{question}."
 
 
 class LabelModel(Method):
-    """Write `fit_votes` and `predict_votes`. The network trains on the documents that have a vote, with no gold."""
+    """Write `fit_votes` and `predict_votes`. The learner trains on the units that have a vote, with no gold.
+
+    With `code_votes` in its `needs`, the same two are called for each code, as for a task with two labels.
+    One that also learns from gold or text writes `fit_head` and `predict_head` in their place.
+    """
 
     needs = Needs(labels=True, votes=True, gold=False)
 
-    def fit_votes(self, votes: Votes) -> Mapping[str, NDArray[Any]]:
+    def fit_votes(self, votes: Votes) -> Arrays:
         """From the votes of all training documents, the arrays that are the label model."""
         return {}
 
-    def predict_votes(self, arrays: Mapping[str, NDArray[Any]], votes: Votes) -> NDArray[Any]:
+    def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
         """[N, C]: each label's probability. `votes` has the columns that `fit_votes` saw."""
         raise NotImplementedError
 
-    def training_set(self, run: "Run", documents: Sequence[Document]) -> Sequence[Document]:
+    def heads(self, run: Run) -> Sequence[Head]:
+        """Those on which a training document has a vote and, if it learns from gold, on which one has gold."""
         own = *run.train, *run.uncoded
-        votes = Votes.of(run.schema, own)
-        targets = self.predict_votes(self.fit_votes(votes), votes).tolist()
-        run.notes["documents with a vote"] = int(votes.covered.sum())
+        voted = [head for head in run.heads if any(unit.votes for unit in head.units(own))]
+        return [head for head in voted if not self.needs.gold or any(map(head.supervised, own))]
+
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
+        """From all the training documents, arrays whose names differ between heads."""
+        poll = run.poll(head, documents)
+        arrays = {columns_name(head): poll.columns}
+        for question, votes in enumerate(poll.questions(covered_only=True)):
+            if len(votes.columns):
+                arrays |= {_prefix(head, question) + name: array for name, array in self.fit_votes(votes).items()}
+        return arrays
+
+    def predict_head(
+        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
+    ) -> NDArray[Any]:
+        """[units, outputs]. It gets the units' `vectors` if its `needs` have the encoder's settings."""
+        poll, chances = Poll.of(head, documents, arrays[columns_name(head)]), []
+        for question, votes in enumerate(poll.questions()):
+            prefix = _prefix(head, question)
+            own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+            chances.append(np.asarray(self.predict_votes(own, votes)) if len(votes.columns) else votes.shares)
+        return head.completed(poll.joined(chances))
+
+    def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
+        """If it learns from gold, gold stays, and it labels every other unit. A head with no votes keeps its gold."""
+        heads, keeps_gold = self.heads(run), self.needs.gold
+        present = {document.id: document for document in documents}
+        gold = {name: document for name, document in present.items() if keeps_gold and not document.added}
+        own = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]
+        for head in heads:
+            covered = run.poll(head, own).covered
+            if not keeps_gold:
+                run.notes[f"{head.unit}s with a vote"] = int(covered.sum())
+            own = head.with_targets(own, self._taught(run, head, own), covered | keeps_gold, keeps_gold)
         names = {document.id for document in own}
-        weak = (
-            replace(d, label=None, target=tuple(p), added=True) for d, p in zip(own, targets, strict=True) if d.votes
-        )
-        return [*(document for document in documents if document.id not in names), *weak]
+        return [
+            *(document for document in documents if document.id not in names),
+            *(
+                document if run.schema.is_gold(document) else replace(document, added=True)
+                for document in own
+                if any(head.supervised(document) for head in (run.heads if document.id in present else heads))
+            ),
+        ]
+
+    def _taught(self, run: Run, head: Head, documents: Sequence[Document]) -> NDArray[Any]:
+        arrays = self.fit_head(run, head, (*run.train, *run.uncoded))
+        reads_text = "encoder" in (self.needs.settings or ())
+        vectors = mean_vectors(run.encoder, unit_segments(head, documents)) if reads_text else None
+        return self.predict_head(head, arrays, documents, vectors)

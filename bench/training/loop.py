@@ -146,10 +146,10 @@ def train(
             torch.manual_seed(derive_seed(seed, "dropout", epoch, accelerator.process_index))
             objective.train()
             losses = _epoch(accelerator, model, optimiser, objective.steps(history.stage, epoch))
-            for name in (name for name, value in losses.items() if not math.isfinite(value)):
+            if diverged := [name for name, value in losses.items() if not math.isfinite(value)]:
                 raise Diverged(
-                    f"The loss '{name}' is not finite in epoch {epoch}. Lower lr or the loss's weight with --set, or "
-                    "try --set precision=fp32."
+                    f"The loss '{diverged[0]}' is not finite in epoch {epoch}. Lower lr or the loss's weight with "
+                    "--set, or try --set precision=fp32."
                 )
             objective.eval()
             score = objective.validate() if epoch >= earliest or objective.validates_cheaply else None

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.training.batches import Batch, Example
+from bench.data.heads import Targets
+from bench.training.batches import Batch
 
 _MOST_POSITIVE_WEIGHT = 10.0
 
@@ -66,6 +67,10 @@ class Loss:
     """Another loss, such as `label` or `codes`. This one counts only where that exists, and takes its weight too."""
     module: nn.Module | None = None
     """Parameters of its own, such as an extra head. They are trained, resumed and shared by ranks, but not saved."""
+    whole_step: bool = False
+    """Its cost compares documents with each other, so a step is never cut into micro-batches."""
+    trains: bool = True
+    """False for a number that is only measured. Its mean in the chosen epoch stands in the run's notes."""
 
 
 def resolve(losses: Sequence[Loss]) -> list[Loss]:
@@ -77,11 +82,11 @@ def resolve(losses: Sequence[Loss]) -> list[Loss]:
     return [loss for loss in weighted if loss.weight]
 
 
-def _label_counts(examples: Sequence[Example], labels: int) -> NDArray[np.float64]:
-    counts = np.zeros(labels)
-    for example in (example for example in examples if example.labelled):
-        counts += example.target(labels) * example.weight
-    return counts
+def _totals(targets: Targets) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each output, the weight of the units where it is on, and where it is off."""
+    weights = targets.weights.astype(np.float64)
+    on = weights @ targets.values
+    return on, weights.sum() - on
 
 
 class Supervised:
@@ -91,23 +96,20 @@ class Supervised:
         self._label_weights: Tensor | None = None
         self._positive_weights: Tensor | None = None
 
-    def balance(self, examples: Sequence[Example], labels: int, device: torch.device) -> None:
+    def balance(self, label: Targets, codes: Targets, device: torch.device) -> None:
         """Every label gets the same total weight. A code's positives weigh √(negatives / positives), from 1 to 10."""
-        counts = _label_counts(examples, labels)
+        counts, (on, off) = _totals(label)[0], _totals(codes)
         weights = counts.sum() / np.maximum(counts * np.count_nonzero(counts), 1)
         self._label_weights = torch.tensor(weights, dtype=torch.float32, device=device)
-        codes = np.concatenate([example.codes[example.annotated] for example in examples])
-        odds = (len(codes) - codes.sum(0)) / np.maximum(codes.sum(0), 1)
-        weights = np.sqrt(odds).clip(1, _MOST_POSITIVE_WEIGHT)
+        weights = np.sqrt(off.clip(0) / np.maximum(on, 1)).clip(1, _MOST_POSITIVE_WEIGHT)
         self._positive_weights = torch.tensor(weights, dtype=torch.float32, device=device)
 
-    def prior_logits(self, examples: Sequence[Example], labels: int) -> tuple[Tensor, Tensor]:
+    def prior_logits(self, label: Targets, codes: Targets) -> tuple[Tensor, Tensor]:
         """The logits of the labels and of the codes that cost least for a model which cannot read."""
-        counts = _label_counts(examples, labels) + 0.5
-        codes = np.concatenate([example.codes[example.annotated] for example in examples])
-        odds = (codes.sum(0) + 0.5) / (len(codes) - codes.sum(0) + 0.5)
+        counts, (on, off) = _totals(label)[0] + 0.5, _totals(codes)
+        odds = (on + 0.5) / (off + 0.5)
         if self._positive_weights is not None:
-            counts, odds = np.ones(labels), odds * self._positive_weights.tolist()
+            counts, odds = np.ones_like(counts), odds * self._positive_weights.tolist()
         return torch.tensor(np.log(counts / counts.sum())), torch.tensor(np.log(odds))
 
     def label_cost(self, output: Output, batch: Batch) -> Tensor:
@@ -117,9 +119,10 @@ class Supervised:
 
     def code_cost(self, output: Output, batch: Batch) -> Tensor:
         """Summed over a segment's outputs, as a rule loss is over its rules: the λs weigh like against like."""
-        return functional.binary_cross_entropy_with_logits(
+        cost = functional.binary_cross_entropy_with_logits(
             output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
         ).sum(1)
+        return cost if batch.code_weights is None else cost * batch.code_weights
 
     def label_loss(self, weight: float = 1.0) -> Loss:
         return Loss("label", self.label_cost, lambda batch: batch.labelled, weight)

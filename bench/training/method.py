@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from numpy.typing import NDArray
+
 from bench.data.documents import Document, Schema
 from bench.data.task import Task
 from bench.scoring.predictions import Prediction, Probabilities
 from bench.settings import MethodSettings, Settings, Value, Values
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from bench.model.encoder import Encoder
-    from bench.training.label_model import LabelModel
     from bench.training.losses import Loss
     from bench.training.run import Run
     from bench.training.stage import Stage, Views
 
+Arrays = Mapping[str, NDArray[Any]]
 Kind = Literal["baseline", "method", "reference", "control"]
 
 
@@ -41,13 +41,19 @@ class Needs:
     hidden_codes: bool = False
     """Grants `run.hidden`, the gold that the task or a budget hides, and puts the method outside the ranking."""
     votes: bool = False
-    """Training documents' votes, on a task without codes."""
+    """Training documents' votes. Without `code_votes`, that means a task without codes."""
     test_votes: bool = False
     """`predict` also gets the votes of the documents that it predicts."""
     gold: bool = True
     """False for a method that can do with no gold training document."""
     no_codes: bool = False
     """It works only on a task without codes."""
+    code_votes: bool = False
+    """It also handles a task with codes, and votes on segments."""
+    gradients: bool | None = None
+    """Whether it works only with the network as its learner. By default it does if it has a hook for the loop."""
+    settings: tuple[str, ...] | None = None
+    """The parts of the engine whose settings it reads: `text`, `encoder` or `network`. By default, `fit` reads all."""
 
 
 class Method:
@@ -71,8 +77,8 @@ class Method:
 
     follows: str = ""
     """For a method that goes after a label model: the one that it takes where none is named. See `label_model`."""
-    label_model: "LabelModel"
-    """Set by the engine on such a method."""
+    label_model: Any
+    """Set by the engine on such a method: a `LabelModel`."""
     calibrated: bool = True
     """False where `fit` trains nothing: its probabilities then get no calibration and no thresholds."""
 
@@ -125,22 +131,20 @@ class Method:
         """Decides, for each document. `threshold` and `for_deciding` apply the fitted thresholds."""
         return [item.threshold() for item in probabilities]
 
-    def fit(self, run: "Run") -> Mapping[str, "NDArray[Any]"]:
+    def fit(self, run: "Run") -> Arrays:
         """Replaces fitting altogether. The arrays are the whole model: `predict` gets them, and `--save` keeps them."""
         raise NotImplementedError
 
-    def predict(
-        self, schema: Schema, arrays: Mapping[str, "NDArray[Any]"], documents: Sequence[Document]
-    ) -> list[Probabilities]:
+    def predict(self, schema: Schema, arrays: Arrays, documents: Sequence[Document]) -> list[Probabilities]:
         """Goes with `fit`."""
         raise NotImplementedError
 
     def predict_encoded(
         self,
         schema: Schema,
-        arrays: Mapping[str, "NDArray[Any]"],
+        arrays: Arrays,
         documents: Sequence[Document],
-        vectors: Sequence["NDArray[Any]"],
+        vectors: Sequence[NDArray[Any]],
     ) -> list[Probabilities]:
         """In place of `predict`, where `fit` read `run.encoder.vectors`. Each document has [its segments, width]."""
         return self.predict(schema, arrays, documents)

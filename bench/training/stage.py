@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bench.data.documents import Document
+from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
 from bench.settings import Values
 from bench.training.losses import Loss
@@ -11,6 +12,17 @@ from bench.training.losses import Loss
 Predictor = Callable[[Sequence[Document]], list[Probabilities]]
 Views = Mapping[str, Sequence[Document | None]]
 """Name → a view of each document, or None for one that has none. Losses find it under that name."""
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """A trained model. Call it with documents for their calibrated probabilities."""
+
+    predict: Predictor
+    calibration: Calibration
+
+    def __call__(self, documents: Sequence[Document]) -> list[Probabilities]:
+        return self.predict(documents)
 
 
 @dataclass(frozen=True)
@@ -26,3 +38,5 @@ class Stage:
     """Called for each epoch, from 1, with the documents."""
     settings: Values = field(default_factory=dict)
     """Changes for this stage, such as `epochs` or `lr`."""
+    inherits: bool = False
+    """Whether it also has the losses and views of the first stage."""

@@ -16,8 +16,8 @@ def _separate(examples: Sequence[Example], settings: Settings, seed: int, epoch:
     steps: list[list[int]] = []
     while len(steps) < max(1, settings.min_epoch_steps):
         order = random.permutation(len(examples)).tolist()
-        for uncoded, size in ((False, settings.batch_size), (True, settings.uncoded_batch_size or settings.batch_size)):
-            kind = [i for i in order if examples[i].uncoded == uncoded]
+        for apart, size in ((False, settings.batch_size), (True, settings.uncoded_batch_size or settings.batch_size)):
+            kind = [i for i in order if examples[i].apart == apart]
             steps += [kind[start : start + size] for start in range(0, len(kind), size)]
     return [steps[i] for i in random.permutation(len(steps))]
 
@@ -32,7 +32,7 @@ def _stream(members: Sequence[int], size: int, first: int, *seed: object) -> Ite
 
 def _batch_size(members: Sequence[Example], settings: Settings) -> int:
     """Documents range from one sentence to hundreds of turns, so no one number of them suits every task."""
-    size = settings.uncoded_batch_size or settings.batch_size if members[0].uncoded else settings.batch_size
+    size = settings.uncoded_batch_size or settings.batch_size if members[0].apart else settings.batch_size
     segments = sum(len(example.coded) for example in members) / len(members)
     return max(1, min(size, round(settings.step_segments / segments))) if settings.step_segments and segments else size
 
@@ -43,12 +43,12 @@ def _mixed(examples: Sequence[Example], settings: Settings, seed: int, epoch: in
     E's batches grow where `uncoded_epochs` epochs would not otherwise meet all of it.
     """
     streams, steps = [], 0
-    for uncoded in (False, True):
-        if members := [i for i, example in enumerate(examples) if example.uncoded == uncoded]:
+    for apart in (False, True):
+        if members := [i for i, example in enumerate(examples) if example.apart == apart]:
             size = _batch_size([examples[i] for i in members], settings)
             steps = steps or max(settings.min_epoch_steps, -(-len(members) // size))
             size = max(size, -(-len(members) // (steps * min(settings.uncoded_epochs, settings.epochs))))
-            streams.append(_stream(members, size, (epoch - 1) * steps, seed, "order", uncoded))
+            streams.append(_stream(members, size, (epoch - 1) * steps, seed, "order", apart))
     return [[i for batch in batches for i in batch] for batches in islice(zip(*streams, strict=False), steps)]
 
 

@@ -16,38 +16,21 @@ from bench.model.encoder import Encoder
 from bench.scoring.calibration import UNINFORMED, Calibration
 from bench.settings import Settings, pick
 from bench.training.assembly import assemble
-from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_example
+from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_example, trained_targets
 from bench.training.checkpoints import Checkpoint
 from bench.training.classification import Classification, Validation
 from bench.training.classifier import Classifier
+from bench.training.features import layer_emphasis
 from bench.training.hook_checks import check_documents, check_views
 from bench.training.inputs import make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
 from bench.training.stage import Stage, Views
 
-_OF_A_STAGE = {
-    *(
-        "lr",
-        "encoder_lr",
-        "lr_warmup",
-        "lr_decay",
-        "weight_decay",
-        "l2_penalty",
-        "epochs",
-        "earliest_epoch",
-        "patience",
-    ),
-    *(
-        "batch_size",
-        "uncoded_batch_size",
-        "mixed_steps",
-        "uncoded_epochs",
-        "step_segments",
-        "min_epoch_steps",
-        "first_stage",
-    ),
-}
+_OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay", "l2_penalty")
+_OF_THE_EPOCHS = ("epochs", "earliest_epoch", "patience", "first_stage", "min_epoch_steps", "uncoded_epochs")
+_OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batches", "step_segments")
+_OF_A_STAGE = {*_OF_THE_OPTIMISER, *_OF_THE_EPOCHS, *_OF_THE_BATCHES}
 
 
 def _heads(classifier: Classifier) -> dict[str, Tensor]:
@@ -65,24 +48,33 @@ class Trainer:
     seed: int
     checkpoints: Path
     supervised: Supervised = field(default_factory=Supervised)
+    weighed_by: Sequence[Document] = ()
+    """The documents whose gold or targets weigh the layers of a frozen encoder."""
+    stops: Sequence[tuple[int, ...]] = ()
+    """The `chosen` of an earlier trainer, at which this one stops, for want of validation."""
+    chosen: list[tuple[int, ...]] = field(default_factory=list)
+    """For each stage, the epochs of its parts as far as the one that validation chose."""
+    measured: dict[str, float] = field(default_factory=dict)
     history: History = field(default_factory=History)
     documents: list[Document] = field(default_factory=list)
     """Of all its stages."""
     classifier: Classifier = field(init=False)
     _at_start: dict[str, Tensor] = field(init=False)
-    _stages: int = 0
 
     def _settings(self, stage: Stage) -> Settings:
-        for name in sorted(stage.settings.keys() - _OF_A_STAGE):
-            raise RunError(f"A stage cannot change '{name}'. It can change: {', '.join(sorted(_OF_A_STAGE))}.")
+        if fixed := stage.settings.keys() - _OF_A_STAGE:
+            raise RunError(f"A stage cannot change '{min(fixed)}'. It can change: {', '.join(sorted(_OF_A_STAGE))}.")
         return pick(Settings, {**self.encoder.settings.model_dump(), **stage.settings})
 
     def _losses(self, stage: Stage, examples: Sequence[Example], settings: Settings) -> list[Loss]:
-        own = self.supervised.code_loss() if self.schema.codes else self.supervised.label_loss()
-        losses = [*([own] if stage.supervised else []), *stage.losses]
-        if settings.l2_penalty and (annotated := sum(int(example.annotated.sum()) for example in examples)):
+        label, codes = trained_targets(examples)
+        own = [self.supervised.code_loss()] if self.schema.codes else []
+        if label.soft or not own:
+            own.append(self.supervised.label_loss())
+        losses = [*(own if stage.supervised else []), *stage.losses]
+        if settings.l2_penalty and codes.known.any():
             # The penalty suits the coded segments. Where labels outnumber those, it would flatten the label head.
-            lift = max(1.0, sum(example.labelled for example in examples) / annotated)
+            lift = max(1.0, int(label.known.sum()) / int(codes.known.sum()))
             losses = [replace(loss, weight=lift * loss.weight) if loss.name == "label" else loss for loss in losses]
         return resolve(losses)
 
@@ -99,14 +91,15 @@ class Trainer:
         if not documents:
             raise RunError("The method left no training documents.")
         check_documents(documents, schema, "`later_stages`")
-        of_e = {document.id for document in self.split.uncoded}
+        of_e = {document.id for document in self.split.label_only}
         labels_of_u = settings.labels_of_u or not any(
             d.label and d.id in of_e and (d.added or not d.coded) for d in documents
         )
-        examples = [
-            make_example(d, schema, index, {n: of[d.id] for n, of in (views or {}).items() if d.id in of}, labels_of_u)
-            for d in documents
-        ]
+
+        def views_of(document: Document) -> dict[str, Document]:
+            return {name: of[document.id] for name, of in (views or {}).items() if document.id in of}
+
+        examples = [make_example(d, schema, index, views_of(d), labels_of_u, settings.weak_batches) for d in documents]
         held_out = evaluation_examples(validation.documents, schema, settings, index)
         losses = self._losses(stage, examples, settings)
         if [loss.cost for loss in losses] == [self.supervised.code_cost] and not (
@@ -114,7 +107,9 @@ class Trainer:
         ):
             # Nothing then reads the other roles, which are half of a conversation.
             examples, held_out = ([e.coded_only() for e in own] for own in (examples, held_out))
-        if self._stages:
+            if settings.mixed_steps and any(example.codes.known.any() for example in examples):
+                examples = [example for example in examples if example.codes.known.any()]  # nor those with no codes
+        if self.chosen:
             source = make_input(self.encoder, self.classifier.backbone, index.segments)
         else:
             gold = (
@@ -122,13 +117,17 @@ class Trainer:
                 if settings.standardise
                 else []
             )
-            self.classifier, source = assemble(schema, self.encoder, index, examples, gold, self.supervised, self.seed)
+            frozen = settings.standardise and not settings.fine_tune
+            emphasis = layer_emphasis(self.encoder, schema, self.weighed_by or documents) if frozen else 1.0
+            self.classifier, source = assemble(
+                schema, self.encoder, index, examples, gold, self.supervised, self.seed, emphasis
+            )
             self._at_start = _heads(self.classifier)
 
         def epoch_views(epoch: int) -> Views:
             found = stage.views(documents, epoch) if stage.views else {}
             for name, own in found.items():
-                check_views(own, documents, bool(schema.codes), name)
+                check_views(own, documents, not schema.has_passages, name)
             return found
 
         objective = Classification(
@@ -140,24 +139,28 @@ class Trainer:
             self.seed,
             settings,
             epoch_views,
-            self._stages > 0,
+            bool(self.chosen),
         )
         self._run(objective, settings, any(loss.stage for loss in losses), title)
-        if all(loss.weight for loss in stage.losses):  # a weight of 0 turns a view off on purpose
-            for name in sorted(objective.unread_views()):
-                raise RunError(
-                    f"No loss reads the view '{name}' that `views` or `epoch_views` gave, so it does nothing."
-                )
+        # A weight of 0 turns a view off on purpose.
+        if (unread := objective.unread_views()) and all(loss.weight for loss in stage.losses):
+            raise RunError(
+                f"No loss reads the view '{min(unread)}' that `views` or `epoch_views` gave, so it does nothing."
+            )
+        kept = self.history.curve[self.history.best_epoch - 1]
+        self.measured |= {loss.name: kept[loss.name] for loss in losses if not loss.trains and loss.name in kept}
         self.documents += documents
 
     def _run(self, objective: Classification, settings: Settings, two_parts: bool, title: str) -> None:
         first = min(round(settings.epochs * settings.first_stage), settings.epochs - 1)
-        parts = (first, settings.epochs - first) if two_parts else (settings.epochs,)
-        self._stages += 1
-        checkpoint = Checkpoint(self.checkpoints / f"{self._stages}.pt")
+        parts: tuple[int, ...] = (first, settings.epochs - first) if two_parts else (settings.epochs,)
+        parts = self.stops[len(self.chosen)] if len(self.chosen) < len(self.stops) else parts
+        checkpoint = Checkpoint(self.checkpoints / f"{len(self.chosen) + 1}.pt")
         earliest = math.ceil(settings.earliest_epoch * settings.epochs)
         with self.classifier.threads():
             own = train(objective, parts, settings.patience, self.seed, checkpoint, title, earliest)
         self.history = self.history.followed_by(own)
+        run = [epoch["stage"] for epoch in own.curve[: own.best_epoch]]
+        self.chosen.append(tuple(map(run.count, range(len(parts)))))
         untrained = [head for head, now in _heads(self.classifier).items() if torch.equal(now, self._at_start[head])]
         self.classifier.calibration = Calibration(**dict.fromkeys(untrained, UNINFORMED))

@@ -23,7 +23,7 @@ def test_each_batch_is_all_u_or_all_e_and_the_two_are_mixed():
         Document(str(i), (Segment(str(i), "client", frozenset() if i < 20 else None),), "low") for i in range(60)
     ]
     steps = list(epoch_steps(examples(CODED, documents), Settings(batch_size=2, uncoded_batch_size=4), False, 0, 1))
-    kinds = [tuple(example.uncoded for example in step) for step in steps]
+    kinds = [tuple(example.apart for example in step) for step in steps]
     assert set(kinds) == {(False,) * 2, (True,) * 4}
     assert sorted(kinds) != kinds != sorted(kinds, reverse=True)
     assert sorted(example.rows[0] for step in steps for example in step) == list(range(60))
@@ -53,7 +53,7 @@ def test_mixed_steps_give_u_the_same_batches_however_large_e_is_and_meet_all_of_
         steps = (
             step for e in (1, 2, 3) for step in epoch_steps(examples(CODED, documents[:size]), settings, False, 0, e)
         )
-        return [[example.rows[0] for example in step if example.uncoded == uncoded] for step in steps]
+        return [[example.rows[0] for example in step if example.apart == uncoded] for step in steps]
 
     assert rows(5, False) == rows(400, False)
     assert Counter(row for step in rows(5, False) for row in step) == dict.fromkeys(range(5), 7)
@@ -67,7 +67,7 @@ def test_e_is_met_once_in_its_uncoded_epochs_or_in_a_shorter_training():
     for epochs in (3, 2):
         settings = Settings(batch_size=2, mixed_steps=True, min_epoch_steps=7, epochs=epochs, uncoded_epochs=3)
         steps = (s for e in range(epochs) for s in epoch_steps(examples(CODED, documents), settings, False, 0, e + 1))
-        met = Counter(example.rows[0] for step in steps for example in step if example.uncoded)
+        met = Counter(example.rows[0] for step in steps for example in step if example.apart)
         assert met == dict.fromkeys(range(5, 425), 1)
 
 

@@ -1,0 +1,98 @@
+"""The settings of a run. Each belongs to the part that declares it: the engine, or one of the methods."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from bench.data.task import Task
+from bench.grouping import grouped
+from bench.profiles import profile_settings
+from bench.settings import LATER, SHARED, Settings, Value, Values, of_experiment, of_part, pick
+from bench.training.label_model import LabelModel
+from bench.training.method import Method, overrides
+
+
+@dataclass(frozen=True)
+class Resolved:
+    settings: Settings
+    methods: Sequence[Method]
+    ignored: Collection[str]
+    """The engine's settings that these methods do not read."""
+
+    @property
+    def decoder(self) -> Method:
+        return next((method for method in self.methods if overrides(method, "decode")), self.methods[0])
+
+    def _owners(self) -> dict[str, dict[str, Value]]:
+        """The name that sets a setting → each part that it reaches, with its value there."""
+        own = [(m.name, name, value) for m in self.methods for name, value in m.options.model_dump(mode="json").items()]
+        taken = LATER.intersection(name for _, name, _ in own)
+        shared = [
+            (SHARED, f"{SHARED}.{name}" if name in taken else name, value)
+            for name, value in self.settings.model_dump(mode="json").items()
+        ]
+        by_name = grouped([*shared, *own], lambda item: item[1])
+        return {name: {part: value for part, _, value in items} for name, items in by_name.items()}
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """A name has the rightmost part's value. Where parts differ, each one's also stands under `PART.NAME`."""
+        found = {}
+        for name, parts in self._owners().items():
+            found[name] = [*parts.values()][-1]
+            if _differ(parts):
+                found |= {f"{part}.{name}": value for part, value in parts.items()}
+        return found
+
+    def changes(self, defaults: "Resolved") -> dict[str, Value]:
+        """The flags that would make it of `defaults`, less those that only fit a run to its machine."""
+        found, before = dict[str, Value](), defaults._owners()
+        for name, parts in self._owners().items():
+            changed = {part: value for part, value in parts.items() if value != before[name][part]}
+            reading = {part: value for part, value in parts.items() if part != SHARED or name not in self.ignored}
+            found |= {f"{part}.{name}" if _differ(reading) else name: value for part, value in changed.items()}
+        return of_experiment(found)
+
+    @property
+    def ranges(self) -> dict[str, Sequence[Value]]:
+        """What `bench tune` searches: whatever the methods declare, less the settings that nothing here reads."""
+        own = {name for method in self.methods for name in method.Options.model_fields}
+        # A plug-in that replaces fitting may read any of the engine's settings, but none is searched for it.
+        unread = Settings.model_fields if any(overrides(m, "fit") for m in self.methods) else self.ignored
+        declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
+        return {name: values for name, values in declared.items() if name in own or name not in unread}
+
+
+def _differ(parts: Mapping[str, Value]) -> bool:
+    return any(a != b for a, b in pairwise(parts.values()))
+
+
+def _merged(part: str, layers: Sequence[Values], taken: Collection[str] = ()) -> dict[str, Value]:
+    return {name: value for layer in layers for name, value in of_part(part, layer, taken).items()}
+
+
+def resolve(
+    classes: Sequence[type[Method]], ignored: Collection[str], task: Task, profile: str, flags: Values
+) -> Resolved:
+    """profile < the methods' defaults for it < task < the task's settings for each method < flags.
+
+    A flag for one of the engine's settings that is `ignored` is checked, and then left out.
+    """
+    layers = [
+        *(method.defaults.get(profile, {}) for method in classes),
+        task.settings(profile),
+        *(task.method_settings(profile, method.name) for method in classes),
+    ]
+    taken = LATER.intersection(name for method in classes for name in method.Options.model_fields)
+    given = of_part(SHARED, flags, taken)
+    pick(Settings, given)
+    shared = _merged(SHARED, layers, taken) | {name: value for name, value in given.items() if name not in ignored}
+    # The rates and the many steps that suit a frozen encoder would wreck a trained one.
+    trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune
+    base = profile_settings("finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.codes))
+    inherited = of_part("", base, taken)
+    methods = [method(pick(method.Options, inherited | _merged(method.name, [*layers, flags]))) for method in classes]
+    for model in (method for method in methods if isinstance(method, LabelModel)):
+        for method in (method for method in methods if method.follows):
+            method.label_model = model
+    return Resolved(pick(Settings, {**base, **shared}), methods, ignored)

@@ -1,0 +1,71 @@
+"""Confident learning (Northcutt et al. 2021, arXiv 1911.00068), on the labels that a label model gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from bench import Document, Head, Method, MethodSettings, Needs, Run
+
+from .least_squares import Matrix, dealt_into_folds, moments, solved
+
+
+def contradicted(chances: Matrix, given: Matrix) -> Matrix:
+    """[N]: those off the diagonal of the confident joint (equations 1 and 2), from held-out `chances` [N, C].
+
+    A unit counts for the likeliest class among those that reach their own mean probability.
+    """
+    thresholds = [chances[given == k, k].mean() if (given == k).any() else np.inf for k in range(chances.shape[1])]
+    reached = chances >= np.array(thresholds) - 1e-6
+    return np.asarray(reached.any(1) & (np.where(reached, chances, -np.inf).argmax(1) != given))
+
+
+def held_out_scores(inputs: Matrix, targets: Matrix, known: Matrix, folds: Matrix, penalty: float) -> Matrix:
+    """Each fold's, from a ridge regression on the known units of the others."""
+    usual = targets[known].mean(0)
+    parts = {fold: moments(inputs, targets - usual, known & (folds == fold)) for fold in np.unique(folds)}
+    gram, cross = (sum(part[i] for part in parts.values()) for i in (0, 1))
+    scores = np.zeros(targets.shape)
+    for fold, (own_gram, own_cross) in parts.items():
+        scores[folds == fold] = usual + (inputs @ solved(gram - own_gram, cross - own_cross, penalty))[folds == fold]
+    return scores.clip(0, 1)
+
+
+class Confident(Method):
+    """Drops the label model's targets that held-out predictions confidently contradict."""
+
+    name = "confident"
+    citation = "Northcutt et al. 2021, arXiv 1911.00068"
+    follows = "vote"
+    needs = Needs(votes=True, code_votes=True, gold=False, settings=("text", "encoder"))
+    search = {"confident_penalty": (0.3, 1.0, 3.0)}
+
+    class Options(MethodSettings):
+        confident_folds: int = Field(4, ge=2, le=20, description="Folds of the held-out predictions.")
+        confident_penalty: float = Field(1.0, gt=0, description="The ridge penalty of the model that makes them.")
+
+    def _doubted(self, run: Run, head: Head, documents: Sequence[Document]) -> Matrix:
+        targets, groups = head.targets(documents), [document.group or document.id for document in documents]
+        places = dealt_into_folds(run.random("folds").sample(groups, len(groups)), self.options.confident_folds)
+        folds = np.repeat([places[group] for group in groups], head.sizes(documents))
+        values, known = targets.values[:, : len(head.classes)], targets.known
+        inputs = run.features(head, documents).values
+        scores = held_out_scores(inputs, values, known, folds, self.options.confident_penalty)[known]
+        if head.exclusive:
+            questions = [(scores, values[known].argmax(1))]
+        else:
+            questions = [
+                (np.column_stack([1 - p, p]), on > 0.5) for p, on in zip(scores.T, values[known].T, strict=True)
+            ]
+        doubted = np.zeros(len(known), bool)
+        doubted[known] = np.any([contradicted(*question) for question in questions], 0)
+        return doubted
+
+    def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
+        for head in self.label_model.heads(run):
+            targets = head.targets(documents)
+            soft = np.array([unit.target is not None for unit in head.units(documents)], bool)
+            dropped = soft & self._doubted(run, head, documents)
+            run.notes[f"share of targets dropped ({head.name})"] = float(dropped.sum() / max(soft.sum(), 1))
+            documents = head.with_targets(documents, targets.values, soft & ~dropped, keep_gold=True)
+        return [d for d in documents if not d.added or any(head.supervised(d) for head in run.heads)]
