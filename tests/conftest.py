@@ -15,6 +15,8 @@ os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ.pop("BENCH_DEBUG", None)
 # A full collection walks all of torch and transformers, so have fewer.
 gc.set_threshold(50_000)
+_STARTUP = str(Path(__file__).with_name("startup"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_STARTUP, os.environ.get("PYTHONPATH"))))
 
 
 @pytest.fixture(autouse=True)
@@ -38,13 +40,12 @@ def quick(encoder):
 
 
 @pytest.fixture(scope="session")
-def recorded(tmp_path_factory, quick):
-    """A results folder of five seeds, on a fixed split with labels and on rotating folds with codes. Read it only."""
-    import bench
+def recorded(tmp_path_factory):
+    """A results folder of the invented records of `two_tasks`, with no predictions beside them. Read it only."""
+    from invented import two_tasks, write_records
 
     folder = tmp_path_factory.mktemp("recorded")
-    bench.run("baseline,pl_depression,pl_placebo,tfidf", "clpsych_a", results=folder, **quick)
-    bench.run("baseline,rules,constrained,document_only", "annomi", results=folder, **quick)
+    write_records(folder, two_tasks())
     return folder
 
 

@@ -12,15 +12,11 @@ import numpy as np
 import pytest
 import torch
 
-from bench import Batch, Document, Output, Prediction, Schema, catalogue
-from bench.records.outcomes import TestDocuments
-from bench.records.record import read_record
-from bench.reporting.tables import make_tables
+from bench import Batch, Output, catalogue
 from bench.runs.execution import fit, forget
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.planning import Session
-from bench.scoring.final import final_scores
 
 ROOT = Path(__file__).parents[1]
 OPEN_DATA = Path(os.environ.get("BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -55,12 +51,16 @@ class Finished:
         return json.loads(self.out)
 
 
-def command(*arguments, launcher=(), **environment):
-    """Runs the command in a process of its own."""
-    line = [sys.executable, *launcher, "-m", "bench", *map(str, arguments)]
+def python(*arguments, **environment):
+    line = [sys.executable, *map(str, arguments)]
     changed = {**os.environ, **{name: str(value) for name, value in environment.items()}}
     done = subprocess.run(line, capture_output=True, text=True, env=changed, timeout=900, check=False)
     return Finished(done.returncode, done.stdout, done.stderr)
+
+
+def command(*arguments, launcher=(), **environment):
+    """Runs the command in a process of its own."""
+    return python(*launcher, "-m", "bench", *arguments, **environment)
 
 
 def fitting_tasks(method):
@@ -145,28 +145,3 @@ def random_rule(draw, names, depth=3, existentials=True):
     a, b = (random_rule(draw, names, depth - 1, existentials) for _ in range(2))
     forms = [f"not ({a})", *(f"({a}) {operator} ({b})" for operator in ("and", "or", "->", "<->"))]
     return draw.choice([*forms, f"any({a})"] if existentials else forms)
-
-
-def invented_table(task, right, kinds=(), profile="light", **fields):
-    """A table whose scores are known: `right` gives each method's correct answers of 200, the first ones."""
-    schema, size = Schema(labels=("no", "yes"), metric="micro_f1"), 200
-    documents = [Document(str(i), (), schema.labels[i % 2]) for i in range(size)]
-    template = read_record(next(ROOT.glob("results/youtube/baseline-seed0-*.json")))
-    records = []
-    for method, count in right.items():
-        answers = [Prediction((i + (i >= count)) % 2, np.zeros((0, 0), bool)) for i in range(size)]
-        outcomes = final_scores(schema, documents, answers).outcomes
-        changes = {
-            "task": task,
-            "method": method,
-            "profile": profile,
-            "kind": dict(kinds).get(method, "baseline" if method == "baseline" else "method"),
-            "study": "main",
-            "gold": 100,
-            "task_schema": schema,
-            "documents": TestDocuments.of(schema, list(range(size)), list(range(size)), outcomes),
-            **fields,
-        }
-        records += [template.model_copy(update={**changes, "seed": seed}) for seed in range(5)]
-    (table,) = make_tables(records)
-    return table

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import bench
-from support import command, flags, read_csv, write, write_csv
+from support import ROOT, command, flags, read_csv, write, write_csv
 
 MARKER = "zqxmarker"
 RAISING = """
@@ -42,7 +42,7 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
     cached = Path("hub/models--sentence-transformers--all-MiniLM-L6-v2")
     shutil.copytree(encoder, cached / "snapshots" / ("0" * 40))
     write(cached / "refs/main", "0" * 40)
-    write("site/sitecustomize.py", NO_NETWORK)
+    write("site/sitecustomize.py", (ROOT / "tests/startup/sitecustomize.py").read_text() + NO_NETWORK)
     Path("left/tmp").mkdir(parents=True)
     blocked = {"PYTHONPATH": Path("site").resolve(), "NETWORK_LOG": Path("network.log").resolve(), "HF_HUB_OFFLINE": ""}
     fetch = command(

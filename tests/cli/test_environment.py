@@ -87,7 +87,7 @@ def test_output_takes_the_encoding_of_stdout_and_files_stay_utf_8(cli, recorded,
             assert cli(*line).status == 0
         return Path("out").read_bytes()
 
-    table = printed("compare", "rules", "baseline", "--task=annomi", f"--results={recorded}").decode(encoding)
+    table = printed("compare", "rules", "baseline", "--task=chats", f"--results={recorded}").decode(encoding)
     assert ("-----" in table, "\\u" in table) == (True, False)
     assert b"lambda_e" in printed("list")
     assert b"--grid" in printed("sweep", "--help")

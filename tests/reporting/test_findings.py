@@ -1,6 +1,7 @@
 """The matrix, the claims and the findings, on tables whose scores are known."""
 
 import pytest
+from invented import invented_table
 from scipy.stats import rankdata
 
 from bench import Claim, Paper
@@ -10,7 +11,6 @@ from bench.reporting.budgets import make_curves
 from bench.reporting.claims import evidence, judge
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix, mean_ranks
-from support import invented_table
 
 KINDS = {"placebo": "control", "floor": "reference"}
 

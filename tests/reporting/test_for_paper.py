@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from invented import invented_table
 from matplotlib.figure import Figure
 from matplotlib.markers import CARETRIGHT
 
@@ -15,7 +16,7 @@ from bench.display.blocks import Grid, Strong
 from bench.display.latex import floats
 from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.for_paper import paper_tables
-from support import ROOT, invented_table, write
+from support import ROOT, write
 
 PAGE = r"""\documentclass[11pt,a4paper,twocolumn]{article}
 \usepackage{booktabs}
@@ -74,7 +75,7 @@ def test_tables_compile_at_16_cm_with_no_overfull_box(published):
 @pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("PNG", b"\x89PNG"), ("svg", b"<?xml")])
 def test_out_writes_the_main_figure_the_same_each_time(recorded, suffix, start):
     for name in ("a", "b"):
-        said = str(bench.report("annomi", results=recorded, out=f"{name}.{suffix}"))
+        said = str(bench.report("chats", results=recorded, out=f"{name}.{suffix}"))
     content = Path(f"a.{suffix}").read_bytes()
     assert content.startswith(start) and content == Path(f"b.{suffix}").read_bytes()
     assert b"/Type3" not in content
@@ -82,7 +83,7 @@ def test_out_writes_the_main_figure_the_same_each_time(recorded, suffix, start):
 
 
 def test_records_with_no_baseline_still_have_a_figure(recorded):
-    assert "Test scores" in str(bench.report("annomi", "rules", results=recorded, out="figure.svg"))
+    assert "Test scores" in str(bench.report("chats", "rules", results=recorded, out="figure.svg"))
 
 
 def drawn(figures):

@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from invented import SEEDS, invented_record, write_records
 from markdown_it import MarkdownIt
 from scipy import stats
 
 import bench
 from bench import InputError
-from bench.records.folder import read_folder
 from bench.reporting.budgets import labels_to_reach, make_curves
 from bench.reporting.tables import make_tables
 from support import write, write_csv
@@ -30,45 +30,43 @@ def rows(folder, task):
 
 
 def test_the_score_is_the_mean_on_a_fixed_split_and_pooled_where_folds_rotate(recorded):
-    fixed = [run["metrics"]["macro_f1"] for run in records(recorded, "clpsych_a", "baseline")]
-    row = rows(recorded, "clpsych_a")["baseline"]
+    fixed = [run["metrics"]["macro_f1"] for run in records(recorded, "posts", "baseline")]
+    row = rows(recorded, "posts")["baseline"]
     assert (row["score"], row["sd"]) == pytest.approx((np.mean(fixed), np.std(fixed, ddof=1)))
-    runs = records(recorded, "annomi", "rules")
+    runs = records(recorded, "chats", "rules")
     (_, alarms), (misses, hits) = np.sum([r["confusion"][code] for r in runs for code in r["schema"]["codes"]], 0)
-    assert rows(recorded, "annomi")["rules"]["score"] == pytest.approx(2 * hits / (2 * hits + alarms + misses))
+    assert rows(recorded, "chats")["rules"]["score"] == pytest.approx(2 * hits / (2 * hits + alarms + misses))
 
 
 def test_controls_and_untrained_heads_stand_outside_the_ranking(recorded):
-    labels, codes = rows(recorded, "clpsych_a"), rows(recorded, "annomi")
-    assert list(labels)[-1] == "pl_placebo"
+    labels, codes = rows(recorded, "posts"), rows(recorded, "chats")
+    assert list(labels)[-1] == "placebo"
     assert (list(codes)[-1], codes["document_only"]["difference"]) == ("document_only", None)
     assert re.search(
-        r"\| baseline min_epoch_steps=8 epochs=3 \|.*†",
-        str(bench.report("annomi", results=recorded, format="markdown")),
+        r"\| baseline epochs=3 \|.*†",
+        str(bench.report("chats", results=recorded, format="markdown")),
     )
 
 
 def test_compare_agrees_with_the_table_and_scipy(recorded, cli):
-    found = cli("compare", "tfidf", "baseline", "--task=clpsych_a", f"--results={recorded}", "--json").json
-    table = rows(recorded, "clpsych_a")
+    found = cli("compare", "tfidf", "baseline", "--task=posts", f"--results={recorded}", "--json").json
+    table = rows(recorded, "posts")
     assert found["difference"] == pytest.approx(table["tfidf"]["score"] - table["baseline"]["score"])
     assert (found["low"], found["high"]) == (table["tfidf"]["difference_low"], table["tfidf"]["difference_high"])
     assert table["tfidf"]["p_holm"] == pytest.approx(2 * found["p_value"])  # with the control, apart from the method
-    alone = bench.compare("pl_depression", "baseline", "clpsych_a", results=recorded)
-    assert table["pl_depression"]["p_holm"] == pytest.approx(alone["p_value"])
-    scores = ([r["metrics"]["macro_f1"] for r in records(recorded, "clpsych_a", m)] for m in ("tfidf", "baseline"))
+    alone = bench.compare("pseudo_labels", "baseline", "posts", results=recorded)
+    assert table["pseudo_labels"]["p_holm"] == pytest.approx(alone["p_value"])
+    scores = ([r["metrics"]["macro_f1"] for r in records(recorded, "posts", m)] for m in ("tfidf", "baseline"))
     assert found["seed_test_p_value"] == pytest.approx(stats.ttest_rel(*scores).pvalue)
-    assert found["verdict"].startswith("tfidf min_epoch_steps=8 epochs=3 scores higher than baseline")
+    assert found["verdict"].startswith("tfidf epochs=3 scores higher than baseline")
 
 
 def test_a_tie_and_a_single_seed_get_honest_verdicts(recorded):
-    assert bench.compare("baseline", "baseline", "annomi", results=recorded)["verdict"].startswith("No difference")
-    assert (
-        "cannot be concluded" in bench.compare("tfidf", "baseline", "clpsych_a", results=recorded, seeds=0)["verdict"]
-    )
-    assert {row["p_holm"] for row in bench.report("clpsych_a", results=recorded, seeds=0)["summary"]} == {None}
+    assert bench.compare("baseline", "baseline", "chats", results=recorded)["verdict"].startswith("No difference")
+    assert "cannot be concluded" in bench.compare("tfidf", "baseline", "posts", results=recorded, seeds=0)["verdict"]
+    assert {row["p_holm"] for row in bench.report("posts", results=recorded, seeds=0)["summary"]} == {None}
     with pytest.raises(InputError, match="Did you mean 'rules'"):
-        bench.compare("rule", "baseline", "annomi", results=recorded)
+        bench.compare("rule", "baseline", "chats", results=recorded)
 
 
 def edit(path, **changes):
@@ -79,16 +77,16 @@ def edit(path, **changes):
     "change", [{"sample": False}, {"fingerprint": "other"}, {"task_version": 2}, {"profile": "paper"}]
 )
 def test_records_made_under_other_conditions_are_never_compared(recorded, change):
-    shutil.copytree(recorded / "annomi", "results/annomi")
-    for path in Path("results/annomi").glob("rules-*.json"):
+    shutil.copytree(recorded / "chats", "results/chats")
+    for path in Path("results/chats").glob("rules-*.json"):
         edit(path, **change)
-    assert rows("results", "annomi")["rules"]["difference"] is None
+    assert rows("results", "chats")["rules"]["difference"] is None
 
 
 def test_seeds_of_an_older_version_of_a_method_are_left_out_with_a_warning(recorded, capsys):
-    shutil.copytree(recorded / "annomi", "results/annomi")
-    edit(next(Path("results/annomi").glob("rules-seed2*.json")), method_source="edited", finished="2999")
-    assert rows("results", "annomi")["rules"]["seeds"] == [2]
+    shutil.copytree(recorded / "chats", "results/chats")
+    edit(next(Path("results/chats").glob("rules-seed2*.json")), method_source="edited", finished="2999")
+    assert rows("results", "chats")["rules"]["seeds"] == [2]
     assert "seeds 0, 1, 3, 4" in capsys.readouterr().err
 
 
@@ -97,17 +95,22 @@ def test_worth_is_read_off_a_curve_that_never_falls(score, labels):
     assert labels_to_reach(score, [(10, 0.2), (20, 0.4), (40, 0.3), (80, 0.5)]) == pytest.approx(labels)
 
 
-def test_a_report_says_what_each_method_is_worth_over_budgets(quick):
-    bench.sweep("baseline,tfidf,mvl_beged", "clpsych_a", grid={"labels": ["25%", "50%", "100%"]}, jobs=0, **quick)
+def test_a_report_says_what_each_method_is_worth_over_budgets():
+    budgets = [("25%", 20, 100), ("50%", 40, 120), (None, 80, 160)]
+    found = []
+    for labels, gold_documents, right in budgets:
+        fields = {"labels": labels, "gold_documents": gold_documents, "study": "budget" if labels else "main"}
+        for method, gain in (("baseline", 0), ("helpful", 20), ("idle", 1)):
+            found += [invented_record("one", method, right + gain, seed=seed, **fields) for seed in SEEDS]
+    write_records("results/local", found)
     report = bench.report()
-    assert [
-        row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline min_epoch_steps=8 epochs=3"
-    ] == [20, 40, 80]
-    assert "mvl_beged min_epoch_steps=8 epochs=3 has no significant gain at any budget" in str(report)
+    assert [row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline"] == [20, 40, 80]
+    assert "idle has no significant gain at any budget" in str(report)
+    assert [row["worth"] for row in report["budgets"] if row["method"] == "helpful"][:2] == pytest.approx([20, 20])
     assert "It is worth, in further gold documents: " in str(report)
-    (curves,) = make_curves(make_tables(record for _, record in read_folder(Path("results/local"))))
-    in_tables = {row: found.p_holm for table in curves.tables for row, found in table.differences.items()}
-    assert {row: found.p_holm for row, found in curves.differences.items()} == in_tables
+    (curves,) = make_curves(make_tables(found))
+    in_tables = {row: gap.p_holm for table in curves.tables for row, gap in table.differences.items()}
+    assert {row: gap.p_holm for row, gap in curves.differences.items()} == in_tables
     assert "Scores over label budgets" in report._repr_html_()
 
 
@@ -165,10 +168,23 @@ def test_an_html_page_has_the_answer_then_contents_and_folds_the_details_away(re
     assert str(report).count("<figcaption>Reliability diagram") == 2
 
 
-def test_a_report_opens_with_a_plain_answer(recorded, quick):
-    report = bench.report("clpsych_a", results=recorded)
+def test_a_report_opens_with_a_plain_answer(recorded):
+    report = bench.report("posts", results=recorded)
     assert str(report).startswith(report["answer"][0])
     parts = "The best model is tfidf", "No method is significantly better", "smallest gain that this data could detect"
     assert all(part in report["answer"][0] for part in parts)
-    (alone,) = bench.run("baseline,alone", "cssrs_llm", seeds="0,1", **quick)["answer"]
+
+
+def test_the_answer_says_when_the_labellers_alone_are_best(quick):
+    (alone,) = bench.run("baseline,alone", "cssrs_llm", seeds=0, **quick)["answer"]
     assert "The labellers alone beat every trained model: vote+alone" in alone
+
+
+def test_real_runs_record_the_kinds_heads_and_budgets_that_invented_records_assume(quick):
+    runs = bench.run("baseline,document_only", "annomi", seeds=0, **quick)["runs"]
+    assert [(run["trained"], run["fold"]) for run in runs] == [(["codes"], 0), (["label"], 0)]
+    runs = bench.run("baseline,pl_depression,pl_placebo,tfidf", "clpsych_a", seeds=0, **quick)["runs"]
+    assert [run["kind"] for run in runs] == ["baseline", "method", "control", "reference"]
+    grid = {"labels": ["25%", "50%", "100%"]}
+    bench.sweep("baseline", "clpsych_a", seeds=0, grid=grid, jobs=0, results="budgets", **quick)
+    assert [row["gold_documents"] for row in bench.report(results="budgets")["budgets"]] == [20, 40, 80]
