@@ -35,7 +35,8 @@ def main_rows(published, task):
     return {r["method"]: r for r in rows if (r["task"], r["study"], r["profile"]) == (task, "main", "light")}
 
 
-def test_the_baseline_is_not_handicapped(published):
+def test_the_published_baselines_reach_their_floors(published):
+    """A check of the published data. tests/methods/test_baseline.py checks the same of today's code."""
     for task, floor in FLOORS.items():
         rows = main_rows(published, task)
         assert rows["baseline"]["score"] >= floor
