@@ -13,7 +13,6 @@ import torch
 import torch.utils.checkpoint
 from accelerate.state import AcceleratorState
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from bench.model.hardware import Hardware
 
@@ -25,7 +24,14 @@ _ACROSS_DEVICES = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "_pa
 
 
 def _tensors(values):
-    return [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]
+    """Those in nested tuples, lists and dictionaries. This runs on every operation, and torch's pytree is slower."""
+    if isinstance(values, torch.Tensor):
+        return [values]
+    if isinstance(values, dict):
+        values = list(values.values())
+    if isinstance(values, (tuple, list)):
+        return [tensor for value in values for tensor in _tensors(value)]
+    return []
 
 
 def _is_on_card(tensor):

@@ -19,7 +19,7 @@ FILES = (
 def save(encoder):
     task = own_task()
     return lambda method="baseline", seeds="0,1": bench.run(
-        method, task, seeds=seeds, encoder=encoder, settings={"epochs": 1}, save="models"
+        method, task, seeds=seeds, encoder=encoder, settings={"epochs": 1, "min_epoch_steps": 4}, save="models"
     )
 
 

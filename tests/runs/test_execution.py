@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bench
-from support import chat_rows, command, own_task, write
+from support import chat_rows, command, flags, own_task, write
 
 
 def finished_at(*arguments, **options):
@@ -42,7 +42,8 @@ def test_all_skips_what_does_not_fit_with_its_reason(quick, capsys):
 
 def test_two_commands_at_once_share_one_set_of_records(encoder):
     line = "run", "--method=baseline,tap", "--task=cssrs", "--sample", "--seeds=0,1", f"--encoder={encoder}", "--json"
+    line += tuple(flags(tap_tokens=5000, epochs=2))
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(lambda _: command(*line, "--set=tap_tokens=5000", BENCH_CACHE="cache"), range(2))
+        first, second = pool.map(lambda _: command(*line, BENCH_CACHE="cache"), range(2))
     assert first.json == second.json
     assert (first.err + second.err).count("reused") == 4

@@ -16,32 +16,46 @@ def mean(counts):
     return counts[..., 0] / counts[..., 1]
 
 
-def simulated(draw, rotating, run_noise, gain):
-    """Two methods' difference. Classes are balanced and errors symmetric, so a method's true F1 is its accuracy."""
+def two_methods(draw, rotating, run_noise, gain):
+    """Each one's five runs. Classes are balanced and errors symmetric, so a method's true F1 is its accuracy."""
     size = 500 if rotating else 125
     positive, shared, groups = draw.random(size) < 0.5, draw.random(size), np.arange(size)
-    scores = []
     for accuracy in (0.6 + gain / 2, 0.6 - gain / 2):
         difficulty = np.where(draw.random(size) < 0.7, shared, draw.random(size))
-        runs = []
-        for seed in range(5):
-            right = difficulty < accuracy + draw.normal(0, run_noise / np.sqrt(2))
-            tested = groups % 5 == seed if rotating else slice(None)
-            counts = np.column_stack([right & positive, ~right]).astype(int)
-            runs.append(intervals.Tested(seed, seed if rotating else None, groups[tested], counts[tested]))
-        scores.append(intervals.resample(runs, f1))
-    return (scores[0] - scores[1]).estimate()
+        right = difficulty < accuracy + draw.normal(0, run_noise / np.sqrt(2), (5, 1))
+        counts = np.stack([right & positive, ~right], axis=-1).astype(int)  # [seed, document, hits and errors]
+        if rotating:
+            yield [intervals.Tested(seed, seed, groups[seed::5], counts[seed, seed::5]) for seed in range(5)]
+        else:
+            yield [intervals.Tested(seed, None, groups, counts[seed]) for seed in range(5)]
+
+
+def simulated(draw, rotating, run_noise, gain):
+    """Two methods' difference, with its interval."""
+    first, second = (intervals.resample(runs, f1) for runs in two_methods(draw, rotating, run_noise, gain))
+    return (first - second).estimate()
+
+
+def standard_error(draw, rotating, run_noise, gain, trials):
+    """Of two methods' difference, by repeating the experiment."""
+
+    def score(runs):
+        totals = np.array([run.counts.sum(0) for run in runs])
+        return f1(totals.sum(0)) if rotating else f1(totals).mean()
+
+    pairs = (two_methods(draw, rotating, run_noise, gain) for _ in range(trials))
+    return np.std([score(first) - score(second) for first, second in pairs])
 
 
 @pytest.mark.parametrize("rotating", [False, True], ids=["fixed", "rotating"])
 @pytest.mark.parametrize("noise", [0, 1, 2])
 def test_intervals_cover_the_truth_and_tests_keep_their_level_and_power(rotating, noise):
     draw = np.random.default_rng([noise, rotating])
-    sampling_error = np.std([simulated(draw, rotating, 0, 0).value for _ in range(400)])
+    sampling_error = standard_error(draw, rotating, 0, 0, 400)
     equal = [simulated(draw, rotating, noise * sampling_error, 0) for _ in range(TRIALS)]
     gain = 4 * np.std([found.value for found in equal])
     # Unequal methods disagree on more documents, so the true standard error is that at the gain itself.
-    gain = 4 * np.std([simulated(draw, rotating, noise * sampling_error, gain).value for _ in range(TRIALS)])
+    gain = 4 * standard_error(draw, rotating, noise * sampling_error, gain, TRIALS)
     better = [simulated(draw, rotating, noise * sampling_error, gain) for _ in range(TRIALS)]
     false_alarms = np.mean([found.p_value < 0.05 for found in equal])
     coverage = np.mean([found.low <= gain <= found.high for found in better])

@@ -52,7 +52,8 @@ def test_the_loop_keeps_the_right_epoch(scores, stages, patience, epochs, kept):
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_the_same_seed_repeats_exactly_and_another_does_not(encoder, fine_tune):
-    options = {"sample": True, "encoder": encoder, "settings": {"epochs": 2, "fine_tune": fine_tune}}
+    settings = {"epochs": 2, "min_epoch_steps": 8, "fine_tune": fine_tune}
+    options = {"sample": True, "encoder": encoder, "settings": settings}
     bench.run("mvl_word_mask", "clpsych_a", seeds="0,1", results="first", **options)
     bench.run("mvl_word_mask", "clpsych_a", seeds=1, results="again", **options)
     first, again = probabilities("first"), probabilities("again")
@@ -72,9 +73,8 @@ def test_micro_batches_give_the_result_of_one_batch(encoder, method, task):
 @pytest.mark.parametrize("task", ["cssrs", "annomi"])
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_batch_mates_do_not_change_a_prediction(encoder, task, fine_tune):
-    found, split = fitted(
-        "baseline", task, sample=True, encoder=encoder, settings={"epochs": 1, "fine_tune": fine_tune}
-    )
+    settings = {"epochs": 1, "min_epoch_steps": 8, "fine_tune": fine_tune}
+    found, split = fitted("baseline", task, sample=True, encoder=encoder, settings=settings)
     for document, together in zip(split.test, found.model.predict(split.test), strict=True):
         (alone,) = found.model.predict([document])
         np.testing.assert_allclose(alone.labels, together.labels, atol=1e-5)

@@ -1,29 +1,75 @@
+import json
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import NO_DROPOUT, command, flags, own_task, probabilities, write
+from support import NO_DROPOUT, command, flags, own_task, probabilities, python, write
 
 TWO_RANKS = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
+ON_CPU = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
+EACH_COMMAND = """
+import json, sys
+from bench.cli import main
+
+for line in json.loads(sys.argv[1]):
+    try:
+        main(line)
+    except SystemExit as stop:
+        if stop.code:
+            raise
+"""
 
 
-@pytest.mark.parametrize(("methods", "fine_tune"), [("mvl_word_mask,rules,tap", True), ("all", False)])
-def test_two_ranks_give_the_one_process_result(encoder, cli, methods, fine_tune):
-    task = own_task(extra='[pools]\ndepression = "x.csv"\n[levels]\nmedium = "higher"')
-    line = ["run", f"--method={methods}", f"--task={task}", "--sample", "--seeds=0", f"--encoder={encoder}", "--json"]
-    line += flags(
-        epochs=2, min_epoch_steps=3, first_stage=0.5, batch_size=7, lr=1e-4, fine_tune=fine_tune, **NO_DROPOUT
-    )
-    line += flags(tap_tokens=2000)
-    environment = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo", "BENCH_CACHE": "own-cache"}
-    runs = command(*line, "--results=two", launcher=TWO_RANKS, **environment).json["runs"]
-    assert len(runs) == len(list(Path("two").rglob("*.json"))) == len(cli(*line, "--results=one").json["runs"])
+@pytest.fixture(scope="module")
+def lines(encoder, tmp_path_factory):
+    """Each case's command."""
+    folder = tmp_path_factory.mktemp("task")
+    with chdir(folder):
+        task = own_task(extra='[pools]\ndepression = "x.csv"\n[levels]\nmedium = "higher"').resolve()
+    run = ["run", "--sample", "--seeds=0", f"--encoder={encoder}", "--json", *flags(epochs=2, min_epoch_steps=3)]
+    own = [*run, f"--task={task}", *flags(first_stage=0.5, batch_size=7, lr=1e-4, tap_tokens=2000, **NO_DROPOUT)]
+    votes = [*run, "--task=youtube", "--gold=20", *flags(fixmatch_threshold=0.5, setfit_rounds=1, cosine_contrast=0)]
+    return {
+        "fine-tuned": [*own, "--method=mvl_word_mask,rules,tap", "--set=fine_tune=True"],
+        "frozen": [*own, "--method=all", "--set=fine_tune=False"],
+        "votes": [*votes, "--method=vote,dawid_skene+then_gold,metal+alone,relabel,fixmatch,setfit,cosine"],
+    }
+
+
+@pytest.fixture(scope="module")
+def on_two_ranks(lines, tmp_path_factory):
+    """Each case's printed runs and results folder. Starting the ranks is slow, so one launch runs every command."""
+    folder = tmp_path_factory.mktemp("two")
+    commands = [[*line, f"--results={folder / case}"] for case, line in lines.items()]
+    with chdir(folder):
+        done = python(*TWO_RANKS, write("each.py", EACH_COMMAND), json.dumps(commands), BENCH_CACHE="cache", **ON_CPU)
+    assert done.status == 0, done.err
+    printed = zip(lines, done.out.splitlines(), strict=True)
+    return {case: (json.loads(text)["runs"], folder / case) for case, text in printed}
+
+
+def assert_same_probabilities(found, expected, tolerance):
+    found = probabilities(found)
+    for name, values in probabilities(expected).items():
+        np.testing.assert_allclose(found[name], values, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("case", ["fine-tuned", "frozen"])
+def test_two_ranks_give_the_one_process_result(lines, on_two_ranks, cli, case):
+    runs, results = on_two_ranks[case]
+    assert len(runs) == len(list(results.rglob("*.json"))) == len(cli(*lines[case], "--results=one").json["runs"])
     for run in runs:
         assert run["hardware"]["processes"] == 2
         assert len(run["documents"]["position"]) == len(set(run["documents"]["position"])) == 21
-    for name, expected in probabilities("one").items():
-        np.testing.assert_allclose(probabilities("two")[name], expected, atol=2e-4, err_msg=name)
+    assert_same_probabilities(results, "one", 2e-4)
+
+
+def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two_ranks, cli):
+    runs, results = on_two_ranks["votes"]
+    assert len(runs) == len(cli(*lines["votes"], "--results=one").json["runs"]) == 7
+    assert_same_probabilities(results, "one", 2e-3)
 
 
 UNEQUAL = """
@@ -44,21 +90,7 @@ class Unequal(bench.Method):
 
 def test_ranks_agree_on_the_smaller_card_and_one_ranks_failure_ends_a_sweep(encoder):
     line = ["sweep", f"--method={write('unequal.py', UNEQUAL)}", "--task=cssrs", "--sample", f"--encoder={encoder}"]
-    done = command(*line, "--set=epochs=1", launcher=TWO_RANKS, ACCELERATE_USE_CPU="true", GLOO_SOCKET_IFNAME="lo")
+    done = command(*line, "--set=epochs=1", launcher=TWO_RANKS, **ON_CPU)
     assert (done.status, "seed 1 failed. ZeroDivisionError in unequal.py" in done.err) == (1, True)
     assert {Path(f"rank{rank}").read_text() for rank in (0, 1)} == {"2560 fp32"}
     assert len(list(Path("results").rglob("*.json"))) == 1
-
-
-def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(encoder, cli):
-    methods = "vote,dawid_skene+then_gold,metal+alone,relabel,fixmatch,setfit,cosine"
-    line = ["run", f"--method={methods}", "--task=youtube", "--sample", "--seeds=0", f"--encoder={encoder}", "--json"]
-    line += [
-        "--gold=20",
-        *flags(epochs=2, min_epoch_steps=3, fixmatch_threshold=0.5, setfit_rounds=1, cosine_contrast=0),
-    ]
-    environment = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo", "BENCH_CACHE": "own-cache"}
-    assert len(command(*line, "--results=two", launcher=TWO_RANKS, **environment).json["runs"]) == 7
-    cli(*line, "--results=one")
-    for name, expected in probabilities("one").items():
-        np.testing.assert_allclose(probabilities("two")[name], expected, atol=2e-3, err_msg=name)

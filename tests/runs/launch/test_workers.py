@@ -17,16 +17,17 @@ class Dying(bench.Method):
         return documents[:20] if run.seed == 1 else 1 / 0
 """
 GROWING = """
-import os, pathlib, time, bench
+import os, pathlib, time
+from bench.methods.references import Majority
 
-class Growing(bench.Method):
+class Growing(Majority):  # with no encoder, a worker starts in half the time
     name = "growing"
-    def training_set(self, run, documents):
+    def fit(self, run):
         pathlib.Path(f"worker-{os.getpid()}").touch()
         if run.seed == 1:
             os.ballast = b"x" * 400_000_000
             time.sleep(1.1)  # loky looks at a worker's memory at most once a second
-        return documents
+        return super().fit(run)
 """
 
 
