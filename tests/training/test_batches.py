@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from bench import Document, Output, Schema, Segment, Settings
-from bench.training.batches import SegmentIndex, collate, evaluation_examples, make_example
+from bench.training.batches import SegmentIndex, collate, evaluation_examples, make_example, trained_targets
 from bench.training.losses import Supervised
 from bench.training.steps import epoch_steps, rate
 
@@ -83,7 +83,7 @@ def test_class_weights_equalise_the_labels_and_lift_a_codes_positives_by_the_roo
         for i in range(10)
     ]
     supervised, made = Supervised(), examples(CODED, documents)
-    supervised.balance(made, 2, torch.device("cpu"))
+    supervised.balance(*trained_targets(made), torch.device("cpu"))
     output, batch = Output(torch.zeros(10, 2), torch.zeros(10, 3)), collate(made)
     labels, codes = (cost(output, batch) / math.log(2) for cost in (supervised.label_cost, supervised.code_cost))
     assert (labels[:2].sum().item(), labels[2:].sum().item()) == pytest.approx((5, 5))
