@@ -12,6 +12,7 @@ _LIGHT_LABELS: Values = {
     "long_segments": "windows",
     "max_passages": 0,
     "standardise": True,
+    "weigh_layers": True,
     "lr": 1e-3,
     "lr_warmup": 0.1,
     "lr_decay": True,
@@ -22,6 +23,7 @@ _LIGHT_LABELS: Values = {
     "first_stage": 0.25,
     "earliest_epoch": 0.75,
     "calibration": "full",
+    "refit": True,
     "labels_of_u": True,
     "rules_train_label": False,
 }

@@ -13,7 +13,6 @@ from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, 
 
 from .multiview import masked_words
 
-
 _LEAST_SHARE = 0.1
 
 

@@ -1,5 +1,7 @@
 """The `bench` command. Its modules import only click, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -26,6 +28,9 @@ def bench() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 on bad usage or input, with 1 where a run or a check failed, and with 130 on Ctrl-C."""
+    # A full collection walks all of torch and transformers. With Python's defaults, that is a third of a short command.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

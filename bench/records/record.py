@@ -135,7 +135,7 @@ class Record(Stored):
                 for rule in schema.parsed_rules
             ),
             "its trained heads are not those of its losses": not (
-                self.trained == trained or (not self.curve and set(self.trained) < set(trained))
+                self.trained == trained or (not self.curve and set() < set(self.trained) < set(trained))
             ),
             "it names a pool that it does not describe": not self.pools.keys() >= set(self.own_pools),
             "its calibration bins are not whole": not all(bins.whole for bins in self.reliability.values()),

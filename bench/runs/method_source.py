@@ -11,8 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from bench.storage import digest
-from bench.training.label_model import LabelModel
-from bench.training.learner import Learner
 from bench.training.method import Method
 
 _LABEL_MODEL_OF_FORMAT_2 = "4ffbc0b0d16b8a62"
@@ -80,12 +78,14 @@ def lies_in(module: ModuleType, folder: Path) -> bool:
     return folder in Path(file).parents[: module.__name__.count(".") + 2] and folder.name != "site-packages"
 
 
+def _is_engine(base: type) -> bool:
+    return base is object or base.__module__.startswith("bench.training.")
+
+
 def note_source(method: type[Method]) -> list[str]:
     """Reads the text of the method's own modules, once. It is empty for a class that has no file, as in a notebook."""
     if method not in _texts:
-        homes = (
-            sys.modules[cls.__module__] for cls in method.__mro__ if cls not in (LabelModel, Learner, Method, object)
-        )
+        homes = (sys.modules[cls.__module__] for cls in method.__mro__ if not _is_engine(cls))
         texts = list(map(_source, _own_modules(homes, set())))
         _texts[method] = [] if None in texts else [text or "" for text in texts]
     return _texts[method]
@@ -99,6 +99,6 @@ def source_digest(method: type[Method], format: int = 3) -> str:
     if not (texts := note_source(method)):
         return uuid.uuid4().hex[:16]
     digests = [digest(text) if format == 1 else _code_digest(text) for text in texts]
-    if format == 2 and issubclass(method, LabelModel):
+    if format == 2 and any(_is_engine(cls) and cls.__name__ == "LabelModel" for cls in method.__mro__):
         digests.append(_LABEL_MODEL_OF_FORMAT_2)
     return digest(sorted(digests))

@@ -23,7 +23,7 @@ from bench.runs.resolution import Resolved
 from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raise it when a change to the engine moves results, so that no older record is reused."""
 
 TaskSpec = str | Path | type[Task]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cache
 
 from bench.data.budgets import OverBudget
 from bench.data.corpus import Corpus
@@ -34,6 +35,12 @@ class Unfit(InputError):
     def __init__(self, method: str, task: str, reason: str) -> None:
         super().__init__(f"{method} cannot run on {task}: {reason}.")
         self.reason = reason
+
+
+@cache
+def _built_in_sample(task: type[Task]) -> Corpus:
+    """It never changes, so a process writes and reads it once."""
+    return Corpus(task(), DataFolder(), True, {})
 
 
 def _overridden(job: Job, composition: Composition, task: Task, profile: str, resolved: Resolved) -> dict[str, Value]:
@@ -73,7 +80,10 @@ class Session:
         if key not in self._corpora:
             task, data = self.task(spec), DataFolder(options.data)
             data.sample &= not isinstance(task, OwnTask | WrenchFolder)  # it names its own files
-            self._corpora[key] = Corpus(task, data, options.sample, options.pools)
+            if options.sample and not options.pools and spec == task.name and plugins.is_built_in(type(task)):
+                self._corpora[key] = _built_in_sample(type(task))
+            else:
+                self._corpora[key] = Corpus(task, data, options.sample, options.pools)
         return self._corpora[key]
 
     def profile(self, spec: TaskSpec, options: Options) -> str:

@@ -48,7 +48,7 @@ def test_json_output_is_one_value_with_the_promised_keys(cli, encoder):
         (f"{RUN} --labels=4000", "only 48 gold training documents"),
         (f"{RUN} --pool depression=absent.csv", "no such file"),
         (f"{RUN} --method=rules", "rules cannot run on cssrs: it needs a task with codes"),
-        (f"{RUN} --method=tap+tfidf", "replaces fitting"),
+        (f"{RUN} --method=tap+tfidf", "does not read it"),
         ("run --method=baseline --task=clpsych_a --data=nowhere", "no such folder"),
         ("run --method=baseline --task=clpsych_a --data=.", "No umd data"),
         ("sweep --method=baseline --task=clpsych_a", "No umd data"),

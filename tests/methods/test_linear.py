@@ -1,10 +1,10 @@
-from bench.methods.least_squares import ridge
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
+from bench.methods.least_squares import ridge
 from bench.methods.linear import closed_form, logistic
 from bench.training.features import Features
 

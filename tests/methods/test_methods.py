@@ -54,7 +54,7 @@ def test_the_view_loss_is_the_kl_of_the_view_from_the_full_input_with_gradients_
 
 
 def added(name, quick, task="clpsych_a", **settings):
-    found, split = fitted(name, task, **{**quick, "settings": {"epochs": 1, **settings}})
+    found, split = fitted(name, task, **{**quick, "settings": {"epochs": 1, "refit": False, **settings}})
     return [document for document in found.documents if document.added], split
 
 
@@ -143,7 +143,9 @@ def test_controls_get_their_extra_labels_and_stand_outside_the_ranking(quick):
     clean, split = fitted("clean_validation", "annomi", **quick)
     assert (len(clean.documents), clean.history.best_epoch) == (len(split.train) + len(split.validation), 3)
     full, split = fitted("full_labels", "annomi", **quick)
-    assert sum(document.coded for document in full.documents) == len(split.train) + len(split.uncoded)
+    assert sum(document.coded for document in full.documents) == sum(
+        map(len, (split.train, split.uncoded, split.validation))
+    )
     assert {plan_of(name, "annomi", **quick).composition.kind for name in ("clean_validation", "tap+full_labels")} == {
         "control"
     }

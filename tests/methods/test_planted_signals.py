@@ -76,5 +76,5 @@ def test_pl_depression_learns_a_cue_from_its_forum_and_its_placebo_does_not(wide
 
 def test_self_training_learns_a_cue_that_goes_with_a_known_one_in_unlabelled_text(wide, text):
     unlabelled = [(f"u{i}", "train", "", text("moon", "sun") if i % 2 else text(), "") for i in range(200)]
-    baseline, found = scores("baseline,self_training", [*posts(text), *unlabelled], "", wide, "auroc")
+    baseline, found = scores("baseline,self_training", [*posts(text), *unlabelled], "", wide, "auroc", refit=False)
     assert found > baseline + 0.15

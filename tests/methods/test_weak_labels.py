@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 
 import bench
+from bench.methods.confident import contradicted
 from bench.model.tiny import write_tiny_encoder
 from bench.runs.fits import encoder_of
+from bench.training import classification
 from bench.training.checkpoints import Checkpoint
 from bench.training.fitting import Fitting
-from support import plan_of, probabilities, write, write_csv
+from support import fitted, plan_of, probabilities, write, write_csv
 
-NEW = ["vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "fixmatch", "setfit"]
+NEW = ["vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "fixmatch", "setfit", "mixed", "confident"]
 WORDS = [[f"{kind}{i}" for i in range(15)] for kind in "abc"]
 
 
@@ -24,12 +26,16 @@ def wide(tmp_path_factory):
     return write_tiny_encoder(tmp_path_factory.mktemp("wide"), [word for own in WORDS for word in own], width=64)
 
 
-def scores(methods, vote, encoder):
-    """Each label has 15 words of its own: too many for 18 gold documents. `vote(draw, label)` is a labeller."""
+def scores(methods, vote, encoder, misled=0.0):
+    """Each label has 15 words of its own: too many for 18 gold documents. `vote(draw, label)` is a labeller.
+
+    On the share `misled` of the documents, both labellers are shown the same wrong label.
+    """
     draw, rows = random.Random(0), []
     for i in range(900):
         words = draw.sample(WORDS[i % 3], 3) + draw.sample(WORDS[draw.randrange(3)], 1)
-        rows.append([i, " ".join(words), i % 3, vote(draw, i % 3), vote(draw, i % 3)])
+        shown = (i + (misled and draw.random() < misled)) % 3
+        rows.append([i, " ".join(words), i % 3, vote(draw, int(shown)), vote(draw, int(shown))])
     write_csv("t.csv", [["document", "text", "label", "x", "y"], *rows])
     declared = '[labellers]\nx = { column = "x" }\ny = { column = "y" }'
     task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2]\n{declared}')
@@ -39,7 +45,9 @@ def scores(methods, vote, encoder):
 
 def test_good_votes_help_every_method_that_reads_them(wide):
     found = scores(
-        "baseline,vote,then_gold,cosine,relabel", lambda d, k: k if d.random() < 0.7 else d.randrange(-1, 3), wide
+        "baseline,vote,then_gold,cosine,relabel,mixed,confident,relabel+linear,vote+tfidf",
+        lambda d, k: k if d.random() < 0.7 else d.randrange(-1, 3),
+        wide,
     )
     assert min(score for name, score in found.items() if name != "baseline") > found["baseline"] + 0.05
 
@@ -114,7 +122,7 @@ def test_a_follower_takes_vote_unless_another_label_model_comes_first(quick):
     for spec, message in (
         ("then_gold+metal", "Write metal\\+then_gold"),
         ("vote+metal", "both label models"),
-        ("relabel+then_gold", "relabel and vote would both label"),
+        ("vote+relabel", "both label models"),
     ):
         with pytest.raises(bench.InputError, match=message):
             bench.run(spec, "youtube", **quick)
@@ -124,3 +132,48 @@ def test_alone_does_not_depend_on_the_budget(quick):
     for gold in (8, "all"):
         bench.run("dawid_skene+alone", "trec", seeds=0, gold=gold, results=str(gold), **quick)
     np.testing.assert_allclose(*(probabilities(name)["dawid_skene+alone-seed0"] for name in ("8", "all")), atol=1e-6)
+
+
+def test_every_step_of_mixed_has_gold_and_votes(quick, monkeypatch):
+    kinds, steps = set(), classification.epoch_steps
+
+    def watched(*arguments):
+        found = steps(*arguments)
+        kinds.update(frozenset((example.gold, example.label.soft) for example in step) for step in found)
+        return found
+
+    monkeypatch.setattr(classification, "epoch_steps", watched)
+    fitted("mixed", "youtube", gold=8, **quick)
+    assert kinds == {frozenset({(True, False), (False, True)})}
+
+
+def test_the_confident_joint_counts_a_unit_for_the_likeliest_class_that_reaches_its_mean():
+    first = np.array([0.9, 0.8, 0.1, 0.6, 0.3, 0.2, 0.45, 0.7])
+    given = np.array([0, 0, 0, 0, 1, 1, 1, 1])  # so the thresholds are 0.6 and 0.5875
+    found = contradicted(np.column_stack([first, 1 - first]), given)
+    assert np.flatnonzero(found).tolist() == [2, 7]
+
+
+def test_confident_drops_about_the_share_of_votes_that_are_wrong(wide):
+    found = scores("vote,confident", lambda d, k: k, wide, misled=0.2)
+    assert found["confident"] >= found["vote"] - 0.01
+    notes = bench.report(method="confident")["summary"][0]["notes"]
+    assert 0.12 < notes["share of targets dropped (label)"] < 0.28
+
+
+def test_fixmatch_acts_under_light_and_says_how_many_pass(encoder):
+    options = {"sample": True, "seeds": 0, "encoder": encoder, "gold": 20}
+    shares = []
+    for calibrate in (False, True):
+        settings = {"epochs": 4, "min_epoch_steps": 8, "fixmatch_calibrate": calibrate}
+        (run,) = bench.run("fixmatch", "cssrs_llm", settings=settings, **options)["runs"]
+        shares.append((run["notes"]["share that passes the threshold"], run["curve"][-1]["fixmatch"]))
+    assert shares[0] == (0, 0)
+    assert shares[1][0] > 0.03 and shares[1][1] > 0.01
+
+
+def test_cosine_does_not_depend_on_the_token_budget(quick):
+    for budget in (3, 0):
+        settings = {**quick["settings"], "token_budget": budget, "cosine_contrast": 5}
+        bench.run("cosine", "youtube", seeds=0, results=str(budget), **{**quick, "settings": settings})
+    np.testing.assert_allclose(*(probabilities(name)["vote+cosine-seed0"] for name in "30"), atol=1e-4)

@@ -9,7 +9,8 @@ from support import ROOT, probabilities, within
 
 FOLDER = ROOT / "tests/records/released/2"
 POSTS, CHATS, PLUGINS = FOLDER / "posts.toml", FOLDER / "chats.toml", FOLDER / "plugins.py"
-SETTINGS = {"epochs": 3, "min_epoch_steps": 6, "lr": 0.02}
+SETTINGS = {"epochs": 3, "min_epoch_steps": 6, "lr": 0.02, "shared.refit": False, "weigh_layers": False}
+"""With the settings that later profiles turn on at their defaults."""
 ON_POSTS = (
     *("baseline", "vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "linear", "tfidf"),
     *("alone", "dawid_skene+alone", "metal+alone"),

@@ -188,3 +188,14 @@ def test_real_runs_record_the_kinds_heads_and_budgets_that_invented_records_assu
     grid = {"labels": ["25%", "50%", "100%"]}
     bench.sweep("baseline", "clpsych_a", seeds=0, grid=grid, jobs=0, results="budgets", **quick)
     assert [row["gold_documents"] for row in bench.report(results="budgets")["budgets"]] == [20, 40, 80]
+
+
+def test_records_of_two_protocols_never_share_a_table_or_a_difference():
+    runs = (("baseline", 2), ("baseline", 3), ("relabel", 3), ("vote", 2))
+    write_records(
+        "results/local", [invented_record("posts", m, 100, protocol=p, seed=s) for m, p in runs for s in (0, 1)]
+    )
+    result = bench.report()
+    assert [answer.partition(".")[0] for answer in result["answer"]] == [f"posts, light, protocol {p}" for p in (2, 3)]
+    with pytest.raises(bench.InputError, match="under the same conditions"):
+        bench.compare("relabel", "vote", "posts")

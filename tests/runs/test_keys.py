@@ -5,7 +5,7 @@ from pydantic import create_model
 
 import bench
 from bench import settings
-from bench.runs import composition, plan
+from bench.runs import composition, plan, resolution
 from support import own_task, plan_of, write
 
 METHOD = """
@@ -43,7 +43,8 @@ def test_only_a_change_to_a_methods_code_changes_its_key(quick, old, new, same):
 
 def test_a_new_setting_keeps_old_records_until_it_is_used(quick, monkeypatch, capsys):
     bench.run("baseline", "cssrs", seeds=0, **quick)
-    monkeypatch.setattr(composition, "Settings", create_model("Later", __base__=bench.Settings, later=(int, 0)))
+    monkeypatch.setattr(resolution, "Settings", create_model("Later", __base__=bench.Settings, later=(int, 0)))
+    monkeypatch.setattr(composition, "Settings", resolution.Settings)
     monkeypatch.setitem(settings.DEFAULTS, "later", 0)
     assert bench.sweep("baseline", "cssrs", seeds=0, dry_run=True, **quick)["planned"][0]["finished"]
     bench.run("baseline", "cssrs", seeds=1, **quick)

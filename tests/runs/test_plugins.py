@@ -85,3 +85,30 @@ def test_the_contributing_guide_leads_from_nothing_to_a_leaderboard_row(cli, enc
 def test_built_in_plug_ins_import_only_what_bench_exports():
     for path in (*ROOT.glob("methods/*.py"), *ROOT.glob("tasks/*.py")):
         assert not re.search(r"^\s*(from|import) (bench\.|\.\.)", path.read_text(), re.MULTILINE), path.name
+
+
+MIXED = """
+import bench
+
+class Mixed(bench.Method):
+    "A user's own."
+    name = "mixed"
+    def decode(self, schema, probabilities):
+        return [bench.Prediction(0, own.threshold().codes) for own in probabilities]
+"""
+
+
+def test_a_users_method_keeps_a_name_that_a_built_in_one_took_later(quick, monkeypatch, fresh_registry):
+    (run,) = bench.run(write("site/own_mixed.py", MIXED), "cssrs", seeds=0, save="models", **quick)["runs"]
+    assert run["method"] == "mixed"
+    write("cohort.csv", "text\nI walked\n")
+    with pytest.raises(bench.InputError, match="needs the method 'mixed'"):
+        bench.predict("models/mixed", "cohort.csv")
+    assert bench.predict("models/mixed", "cohort.csv", method="site/own_mixed.py")["predictions"]
+    write("site/mine-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: mine\nVersion: 1\n")
+    write("site/mine-1.dist-info/entry_points.txt", "[bench.methods]\nmixed = own_mixed\n")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    plugins._registry.cache_clear()
+    assert bench.catalogue("mixed")["methods"][0]["summary"] == "A user's own."
+    with pytest.raises(bench.InputError, match="'vote' is taken"):
+        bench.run(write("vote.py", MIXED.replace('"mixed"', '"vote"')), "cssrs", **quick)

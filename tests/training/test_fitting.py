@@ -13,7 +13,7 @@ from support import fitted, own_task, plan_of, write, write_csv
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_vectors_are_standardised_by_the_gold_training_documents_alone(quick, task, fine_tune):
     method = "pl_depression" if task == "cssrs" else "multitask"
-    found, split = fitted(method, task, **{**quick, "settings": {"epochs": 1, "fine_tune": fine_tune}})
+    found, split = fitted(method, task, **{**quick, "settings": {"epochs": 1, "fine_tune": fine_tune, "refit": False}})
     network, vectors = found.model.network, found.model.encoder.vectors
     if task == "cssrs":
         inputs, layer = np.array([vectors(document.segments).mean(0) for document in split.train]), network
@@ -60,7 +60,7 @@ def test_a_budget_that_cannot_be_met_is_refused(quick, options, message):
 
 def test_full_labels_gives_a_budgets_gold_back_and_with_multitask_trains_the_label_head(quick):
     found, split = fitted("full_labels", "cssrs", gold=20, **quick)
-    assert (len(split.train), sum(bool(document.label) for document in found.documents)) == (15, 48)
+    assert (len(split.train), sum(bool(document.label) for document in found.documents)) == (15, 48 + 5)  # refitted
     for profile in ("light", "paper"):
         (run,) = bench.run("full_labels+multitask", "annomi", seeds=0, profile=profile, **quick)["runs"]
         assert run["trained"] == ["label", "codes"]
@@ -153,8 +153,9 @@ def test_a_label_that_a_budget_misses_draws_a_warning(quick, capsys):
 
 
 def test_a_few_coded_documents_do_not_flatten_a_label_head_that_has_many_labels(encoder):
-    runs = bench.run("multitask,linear", "epitome", sample=True, seeds=0, gold=4, encoder=encoder)["runs"]
-    assert runs[0]["metrics"]["document_brier"] < runs[1]["metrics"]["document_brier"] + 0.1
+    rows = bench.run("multitask,linear", "epitome", sample=True, seeds="0,1", gold=4, encoder=encoder)["summary"]
+    brier = {row["method"]: row["metrics"]["document_brier"]["score"] for row in rows}
+    assert brier["multitask"] < brier["linear"] + 0.1
 
 
 def test_self_training_never_guesses_over_gold(quick):

@@ -30,7 +30,7 @@ def lines(encoder, tmp_path_factory):
         task = own_task(extra='[pools]\ndepression = "x.csv"\n[levels]\nmedium = "higher"').resolve()
     run = ["run", "--sample", "--seeds=0", f"--encoder={encoder}", "--json", *flags(epochs=2, min_epoch_steps=3)]
     own = [*run, f"--task={task}", *flags(first_stage=0.5, batch_size=7, lr=1e-4, tap_tokens=2000, **NO_DROPOUT)]
-    votes = [*run, "--task=youtube", "--gold=20", *flags(fixmatch_threshold=0.5, setfit_rounds=1, cosine_contrast=0)]
+    votes = [*run, "--task=youtube", "--gold=20", *flags(fixmatch_threshold=0.5, setfit_rounds=1)]
     return {
         "fine-tuned": [*own, "--method=mvl_word_mask,rules,tap", "--set=fine_tune=True"],
         "frozen": [*own, "--method=all", "--set=fine_tune=False"],

@@ -1,0 +1,113 @@
+"""The tested model learns from the validation gold too, and no validation output comes from it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bench
+from bench import Method, Needs
+from bench.runs.fits import fit, forget
+from support import fitted, plan_of, probabilities
+
+BRIEF = {"epochs": 3, "min_epoch_steps": 4}
+
+
+def ids(documents):
+    return {document.id for document in documents}
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "profile"),
+    [
+        ("baseline", "annomi", "light"),
+        ("relabel", "youtube", "light"),
+        ("self_training+linear", "youtube", "light"),
+        ("setfit", "youtube", "light"),
+        ("then_gold", "youtube", "finetune"),
+        ("rules", "annomi", "finetune"),
+    ],
+)
+def test_every_validation_output_is_that_of_the_run_without_a_refit(encoder, method, task, profile):
+    options = {"sample": True, "seeds": 0, "encoder": encoder, "profile": profile, "gold": 8}
+    with_, without = (
+        bench.run(method, task, results=str(refit), settings={**BRIEF, "refit": refit}, **options)["runs"][0]
+        for refit in (True, False)
+    )
+    assert (with_["refit"], without["refit"]) == (True, False)
+    for key in ("validation", "calibration", "curve", "best_epoch"):
+        assert with_[key] == without[key]
+    for part, same in (("validation", True), ("test", False)):
+        ours, theirs = (next(iter(probabilities(name, part).values())) for name in ("True", "False"))
+        assert np.allclose(ours, theirs, atol=1e-6) == same
+
+
+def test_the_method_and_its_teacher_run_again_with_the_validation_gold(quick):
+    seen = []
+
+    class Watching(Method):
+        name = "watching"
+
+        def training_set(self, run, documents):
+            seen.append((ids(run.train), run.teacher(run.train).calibration))
+            return documents
+
+    found, split = fitted(Watching, "cssrs", gold=20, **quick)
+    assert [names for names, _ in seen] == [ids(split.train), ids(split.train) | ids(split.validation)]
+    assert seen[0][1] == seen[1][1] and seen[0][1].label.scale != 1
+    assert len(found.documents) == 20
+
+
+def test_the_refit_stops_at_the_epoch_that_validation_chose(encoder, monkeypatch):
+    from bench.training.classification import Classification
+
+    epochs, scores = [], iter([0.1, 0.9, 0.2, 0.3])
+    steps = Classification.steps
+    monkeypatch.setattr(Classification, "steps", lambda self, stage, e: epochs.append(e) or steps(self, stage, e))
+    monkeypatch.setattr(Classification, "validate", lambda self: next(scores, None))
+    fitted("baseline", "cssrs", sample=True, encoder=encoder, settings={**BRIEF, "epochs": 4, "earliest_epoch": 0})
+    assert epochs == [1, 2, 3, 4, 1, 2]
+
+
+class Choosing(Method):
+    name = "choosing"
+
+    def validation(self, run):
+        return "micro_f1", None
+
+
+class Granted(Method):
+    name = "granted"
+    needs = Needs(validation_labels=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("baseline", {"profile": "paper"}),
+        ("baseline", {"labels": 20}),
+        ("vote", {}),
+        ("tap+vote", {}),
+        ("vote+linear", {}),
+        ("alone", {}),
+        ("clean_validation", {}),
+        (Choosing, {}),
+        (Granted, {}),
+    ],
+)
+def test_some_runs_are_never_refitted(encoder, method, options):
+    settings = {"epochs": 1, "min_epoch_steps": 2, **({"tap_tokens": 500} if method == "tap+vote" else {})}
+    assert not fitted(method, "youtube", sample=True, encoder=encoder, settings=settings, **options)[0].refit
+
+
+@pytest.mark.parametrize("method", ["baseline", "relabel", "relabel+linear"])
+def test_with_a_refit_hidden_and_test_gold_still_change_no_prediction(encoder, monkeypatch, method):
+    plan = plan_of(method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings=BRIEF)
+    split, found = plan.split(plan.prepared), []
+    scrambled = {part: tuple(replace(d, label="6") for d in getattr(split, part)) for part in ("test", "hidden")}
+    for own in (split, replace(split, **scrambled)):
+        monkeypatch.setattr(type(plan), "split", lambda *_, own=own: own)
+        model = fit(plan)[0]
+        forget(plan)
+        found.append([item.labels for item in model.predict(own.test)])
+    assert model.refit and np.array_equal(*found)
