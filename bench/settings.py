@@ -33,7 +33,7 @@ class EncoderSettings(MethodSettings):
     encoder: str = Field(
         "bert-base-uncased", min_length=1, description="A Hugging Face NAME or NAME@REVISION, or a folder."
     )
-    pooling: Literal["cls", "mean", "last_four", "all_layers"] = Field(
+    pooling: Literal["cls", "mean", "max", "last", "last_four", "all_layers"] = Field(
         "cls", description="How tokens become a segment's vector. The last two join the means of several layers."
     )
     max_tokens: int = Field(128, ge=8, description="Word pieces that the encoder reads at once.")
@@ -56,6 +56,7 @@ class SupervisionSettings(MethodSettings):
         "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
     )
     label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
+    labellers: str = Field("", description="Use only these labellers, joined by +, as in gpt+qwen. Empty is all.")
     refit: bool = Field(
         False, description="Once validation has chosen the epoch and thresholds, train on its gold too."
     )

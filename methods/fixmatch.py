@@ -13,8 +13,6 @@ from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, 
 
 from .multiview import masked_words
 
-_LEAST_SHARE = 0.1
-
 
 def _unlabelled(run: Run) -> list[Document]:
     pool = enumerate(run.pool("unlabelled"))
@@ -32,7 +30,11 @@ class FixMatch(Method):
         "finetune": {"fixmatch_calibrate": True},
         "paper": {"mixed_steps": True},
     }
-    search = {"fixmatch_threshold": (0.7, 0.8, 0.9, 0.95), "fixmatch_rate": (0.15, 0.3, 0.5)}
+    search = {
+        "fixmatch_threshold": (0.7, 0.8, 0.9, 0.95),
+        "fixmatch_rate": (0.15, 0.3, 0.5),
+        "fixmatch_share": (0.0, 0.1, 0.3),
+    }
 
     class Options(MethodSettings):
         fixmatch_threshold: float = Field(0.95, ge=0, lt=1, description="The least confidence that supervises.")
@@ -42,7 +44,10 @@ class FixMatch(Method):
             0, ge=0, description="Epochs after which the views repeat, to spare encoding; 0 never."
         )
         fixmatch_calibrate: bool = Field(
-            False, description="Read confidence at a baseline's temperature, and let at least its surest tenth pass."
+            False, description="Read confidence at the temperature of a calibrated baseline."
+        )
+        fixmatch_share: float = Field(
+            0.1, ge=0, le=1, description="The threshold then falls until this share would pass under that baseline."
         )
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
@@ -66,13 +71,14 @@ class FixMatch(Method):
     def _scale_and_threshold(self, run: Run) -> tuple[float, float]:
         """A penalised head is far less sure than it is right, so its logits need the scale that calibration gives.
 
-        On a hard task even a calibrated model is never 95% sure. There the threshold falls to its surest tenth.
+        On a hard task even a calibrated model is never 95% sure. There the threshold falls until a share passes.
         """
         if not self.options.fixmatch_calibrate:
             return 1.0, self.options.fixmatch_threshold
         teacher, documents = run.teacher(run.train), _unlabelled(run)
         some = run.random("confidence").sample(documents, min(len(documents), 1000))
-        surest = float(np.quantile([found.labels.max() for found in teacher(some)], 1 - _LEAST_SHARE))
+        share, sureness = self.options.fixmatch_share, [found.labels.max() for found in teacher(some)]
+        surest = float(np.quantile(sureness, 1 - share)) if share else 1.0
         scaling = teacher.calibration.label
         return scaling.scale if scaling else 1.0, min(self.options.fixmatch_threshold, surest)
 

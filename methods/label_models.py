@@ -1,6 +1,6 @@
 """Label models: from the votes of training documents to soft targets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from bench import LabelModel, MethodSettings, Needs, Votes
+from bench import Document, Head, LabelModel, MethodSettings, Needs, Poll, Run, Votes
 
 Arrays = Mapping[str, NDArray[Any]]
 _TINY = 1e-300
+_WORKER = 30
+"""How much more smoothing a labeller gets than a rule: a rule has all the units to go by, and a worker may have few."""
 _NEEDS = Needs(votes=True, code_votes=True, gold=False)
 
 
@@ -25,17 +27,54 @@ class Vote(LabelModel):
         return votes.shares
 
 
+class VotePlacebo(Vote):
+    """Control: `vote`, with the votes shuffled between the documents or segments that have any."""
+
+    name = "vote_placebo"
+    kind = "control"
+
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
+        return {**super().fit_head(run, head, documents), "seed": np.array([run.random("placebo").getrandbits(32)])}
+
+    def predict_head(
+        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
+    ) -> NDArray[Any]:
+        chances = super().predict_head(head, arrays, documents, vectors)
+        covered = Poll.of(head, documents).covered
+        chances[covered] = np.random.default_rng(arrays["seed"]).permutation(chances[covered])
+        return chances
+
+
+def _mostly_right(answers: NDArray[np.int64], labels: int) -> NDArray[Any]:
+    """[len(answers), C]: what a vote is taken to say of the truth before anything is known of its labeller."""
+    return np.where(np.arange(labels) == answers[:, None], 0.7, 0.3 / (labels - 1))
+
+
 class _NaiveBayes(LabelModel):
     """Given the true label, labellers vote independently: so each vote adds its `evidence` to the log-odds."""
 
     needs = _NEEDS
 
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
-        return np.asarray(softmax(arrays["start"] + votes.matrix @ arrays["evidence"], axis=1))
+        """A vote that it has not met, such as a new worker's, has the mean evidence of those for its answer."""
+        logits, size = arrays["start"] + votes.matrix @ arrays["evidence"], votes.counts.shape[1]
+        answers = np.eye(size)[votes.columns[:, 1]]
+        if (unmet := votes.counts - votes.matrix @ answers).any():
+            usual = answers.T @ softmax(arrays["evidence"], axis=1) + _mostly_right(np.arange(size), size) / 10
+            logits += unmet @ np.log(usual)
+        return np.asarray(softmax(logits, axis=1))
+
+
+def _pooled_confusion(votes: Votes) -> NDArray[Any]:
+    """[C, C]: P(vote | the plain vote's label), over all the labellers that are not rules."""
+    labels, askable = votes.counts.shape[1], ~votes.rules[votes.labellers, None]
+    counts = (np.eye(labels)[votes.columns[:, 1]] * askable).T @ (votes.matrix.T @ votes.shares)
+    counts += 0.1 * _mostly_right(np.arange(labels), labels)
+    return np.asarray(counts / counts.sum(0))
 
 
 class DawidSkene(_NaiveBayes):
-    """EM on a confusion matrix for each labeller, in which abstaining is an outcome of its own."""
+    """EM on a confusion matrix for each labeller. A rule's silence is an outcome, and anyone else's is missing data."""
 
     name = "dawid_skene"
     citation = "Dawid and Skene 1979, doi:10.2307/2346806"
@@ -44,25 +83,57 @@ class DawidSkene(_NaiveBayes):
         smoothing: float = Field(0.1, ge=0, description="What is added to a count of a confusion matrix, on average.")
 
     def fit_votes(self, votes: Votes) -> Arrays:
-        posterior, labellers = votes.shares, votes.labellers
-        outcomes = np.bincount(labellers)[:, None] + 1
+        shares, labellers, rules, smoothing = (
+            votes.shares,
+            votes.labellers,
+            votes.rules[:, None],
+            self.options.smoothing,
+        )
+        labels = shares.shape[1]
+        outcomes = np.where(rules, 2, labels * _WORKER)
+        leaning = np.where(rules[labellers], 1, labels * _WORKER * _pooled_confusion(votes)[votes.columns[:, 1]])
+        # Where labellers seldom meet, the votes do not fix their accuracies, and smoothing alone would wear them down
+        # to chance. So a small part of each unit stays with its plain vote.
+        anchor = votes.covered[:, None] * min(smoothing / 4, 0.05)
+        posterior = shares
         for _ in range(1000):
-            sizes, cast = posterior.sum(0), votes.matrix.T @ posterior
-            extra = self.options.smoothing * sizes / sizes.mean()  # in proportion, or it would favour rare labels
-            silent = np.tile(sizes, (len(outcomes), 1))
-            np.subtract.at(silent, labellers, cast)
-            totals = (sizes + extra * outcomes).clip(_TINY)
-            chances = (cast + extra) / totals[labellers]
-            abstaining = np.log(((silent + extra) / totals).clip(_TINY))
+            counted = posterior + anchor * (shares - posterior)
+            sizes, cast = counted.sum(0), votes.matrix.T @ counted
+            extra = smoothing * sizes / sizes.mean()  # in proportion, or it would favour rare labels
+            spoken = np.zeros((len(rules), labels))
+            np.add.at(spoken, labellers, cast)
+            totals = (np.where(rules, sizes, spoken) + extra * outcomes).clip(_TINY)
+            chances = (cast + extra * leaning) / totals[labellers]
+            silence = np.log(((sizes - spoken + extra) / totals).clip(_TINY)) * rules
             arrays = {
-                "start": np.log((sizes + extra).clip(_TINY)) + abstaining.sum(0),
-                "evidence": np.log(chances.clip(_TINY)) - abstaining[labellers],
+                "start": np.log((sizes + extra).clip(_TINY)) + silence.sum(0),
+                "evidence": np.log(chances.clip(_TINY)) - silence[labellers],
                 "chances": chances,
             }
-            last, posterior = posterior, self.predict_votes(arrays, votes)
+            last, posterior = posterior, softmax(arrays["start"] + votes.matrix @ arrays["evidence"], axis=1)
             if np.abs(posterior - last).max() < 1e-5:
                 break
         return arrays
+
+
+def _start_for_rare(votes: Votes) -> NDArray[Any]:
+    """[V, 2]: a vote for the rarer answer is 70% right, and its wrong votes are as many as its missed ones."""
+    assert votes.prior is not None
+    wrong = 0.3 * votes.prior.min() / votes.prior[votes.columns[:, 1:]]
+    return np.asarray(np.where(np.arange(2) == votes.columns[:, 1:], 1 - wrong, wrong))
+
+
+def _pairs(votes: Votes) -> tuple[Any, Any]:
+    """Two sparse arrays [V, V]. For the columns of two labellers that are not rules: how many times more often than by
+    chance they are asked together. And a one for the columns of the same rule."""
+    from scipy.sparse import csr_array, diags_array
+
+    members = csr_array((np.ones(len(votes.columns)), (np.arange(len(votes.columns)), votes.labellers)))
+    asked = votes.matrix @ members
+    asked = asked @ diags_array(~votes.rules / asked.sum(0).clip(1))
+    together = (asked.T @ asked * len(votes.counts)).tolil()
+    together.setdiag(0)
+    return members @ together.tocsr() @ members.T, members @ diags_array(votes.rules * 1.0) @ members.T
 
 
 class Metal(_NaiveBayes):
@@ -72,27 +143,35 @@ class Metal(_NaiveBayes):
     citation = "Ratner et al. 2019, arXiv 1810.02840"
 
     def fit_votes(self, votes: Votes) -> Arrays:
-        """Least squares on O = μ P μᵀ, off each labeller's own block, where μ is P(vote | label) and P is uniform."""
+        """Least squares on O = μ P μᵀ, off each labeller's own block, where μ is P(vote | label) and P the prior."""
         from scipy.optimize import minimize
         from scipy.sparse import csr_array
 
         size, labels = votes.counts.shape
-        members = csr_array((np.ones(len(votes.columns)), (np.arange(len(votes.columns)), votes.labellers)))
-        own, other = (members @ members.T).nonzero()
         moments = votes.matrix.T @ votes.matrix / size
         rates = moments.diagonal()[:, None]
         moments.setdiag(0)
-        unit, scale = rates * labels**0.5, max(moments.power(2).sum(), 1e-12)
+        scale, askable = max(moments.power(2).sum(), 1e-12), ~votes.rules[votes.labellers, None]
+        together, own_blocks = _pairs(votes)
+        # Two who are asked vote together only as often as they are asked together, which may be never.
+        moments += moments * together - moments * (together != 0)
+        corrections = (together.power(2) - own_blocks).tocoo()
+        own, other = corrections.coords
+        prior = np.full(labels, 1 / labels) if votes.prior is None else votes.prior
+        unit = rates / prior**0.5
         # The parameters are the logits of P(label | vote). Each starts 70% right, and stays so where nothing overlaps.
-        start = np.log(np.where(np.arange(labels) == votes.columns[:, 1:], 0.7, 0.3 / (labels - 1)))
+        start = np.log(_mostly_right(votes.columns[:, 1], labels) if votes.prior is None else _start_for_rare(votes))
 
         def cost(flat: NDArray[Any], pull: float) -> tuple[float, NDArray[Any]]:
             logits = flat.reshape(start.shape)
             chances = softmax(logits, axis=1)
             root = unit * chances  # the model's moments are root @ root.T
             within, gram, observed = (root[own] * root[other]).sum(1), root.T @ root, moments @ root
-            total = 1 + ((gram**2).sum() - (within**2).sum() - 2 * (observed * root).sum()) / scale
-            slope = 4 * unit / scale * (root @ gram - csr_array((within, (own, other))) @ root - observed)
+            asked = (root * askable).T @ root  # their pairs are left out of `gram`, and come back one by one
+            squares = (gram**2).sum() - (asked**2).sum() + corrections.data @ within**2
+            total = 1 + (squares - 2 * (observed * root).sum()) / scale
+            paired = csr_array((corrections.data * within, (own, other)), corrections.shape) @ root
+            slope = 4 * unit / scale * (root @ gram - (root * askable) @ asked + paired - observed)
             slope = chances * (slope - (slope * chances).sum(1, keepdims=True))
             return total + pull * ((logits - start) ** 2).sum(), (slope + 2 * pull * (logits - start)).ravel()
 
@@ -101,5 +180,5 @@ class Metal(_NaiveBayes):
         solver = {"jac": True, "method": "L-BFGS-B", "options": {"gtol": 1e-9, "maxiter": 300}}
         unexplained = minimize(cost, start.ravel(), (1e-6 / len(start),), **solver).fun
         found = minimize(cost, start.ravel(), (3 * max(unexplained, 1e-6) / len(start),), **solver)
-        chances = labels * rates * softmax(found.x.reshape(start.shape), axis=1)
-        return {"start": np.zeros(labels), "evidence": np.log(chances.clip(_TINY)), "chances": chances}
+        chances = rates * softmax(found.x.reshape(start.shape), axis=1) / prior
+        return {"start": np.log(prior), "evidence": np.log(chances.clip(_TINY)), "chances": chances}

@@ -1,6 +1,7 @@
 """Task-adaptive pre-training (Yang et al. 2021, section 2.1; Gururangan et al. 2020)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 
 from pydantic import Field
@@ -13,7 +14,7 @@ class TaskAdaptivePretraining(Method):
 
     name = "tap"
     citation = "Yang et al. 2021, section 2.1"
-    needs = Needs(optional_pools=("unlabelled",))
+    needs = Needs(optional_pools=("unlabelled",), settings=("text", "encoder"))
     defaults = {"light": {"tap_tokens": 50_000}, "finetune": {"tap_tokens": 50_000}}
     search = {"tap_lr": (2e-5, 5e-5, 1e-4)}
 
@@ -47,7 +48,7 @@ class PlaceboAdaptation(TaskAdaptivePretraining):
     name = "tap_placebo"
     kind = "control"
     citation = ""
-    needs = Needs(pools=("offtopic",), optional_pools=("unlabelled",))
+    needs = replace(TaskAdaptivePretraining.needs, pools=("offtopic",))
 
     def text(self, run: Run) -> Sequence[Segment]:
         pool = run.random("placebo").sample(run.pool("offtopic"), len(run.pool("offtopic")))

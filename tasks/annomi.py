@@ -8,6 +8,7 @@ from bench import (
     DataFolder,
     Document,
     Download,
+    Labeller,
     Row,
     SampleText,
     Schema,
@@ -35,6 +36,21 @@ _COLUMNS = (
     *("transcript_id", "mi_quality", "video_url", "utterance_id", "interlocutor", "utterance_text"),
     *(f"{stem}_{part}" for stem in _STEMS.values() for part in ("exists", "subtype")),
 )
+# Model-written from the codes' names, in one attempt, before any score was seen. Do not tune them on gold.
+_PATTERNS = {
+    "question": r"\?",
+    "open": r"(?i)\b(what|how|why|tell me)\b[^.?!]*\?|\btell me\b",
+    "closed": r"(?i)(^|[.?!,] )(do|did|does|are|is|have|has|would|could|can|will) "
+    r"(you|that|it|there)\b[^.!]*\?",
+    "reflection": r"(?i)sounds like|seems like|i hear|you feel|you're feeling|^so,? you",
+    "simple": r"(?i)you said|you mentioned|^so,? you",
+    "complex": r"(?i)sounds like|seems like|on (the )?one hand|part of you",
+    "input": r"(?i)you should|recommend|suggest|research|studies|we know|you could|option",
+    "information": r"(?i)research|studies|we know|risk|can cause|is called",
+    "advice": r"(?i)you should|you need to|you have to|recommend|suggest|advise",
+    "negotiation": r"(?i)\b(goal|plan|next time|follow.?up|appointment)\b",
+    "options": r"(?i)\boptions?\b|you could|another (way|thing)",
+}
 
 
 def _codes(row: Row) -> Iterator[str]:
@@ -69,6 +85,7 @@ class AnnoMI(rmhd.WithForums):
         },
     )
     source = ANNOMI
+    labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (133, 9699)
     hides_codes = True
     studied_methods = ("baseline", "multitask", "rules", "mvl_word_mask")

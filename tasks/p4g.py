@@ -9,6 +9,7 @@ from bench import (
     Document,
     Download,
     InputError,
+    Labeller,
     Row,
     SampleText,
     Schema,
@@ -45,6 +46,19 @@ _CUES = {
 }
 _TURN = ("B2", "Turn", "B4", "Unit")
 _CODE_COLUMNS = ("ee_label_1", "ee_label_2")
+# Model-written from the codes' names, in one attempt, before any score was seen. Do not tune them on gold.
+_PATTERNS = {
+    "provide-donation-amount": r"(?i)\$ ?\d|\d+ ?(cents?|dollars?)|\.\d\d",
+    "agree-donation": r"(?i)\bi('ll| will| would like to| can| would love to) (donate|give)",
+    "ask-donation-procedure": r"(?i)how (do|can|would) i|how does (it|this) work",
+    "negative-reaction-to-donation": r"(?i)don'?t trust|skeptical|can'?t afford|scam|wary",
+    "ask-persuader-donation-intention": r"(?i)(are|will|would|do) you (going to |be |also )?(donat|giv)"
+    r"|how much (are|will) you",
+    "disagree-donation": r"(?i)(not|don'?t) (want|wish|going|like|able) to donate"
+    r"|no,? thank|not today|not at this time",
+    "confirm-donation": r"(?i)\bconfirm|that'?s (right|correct)|i am sure",
+    "disagree-donation-more": r"(?i)all i can|stick with|no more|any more",
+}
 
 
 def _role(row: Row) -> str:
@@ -76,6 +90,7 @@ class PersuasionForGood(rmhd.WithForums):
         rules={"joint": ("label.donated -> not disagree-donation",)},
     )
     source = P4G
+    labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (1017, 20929)
     wrong_rules = ("label.declined -> not agree-donation",)
     off_leaderboard = ("tap", "tap_placebo")

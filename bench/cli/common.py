@@ -37,7 +37,7 @@ def pairs(flag: str, name: str, metavar: str, help: str, lists: bool = False) ->
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and nothing else.")
 one_task = click.option(
-    "--task", required=True, metavar="T", help="A task's name, a task.toml, a .py file or a WRENCH folder."
+    "--task", required=True, metavar="T", help="A task's name, a task.toml, a .py file or a WRENCH FOLDER[:METRIC]."
 )
 data = click.option("--data", metavar="DIR", help="The data folder.  [default: BENCH_DATA, or the platform's]")
 sample = click.option("--sample", is_flag=True, help="Use the task's synthetic sample.")
@@ -51,10 +51,16 @@ jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Runs at
 
 methods_and_tasks = _together(
     click.option(
-        "--method", required=True, metavar="M", help="Names or .py files: a,b runs both, a+b joins them; or all."
+        "--method",
+        required=True,
+        metavar="M",
+        help="Names or .py files: a,b runs both, a+b joins them; all; or each_labeller.",
     ),
     click.option(
-        "--task", required=True, metavar="T", help="A comma list of names, task.toml or .py files, or WRENCH folders."
+        "--task",
+        required=True,
+        metavar="T",
+        help="A comma list of names, task.toml or .py files, or WRENCH FOLDER[:METRIC].",
     ),
 )
 training = _together(

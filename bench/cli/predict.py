@@ -25,7 +25,12 @@ from bench.cli import common
 @click.option("--first-row", type=click.IntRange(2), help="The first row of data, if more headers follow the first.")
 @click.option("--sheet", help="The sheet of a workbook that has several.")
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
-@click.option("--votes", metavar="FILE", help="A crowd's votes on the cohort, for a model that ends in +alone.")
+@click.option(
+    "--votes",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A file of votes on the cohort, for a model that ends in +alone.",
+)
 @common.as_json
 def command(**arguments: Any) -> None:
     """Label a new cohort with a saved model.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema, fingerprint
+from bench.data.documents import Document, Schema, Segment, fingerprint
 from bench.data.task import Task
 from bench.data.text import prepare
 from bench.display.blocks import Grid, Text
@@ -95,13 +95,16 @@ def _scrambled(corpus: Corpus, seed: int, votes: bool) -> Corpus:
     """The same split, with every test label and code changed and, with `votes`, every vote on a test document."""
     schema, test = corpus.task.schema, {document.id for document in corpus.split(seed).test}
 
+    def flipped(segment: Segment) -> Segment:
+        every = frozenset(schema.codes)
+        opposite = {name: every - vote for name, vote in segment.votes.items() if not isinstance(vote, str)}
+        cast = opposite if votes else segment.votes
+        return replace(segment, codes=None if segment.codes is None else every - segment.codes, votes=cast)
+
     def other(document: Document) -> Document:
         label = document.label and schema.labels[schema.labels.index(document.label) - 1]
-        flipped = (
-            s if s.codes is None else replace(s, codes=frozenset(schema.codes) - s.codes) for s in document.segments
-        )
         cast = {name: schema.labels[schema.labels.index(vote) - votes] for name, vote in document.votes.items()}
-        return replace(document, label=label, segments=tuple(flipped), votes=cast)
+        return replace(document, label=label, segments=tuple(map(flipped, document.segments)), votes=cast)
 
     scrambled = copy.copy(corpus)  # with its folds, which are cached
     scrambled.documents = tuple(other(d) if d.id in test else d for d in corpus.documents)

@@ -12,9 +12,10 @@ from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
 from bench.data.documents import PARTS
 from bench.data.downloads import Download, fetch
-from bench.data.labellers import Tally, tallies, with_votes
+from bench.data.labellers import with_votes
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
+from bench.data.tallies import Tally, tallies
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
 from bench.display.console import plural, warn
@@ -28,7 +29,7 @@ from bench.runs import plugins
 from bench.runs.options import DataOptions, Location, Options, as_list
 from bench.runs.plan import TaskSpec
 from bench.runs.planning import Session
-from bench.runs.zero_shot import described, zero_shot_votes
+from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, gold_codes
 from bench.settings import Settings, pick
@@ -54,15 +55,14 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
 
 
 def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
-    labellers, encoders = corpus.task.labellers, {}
+    labellers, describers = corpus.task.labellers, {}
     for name, labeller in described(labellers).items():
         try:
-            encoders[name] = locate(labeller.encoder, data)
+            describers[name] = Describer.of(labeller.encoder, data)
         except InputError as error:
             warn(f"The labeller '{name}' is left out. {error}")
-    votes = zero_shot_votes(corpus.documents, labellers, encoders)
-    voting = [name for name, labeller in labellers.items() if name in encoders or not labeller.descriptions]
-    return tallies(with_votes(corpus.documents, votes), voting, name_crowd=True)
+    documents = with_votes(corpus.documents, zero_shot_votes(corpus.documents, labellers, describers))
+    return tallies(corpus.task.schema, documents, labellers, described(labellers).keys() - describers, name_crowd=True)
 
 
 def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpack[DataOptions]) -> Result:
@@ -161,14 +161,16 @@ def fetch_data(
         for name in [profile] if profile else ["light", "paper"] if one.restricted else ["light"]:
             values = {**profile_settings(name, bool(one.schema.codes)), **one.settings(name)}
             encoders.append(pick(Settings, values).encoder)
-    encoders += [labeller.encoder for one in tasks for labeller in described(one.labellers).values()]
+    describing = [labeller.encoder for one in tasks for labeller in described(one.labellers).values()]
     home = DataFolder().places[0] if data is None else Path(data).expanduser()
     make_folder(home, "name another with --data")
     folder = DataFolder(home)
     if folder.sample:
         raise InputError(f"{home} holds a synthetic sample. Name another folder with --data.")
     sources = list(dict.fromkeys(filter(None, (s for one in tasks for s in (one.source, *one.pools.values())))))
-    models = [copy_into(home, name, locate(name, folder)) for name in dict.fromkeys(encoders)]
+    models = [
+        copy_into(home, name, locate(name, folder, name in describing)) for name in dict.fromkeys(encoders + describing)
+    ]
     files = [_bring(source, download, folder) for source in sources for download in source.downloads]
     terms = [f"{s.name}{'' if s.downloads else ' is not fetched'}: {s.terms}" for s in sources]
     done = f"{home} holds {plural(len(files), 'data file')} and {plural(len(models), 'encoder')}. Use it with --data."

@@ -9,11 +9,10 @@ import numpy as np
 
 from bench.data.corpus import tidied, warn_of_empty
 from bench.data.documents import Document
-from bench.data.labellers import columns_of, with_rule_votes, with_votes
 from bench.data.splits import without_gold
 from bench.data.tables.cohorts import COLUMNS, read_cohort
 from bench.data.tables.dialects import FLAGS, Dialect
-from bench.data.tables.votes import VOTE_COLUMNS, join_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural, say, warn
@@ -21,21 +20,21 @@ from bench.display.csv_files import write_rows
 from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.grouping import grouped
-from bench.model.files import in_folder
 from bench.records.held_out import HELD_OUT, Tables, held_out_on, read_held_out
 from bench.records.manifest import MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import describer_folder, require_whole
+from bench.records.model_folder import require_whole
 from bench.records.prediction_tables import NOT_CLINICAL, prediction_rows
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
 from bench.runs import saved_models
-from bench.runs.options import Location
-from bench.runs.zero_shot import described, zero_shot_votes
+from bench.runs.cohort_votes import vote_files, warn_of_strangers, with_computed_votes
+from bench.runs.options import Location, Names
 from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.metrics import Numbers
 from bench.scoring.predictions import Prediction, Probabilities, average
 from bench.scoring.questions import Question, document_gold, document_scores, questions, screening_question
 from bench.storage import make_folder, require_replaceable
+from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
 _PREVIEW_ROWS = 20
@@ -82,6 +81,8 @@ def _averaged(
         schema = saved.manifest.task_schema
         if not each:
             prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
+            if isinstance(saved.model, Replacement) and saved.model.method.needs.test_votes:
+                warn_of_strangers(documents, saved.manifest, saved.model.arrays)
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
     scores = np.array([document_scores(schema, own) for own in each])
@@ -129,25 +130,6 @@ def _warn_of_misuse(manifest: Manifest, documents: Sequence[Document]) -> Iterat
             yield f"{manifest.method} never trains the '{head}' head: that column means nothing, and has no summary."
 
 
-def _with_votes(
-    documents: list[Document], manifest: Manifest, folder: Path, file: Location | None, dialect: Dialect
-) -> list[Document]:
-    """Only a model that reads votes has labellers, or a crowd."""
-    if manifest.crowd != (file is not None):
-        raise InputError(
-            f"{manifest.method} reads a crowd's votes. Give the cohort's with --votes FILE."
-            if manifest.crowd
-            else f"--votes: {manifest.method} of {manifest.task} reads no file of votes. Leave it out."
-        )
-    if file is not None:
-        documents = join_votes(documents, Path(file).expanduser(), manifest.task_schema, dialect, manifest.labellers)
-    if described(manifest.labellers):
-        require_whole(folder, manifest)
-    encoders = {name: in_folder(folder / describer_folder(i)) for i, name in enumerate(described(manifest.labellers))}
-    zero_shot = zero_shot_votes(documents, manifest.labellers, encoders, cached=False)
-    return with_votes(with_rule_votes(documents, manifest.labellers), zero_shot)
-
-
 def predict(
     model: Location,
     file: Location,
@@ -161,7 +143,7 @@ def predict(
     sheet: str | None = None,
     method: Location | None = None,
     summary_only: bool = False,
-    votes: Location | None = None,
+    votes: Names | None = None,
     first_row: int | None = None,
     recall: float | None = None,
     of: str | None = None,
@@ -180,12 +162,13 @@ def predict(
     tables = _held_out(folders, manifest)
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
     dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
-    read, values = read_cohort(path, schema, dialect, by, where or {}, columns_of(manifest.labellers), random_gold)
+    files = vote_files(manifest, votes)
+    read, values = read_cohort(path, schema, dialect, by, where or {}, manifest.labellers, random_gold, files)
     gold = document_gold(schema, read)
     if random_gold and np.isnan(gold).all():
         raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")
     read = [without_gold(replace(document, label=None), schema) for document in read]
-    documents = _with_votes(tidied(read), manifest, folders[0], votes, dialect)
+    documents = with_computed_votes(tidied(read), manifest, folders[0])
     size = plural(len(documents), "document")
     say(f"Labelling {size}.")
     warn_of_empty(documents, str(path))

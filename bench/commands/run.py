@@ -8,6 +8,7 @@ from bench.data.sources import DataFolder
 from bench.display.blocks import Text
 from bench.display.console import say
 from bench.display.result import Result
+from bench.exceptions import InputError
 from bench.records.model_folder import prepare_target
 from bench.records.prediction_tables import NOT_CLINICAL
 from bench.reporting.overall import result_of
@@ -71,6 +72,9 @@ def run(
         say(notice, style="yellow")
     several = len({job.task for job in jobs}) > 1
     plans = [_with_outputs(plan, save, predictions, several) for plan in session.plan_all(jobs, every)]
+    written = [path for plan in plans for path in (plan.job.save, plan.job.predictions) if path]
+    if len(set(written)) < len(written):
+        raise InputError("These rows would share a folder of models or predictions. Run one: --set labellers=NAME.")
     records = [execute(plan) for plan in plans]
     closing = list(absent.values())
     if folders := dict.fromkeys(str(plan.job.predictions.parent) for plan in plans if plan.job.predictions):

@@ -3,13 +3,14 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.data.documents import PARTS, Document, fingerprint
-from bench.data.labellers import MAX_LABELLERS, with_rule_votes
+from bench.data.documents import PARTS, Document, Vote, fingerprint
+from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
+from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, Split, assign_folds, hold_out, make_split
 from bench.data.tables.segments import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
@@ -57,7 +58,7 @@ class Corpus:
         self._check_documents()
         self._check_splits()
         self._as_read = self.documents
-        self.documents = tuple(with_rule_votes(self.documents, task.labellers))
+        self.documents = tuple(with_rule_votes(self.documents, task.labellers, task.schema))
         self._check_votes()
         warn_of_empty(self.documents, task.name)
         self.size = size = len(documents), sum(len(document.segments) for document in documents)
@@ -67,10 +68,22 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        declared = {
-            name: {**asdict(own), "encoder": Path(own.encoder).name} for name, own in self.task.labellers.items()
-        }
+        """Of all but the votes on codes: a labeller can be added there, and the other methods' runs still stand."""
+        declared = declared_on_label(self.task.labellers, self.task.schema)
         return digest(fingerprint(self._as_read), declared) if declared else fingerprint(self._as_read)
+
+    @cached_property
+    def code_votes(self) -> str | None:
+        """A digest of the votes on codes, if there are any."""
+
+        def spelled(votes: Mapping[str, Vote]) -> dict[str, object]:
+            return {name: vote if isinstance(vote, str) else sorted(vote) for name, vote in votes.items()}
+
+        if not any(segment.votes for document in self.documents for segment in document.segments):
+            return None
+        return digest(
+            [digest([spelled(segment.votes) for segment in document.segments]) for document in self.documents]
+        )
 
     @cached_property
     def folds(self) -> list[int] | None:
@@ -140,14 +153,22 @@ class Corpus:
     def _check_documents(self) -> None:
         """What every reader must guarantee. The table reader has already said the same with the row."""
         schema = self.task.schema
-        repeats = Counter(document.id for document in self.documents)
+        repeats, codes = Counter(document.id for document in self.documents), set(schema.codes)
         for position, document in enumerate(self.documents, 1):
             faults = {
                 "has the id of another": repeats[document.id] > 1,
                 "has an undeclared label": document.label not in (None, *schema.labels),
                 "has a vote for an undeclared label": not set(document.votes.values()) <= set(schema.labels),
+                "has a vote for an undeclared code": any(
+                    not codes.issuperset([vote] if isinstance(vote, str) else vote)
+                    for segment in document.segments
+                    for vote in segment.votes.values()
+                ),
+                "has a vote on a segment of a role that is not coded": any(
+                    segment.votes and schema.coded_role not in (None, segment.role) for segment in document.segments
+                ),
                 "has a vote of a labeller that the task's `labellers` lack": not self.task.crowd
-                and not document.votes.keys() <= self.task.labellers.keys(),
+                and any(owner_of(voter, self.task.labellers) == CROWD for voter in voters_of([document])),
                 "has an undeclared code": any(s.codes and s.codes.difference(schema.codes) for s in document.segments),
                 f"has over {MAX_SEGMENTS:,} segments": bool(schema.codes) and len(document.segments) > MAX_SEGMENTS,
                 f"has a text of over {MAX_CHARACTERS:,} characters": any(
@@ -156,16 +177,17 @@ class Corpus:
                 "has a split where others have none, or the reverse": (document.split is None)
                 != (self.documents[0].split is None),
             }
-            for fault in filter(faults.get, faults):
+            if fault := next(filter(faults.get, faults), None):
                 raise InputError(f"{self.task.name}: document {position} {fault}. Fix the data.")
 
     def _check_votes(self) -> None:
-        voting = {name for document in self.documents for name in document.votes}
+        voting = voters_of(self.documents)
         if len(voting) > MAX_LABELLERS:
             raise InputError(
                 f"{self.task.name}: there are {len(voting):,} labellers, and the limit is {MAX_LABELLERS:,}."
             )
-        silent = [name for name, own in self.task.labellers.items() if name not in voting and not own.descriptions]
+        heard = {owner_of(voter, self.task.labellers) for voter in voting}
+        silent = [name for name, own in self.task.labellers.items() if name not in heard and not own.descriptions]
         if silent and not self.sample:
             warn(f"{self.task.name}: no document has a vote of {', '.join(silent)}.")
 

@@ -1,68 +1,88 @@
-"""Labellers: whatever gives a document a label, or abstains. No message here quotes a keyword or a pattern."""
+"""Labellers: whatever gives a document a label or a segment codes, or abstains."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document, Schema, Vote
 from bench.data.text import tidy
 from bench.exceptions import InputError, unknown
 
 MAX_LABELLERS = 100_000
 CROWD = "(crowd)"
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-"""Thai, Lao, kana and Han, which put no space between words."""
+_IN_FINGERPRINTS = ("column", "keywords", "pattern", "label", "descriptions", "encoder")
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """Give one of `column`, `keywords`, `pattern` and `descriptions`."""
+    """Give one of `column`, `file`, `keywords`, `pattern` and `descriptions`."""
 
     column: str | None = None
-    """Its votes are data: the task's `read` puts them in `Document.votes`, and a cohort has them in this column."""
+    """Its votes are data: the task's `read` puts them in `votes`, and a cohort has them in this column."""
     keywords: tuple[str, ...] = ()
-    """It votes `label` where the text has one of these, as whole words in any case."""
+    """It votes `label` or `code` where the text has one of these, as whole words in any case."""
     pattern: str | None = None
-    """It votes `label` where this regular expression is found."""
+    """It votes `label` or `code` where this regular expression is found."""
     label: str | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """Label → words. It votes for the label whose description is nearest to the text, by cosine."""
     encoder: str = "all-MiniLM-L6-v2"
     """For `descriptions`."""
+    code: str | None = None
+    on: Literal["label", "codes"] | None = None
+    """By default it votes on codes with `code`, for a file with a `codes` column, and on a task with no labels."""
+    file: str | None = None
+    """A task file's table with a row for each vote."""
+
+    def on_codes(self, schema: Schema) -> bool:
+        """As far as the declaration says: a file may turn out to have a `codes` column."""
+        return self.on == "codes" if self.on else self.code is not None or not schema.labels
+
+    @property
+    def is_rule(self) -> bool:
+        return bool(self.keywords or self.pattern)
 
 
-def _plain(text: str) -> str:
-    return tidy(text).replace("’", "'").casefold()
-
-
-def _finder(labeller: Labeller) -> re.Pattern[str]:
-    if labeller.pattern is not None:
-        return re.compile(labeller.pattern)
-    letter = f"[^\\W{_UNSPACED}]"
-    words = (
-        f"(?<!{letter})" * bool(re.match(letter, word))
-        + re.escape(word)
-        + f"(?!{letter})" * bool(re.match(letter, word[-1]))
-        for word in map(_plain, labeller.keywords)
-    )
-    return re.compile("|".join(words))
+def declared_on_label(labellers: Mapping[str, Labeller], schema: Schema) -> dict[str, object]:
+    """For a fingerprint of the data: what decides the votes on the label, with no path."""
+    return {
+        name: {key: value for key, value in asdict(own).items() if key in _IN_FINGERPRINTS}
+        | {"encoder": Path(own.encoder).name}
+        for name, own in labellers.items()
+        if not (own.file or own.on_codes(schema))
+    }
 
 
 def _fault(labeller: Labeller, schema: Schema) -> str | None:
-    kinds = [labeller.column, labeller.keywords, labeller.pattern, labeller.descriptions]
+    """No message quotes a keyword or a pattern."""
+    kinds = [labeller.column, labeller.file, labeller.keywords, labeller.pattern, labeller.descriptions]
     if sum(map(bool, kinds)) != 1:
-        return "give it exactly one of column, keywords, pattern and descriptions."
-    if (labeller.label is None) == bool(labeller.keywords or labeller.pattern):
-        return "keywords and a pattern need the `label` that they vote for, and other labellers take none."
-    for label in {labeller.label, *labeller.descriptions} - {None, *schema.labels}:
-        return unknown("label", label or "", schema.labels)
+        return "give it exactly one of column, file, keywords, pattern and descriptions."
+    if (labeller.label is not None) + (labeller.code is not None) != labeller.is_rule:
+        return (
+            "keywords and a pattern need the `label` or the `code` that they vote for, and other labellers take none."
+        )
+    if labeller.on not in (None, "label", "codes"):
+        return '`on` is "label" or "codes".'
+    if labeller.on_codes(schema):
+        if not schema.codes:
+            return "it votes on codes, and the task has none. Declare the `codes`."
+        if labeller.descriptions or labeller.label is not None:
+            return "`descriptions` and `label` vote on a document's label. Declare the `labels`, and leave `on` out."
+    elif not schema.labels or labeller.code is not None:
+        return 'with on = "label", it needs a task with `labels`, and no `code`.'
+    if strange := {labeller.label, *labeller.descriptions} - {None, *schema.labels}:
+        return unknown("label", min(map(str, strange)), schema.labels)
+    if labeller.code not in (None, *schema.codes):
+        return unknown("code", str(labeller.code), schema.codes)
     if not all(map(tidy, [*labeller.keywords, *labeller.descriptions.values()])) or len(labeller.descriptions) == 1:
         return "a keyword or description is empty, or only one label is described."
     if "\b" in (labeller.pattern or ""):
         return "its pattern has a backspace. Put a pattern with backslashes in 'single quotes'."
     try:
-        _finder(labeller)
+        re.compile(labeller.pattern or "")
     except re.error as error:
         return f"its pattern is no regular expression: look at character {(error.pos or 0) + 1}."
     except (OverflowError, RecursionError):
@@ -71,84 +91,66 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
 
 
 def check_labellers(labellers: Mapping[str, Labeller], schema: Schema) -> None:
-    if labellers and not schema.labels:
-        raise InputError("labellers vote on a document's label. Declare the `labels`.")
     for name, labeller in labellers.items():
         if fault := _fault(labeller, schema):
             raise InputError(f"the labeller '{name}': {fault}")
 
 
-def whole_text(document: Document) -> str:
-    return "\n".join(part for segment in document.segments for part in (segment.title, segment.text) if part)
+def member_name(labeller: str, member: str) -> str:
+    """Of one of several in a labeller's file."""
+    return f"{labeller}/{member}"
+
+
+def owner_of(voter: str, labellers: Mapping[str, Labeller]) -> str:
+    """The declared labeller that a voter is or belongs to, or else the crowd."""
+    if voter in labellers:
+        return voter
+    files = (name for name, own in labellers.items() if own.file and voter.startswith(member_name(name, "")))
+    return next(files, CROWD)
+
+
+def chosen_labellers(setting: str, labellers: Mapping[str, Labeller], crowd: bool) -> list[str]:
+    """Those that the setting `labellers` keeps. It calls the members of a `votes_file` `crowd`, all together."""
+    known = {**({"crowd": CROWD} if crowd else {}), **{name: name for name in labellers}}
+    names = [setting] if setting in known else [name.strip() for name in setting.split("+")]
+    if not setting:
+        return [*labellers, *([CROWD] if crowd else [])]
+    if strange := [name for name in names if name not in known]:
+        raise InputError(f"Bad setting labellers: {unknown('labeller', strange[0], known)} Join several with +.")
+    return [known[name] for name in names]
 
 
 def with_votes(documents: Iterable[Document], votes: Mapping[str, Sequence[str | None]]) -> list[Document]:
     """`votes` has, for each further labeller, a vote or None for each document."""
-    return (
-        [
-            replace(
-                document, votes={**document.votes, **{name: vote for name, own in votes.items() if (vote := own[i])}}
-            )
-            for i, document in enumerate(documents)
-        ]
-        if votes
-        else list(documents)
+    if not votes:
+        return list(documents)
+    return [
+        replace(document, votes={**document.votes, **{name: vote for name, own in votes.items() if (vote := own[i])}})
+        for i, document in enumerate(documents)
+    ]
+
+
+def with_code_votes(document: Document, votes: Mapping[int, Mapping[str, Vote]]) -> Document:
+    """`votes` has further votes for some of its segments, by position."""
+    segments = (
+        replace(s, votes={**s.votes, **votes[i]}) if votes.get(i) else s for i, s in enumerate(document.segments)
     )
+    return replace(document, segments=tuple(segments)) if any(votes.values()) else document
 
 
-def without_votes(document: Document) -> Document:
-    if not document.votes and not any(segment.votes for segment in document.segments):
-        return document
-    return replace(document, votes={}, segments=tuple(replace(segment, votes={}) for segment in document.segments))
+def keeping_votes(document: Document, kept: Callable[[str], bool]) -> Document:
+    """With the votes of those voters alone, on its label and on its codes."""
+    segments = (
+        replace(s, votes={name: vote for name, vote in s.votes.items() if kept(name)}) if s.votes else s
+        for s in document.segments
+    )
+    votes = {name: vote for name, vote in document.votes.items() if kept(name)}
+    return replace(document, votes=votes, segments=tuple(segments))
 
 
-def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Labeller]) -> list[Document]:
-    """Adds the votes of keywords and patterns."""
-    votes = {}
-    if rules := {name: labeller for name, labeller in labellers.items() if labeller.label is not None}:
-        texts = list(map(whole_text, documents))
-        plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts]
-        for name, labeller in rules.items():
-            found = map(_finder(labeller).search, plain if labeller.keywords else texts)
-            votes[name] = [labeller.label if match else None for match in found]
-    return with_votes(documents, votes)
+def voters_of(documents: Iterable[Document]) -> set[str]:
+    return {name for d in documents for votes in (d.votes, *(s.votes for s in d.segments)) for name in votes}
 
 
-@dataclass(frozen=True)
-class Tally:
-    """One labeller's votes: all of them; where another labeller votes too, or votes otherwise; on gold, and right."""
-
-    documents: int
-    """Those that it could have voted on. For a crowd, that times its size."""
-    votes: int
-    overlaps: int
-    conflicts: int
-    judged: int
-    right: int
-
-
-def tallies(documents: Sequence[Document], declared: Iterable[str], name_crowd: bool) -> dict[str, Tally]:
-    """Labellers that are not declared are a crowd, whose members are summed unless `name_crowd`."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter, {name: Counter() for name in declared})
-    named, crowd = set(counts), set()
-    for document in documents:
-        overlap, conflict = len(document.votes) > 1, len(set(document.votes.values())) > 1
-        for name, vote in document.votes.items():
-            if not (name_crowd or name in named):
-                crowd.add(name)
-                name = CROWD
-            judged = document.label is not None
-            counts[name].update(
-                votes=1, overlaps=overlap, conflicts=conflict, judged=judged, right=vote == document.label
-            )
-    kinds = "votes", "overlaps", "conflicts", "judged", "right"
-    return {
-        name: Tally(
-            len(documents) * (len(crowd) if name == CROWD and crowd else 1), *(int(own[kind]) for kind in kinds)
-        )
-        for name, own in counts.items()
-    }
-
-
-def columns_of(labellers: Mapping[str, Labeller]) -> dict[str, str]:
-    return {name: labeller.column for name, labeller in labellers.items() if labeller.column}
+def columns_of(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
+    return {name: labeller for name, labeller in labellers.items() if labeller.column}

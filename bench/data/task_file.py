@@ -2,22 +2,22 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.documents import Document, Schema
-from bench.data.labellers import Labeller, columns_of, with_votes
-from bench.data.samples.table import write_sample_table
+from bench.data.labellers import CROWD, Labeller
+from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
 from bench.data.sources import DataFolder
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.rows import write_table
 from bench.data.tables.segments import COLUMNS, read_documents, read_pool
-from bench.data.tables.votes import VOTE_COLUMNS, join_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
 from bench.data.task import Task
 from bench.exceptions import InputError, unknown
 from bench.settings import Value, Values
@@ -34,6 +34,9 @@ class _LabellerEntry(BaseModel):
     label: str | None = None
     descriptions: dict[str, str] = {}
     encoder: str = Labeller.encoder
+    code: str | None = None
+    on: Literal["label", "codes"] | None = None
+    file: str | None = None
 
 
 class _TaskFile(BaseModel):
@@ -65,9 +68,18 @@ class _TaskFile(BaseModel):
     settings: dict[str, Value] = {}
 
 
+def _dotted(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """TOML reads `PART.NAME = 1` as a table."""
+    for part, value in settings.items():
+        yield from ((f"{part}.{n}", v) for n, v in value.items()) if isinstance(value, dict) else [(part, value)]
+
+
 def _parse(path: Path) -> _TaskFile:
     try:
-        return _TaskFile(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(content.get("settings"), dict):
+            content["settings"] = dict(_dotted(content["settings"]))
+        return _TaskFile(**content)
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeError:
@@ -81,6 +93,7 @@ def _parse(path: Path) -> _TaskFile:
             if not key and name in _TaskFile.model_fields:
                 raise InputError(f"`{name}` stands under [labellers]. Move it above the first [table].") from None
             cause = unknown("key", key[0], _LabellerEntry.model_fields) if first["type"] == "extra_forbidden" else ""
+            cause = cause or ('`on` is "label" or "codes".' if key == ["on"] else "")
             example = 'write it as in { column = "gpt_label" } or { keywords = ["a plan"], label = "higher" }.'
             raise InputError(f"the labeller '{name}': {cause or example}") from None
         if first["type"] == "extra_forbidden":
@@ -113,8 +126,9 @@ class OwnTask(Task):
     def _schema(self, base: Schema) -> Schema:
         file = self._file
         for table in ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets"):
-            for key in getattr(file, table).keys() & _TaskFile.model_fields.keys() - {"codes", "labels"}:
-                raise InputError(f"`{key}` stands under [{table}]. Move it above the first [table].")
+            allowed = {"codes", "labels", "labellers"} if table == "settings" else {"codes", "labels"}
+            if strays := getattr(file, table).keys() & _TaskFile.model_fields.keys() - allowed:
+                raise InputError(f"`{min(strays)}` stands under [{table}]. Move it above the first [table].")
         codes = base.codes if file.codes is None else tuple(file.codes)
         if not codes and (file.rules or file.coded_role or file.code_columns):
             raise InputError("rules, coded_role and code_columns need `codes`. Declare the codes, or remove those.")
@@ -156,15 +170,14 @@ class OwnTask(Task):
         return levels
 
     def _labeller(self, entry: _LabellerEntry) -> Labeller:
-        spellings = {caseless(label): label for label in self.schema.labels}
-
-        def declared(label: str) -> str:
-            return spellings.get(caseless(re.sub(r"^(-?\d+)\.0$", r"\1", label)), label)
+        def declared(name: str, among: Sequence[str] = self.schema.labels) -> str:
+            return {caseless(own): own for own in among}.get(caseless(re.sub(r"^(-?\d+)\.0$", r"\1", name)), name)
 
         encoder = str(self._path(entry.encoder)) if self._path(entry.encoder).is_dir() else entry.encoder
         descriptions = {declared(label): words for label, words in entry.descriptions.items()}
-        label = entry.label and declared(entry.label)
-        return Labeller(entry.column, tuple(_listed(entry.keywords)), entry.pattern, label, descriptions, encoder)
+        label, code = entry.label and declared(entry.label), entry.code and declared(entry.code, self.schema.codes)
+        keywords = tuple(_listed(entry.keywords))
+        return Labeller(entry.column, keywords, entry.pattern, label, descriptions, encoder, code, entry.on, entry.file)
 
     def _table_dialect(self, path: Path) -> Dialect:
         file = self._file
@@ -180,9 +193,7 @@ class OwnTask(Task):
         file = self._file
         if data.sample:
             sample = read_documents([data.places[0] / "segments.csv"], self.schema)
-            voters = [*columns_of(self.labellers), *(f"worker {i}" for i in range(3 * self.crowd))]
-            text, labels = SampleText("votes"), self.schema.labels
-            return with_votes(sample, {name: [text.vote(d.label, labels) for d in sample] for name in voters})
+            return with_sample_votes(sample, self.schema, self.labellers, self.crowd)
         paths = [self._path(name) for name in _listed(file.file)]
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"{self.name}: `file` names one table twice. List each once.")
@@ -194,9 +205,11 @@ class OwnTask(Task):
             code_columns=file.code_columns,
             labellers=self.labellers,
         )
-        if file.votes_file is None:
-            return documents
-        return join_votes(documents, self._path(file.votes_file), self.schema, self._dialect, self.labellers)
+        files = {**{name: own.file for name, own in self.labellers.items()}, CROWD: file.votes_file}
+        for name, table in files.items():
+            if table is not None:
+                documents = join_votes(documents, self._path(table), self.schema, self._dialect, self.labellers, name)
+        return documents
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
         return data.sample or self._path(self._file.pools[name]).is_file()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -95,13 +96,24 @@ class WrenchTask(Task):
 class WrenchFolder(WrenchTask):
     """A user's own folder in WRENCH's format."""
 
-    def __init__(self, folder: Path, taken: Collection[str]) -> None:
+    def __init__(self, folder: Path, taken: Collection[str], metric: str = "") -> None:
+        """`metric` may also be `accuracy` or, with two labels, `f1`: that of the second, as in WRENCH."""
         self._folder, names = folder, _load(folder / "label.json")
         self.name = re.sub(r"[^\w .-]|^\W", "_", folder.resolve().name)[:56]
-        self.name += "_folder" * (self.name in taken)
+        if self.name in taken:
+            self.name += "_folder"
         if names.keys() != set(map(str, range(len(names)))):
             raise InputError(f"{folder / 'label.json'}: its keys must be 0, 1 and so on, each with a label's name.")
-        self.schema = Schema(labels=tuple(str(names[str(i)]) for i in range(len(names))), metric="micro_f1")
+        labels = tuple(str(names[str(i)]) for i in range(len(names)))
+        spellings = {"": "micro_f1", "accuracy": "micro_f1", **({"f1": f"f1/{labels[1]}"} if len(labels) == 2 else {})}
+        self.schema = Schema(labels=labels, metric=spellings.get(metric, metric))
+        self.scoring = f"{self.name} is scored by {self.schema.metric}."
+        if not metric:
+            other = "f1" if len(labels) == 2 else "macro_f1"
+            self.scoring = (
+                f"{self.name} is scored by accuracy (micro_f1). WRENCH scores some sets by F1: for that, give "
+                f"--task {shlex.quote(f'{folder}:{other}')}."
+            )
         first = next(iter(_load(folder / _FILES["train"]).values()))
         votes = first.get("weak_labels") if isinstance(first, dict) else None
         self.labellers = self.numbered(len(votes) if isinstance(votes, list) else 0)

@@ -132,9 +132,13 @@ class Backbone(nn.Module):
     def _pooled(self, tokens: Tokens) -> Tensor:
         packing = Packing(tokens.lengths, self.device)
         states = self.states(tokens, packing)
-        if self.pooling == "cls":
-            cls = packing.starts + (tokens.lengths - 1 if self.tokenizer.cls_last else 0)
-            return states[-1].index_select(0, to_device(cls, self.device)).float()
+        if self.pooling in ("cls", "last"):
+            at_end = self.pooling == "last" or self.tokenizer.cls_last
+            places = packing.starts + (tokens.lengths - 1 if at_end else 0)
+            return states[-1].index_select(0, to_device(places, self.device)).float()
+        if self.pooling == "max":
+            last, empty = states[-1].float(), states[-1].new_zeros(len(tokens.lengths), self.width).float()
+            return empty.scatter_reduce(0, packing.owner[:, None].expand_as(last), last, "amax", include_self=False)
         return torch.cat([packing.mean(state) for state in states], dim=1)
 
     def _recomputed(self, tokens: Tokens) -> Tensor:

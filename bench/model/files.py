@@ -29,6 +29,8 @@ OTHERS = (
     "normalizer.json",
     "byte_maps.json",
 )
+SENTENCE_MODEL = ("modules.json", "config_sentence_transformers.json", "*_Pooling/config.json")
+"""Only a labeller with `descriptions` reads these, so they are no part of an encoder's digest."""
 
 
 @dataclass(frozen=True)
@@ -101,5 +103,7 @@ def in_folder(folder: Path, name: str | None = None) -> EncoderFiles:
 
 def copy_files(files: EncoderFiles, folder: Path) -> None:
     folder.mkdir(parents=True)
-    for path in encoder_paths(files.folder):
-        shutil.copyfile(path, folder / path.name)
+    for path in (*encoder_paths(files.folder), *_matching(files.folder, *SENTENCE_MODEL)):
+        target = folder / path.relative_to(files.folder)
+        target.parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, target)

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from bench.model.files import (
     OTHERS,
     PICKLES,
     SAFETENSORS,
+    SENTENCE_MODEL,
     VOCABULARIES,
     EncoderFiles,
     copy_files,
@@ -47,7 +49,7 @@ def _place(models: Path, name: str) -> Path:
     return models / _short(name).replace("/", "--")
 
 
-def locate(name: str, data: DataFolder) -> EncoderFiles:
+def locate(name: str, data: DataFolder, as_sentence_model: bool = False) -> EncoderFiles:
     if Path(name).expanduser().is_dir():
         return in_folder(Path(name).expanduser())
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", name):
@@ -55,7 +57,30 @@ def locate(name: str, data: DataFolder) -> EncoderFiles:
     for place in data.places:
         if _place(place / "models", name).is_dir():
             return in_folder(_place(place / "models", name), _short(name))
-    return in_folder(_from_hub(name), _short(name))
+    folder = _from_hub(name)
+    if as_sentence_model:
+        _fetch_sentence_files(name, folder)
+    return in_folder(folder, _short(name))
+
+
+@cache
+def _fetch_sentence_files(name: str, folder: Path) -> None:
+    """Into the snapshot that is there. The hub's cache remembers a model that has none."""
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    repository = _ALIASES.get(name.partition("@")[0], name.partition("@")[0])
+    known = hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None
+    if known or _PINS.get(repository) == folder.name:  # those are all read by their mean, with no prompt
+        return
+    try:
+        hub.snapshot_download(repository, revision=folder.name, allow_patterns=list(SENTENCE_MODEL))
+        with suppress(errors.EntryNotFoundError):
+            hub.hf_hub_download(repository, "modules.json", revision=folder.name)
+    except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
+        stop_if_interrupted(error)
+    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
+        warn(f"Could not ask huggingface.co how '{name}' pools its tokens, so `descriptions` takes their mean.")
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:
@@ -101,7 +126,7 @@ def _from_hub(name: str) -> Path:
         listed = hub.list_repo_files(repository, revision=revision)
         weights = SAFETENSORS if any(fnmatch.filter(listed, pattern) for pattern in SAFETENSORS) else PICKLES
         say(f"Downloading the encoder {repository} from huggingface.co.")
-        patterns = [*weights, *CONFIGS, *VOCABULARIES, *OTHERS]
+        patterns = [*weights, *CONFIGS, *VOCABULARIES, *OTHERS, *SENTENCE_MODEL]
         return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)

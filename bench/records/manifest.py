@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from bench.data.documents import Schema
 from bench.data.labellers import Labeller
 from bench.exceptions import InputError
+from bench.model.sentence_models import Reading
 from bench.model.tokens import ExtraTokens
 from bench.records.versions import read_stored
 from bench.scoring.calibration import Calibration
@@ -45,6 +46,8 @@ class Manifest(BaseModel):
     """The method that the fitter follows."""
     labellers: dict[str, Labeller] = {}
     """Only where the fitter reads a cohort's votes."""
+    readings: dict[str, Reading] = {}
+    """For those with `descriptions`. Before format 3, all took the mean of the tokens."""
     crowd: bool = False
     plug_ins: list[str] = []
     """Those of these methods that are not built in. Formats 1 and 2 do not say."""

@@ -11,8 +11,8 @@ from pydantic import Field, ValidationInfo, field_serializer, field_validator
 from bench.data.budgets import Budget
 from bench.data.documents import Schema
 from bench.data.heads import Head
-from bench.data.labellers import Tally
 from bench.data.splits import FOLDS
+from bench.data.tallies import Tally
 from bench.exceptions import InputError
 from bench.records.outcomes import Stored, TestDocuments
 from bench.records.versions import NewerFormat, read_stored
@@ -75,6 +75,8 @@ class Record(Stored):
     unread_share: float | None = None
     reads_test_votes: bool = False
     labellers: dict[str, Tally] = {}
+    code_votes: str | None = None
+    """A digest of the votes on codes, where the method reads any. `fingerprint` leaves them out."""
     calibration: Calibration = Calibration()
     best_epoch: int
     curve: list[dict[str, float]]

@@ -6,6 +6,7 @@ from bench.data.labellers import CROWD
 from bench.display.blocks import Text
 from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import listed, signed
+from bench.reporting.labellers import score_alone
 from bench.reporting.rows import Difference, MethodRow, corrected
 from bench.reporting.tables import Table
 
@@ -41,7 +42,8 @@ def _against_baseline(table: Table) -> Iterator[str]:
 
 def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
     best, metric = trained[0], table.schema.metric
-    yield f"The best model is {best.name}, with a {metric} of {best.score:.3f}."
+    kind = " that reads only text" if any(row.first.reads_test_votes for row in table.scored) else ""
+    yield f"The best model{kind} is {best.name}, with a {metric} of {best.score:.3f}."
     gaps = {row: Difference(gap, best, None) for row in trained[1:] if (gap := row.summary.minus(best.summary, metric))}
     # Against the baseline, the table has made that comparison already.
     made = {d.against if row is best else row: d for row, d in table.differences.items() if best in (row, d.against)}
@@ -56,22 +58,32 @@ def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
         )
 
 
-def _labellers(table: Table, ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) -> Iterator[str]:
-    alone = [row for row in ranked if row.first.reads_test_votes]
-    if alone and alone[0].score > trained[0].score:
-        yield f"The labellers alone beat every trained model: {alone[0].name} scores {alone[0].score:.3f}."
-    elif not alone and not table.schema.codes:
-        accuracy = max(row.summary.metrics["micro_f1"].score for row in trained)
-        right = {
-            name: t.right / t.judged * t.votes / t.documents
-            for name, t in table.labellers.items()
-            if t.judged and name != CROWD
-        }
-        if right and right[name := max(right, key=right.__getitem__)] > accuracy:
-            yield (
-                f"The labeller '{name}' alone is right more often than every trained model ({right[name]:.0%} against "
-                f"{accuracy:.0%}). Run the method `alone` to score the labellers together."
-            )
+def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
+    """From the labellers' own rows where they have run, and otherwise from their counts on all the gold."""
+    rows = [row for row in table.scored if row.sole_labeller]
+    if rows:
+        if rows[0].score > trained[0].score:
+            name = rows[0].sole_labeller
+            yield f"The labeller '{name}' alone beats every trained model: it scores {rows[0].score:.3f}."
+        return
+    on_main = {n: t for n, t in table.labellers.items() if n != CROWD and bool(t.codes) == bool(table.schema.codes)}
+    scores = {name: score_alone(tally) for name, tally in on_main.items()}
+    best = max(row.summary.metrics["micro_f1"].score for row in trained)
+    if scores and scores[name := max(scores, key=scores.__getitem__)] > best:
+        how = f"has a higher micro_f1 than every trained model ({scores[name]:.3f} against {best:.3f})"
+        if not table.schema.codes:
+            how = f"is right more often than every trained model ({scores[name]:.0%} against {best:.0%})"
+        yield f"The labeller '{name}' alone {how}. `--method each_labeller,alone` tests the labellers."
+
+
+def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) -> Iterator[str]:
+    reading = [row for row in ranked if row.first.reads_test_votes]
+    if reading:
+        best, beats = reading[0], ", above every model that reads only text"
+        yield (
+            f"Of the models that also read the test documents' votes, the best is {best.name}, with "
+            f"{best.score:.3f}{beats if best.score > trained[0].score else ''}."
+        )
 
 
 def answers(tables: Sequence[Table]) -> list[Text]:
@@ -87,6 +99,7 @@ def answers(tables: Sequence[Table]) -> list[Text]:
             if any(other.protocol != c.protocol for other in others):
                 parts.append(f"protocol {c.protocol}")
             lead = ", ".join(parts) + "."
-            sentences = *_near_best(table, trained), *_against_baseline(table), *_labellers(table, ranked, trained)
+            sentences = [*_near_best(table, trained), *_against_baseline(table)]
+            sentences += [*_with_test_votes(ranked, trained), *_one_labeller(table, trained)]
             found.append(Text(" ".join([lead, *sentences]), lead))
     return found

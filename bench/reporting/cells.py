@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bench.display.blocks import Strong
 from bench.scoring.intervals import Estimate
 
-BOLD = "The best score is in bold; controls do not compete."
+BOLD = "The best score is in bold; controls, and models that read test votes, do not compete."
 STAR = "* marks a significant difference from the baseline (p < 0.05 after Holm's correction)."
 ONE_GROUP = (
     "All test documents are in one group, so nothing shows how scores vary between people: there is no interval, and "

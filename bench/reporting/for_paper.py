@@ -16,7 +16,7 @@ from bench.reporting.tables import Table
 def _line(table: Table, row: MethodRow) -> list[str]:
     score = with_sd(row.score, row.summary.metrics[table.schema.metric].sd)
     return [
-        row.name + f" ({row.first.kind})" * (not row.ranked),
+        row.name if row.ranked else f"{row.name} ({'reads test votes' if row.section == 1 else row.first.kind})",
         marked(score, False, row in table.best),
         score_interval(row.estimate) if row.estimate else "",
         *sections.difference_cells(table.differences.get(row)),
@@ -30,7 +30,7 @@ def _about(table: Table) -> str:
 
 
 def _results(table: Table) -> Grid:
-    rows = sorted(table.scored, key=lambda row: not row.ranked)
+    rows = sorted(table.scored, key=lambda row: (not row.ranked, row.section))
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean over seeds"
     caption = [
         f"Test scores on {_about(table)}. The score is {how}. {BOLD}",
@@ -47,7 +47,7 @@ def _by_class(table: Table) -> Grid:
     classes = table.schema.codes or table.schema.labels
     spreads = [[row.summary.metrics.get(f"f1/{name}") for name in classes] for row in table.scored]
     scores = [[round(spread.score, 3) if spread else None for spread in own] for own in spreads]
-    competing = [own for row, own in zip(table.scored, scores, strict=True) if row.first.kind != "control"]
+    competing = [own for row, own in zip(table.scored, scores, strict=True) if row.section == 0]
     best = [max((own[i] or 0 for own in competing), default=0) for i in range(len(classes))]
     rows = [
         [

@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 import numpy as np
 
+from bench.data.labellers import CROWD
 from bench.display.console import warn
 from bench.records.record import Record
 from bench.scoring.intervals import LEVEL, Estimate, holm
@@ -35,6 +36,18 @@ class MethodRow:
     def ranked(self) -> bool:
         """The baseline and the methods compete. References and controls explain."""
         return self.first.kind in ("baseline", "method")
+
+    @property
+    def section(self) -> int:
+        """A table shows the models that read only text (0), then those that read test votes (1), then controls (2)."""
+        return 2 if self.first.kind == "control" else int(self.first.reads_test_votes)
+
+    @property
+    def sole_labeller(self) -> str | None:
+        """Where the row is one labeller's votes and nothing else."""
+        record = self.first
+        chosen = str(record.settings.get("labellers", "")) or "+".join(record.labellers)
+        return chosen if record.method == "vote+alone" and chosen in record.labellers and chosen != CROWD else None
 
     @cached_property
     def summary(self) -> Summary:
@@ -113,7 +126,9 @@ def make_row(records: Sequence[Record]) -> MethodRow:
     def version(record: Record) -> str:
         searched = record.tuning.chosen if record.tuning else {}
         return digest(
-            record.method_source, {k: v for k, v in distinctive(record.settings).items() if k not in searched}
+            record.method_source,
+            record.code_votes,
+            {k: v for k, v in distinctive(record.settings).items() if k not in searched},
         )
 
     by_age = sorted(records, key=lambda record: record.finished)

@@ -89,6 +89,8 @@ def _about_the_data(table: Table) -> Iterator[Block]:
 def _ranked_cells(table: Table, row: MethodRow) -> list[str]:
     metric, difference = table.schema.metric, table.differences.get(row)
     notes: list[str] = [row.first.kind] if row.first.kind in ("control", "reference") else []
+    if row.first.reads_test_votes:
+        notes.append("reads test votes")
     if table.seeds_differ:
         notes.append(plural(len(row.records), "seed"))
     if difference and difference.against is not table.baseline():
@@ -117,7 +119,7 @@ def _ranked_cells(table: Table, row: MethodRow) -> list[str]:
 
 
 def ranking_grid(table: Table) -> Grid:
-    rows, metric = table.rows, table.schema.metric
+    rows, metric = sorted(table.rows, key=lambda row: row.section), table.schema.metric
     seeds = sorted({seed for row in rows for seed in row.summary.seeds})
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean on the test split"
     header = (
@@ -135,7 +137,7 @@ def ranking_grid(table: Table) -> Grid:
         + "; differences are from the baseline, and * marks a significant one" * bool(table.differences),
         (*header, "Seconds", "Notes"),
         [_ranked_cells(table, row) for row in rows],
-        [i for i, row in enumerate(rows) if row.first.kind == "control"][:1],
+        [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section],
     ).without_empty_columns()
 
 
@@ -149,6 +151,8 @@ def caveats(table: Table) -> Iterator[Text]:
     rows = table.rows
     if table.conditions.sample:
         yield Text(SAMPLE_NOTICE)
+    if len({row.first.code_votes for row in rows} - {None}) > 1:
+        yield Text("The votes on codes have changed between the runs of these rows. Run the older ones again.")
     if any(row.estimate is None for row in rows):
         yield Text("The data has no test labels, so there is no test score.")
     elif table.schema.codes and any(map(_guesses, rows)):

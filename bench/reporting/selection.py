@@ -23,6 +23,12 @@ def _settings(row: MethodRow) -> Values:
     return {**DEFAULTS, **row.first.settings}
 
 
+def _has(row: MethodRow, wanted: Values) -> bool:
+    """Whether it ran with those of these settings that it reads."""
+    own = _settings(row)
+    return all(_same(own[key], value) for key, value in wanted.items() if key in own and key not in row.first.ignored)
+
+
 def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
     """`name` may carry settings of its own, as a table shows it. Of the rows that fit, those changed least."""
     method, *words = name.split()
@@ -32,12 +38,7 @@ def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
         for row in table.rows
         if row.first.method == method
         and {word for word in words if "=" not in word} <= set(row.name.split())
-        and all(
-            _same(own[key], value)
-            for own in [_settings(row)]
-            for key, value in wanted.items()
-            if key in own and key not in row.first.ignored
-        )
+        and _has(row, wanted)
     ]
     known = {key for row in table.rows for key in _settings(row)}
     if strange := wanted.keys() - known:
@@ -81,5 +82,6 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
     # As in a table, a bare `baseline` is the one with the other row's shared settings.
     for i, (name, row, other) in enumerate(zip(names, chosen, chosen[::-1], strict=True)):
         if row.first.kind == "baseline" != other.first.kind and " " not in name:
-            chosen[i] = table.baseline(other) or row
+            alike = table.baseline(other)
+            chosen[i] = alike if alike and _has(alike, settings) else row
     return table, chosen

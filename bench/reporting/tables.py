@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from bench.data.documents import Schema
-from bench.data.labellers import Tally
+from bench.data.tallies import Tally
 from bench.grouping import grouped
 from bench.records.record import Record
 from bench.reporting.conditions import Conditions
@@ -55,8 +55,8 @@ class Table:
         return self.highest(0.0)
 
     def highest(self, less: float) -> list[MethodRow]:
-        """Those with the highest score but for the controls, to the three decimals at which score − `less` is shown."""
-        scores = {row: round(row.score - less, 3) for row in self.scored if row.first.kind != "control"}
+        """The best of the models that read only text, to the three decimals at which score − `less` is shown."""
+        scores = {row: round(row.score - less, 3) for row in self.scored if row.section == 0}
         highest = max(scores.values(), default=0)
         return [row for row in scores if scores[row] == highest]
 
@@ -66,7 +66,7 @@ class Table:
     @property
     def labellers(self) -> Mapping[str, Tally]:
         """Over all the task's documents. A run that reads no votes leaves out the zero-shot ones."""
-        return max((row.first.labellers for row in self.rows), key=len)
+        return max((row.first for row in self.rows), key=lambda r: (len(r.labellers), r.finished)).labellers
 
     @cached_property
     def seeds_differ(self) -> bool:

@@ -72,6 +72,9 @@ def _clash(classes: Sequence[type[Method]]) -> str | None:
     decoders = [method.name for method in classes if overrides(method, "decode")]
     if len(decoders) > 1:
         return f"{decoders[0]} and {decoders[1]} both decode. Keep one."
+    for model in (m for m in classes if issubclass(m, LabelModel) and m.predict_votes is LabelModel.predict_votes):
+        if older := [method.name for method in classes if method.follows and not method.needs.code_votes]:
+            return f"{older[0]} needs a label model that reads votes alone, and {model.name} also reads text. Use vote."
     pairs = ((fitter, other) for fitter in filter(is_fitter, classes) for other in classes if other is not fitter)
     return next(filter(None, (_clash_with_fitter(*pair) for pair in pairs)), None)
 
@@ -121,19 +124,28 @@ class Composition:
         return "reference" if "reference" in kinds else "method" if "method" in kinds else "baseline"
 
     @property
+    def reads_votes(self) -> bool:
+        return any(method.needs.votes for method in self.classes)
+
+    @property
     def refits(self) -> bool:
         """Whether it may train on gold, and leaves the validation split to the engine."""
         if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):
             return False
-        hooks = ("training_set", "later_stages")
-        deciding = [m for m in self.classes if not m.needs.gold or any(overrides(m, hook) for hook in hooks)]
-        return not deciding or any(method.needs.gold for method in deciding)
+        if all(m.needs.gold or not (issubclass(m, LabelModel) or is_fitter(m)) for m in self.classes):
+            return True
+        return any(m.needs.gold and overrides(m, h) for m in self.classes for h in ("training_set", "later_stages"))
 
     @cached_property
     def ignored(self) -> frozenset[str]:
         """The engine's settings that change nothing in it. The encoder's name still says which table it joins."""
         names = set() if self.refits else {"refit"}
-        if self.fitter and self.fitter.needs.settings is not None:
+        if not self.reads_votes:
+            names.add("labellers")
+        # What replaces fitting, or trains the encoder, may read any setting unless it says otherwise.
+        if self.fitter and all(
+            m.needs.settings is not None for m in self.classes if is_fitter(m) or overrides(m, "adapt")
+        ):
             read = {part for method in self.classes for part in method.needs.settings or ()}
             names |= {name for part in PARTS.keys() - read for name in PARTS[part].model_fields} - {"encoder"}
         if self.fitter and not self.fitter.calibrated:

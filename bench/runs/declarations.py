@@ -34,13 +34,11 @@ def check_declaration(task: Task) -> None:
     for name, members in schema.positive_sets.items():
         if not re.fullmatch(r"[^\W\d]\w*", name) or name.partition("_")[0] in ("macro", "micro", "graded", "document"):
             raise InputError(f"'{name}' cannot name a positive set: use letters, digits and _, and no metric's name.")
-        for label in set(members).difference(schema.labels):
-            raise InputError(f"the positive set '{name}': {unknown('label', label, schema.labels)}")
+        if strange := set(members).difference(schema.labels):
+            raise InputError(f"the positive set '{name}': {unknown('label', min(strange), schema.labels)}")
         if not 0 < len(set(members)) < len(schema.labels):
             raise InputError(f"the positive set '{name}' must have some of the labels, and not all.")
     check_labellers(task.labellers, schema)
-    if task.crowd and not schema.labels:
-        raise InputError("votes are on a document's label. Declare the `labels`.")
     if NO_CODE in schema.rules:
         raise InputError("the group no_code comes by itself. Give those rules another group's name.")
     if schema.codes:

@@ -7,7 +7,7 @@ from importlib import metadata
 
 import torch
 
-from bench.data.labellers import tallies
+from bench.data.tallies import tallies
 from bench.display.console import say, warn
 from bench.exceptions import InputError
 from bench.model.hardware import Hardware, main_lock, on_main, processes
@@ -22,6 +22,7 @@ from bench.runs.failures import failures_explained
 from bench.runs.fits import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.plan import PROTOCOL, Plan
 from bench.runs.search import search
+from bench.runs.zero_shot import described
 from bench.scoring.final import final_scores
 from bench.scoring.reliability import assess
 from bench.training.replacement import Replacement
@@ -94,7 +95,6 @@ def _run(plan: Plan) -> Record:
         scores = final_scores(task.schema, split.test, decided["test"].predictions)
         of_probabilities, bins = assess(task.schema, split.test, decided["test"].probabilities)
         documents = with_all_votes(chosen)
-        voting = [name for name, own in task.labellers.items() if not own.descriptions or name in plan.describers]
         unread = unread_share(fitted.model.encoder, task.schema, documents)
         hardware = Hardware.detect(chosen.resolved.settings)
         record = Record(
@@ -125,7 +125,10 @@ def _run(plan: Plan) -> Record:
             refit=fitted.refit,
             unread_share=unread,
             reads_test_votes=any(method.needs.test_votes for method in chosen.resolved.methods),
-            labellers=tallies(documents, voting, name_crowd=False),
+            labellers=tallies(
+                task.schema, documents, task.labellers, described(task.labellers).keys() - plan.describers
+            ),
+            code_votes=plan.code_votes,
             calibration=fitted.model.calibration,
             best_epoch=history.best_epoch,
             curve=[{name: round(value, 4) for name, value in epoch.items()} for epoch in history.curve],

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from bench.data.heads import Head
+from bench.data.labellers import owner_of, voters_of
 from bench.data.task import Task
 from bench.interrupts import stop_if_interrupted
 from bench.runs import plugins
@@ -16,11 +16,12 @@ def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str],
     schema = task.schema
     for method in methods:
         needs = method.needs
-        labels_only = needs.no_codes or (needs.votes and not needs.code_votes)
+        labels_only = needs.votes and not needs.code_votes
         unmet = {
             "it needs a task with codes on its segments": needs.codes and not schema.codes,
             "it needs a task with labellers": needs.votes and not (task.labellers or task.crowd),
-            "it needs a task without codes": labels_only and bool(schema.codes),
+            "it needs a task without codes": needs.no_codes and bool(schema.codes),
+            "it needs a task without codes, since its `Needs` lack `code_votes`": labels_only and bool(schema.codes),
             "it needs a task with document labels": needs.labels and not schema.labels,
             "it needs a task that hides codes, or a budget (--gold or --labels)": needs.hidden_codes
             and not (task.hides_codes or budget or task.default_gold),
@@ -41,9 +42,10 @@ def unmet_by_data(plan: Plan) -> str | None:
     training = *split.train, *split.uncoded
     if not split.train and any(need.gold for need in needs):
         return "it needs gold training documents"
-    if any(need.votes for need in needs) and not described(plan.task.labellers):
-        units = (unit for head in Head.of(plan.task.schema) for unit in head.units(training))
-        if not any(unit.votes for unit in units):
+    labellers = plan.task.labellers
+    if plan.composition.reads_votes:
+        voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
+        if voting.isdisjoint(plan.labellers):
             return "no training document has a vote"
     if not split.hidden and any(need.hidden_codes for need in needs):
         return "no gold is hidden at this budget"
@@ -55,7 +57,7 @@ def unmet_by_data(plan: Plan) -> str | None:
     for name in (name for need in needs if need.pools_of_same_people for name in need.pools):
         if people.isdisjoint(document.id for document in plan.corpus.pool(name)):
             return f"no `document` of the pool '{name}' is the id of a labelled training document"
-    taught = any(isinstance(m, LabelModel) and m.needs.gold for m in plan.resolved.methods)
+    taught = any(isinstance(m, LabelModel) and m.learns_from_gold for m in plan.resolved.methods)
     if taught and not split.uncoded and not any(need.test_votes for need in needs):
         return "it needs unlabelled text (cut the gold with --gold)"
     lacking = [need for need in needs if need.unlabelled_text and plan.pools.keys().isdisjoint(need.optional_pools)]

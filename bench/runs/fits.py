@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.data.documents import Document
-from bench.data.labellers import with_votes
+from bench.data.labellers import keeping_votes, owner_of, voters_of, with_votes
 from bench.data.splits import Split
 from bench.data.text import prepare
 from bench.display.console import plural, say
@@ -38,6 +38,14 @@ def with_all_votes(plan: Plan) -> list[Document]:
     return with_votes(plan.prepared, votes)
 
 
+def _with_chosen_votes(plan: Plan) -> list[Document]:
+    documents, chosen = with_all_votes(plan), plan.labellers
+    if not plan.resolved.settings.labellers:
+        return documents
+    kept = {voter for voter in voters_of(documents) if owner_of(voter, plan.task.labellers) in chosen}
+    return [keeping_votes(document, kept.__contains__) for document in documents]
+
+
 def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
     """Trains the plan's method. `forget` then drops its checkpoints."""
     settings, methods = plan.resolved.settings, plan.resolved.methods
@@ -49,7 +57,7 @@ def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
             notes[f"held-out texts dropped from {name}"] = float(dropped)
             say(f"The pool '{name}' loses {plural(dropped, 'text')} of validation or test documents in this run.")
         pools[name] = tuple(prepare(document, settings, plan.task.schema.has_passages) for document in kept)
-    split = plan.split(with_all_votes(plan))
+    split = plan.split(_with_chosen_votes(plan))
     encoder = encoder_of(plan)
     # --labels counts the documents that train, so validation's must not join them.
     refit = may_refit and settings.refit and plan.composition.refits and not plan.budget.labels

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from bench.data.labellers import CROWD, chosen_labellers
 from bench.display.console import say, warn
 from bench.model.hardware import Hardware, processes
 from bench.model.hub import encoder_name
@@ -13,6 +14,8 @@ from bench.runs.plan import Job, TaskSpec
 from bench.runs.planning import Session
 from bench.settings import LATEST
 from bench.training.method import Method
+
+EACH_LABELLER = "each_labeller"
 
 Methods = MethodSpec | Sequence[MethodSpec]
 Tasks = TaskSpec | Sequence[TaskSpec]
@@ -30,13 +33,29 @@ def make_jobs(methods: Sequence[MethodSpec], task: Tasks, seeds: Seeds, variants
     tasks: list[TaskSpec] = as_list(task)
     numbers, options = parse_seeds(seeds), list(variants)
     pairs = [pair for own in options for pair in zip(methods, _for_each(methods, own), strict=True)]
-    return [Job(t, m, seed, own) for t in tasks for m, own in pairs for seed in numbers]
+    return [Job(t, m, seed, own) for t in tasks for pair in pairs for m, own in _expanded(t, *pair) for seed in numbers]
+
+
+def _expanded(spec: TaskSpec, method: MethodSpec, options: Options) -> list[tuple[MethodSpec, Options]]:
+    """`each_labeller` stands for `vote+alone`, once with each of the task's labellers."""
+    if not _is_each_labeller(method):
+        return [(method, options)]
+    task = plugins.load_task(spec)
+    names = chosen_labellers(str(options.settings.get("labellers", "")), task.labellers, task.crowd)
+    own = [with_settings(options, labellers="crowd" if name == CROWD else name) for name in names]
+    return [("vote+alone", one) for one in own or [options]]
+
+
+def _is_each_labeller(method: MethodSpec) -> bool:
+    return method == EACH_LABELLER and method not in plugins.registry(Method).classes
 
 
 def _for_each(methods: Sequence[MethodSpec], options: Options) -> list[Options]:
     """Where a plug-in has a setting whose name the engine took after 0.2.0, that flag reaches no other method."""
     newer = LATEST & options.settings.keys()
-    classes = [Composition.parse(method).classes if newer else () for method in methods]
+    classes = [
+        Composition.parse(method).classes if newer and not _is_each_labeller(method) else () for method in methods
+    ]
     owned = [newer.intersection(name for one in own for name in one.Options.model_fields) for own in classes]
     others = (set().union(*owned) - own for own in owned)
     return [replace(options, settings={n: v for n, v in options.settings.items() if n not in lost}) for lost in others]

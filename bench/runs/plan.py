@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from bench.data.budgets import Budget
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
+from bench.data.labellers import chosen_labellers
 from bench.data.sources import DataFolder
 from bench.data.splits import Split, make_split
 from bench.data.task import Task
@@ -20,6 +21,7 @@ from bench.runs.composition import Composition, MethodSpec
 from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.resolution import Resolved
+from bench.runs.zero_shot import Describer
 from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
 
@@ -56,7 +58,7 @@ class Plan:
     pools: Mapping[str, str]
     """Name → fingerprint, of those that the method reads."""
     materials: Materials = field(repr=False)
-    describers: Mapping[str, EncoderFiles] = field(default_factory=dict)
+    describers: Mapping[str, Describer] = field(default_factory=dict)
     """Labeller → its encoder, for those with `descriptions` whose votes the method reads."""
     names_encoder: bool = False
     """Whether its title does."""
@@ -78,6 +80,18 @@ class Plan:
     @property
     def prepared(self) -> list[Document]:
         return self.materials.prepared(self.corpus, self.resolved.settings)
+
+    @property
+    def labellers(self) -> list[str]:
+        """Those whose votes it reads: declared ones, and perhaps the crowd."""
+        if not self.composition.reads_votes:
+            return []
+        return chosen_labellers(self.resolved.settings.labellers, self.task.labellers, self.task.crowd)
+
+    @property
+    def code_votes(self) -> str | None:
+        """A digest of the votes on codes, if it reads any."""
+        return self.corpus.code_votes if self.composition.reads_votes else None
 
     def find_encoder(self) -> EncoderFiles:
         return self.encoder or locate(self.resolved.settings.encoder, DataFolder(self.job.options.data))
@@ -112,7 +126,8 @@ class Plan:
             distinctive(self.settings),
             metadata.version("sentencex"),  # its versions split sentences differently
             self.composition.source,
-            {name: files.revision for name, files in self.describers.items()},
+            {name: (own.files.revision, asdict(own.reading)) for name, own in self.describers.items()},
+            self.code_votes,
             self.job.seed,
         )
 

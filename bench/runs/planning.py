@@ -14,7 +14,6 @@ from bench.data.task_file import OwnTask
 from bench.data.wrench import WrenchFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
-from bench.model.hub import locate
 from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition, MethodSpec
@@ -23,7 +22,7 @@ from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.resolution import Resolved
-from bench.runs.zero_shot import described
+from bench.runs.zero_shot import Describer, described
 from bench.settings import Value
 from bench.storage import make_folder
 from bench.training.method import Method
@@ -38,9 +37,9 @@ class Unfit(InputError):
 
 
 @cache
-def _built_in_sample(task: type[Task]) -> Corpus:
+def _built_in_sample(name: str) -> Corpus:
     """It never changes, so a process writes and reads it once."""
-    return Corpus(task(), DataFolder(), True, {})
+    return Corpus(plugins.load_task(name), DataFolder(), True, {})
 
 
 def _overridden(job: Job, composition: Composition, task: Task, profile: str, resolved: Resolved) -> dict[str, Value]:
@@ -51,7 +50,9 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
     if resolved.settings.fine_tune != composition.resolve(task, profile, {}).settings.fine_tune:
         changed = fine_tune | changed
     if job.trials:  # a search leaves alone what the user has fixed, even at its default
-        changed |= {name: resolved.values[name] for name in resolved.ranges if name in job.options.settings}
+        fixed = {name: name.rpartition(".")[2] for name in job.options.settings}
+        values, ranges = resolved.values, resolved.ranges
+        changed |= {name: values.get(name, values[plain]) for name, plain in fixed.items() if plain in ranges}
     changed.pop("encoder", None)
     return changed
 
@@ -79,9 +80,11 @@ class Session:
         key = spec, repr((options.data, options.sample, options.pools))
         if key not in self._corpora:
             task, data = self.task(spec), DataFolder(options.data)
+            if isinstance(task, WrenchFolder):
+                say(task.scoring)
             data.sample &= not isinstance(task, OwnTask | WrenchFolder)  # it names its own files
             if options.sample and not options.pools and spec == task.name and plugins.is_built_in(type(task)):
-                self._corpora[key] = _built_in_sample(type(task))
+                self._corpora[key] = _built_in_sample(task.name)
             else:
                 self._corpora[key] = Corpus(task, data, options.sample, options.pools)
         return self._corpora[key]
@@ -106,13 +109,13 @@ class Session:
         if reason is not None:
             raise Unfit(composition.name, task.name, reason)
         make_folder(options.results, "name another with --results")
-        if any(method.needs.votes for method in resolved.methods):
-            # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
-            own = {
-                n: resolved.settings.encoder if corpus.sample else one.encoder
-                for n, one in described(task.labellers).items()
-            }
-            plan = replace(plan, describers={name: locate(own[name], DataFolder(options.data)) for name in own})
+        # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
+        describers = {
+            name: Describer.of(resolved.settings.encoder if corpus.sample else own.encoder, DataFolder(options.data))
+            for name, own in described(task.labellers).items()
+            if name in plan.labellers
+        }
+        plan = replace(plan, describers=describers)
         return replace(plan, encoder=plan.find_encoder()) if composition.needs_encoder else plan
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method]) -> dict[str, str]:

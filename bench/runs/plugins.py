@@ -164,9 +164,14 @@ def find(base: type[Plugin], name: str) -> type[Plugin]:
     raise InputError(unknown(kind, name, known.classes))
 
 
+def _folder_and_metric(spec: str | Path) -> tuple[Path, str]:
+    whole, (folder, _, metric) = Path(spec).expanduser(), str(spec).rpartition(":")
+    return (Path(folder).expanduser(), metric) if folder and not whole.is_dir() else (whole, "")
+
+
 def is_folder(spec: str | Path) -> bool:
     """A task's bare name is that task, even beside a folder of that name; but a newer one yields to a WRENCH folder."""
-    folder, tasks = Path(spec).expanduser(), registry(Task)
+    folder, tasks = _folder_and_metric(spec)[0], registry(Task)
     if isinstance(spec, Path) or spec not in tasks.classes:
         return folder.is_dir()
     return spec not in tasks.taken and (folder / "label.json").is_file()
@@ -184,7 +189,8 @@ def load_task(spec: str | Path | type[Task]) -> Task:
         if task.name in registry(Task).taken:
             raise InputError(f"{spec}: the name '{task.name}' is taken by a built-in task. Choose another.")
     elif is_folder(spec):
-        task = WrenchFolder(Path(spec).expanduser(), registry(Task).taken)
+        folder, metric = _folder_and_metric(spec)
+        task = WrenchFolder(folder, registry(Task).taken, metric)
     else:
         task = find(Task, str(spec))()
     try:

@@ -9,6 +9,7 @@ from bench.grouping import grouped
 from bench.profiles import profile_settings
 from bench.settings import LATER, SHARED, Settings, Value, Values, of_experiment, of_part, pick
 from bench.training.label_model import LabelModel
+from bench.training.learner import is_fitter
 from bench.training.method import Method, overrides
 
 
@@ -55,10 +56,9 @@ class Resolved:
 
     @property
     def ranges(self) -> dict[str, Sequence[Value]]:
-        """What `bench tune` searches: whatever the methods declare, less the settings that nothing here reads."""
+        """What `bench tune` searches: whatever the methods declare, less the network's where it is not the learner."""
         own = {name for method in self.methods for name in method.Options.model_fields}
-        # A plug-in that replaces fitting may read any of the engine's settings, but none is searched for it.
-        unread = Settings.model_fields if any(overrides(m, "fit") for m in self.methods) else self.ignored
+        unread = Settings.model_fields if any(map(is_fitter, self.methods)) else self.ignored
         declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
         return {name: values for name, values in declared.items() if name in own or name not in unread}
 
@@ -76,22 +76,23 @@ def resolve(
 ) -> Resolved:
     """profile < the methods' defaults for it < task < the task's settings for each method < flags.
 
-    A flag for one of the engine's settings that is `ignored` is checked, and then left out.
+    A value for one of the engine's settings that is `ignored` is checked, and then left out.
     """
     layers = [
         *(method.defaults.get(profile, {}) for method in classes),
         task.settings(profile),
         *(task.method_settings(profile, method.name) for method in classes),
+        flags,
     ]
     taken = LATER.intersection(name for method in classes for name in method.Options.model_fields)
-    given = of_part(SHARED, flags, taken)
+    given = _merged(SHARED, layers, taken)
     pick(Settings, given)
-    shared = _merged(SHARED, layers, taken) | {name: value for name, value in given.items() if name not in ignored}
+    shared = {name: value for name, value in given.items() if name not in ignored}
     # The rates and the many steps that suit a frozen encoder would wreck a trained one.
     trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune
     base = profile_settings("finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.codes))
     inherited = of_part("", base, taken)
-    methods = [method(pick(method.Options, inherited | _merged(method.name, [*layers, flags]))) for method in classes]
+    methods = [method(pick(method.Options, inherited | _merged(method.name, layers))) for method in classes]
     for model in (method for method in methods if isinstance(method, LabelModel)):
         for method in (method for method in methods if method.follows):
             method.label_model = model

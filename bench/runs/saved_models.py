@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from bench.data.documents import Segment
+from bench.data.labellers import CROWD
 from bench.display.console import warn
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
@@ -43,7 +44,7 @@ from bench.training.label_model import LabelModel
 from bench.training.method import Method, overrides
 from bench.training.replacement import Replacement, reads_vectors
 
-_EXPERIMENT = {"method", "method_source", "fingerprint", "sample", "labels", "gold", "pools", "protocol"}
+_EXPERIMENT = {"method", "method_source", "fingerprint", "sample", "labels", "gold", "pools", "protocol", "code_votes"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,12 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
     resolved = plan.resolved
     reads_votes = isinstance(model, Replacement) and model.method.needs.test_votes
     follows = model.method.label_model.name if isinstance(model, Replacement) and model.method.follows else None
-    labellers = {name: replace(own, encoder=encoder_name(own.encoder)) for name, own in plan.task.labellers.items()}
+    read = plan.labellers if reads_votes else []
+    labellers = {
+        name: replace(own, encoder=encoder_name(own.encoder), file=own.file and name)  # with no path
+        for name, own in plan.task.labellers.items()
+        if name in read
+    }
     with saving_lock(folder), replacing(folder) as scratch:
         scratch.mkdir()
         if isinstance(model, Classifier):
@@ -84,8 +90,8 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
                 model.encoder.save(model.encoder.load(), scratch / ENCODER)
                 extra = model.encoder.extra
         decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
-        for number, name in enumerate(described(labellers) if reads_votes else ()):
-            copy_files(plan.describers[name], scratch / describer_folder(number))
+        for number, name in enumerate(described(labellers)):
+            copy_files(plan.describers[name].files, scratch / describer_folder(number))
         called = [type(method) for method in resolved.methods if method.name in (fitter, decoder, follows)]
         write_held_out(scratch, held_out)
         save_file(arrays, scratch / WEIGHTS)
@@ -101,8 +107,9 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             fitter=fitter,
             decoder=decoder,
             label_model=follows,
-            labellers=labellers if reads_votes else {},
-            crowd=reads_votes and plan.task.crowd,
+            labellers=labellers,
+            readings={name: plan.describers[name].reading for name in described(labellers)},
+            crowd=CROWD in read,
             plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
             sources={method.name: source_digest(method) for method in called},
             experiment=digest(

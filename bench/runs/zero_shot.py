@@ -1,16 +1,31 @@
 """The votes of labellers that have `descriptions`. They need an encoder, so they are cast only when they are read."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bench.data.documents import Document, Segment
-from bench.data.labellers import Labeller, whole_text
+from bench.data.labellers import Labeller
+from bench.data.rule_votes import whole_text
+from bench.data.sources import DataFolder
 from bench.model.files import EncoderFiles
+from bench.model.hub import locate
+from bench.model.sentence_models import Reading, reading_of
 from bench.settings import Settings, pick
 
-# In fp32 on any device, since a vote must not depend on the machine.
-_SETTINGS = pick(Settings, {"pooling": "mean", "long_segments": "windows", "precision": "fp32"})
+
+@dataclass(frozen=True)
+class Describer:
+    """A labeller's encoder, and how it is read."""
+
+    files: EncoderFiles
+    reading: Reading
+
+    @classmethod
+    def of(cls, encoder: str, data: DataFolder) -> "Describer":
+        files = locate(encoder, data, as_sentence_model=True)
+        return cls(files, reading_of(files))
 
 
 def described(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
@@ -20,19 +35,23 @@ def described(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
 def zero_shot_votes(
     documents: Sequence[Document],
     labellers: Mapping[str, Labeller],
-    encoders: Mapping[str, EncoderFiles],
+    describers: Mapping[str, Describer],
     cached: bool = True,
 ) -> dict[str, list[str | None]]:
-    """For each labeller in `encoders`, the label whose description is nearest each document. An empty one gets none."""
+    """For each of the `describers`, the label whose description is nearest each document. An empty one gets none."""
     votes = {}
-    for name, files in encoders.items():
+    for name, describer in describers.items():
         from bench.model.encoder import Encoder  # with torch, which `bench data check` does not otherwise need
         from bench.model.tokens import ExtraTokens
 
-        vectors = Encoder.vectors if cached else Encoder.encode
-        labels, texts = list(labellers[name].descriptions), list(map(whole_text, documents))
-        segments = [Segment(text) for text in (*labellers[name].descriptions.values(), *texts)]
-        anchors, own = np.split(vectors(Encoder(files, ExtraTokens(), _SETTINGS), segments), [len(labels)])
+        reading, descriptions = describer.reading, labellers[name].descriptions
+        # In fp32 on any device, since a vote must not depend on the machine.
+        settings = pick(Settings, {"pooling": reading.pooling, "long_segments": "windows", "precision": "fp32"})
+        encoder = Encoder(describer.files, ExtraTokens(), settings)
+        labels, texts = list(descriptions), [whole_text(document.segments) for document in documents]
+        segments = [Segment(reading.query_prompt + words) for words in descriptions.values()]
+        segments += [Segment(reading.document_prompt + text) for text in texts]
+        anchors, own = np.split(encoder.vectors(segments) if cached else encoder.encode(segments), [len(labels)])
         nearest = (own @ anchors.T / np.linalg.norm(anchors, axis=1)).argmax(1)
         votes[name] = [labels[i] if text else None for i, text in zip(nearest, texts, strict=True)]
     return votes

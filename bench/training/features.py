@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from bench.data.documents import Document, Schema, Segment
 from bench.data.heads import Head
@@ -60,10 +60,10 @@ class Features:
 
 
 def last_layer_share(every: NDArray[Any], last: NDArray[Any], targets: NDArray[Any], freedom: int) -> float:
-    """The posterior mean of ρ, in a Gaussian process with the kernel (1 − ρ) × `every` + ρ × `last` + a constant.
+    """The likeliest ρ, in a Gaussian process with the kernel (1 − ρ) × `every` + ρ × `last` + a constant.
 
-    `targets` [N, K] have `freedom` independent columns. The kernel's scale is at its likeliest, and the noise and ρ are
-    summed over a grid: a mean moves less by chance than the likeliest ρ does.
+    `targets` [N, K] have `freedom` independent columns. The kernel's scale is at its likeliest, and the noise is
+    summed over a grid.
     """
     centred = targets - targets.mean(0)
     if not centred.any():
@@ -74,7 +74,7 @@ def last_layer_share(every: NDArray[Any], last: NDArray[Any], targets: NDArray[A
         totals = variances + _NOISES[:, None]
         misfit = (np.square(axes.T @ centred).sum(1) / totals).sum(1)
         evidence.append(logsumexp(-freedom / 2 * (len(targets) * np.log(misfit) + np.log(totals).sum(1))))
-    return float(softmax(evidence) @ _SHARES)
+    return float(_SHARES[np.argmax(evidence)])
 
 
 def _share_from(encoder: Encoder, schema: Schema, documents: Sequence[Document], layer: int) -> float:
@@ -98,7 +98,7 @@ def layer_emphasis(encoder: Encoder, schema: Schema, documents: Sequence[Documen
     Topics sit in the last layer, and form in the earlier ones. The gold among `documents` tells which a task is about
     or, if they have none, their soft targets. With neither, the last layer weighs as much as all layers together.
     """
-    if not encoder.settings.weigh_layers or encoder.settings.pooling in ("cls", "mean"):
+    if not encoder.settings.weigh_layers or encoder.settings.pooling not in ("last_four", "all_layers"):
         return 1.0
     one_layer = replace(encoder, settings=encoder.settings.model_copy(update={"pooling": "mean"}))
     width, layer = encoder.width, one_layer.width

@@ -81,7 +81,7 @@ class Fitting:
         """With `refit`, a method that trains on gold then runs again, with the validation gold as well."""
         run = self._run(methods, pools, Supervised())
         first = self._fit(methods, run, title, None)
-        if not (refit and any(not d.added and self._schema.is_gold(d) for d in first.documents)):
+        if not (refit and self._has_gold(first.documents)):
             return first
         first.predict(self._split.validation)
         self._split, self._refitting = self._split.with_validation_gold(self._schema), True
@@ -91,6 +91,9 @@ class Fitting:
             again = replace(self._run(methods, pools, Supervised()), _adapted_before=run._adapted)
             second = self._fit(methods, again, title, _Choice.of(first))
         return replace(first, model=second.model, documents=second.documents, notes=second.notes, refit=True)
+
+    def _has_gold(self, documents: Sequence[Document]) -> bool:
+        return any(not document.added and self._schema.is_gold(document) for document in documents)
 
     def _run(self, methods: Sequence[Method], pools: Pools, supervised: Supervised) -> Run:
         split = self._split
@@ -125,12 +128,15 @@ class Fitting:
         return replace(fitted, notes=run.notes | fitted.notes)
 
     def _continued(self, methods: Sequence[Method], run: Run, title: str, trainer: Trainer) -> Fitted:
-        """A trained encoder is too costly to train twice. It gets one more epoch of its last stage."""
+        """An encoder is too costly to train twice. The stages from the last with gold get one more epoch each."""
         calibration, before = trainer.classifier.calibration, len(trainer.documents)
         schedule, validation = self._schedule(methods, run, self._training_set(methods, run))
-        last = schedule.stages[-1]
-        last = replace(last, settings={**last.settings, "epochs": 1})
-        trainer.train(last, validation, title, schedule.views_of(len(schedule.stages) - 1))
+        with_gold = [i for i, stage in enumerate(schedule.stages) if self._has_gold(Schedule([stage]).documents)]
+        for number in range(max(with_gold, default=0), len(schedule.stages)):
+            stage = schedule.stages[number]
+            trainer.take_over(stage.losses)
+            stage = replace(stage, settings={**stage.settings, "epochs": 1})
+            trainer.train(stage, validation, title, schedule.views_of(number))
         trainer.classifier.calibration = calibration
         return Fitted(trainer.classifier, trainer.documents[before:], validation, run.notes | trainer.measured)
 

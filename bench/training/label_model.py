@@ -41,11 +41,15 @@ class LabelModel(Method):
         """[N, C]: each label's probability. `votes` has the columns that `fit_votes` saw."""
         raise NotImplementedError
 
+    @property
+    def learns_from_gold(self) -> bool:
+        return self.needs.gold and type(self).fit_head is not LabelModel.fit_head
+
     def heads(self, run: Run) -> Sequence[Head]:
         """Those on which a training document has a vote and, if it learns from gold, on which one has gold."""
         own = *run.train, *run.uncoded
         voted = [head for head in run.heads if any(unit.votes for unit in head.units(own))]
-        return [head for head in voted if not self.needs.gold or any(map(head.supervised, own))]
+        return [head for head in voted if not self.learns_from_gold or any(map(head.supervised, own))]
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         """From all the training documents, arrays whose names differ between heads."""
@@ -69,7 +73,7 @@ class LabelModel(Method):
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
         """If it learns from gold, gold stays, and it labels every other unit. A head with no votes keeps its gold."""
-        heads, keeps_gold = self.heads(run), self.needs.gold
+        heads, keeps_gold = self.heads(run), self.learns_from_gold
         present = {document.id: document for document in documents}
         gold = {name: document for name, document in present.items() if keeps_gold and not document.added}
         own = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]

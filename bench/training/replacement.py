@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bench.data.documents import Document, Schema
 from bench.data.heads import Head
-from bench.data.labellers import without_votes
+from bench.data.labellers import keeping_votes
 from bench.model.encoder import Encoder
 from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
@@ -40,7 +40,7 @@ class Replacement:
         if not documents:
             return []
         if not self.method.needs.test_votes:
-            documents = list(map(without_votes, documents))
+            documents = [keeping_votes(document, lambda _: False) for document in documents]
         own = None
         if self.encoder is not None:
             encoded = vectors(self.encoder, [segment for document in documents for segment in document.segments])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from bench.data.documents import Document, Schema
@@ -60,6 +60,13 @@ class Trainer:
     """Of all its stages."""
     classifier: Classifier = field(init=False)
     _at_start: dict[str, Tensor] = field(init=False)
+    _modules: dict[str, nn.Module] = field(default_factory=dict)
+
+    def take_over(self, losses: Sequence[Loss]) -> None:
+        """Gives losses that were made anew the parameters that those of their names have learnt."""
+        for loss in losses:
+            if loss.module is not None and loss.name in self._modules:
+                loss.module.load_state_dict(self._modules[loss.name].state_dict())
 
     def _settings(self, stage: Stage) -> Settings:
         if fixed := stage.settings.keys() - _OF_A_STAGE:
@@ -149,6 +156,7 @@ class Trainer:
             )
         kept = self.history.curve[self.history.best_epoch - 1]
         self.measured |= {loss.name: kept[loss.name] for loss in losses if not loss.trains and loss.name in kept}
+        self._modules |= {loss.name: loss.module for loss in losses if loss.module is not None}
         self.documents += documents
 
     def _run(self, objective: Classification, settings: Settings, two_parts: bool, title: str) -> None:

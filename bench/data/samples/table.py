@@ -1,11 +1,12 @@
 """A synthetic table in the own-data format, for any schema."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from bench.data.documents import Schema
+from bench.data.documents import Document, Schema, Segment, Vote
+from bench.data.labellers import Labeller, with_code_votes, with_votes
 from bench.data.samples.text import SampleText
 from bench.data.tables.rows import write_table
 from bench.logic.crisp import broken
@@ -65,3 +66,22 @@ def write_sample_table(
                     (*facts, schema.coded_role or "", words, (";".join(codes) or "none") if number < gold else "")
                 )
     write_table(path, ("document", "split", "label", "role", "text", "codes"), rows)
+
+
+def with_sample_votes(
+    documents: Sequence[Document], schema: Schema, labellers: Mapping[str, Labeller], crowd: bool
+) -> list[Document]:
+    """Made-up votes, for the labellers whose real ones are in a user's tables."""
+    text, workers = SampleText("votes"), {f"worker {i}": Labeller(file="votes") for i in range(3 if crowd else 0)}
+    voters = {name: own for name, own in {**labellers, **workers}.items() if own.column or own.file}
+    on_codes = [n for n, own in voters.items() if own.on_codes(schema) or (own.file and schema.codes and not own.on)]
+    on_label = {name: [text.vote(d.label, schema.labels) for d in documents] for name in voters if name not in on_codes}
+
+    def votes(segment: Segment) -> dict[str, Vote]:
+        cast = {name: text.vote(";".join(sorted(segment.codes or ())), ("", *schema.codes)) for name in on_codes}
+        return {name: frozenset(vote.split(";")) - {""} for name, vote in cast.items() if vote is not None}
+
+    return [
+        with_code_votes(document, {i: votes(document.segments[i]) for i in schema.coded_positions(document)})
+        for document in with_votes(documents, on_label)
+    ]

@@ -11,11 +11,12 @@ _TICKS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": 
 
 def parse_codes(row: Row, schema: Schema, column: str = "codes") -> frozenset[str] | None:
     """A `codes` cell: `none` is annotated with no code, and empty is not annotated."""
-    names = [name.strip() for name in row[column].split(";") if name.strip()]
+    cell = row.cell(column, lists=True)
+    names = [name.strip() for name in cell.split(";") if name.strip()]
     nothing = [name for name in names if caseless(name) in ("none", "no_code")]
     if nothing and len(nothing) < len(names):
         raise row.error("'none' stands beside a code. Keep one or the other.")
-    declared, ticks = set(map(caseless, schema.codes)), re.split(r"[;,\s]+", caseless(row[column]).strip("[]() "))
+    declared, ticks = set(map(caseless, schema.codes)), re.split(r"[;,\s]+", caseless(cell).strip("[]() "))
     if (
         len(ticks) > 1
         and set(ticks) <= {"0", "1", "true", "false"}

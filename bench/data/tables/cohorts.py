@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from bench.data.documents import Document, Schema, Segment
+from bench.data.labellers import Labeller, columns_of
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.ids import check_ids
-from bench.data.tables.order import in_order, warn_of_midnight, warn_of_repeats
+from bench.data.tables.order import in_order, ordering, warn_of_midnight, warn_of_repeats
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.segments import MAX_SEGMENTS, text_of
-from bench.data.tables.votes import VOTE_COLUMNS, require_vote_columns, vote_columns, votes_of
+from bench.data.tables.vote_files import VOTE_COLUMNS, Kept, join_votes
+from bench.data.tables.votes import code_votes_of, require_vote_columns, vote_columns, votes_of
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
+from bench.grouping import grouped
 
 COLUMNS = ("document", "text", "title", "role", "order")
 
@@ -31,6 +35,19 @@ def _kept(path: Path, rows: Sequence[Row], where: Mapping[str, Sequence[str]]) -
     if where:
         say(f"--where keeps {len(kept):,} of {plural(len(rows), 'row')}.")
     return kept
+
+
+def _id(row: Row) -> str:
+    return row["document"] if "document" in row else str(row.number)
+
+
+def _positions(every: Sequence[Row], kept: Sequence[Row]) -> Kept:
+    """A file of votes counts a document's segments before any are filtered out."""
+    numbers, found = {row.number for row in kept}, {}
+    for name, rows in grouped(every, _id).items():
+        places = count()
+        found[name] = [next(places) if rows[i].number in numbers else None for i in ordering(rows)]
+    return found
 
 
 def _gold_codes(row: Row, column: str | None, schema: Schema) -> frozenset[str] | None:
@@ -52,14 +69,16 @@ def read_cohort(
     dialect: Dialect,
     by: str | None,
     where: Mapping[str, Sequence[str]],
-    voters: Mapping[str, str],
+    labellers: Mapping[str, Labeller],
     gold: str | None = None,
+    vote_files: Mapping[str, Path] | None = None,
 ) -> tuple[list[Document], dict[str, list[str]]]:
     """The documents, and for each id the values that its rows have in the column `by`.
 
-    `voters` maps each labeller whose votes are needed to its column. The column `gold` has labels or, on a
-    task with none, codes.
+    They have the votes in the columns of the `labellers`, and those in the `vote_files`. The column `gold` has labels
+    or, on a task with none, codes.
     """
+    voters = columns_of(labellers)
     needed = [
         "text",
         *(["role"] if schema.coded_role else []),
@@ -69,7 +88,8 @@ def read_cohort(
     ]
     votes = vote_columns(voters)
     dialect = replace(dialect, columns={**dialect.columns, **votes})
-    rows = _kept(path, list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *votes), dialect)), where)
+    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *votes), dialect))
+    rows = _kept(path, every, where)
     require_vote_columns(rows[:1], voters)
     if "document" not in rows[0]:
         warn(
@@ -79,10 +99,11 @@ def read_cohort(
     drafts: defaultdict[str, list[tuple[Row, Segment]]] = defaultdict(list)
     for row in rows:
         role = caseless(row.required("role") if schema.coded_role else row["role"]) if schema.codes else ""
-        draft = drafts[row.required("document") if "document" in row else str(row.number)]
+        draft = drafts[row.required("document") if "document" in row else _id(row)]
         if schema.codes and len(draft) == MAX_SEGMENTS:
             raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-        draft.append((row, replace(text_of(row), role=role or None, codes=_gold_codes(row, gold, schema))))
+        cast = code_votes_of(row, role or None, voters, schema)
+        draft.append((row, replace(text_of(row), role=role or None, codes=_gold_codes(row, gold, schema), votes=cast)))
     check_ids({name: draft[0][0] for name, draft in drafts.items()}, "document")
     warn_of_repeats(drafts.values())
     warn_of_midnight(drafts.values())
@@ -95,6 +116,9 @@ def read_cohort(
         )
         for name, draft in drafts.items()
     ]
+    kept: Kept = _positions(every, rows) if where and vote_files and schema.codes else {}
+    for name, file in (vote_files or {}).items():
+        documents = join_votes(documents, file, schema, dialect, labellers, name, kept)
     if schema.coded_role and not any(map(schema.coded_positions, documents)):
         raise InputError(f"{path}: no row has the coded role '{schema.coded_role}'. Fix the role column.")
     if not by:

@@ -31,14 +31,18 @@ def _moment(row: Row) -> tuple[str, float]:
 
 def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
     """One document's segments, by their `order` cells."""
-    rows, segments = zip(*pairs, strict=True)
+    return tuple(pairs[i][1] for i in ordering([row for row, _ in pairs]))
+
+
+def ordering(rows: Sequence[Row]) -> Sequence[int]:
+    """The places of one document's rows, first to last."""
     if not any(row["order"] for row in rows):
-        return segments
+        return range(len(rows))
     moments = [_moment(row) for row in rows]
     for row, (kind, _) in zip(rows, moments, strict=True):
         if kind != moments[0][0]:
             raise row.error(f"'order' is {kind} here, and {moments[0][0]} in {rows[0].place}. Use one kind.")
-    return tuple(segments[i] for i in sorted(range(len(rows)), key=moments.__getitem__))
+    return sorted(range(len(rows)), key=moments.__getitem__)
 
 
 def warn_of_midnight(documents: Iterable[Sequence[tuple[Row, Segment]]]) -> None:

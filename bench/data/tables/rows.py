@@ -49,13 +49,17 @@ class Row:
     """The table's own names, in lowercase."""
 
     def __getitem__(self, column: str) -> str:
+        return self.cell(column, lists=column == "codes")
+
+    def cell(self, column: str, lists: bool) -> str:
+        """With `lists`, a list is read as its items joined by `;`, and an empty one as `none`."""
         index = self._columns.get(column)
         cell = "" if index is None else self._cells[index]
         if type(cell) is str:
             return cell.strip()
         if isinstance(cell, Unreadable):
             raise self.error(f"'{column}' holds {cell}.")
-        if isinstance(cell, Listed) and column != "codes" and cell.size != 1:
+        if isinstance(cell, Listed) and not lists and cell.size != 1:
             if cell.size:
                 raise self.error(f"'{column}' holds a list. Give each item a row, and a one-hot label its name.")
             return ""

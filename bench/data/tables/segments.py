@@ -15,7 +15,8 @@ from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.ids import check_ids, loosely
 from bench.data.tables.order import in_order, warn_of_midnight, warn_of_repeats
 from bench.data.tables.rows import Row, read_table
-from bench.data.tables.votes import VOTE_COLUMNS, require_vote_columns, vote_columns, votes_of
+from bench.data.tables.vote_files import VOTE_COLUMNS
+from bench.data.tables.votes import code_votes_of, require_vote_columns, vote_columns, votes_of
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
@@ -60,7 +61,7 @@ def text_of(row: Row) -> Segment:
     return Segment(row["text"], title=row["title"])
 
 
-def _segment(row: Row, schema: Schema) -> Segment:
+def _segment(row: Row, schema: Schema, voters: Mapping[str, Labeller]) -> Segment:
     if not schema.codes:
         return text_of(row)
     role = caseless(row.required("role") if schema.coded_role else row["role"]) or None
@@ -69,7 +70,7 @@ def _segment(row: Row, schema: Schema) -> Segment:
         if codes:
             raise row.error(f"it has codes, but only the role '{schema.coded_role}' is coded. Fix its role or codes.")
         codes = None
-    return replace(text_of(row), role=role, codes=codes)
+    return replace(text_of(row), role=role, codes=codes, votes=code_votes_of(row, role, voters, schema))
 
 
 def _rows(path: Path, schema: Schema, dialect: Dialect, code_columns: bool, votes: Mapping[str, str]) -> Iterator[Row]:
@@ -116,7 +117,7 @@ def read_documents(
                 raise row.error(f"this document is also in {draft.first.place}. Keep each document in one file.")
             if schema.codes and len(draft.segments) == MAX_SEGMENTS:
                 raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-            draft.segments.append((row, _segment(row, schema)))
+            draft.segments.append((row, _segment(row, schema, voters)))
             _note_facts(draft, row, schema)
         samples.append(row)
     require_vote_columns(samples, voters)

@@ -1,19 +1,13 @@
-"""Votes in a user's tables: a column for each labeller, or a file with a row for each vote."""
+"""Votes in the columns of a user's table, a column for each labeller."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
-from bench.data.documents import Document, Schema
-from bench.data.tables.dialects import Dialect
-from bench.data.tables.ids import check_ids, loosely
-from bench.data.tables.rows import Row, read_table
-from bench.display.console import plural, warn
+from bench.data.documents import Schema, Vote
+from bench.data.labellers import Labeller
+from bench.data.tables.codes import parse_codes
+from bench.data.tables.rows import Row
 from bench.exceptions import InputError
-
-VOTE_COLUMNS = ("labeller", "vote")
-"""Under [columns], these name those of the votes file."""
 
 
 def parse_vote(row: Row, column: str, schema: Schema) -> str | None:
@@ -26,67 +20,37 @@ def parse_vote(row: Row, column: str, schema: Schema) -> str | None:
     )
 
 
-def vote_columns(columns: Mapping[str, str]) -> dict[str, str]:
-    """From labeller → column, the names under which a table's reader finds them."""
-    return {f"vote {name}": column for name, column in columns.items()}
+def vote_columns(voters: Mapping[str, Labeller]) -> dict[str, str]:
+    """The names under which a table's reader finds the labellers' columns."""
+    return {f"vote {name}": labeller.column or "" for name, labeller in voters.items()}
 
 
-def votes_of(rows: Sequence[Row], labellers: Collection[str], schema: Schema) -> dict[str, str]:
-    """Of one document. A vote may stand on any or all of its rows."""
+def votes_of(rows: Sequence[Row], voters: Mapping[str, Labeller], schema: Schema) -> dict[str, str]:
+    """On one document's label. A vote may stand on any or all of its rows."""
     found: dict[str, tuple[str, Row]] = {}
+    names = [name for name, labeller in voters.items() if not labeller.on_codes(schema)]
     for row in rows:
-        for name in labellers:
+        for name in names:
             vote = parse_vote(row, f"vote {name}", schema)
             if vote is not None and found.setdefault(name, (vote, row))[0] != vote:
                 raise row.error(f"'{name}' gave this document another vote in {found[name][1].place}. Keep one.")
     return {name: vote for name, (vote, _) in found.items()}
 
 
-def require_vote_columns(samples: Sequence[Row], columns: Mapping[str, str]) -> None:
+def code_votes_of(row: Row, role: str | None, voters: Mapping[str, Labeller], schema: Schema) -> dict[str, Vote]:
+    """On one segment's codes. As in the gold, `none` on a row of another role says nothing."""
+    cells = {name: parse_codes(row, schema, f"vote {name}") for name, own in voters.items() if own.on_codes(schema)}
+    if schema.coded_role in (None, role):
+        return {name: vote for name, vote in cells.items() if vote is not None}
+    if name := next(filter(cells.get, cells), None):
+        raise row.error(f"'{name}' votes here, but only the role '{schema.coded_role}' is coded. Empty that cell.")
+    return {}
+
+
+def require_vote_columns(samples: Sequence[Row], voters: Mapping[str, Labeller]) -> None:
     """`samples` has a row of each table."""
-    for name, column in columns.items():
+    for name, labeller in voters.items():
         if not any(f"vote {name}" in row for row in samples):
             raise InputError(
-                f"{samples[0].file}: no column '{column}', which holds the votes of the labeller '{name}'."
+                f"{samples[0].file}: no column '{labeller.column}', which holds the votes of the labeller '{name}'."
             )
-
-
-def join_votes(
-    documents: Sequence[Document], path: Path, schema: Schema, dialect: Dialect, declared: Collection[str]
-) -> list[Document]:
-    """Adds the votes of a table `document,labeller,label`."""
-    votes: dict[str, dict[str, str]] = {document.id: {} for document in documents}
-    bare, seen = set(map(loosely, votes)), dict[tuple[str, str], int]()
-    workers: dict[str, Row] = {}
-    strays, voting, silent = [], set[str](), set[str]()
-    # The main table's name for `label` is that of the gold, which such an export may also hold.
-    names = {
-        "vote": "label",
-        **{name: dialect.columns[name] for name in ("document", *VOTE_COLUMNS) if name in dialect.columns},
-    }
-    for row in read_table(
-        path, VOTE_COLUMNS[::-1], ("document",), replace(dialect, sheet=None, first_row=0, columns=names)
-    ):
-        if "document" not in row:
-            raise InputError(f"{path}: no column 'document'. Rename the column of the documents' ids.")
-        document, labeller, vote = row.required("document"), row.required("labeller"), parse_vote(row, "vote", schema)
-        if labeller in declared:
-            raise row.error("this labeller has the name of one under [labellers]. Rename one of them.")
-        if (first := seen.setdefault((document, labeller), row.number)) != row.number:
-            raise row.error(f"this labeller has voted on this document in row {first}. Keep one vote.")
-        if document not in votes:
-            if loosely(document) in bare:
-                raise row.error(
-                    "this id differs from a document's only in spelling, as by leading zeros or .0. Export ids as text."
-                )
-            strays.append(row.number)
-        elif vote is not None:
-            votes[document][labeller] = vote
-        workers.setdefault(labeller, row)
-        (silent if vote is None else voting).add(labeller)
-    check_ids(workers, "labeller")
-    if strays:
-        warn(f"{path} has {plural(len(strays), 'vote')} for unknown documents (first: row {strays[0]}), left out.")
-    if never := silent - voting:
-        warn(f"{path} has {plural(len(never), 'labeller')} with no vote at all.")
-    return [replace(document, votes={**document.votes, **votes[document.id]}) for document in documents]

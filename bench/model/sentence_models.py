@@ -1,0 +1,58 @@
+"""How a sentence-transformers model says that it is to be read: its pooling, and its prompts."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.exceptions import InputError
+from bench.model.files import EncoderFiles
+
+_POOLINGS = {"cls": "cls", "mean": "mean", "mean_sqrt_len_tokens": "mean", "max": "max", "lasttoken": "last"}
+"""A cosine does not see a vector's length, so dividing by the root of the length is the mean."""
+_OLDER_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The defaults are for an encoder that declares nothing."""
+
+    pooling: str = "mean"
+    query_prompt: str = ""
+    document_prompt: str = ""
+
+
+def _load(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _pooling(folder: Path, name: str) -> str:
+    modules = {module["type"].rpartition(".")[2]: module["path"] for module in _load(folder / "modules.json")}
+    if others := modules.keys() - {"Transformer", "Pooling", "Normalize"}:
+        raise InputError(f"`descriptions` cannot use '{name}', which has a {min(others)} module. Name another encoder.")
+    config = _load(folder / modules["Pooling"] / "config.json")
+    ticked = [key.removeprefix("pooling_mode_") for key in config if key.startswith("pooling_mode_") and config[key]]
+    named = config.get("pooling_mode") or [_OLDER_NAMES.get(mode, mode) for mode in ticked]
+    modes = [named] if isinstance(named, str) else named
+    if len(modes) != 1 or modes[0] not in _POOLINGS or not config.get("include_prompt", True):
+        raise InputError(
+            f"`descriptions` cannot use '{name}': it pools otherwise than by one of the first, last, mean or largest "
+            "of all tokens. Name another encoder."
+        )
+    return _POOLINGS[modes[0]]
+
+
+def reading_of(files: EncoderFiles) -> Reading:
+    if not (files.folder / "modules.json").is_file():
+        return Reading()
+    try:
+        path = files.folder / "config_sentence_transformers.json"
+        config = _load(path) if path.is_file() else {}
+        prompts = config.get("prompts") or {}
+        usual = prompts.get(config.get("default_prompt_name"), "")
+        document = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), usual)
+        return Reading(_pooling(files.folder, files.name), prompts.get("query") or usual, document)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(
+            f"The sentence-transformers files of '{files.name}' are missing or damaged. Download or save it again."
+        ) from None

@@ -1,0 +1,62 @@
+"""The votes on a new cohort, for a saved model that reads them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.data.documents import Document
+from bench.data.labellers import CROWD, voters_of, with_votes
+from bench.data.rule_votes import with_rule_votes
+from bench.data.votes import labeller_hash
+from bench.display.console import plural, warn
+from bench.exceptions import InputError
+from bench.model.files import in_folder
+from bench.model.sentence_models import Reading
+from bench.records.manifest import Manifest
+from bench.records.model_folder import describer_folder, require_whole
+from bench.runs.options import Location, Names
+from bench.runs.zero_shot import Describer, described, zero_shot_votes
+from bench.training.method import Arrays
+
+
+def vote_files(manifest: Manifest, given: Names | None) -> dict[str, Path]:
+    """Labeller → its file. Where the model reads several files, each is given as NAME=FILE."""
+    needed = {name: name for name, own in manifest.labellers.items() if own.file}
+    if manifest.crowd:
+        needed["crowd"] = CROWD
+    specs: Sequence[Location] = [given] if isinstance(given, str | Path) else given or []
+    if specs and not needed:
+        raise InputError(f"--votes: {manifest.method} of {manifest.task} reads no file of votes. Leave it out.")
+    files = {}
+    for spec in specs:
+        name, _, file = str(spec).partition("=")
+        if name not in needed:
+            name, file = next(iter(needed)) if len(needed) == 1 else "", str(spec)
+        files[needed.get(name, "")] = Path(file).expanduser()
+    if files.keys() != set(needed.values()) or len(files) < len(specs):
+        whose = "a crowd's votes" if [*needed] == ["crowd"] else f"the votes of {', '.join(needed)} from a file"
+        flags = " ".join(f"--votes {name}=FILE" for name in needed) if len(needed) > 1 else "--votes FILE"
+        raise InputError(f"{manifest.method} reads {whose}. Give the cohort's with {flags}.")
+    return files
+
+
+def with_computed_votes(documents: Sequence[Document], manifest: Manifest, folder: Path) -> list[Document]:
+    """Those of keywords, patterns and descriptions. Only a model that reads votes has labellers."""
+    labellers = manifest.labellers
+    if described(labellers):
+        require_whole(folder, manifest)
+    describers = {
+        name: Describer(in_folder(folder / describer_folder(i)), manifest.readings.get(name, Reading()))
+        for i, name in enumerate(described(labellers))
+    }
+    zero_shot = zero_shot_votes(documents, labellers, describers, cached=False)
+    return with_votes(with_rule_votes(documents, labellers, manifest.task_schema), zero_shot)
+
+
+def warn_of_strangers(documents: Sequence[Document], manifest: Manifest, arrays: Arrays) -> None:
+    """Of voters that the model has not met."""
+    polls = [array for name, array in arrays.items() if name.endswith("columns") and array.ndim == 2]
+    known = {name for columns in polls for name in columns[:, 0].tolist()}
+    strangers = [voter for voter in voters_of(documents) if labeller_hash(voter) not in known]
+    if polls and strangers and manifest.label_model != "vote":
+        fate = "A plug-in may leave their votes out." if manifest.plug_ins else "Each counts as an average labeller."
+        warn(f"The cohort has votes of {plural(len(strangers), 'labeller')} that the model has not met. {fate}")
