@@ -153,6 +153,9 @@ class Metal(_NaiveBayes):
         moments.setdiag(0)
         scale, askable = max(moments.power(2).sum(), 1e-12), ~votes.rules[votes.labellers, None]
         together, own_blocks = _pairs(votes)
+        # Workers who share a few documents are fitted exactly, noise and all. This is the share that is such noise.
+        # It counts squared, so only where it is large.
+        noise = (moments * (together != 0)).sum() / size / scale
         # Two who are asked vote together only as often as they are asked together, which may be never.
         moments += moments * together - moments * (together != 0)
         corrections = (together.power(2) - own_blocks).tocoo()
@@ -179,6 +182,6 @@ class Metal(_NaiveBayes):
         # a free fit leaves unexplained sets how firmly a second is held near the start.
         solver = {"jac": True, "method": "L-BFGS-B", "options": {"gtol": 1e-9, "maxiter": 300}}
         unexplained = minimize(cost, start.ravel(), (1e-6 / len(start),), **solver).fun
-        found = minimize(cost, start.ravel(), (3 * max(unexplained, 1e-6) / len(start),), **solver)
+        found = minimize(cost, start.ravel(), (3 * max(unexplained, noise**2, 1e-6) / len(start),), **solver)
         chances = rates * softmax(found.x.reshape(start.shape), axis=1) / prior
         return {"start": np.log(prior), "evidence": np.log(chances.clip(_TINY)), "chances": chances}

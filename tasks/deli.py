@@ -68,7 +68,7 @@ class Deli(rmhd.WithForums):
     """Seven codes on 5,000 utterances of 183 group chats, with three LLMs' votes."""
 
     name = "deli"
-    citation = "Karadzhov, Stafford and Vlachos 2023, arXiv 2108.05271"
+    citation = "Karadzhov, Stafford and Vlachos 2023, Proceedings of the ACM on Human-Computer Interaction 7(CSCW2)"
     schema = Schema(
         codes=(*_TYPES.values(), *_TARGETS.values()),
         rules={

@@ -39,6 +39,10 @@ def test_yangs_methods_meet_it_with_a_fine_tuned_encoder(method):
     assert {"tap": "encoder", "mvl": "gradient", "pl_": "training set"}[method[:3]] in result["passed"]["clpsych_a"]
 
 
+def test_relabels_teacher_meets_it_on_labels_and_on_codes():
+    assert bench.check("relabel+alone", ["youtube", "deli", "p4g"])["failed"] == []
+
+
 def test_a_composition_meets_it_under_the_conversation_papers_profile():
     result = bench.check("tap+mvl_ksum+rules+constrained", "annomi", profile="paper")
     assert result["passed"] == {"annomi": ["encoder", "training set", "gradient", "predictions"]}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench import Document, Schema, Votes
+from bench import Document, Head, Poll, Schema, Votes
 from bench.methods.cosine import sharpened
 from bench.methods.label_models import DawidSkene, Metal, Vote
 from support import OPEN_DATA, needs_open_data
@@ -63,3 +63,45 @@ def test_the_label_models_alone_give_wrenchs_figures(task):
     scores = {row["method"]: row["score"] for row in result["summary"]}
     assert round(scores["vote+alone"], 4) == vote
     assert scores["dawid_skene+alone"] == pytest.approx(dawid_skene, abs=1.01 / rows)
+
+
+def accuracy(kind, documents, truth, declared=None, new=None):
+    poll = Poll.of(Head.of(SCHEMA)[0], documents, declared=declared)
+    model, votes = kind(kind.Options()), next(poll.questions())
+    return np.mean(
+        model.predict_votes(model.fit_votes(votes), Votes.of(SCHEMA, new or documents, votes.columns)).argmax(1)
+        == truth
+    )
+
+
+@pytest.mark.parametrize("kind", [DawidSkene, Metal])
+@pytest.mark.parametrize("size", [12, 60, 2000])
+@pytest.mark.parametrize("rare_rule", [False, True])
+def test_one_perfect_labeller_stays_perfect(kind, size, rare_rule):
+    truth = np.array([2, 1, 0, 0, 0, 0] * (size // 6))
+    rule = [{"rule": "c"} if rare_rule and i % 60 == 0 else {} for i in range(len(truth))]
+    documents = [Document("", (), votes={"llm": "abc"[k], **own}) for k, own in zip(truth, rule, strict=True)]
+    assert accuracy(kind, documents, truth) == 1
+
+
+def teams(seed, teams, prefix=""):
+    """Each document is seen by one team of three workers, who are 80% right."""
+    draw = np.random.default_rng(seed)
+    truth = draw.integers(0, 3, 600)
+    cast = (truth[:, None] + np.where(draw.random((600, 3)) < 0.8, 0, draw.integers(1, 3, (600, 3)))) % 3
+    votes = [{f"{prefix}{i % teams}-{j}": "abc"[k] for j, k in enumerate(row)} for i, row in enumerate(cast)]
+    return [Document("", (), votes=own) for own in votes], truth
+
+
+@pytest.mark.parametrize("kind", [DawidSkene, Metal])
+@pytest.mark.parametrize("count", [3, 100])
+@pytest.mark.parametrize("declared", [None, ()], ids=["columns", "crowd"])
+def test_a_worker_who_was_never_asked_is_missing_data(kind, count, declared):
+    documents, truth = teams(0, count)
+    assert accuracy(kind, documents, truth, declared) > accuracy(Vote, documents, truth) - 0.03
+
+
+@pytest.mark.parametrize("kind", [DawidSkene, Metal])
+def test_workers_that_a_label_model_has_not_met_count_as_average_ones(kind):
+    new, truth = teams(1, 3, "new")
+    assert accuracy(kind, teams(0, 3)[0], truth, (), new) > accuracy(Vote, new, truth) - 0.03

@@ -18,6 +18,7 @@ from bench.training.fitting import Fitting
 from support import fitted, plan_of, probabilities, write, write_csv
 
 NEW = ["vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "fixmatch", "setfit", "mixed", "confident"]
+ON_CODES = [name for name in NEW if name not in ("cosine", "fixmatch", "setfit")]
 WORDS = [[f"{kind}{i}" for i in range(15)] for kind in "abc"]
 
 
@@ -89,8 +90,10 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
     assert not any(document.label for document in split.uncoded)
 
 
-@pytest.mark.parametrize("method", NEW)
-def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder, monkeypatch, method):
+@pytest.mark.parametrize(
+    ("method", "task"), [*((name, "youtube") for name in NEW), *((name, "deli") for name in ON_CODES)]
+)
+def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder, monkeypatch, method, task):
     options = {
         "sample": True,
         "seeds": 0,
@@ -98,7 +101,7 @@ def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder,
         "gold": 20,
         "settings": {"epochs": 3, "min_epoch_steps": 3},
     }
-    (whole,) = bench.run(method, "youtube", results="whole", **options)["runs"]
+    (whole,) = bench.run(method, task, results="whole", **options)["runs"]
     save = Checkpoint.save
 
     def stopping(self, state):
@@ -106,9 +109,9 @@ def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder,
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "save", stopping)
-    for _ in range(20):
+    for _ in range(30):
         with contextlib.suppress(KeyboardInterrupt):
-            (resumed,) = bench.run(method, "youtube", results="resumed", **options)["runs"]
+            (resumed,) = bench.run(method, task, results="resumed", **options)["runs"]
             break
     assert (resumed["curve"], resumed["resumed_from_epoch"]) == (whole["curve"], len(whole["curve"]))
     assert np.array_equal(*(next(iter(probabilities(name).values())) for name in ("whole", "resumed")))

@@ -114,3 +114,21 @@ def test_a_plug_ins_setting_with_a_newer_name_reaches_no_other_method(quick):
     options = {**quick, "settings": {"refit": "mine"}, "seeds": 0, "dry_run": True}
     planned = bench.sweep("baseline,parts.py:first", "cssrs", **options)["planned"]
     assert [run["overridden"] for run in planned] == [{}, {"refit": "mine"}]
+
+
+def test_compare_takes_the_baseline_that_set_names_beside_a_learner_that_ignores_it(quick):
+    for settings in ({"epochs": 1}, {"epochs": 1, "lr": 0.03}):
+        bench.run("baseline,tfidf", "youtube", seeds=0, **{**quick, "settings": settings})
+    assert "lr=0.03" in bench.compare("baseline", "tfidf", "youtube", settings={"lr": 0.03})["a"]
+
+
+def test_a_search_with_a_parts_setting_fixed_has_a_key_of_its_own(quick):
+    def planned(**settings):
+        return bench.tune("baseline", "youtube", seeds=0, dry_run=True, **{**quick, "settings": settings})["planned"]
+
+    assert planned(**{"shared.lr": 0.001})[0]["overridden"] == {"shared.lr": 0.001} != planned()[0]["overridden"]
+
+
+def test_what_trains_the_encoder_before_a_learner_reads_the_networks_settings(quick):
+    assert plan_of("setfit+linear", "youtube", **quick).overridden == quick["settings"]
+    assert plan_of("tap+linear", "youtube", **quick).overridden == {}

@@ -34,6 +34,11 @@ def lines(encoder, tmp_path_factory):
     return {
         "fine-tuned": [*own, "--method=mvl_word_mask,rules,tap", "--set=fine_tune=True"],
         "frozen": [*own, "--method=all", "--set=fine_tune=False"],
+        "codes": [
+            *run,
+            "--task=deli",
+            "--method=vote,dawid_skene+then_gold,metal+mixed,confident,relabel,relabel+alone,alone",
+        ],
         "votes": [*votes, "--method=vote,dawid_skene+then_gold,metal+alone,relabel,fixmatch,setfit,cosine"],
     }
 
@@ -66,9 +71,10 @@ def test_two_ranks_give_the_one_process_result(lines, on_two_ranks, cli, case):
     assert_same_probabilities(results, "one", 2e-4)
 
 
-def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two_ranks, cli):
-    runs, results = on_two_ranks["votes"]
-    assert len(runs) == len(cli(*lines["votes"], "--results=one").json["runs"]) == 7
+@pytest.mark.parametrize("case", ["votes", "codes"])
+def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two_ranks, cli, case):
+    runs, results = on_two_ranks[case]
+    assert len(runs) == len(cli(*lines[case], "--results=one").json["runs"]) == 7
     assert_same_probabilities(results, "one", 2e-3)
 
 

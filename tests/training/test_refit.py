@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import bench
-from bench import Method, Needs
+from bench import LabelModel, Loss, Method, Needs, Stage
 from bench.runs.fits import fit, forget
+from bench.training.trainer import Trainer
 from support import fitted, plan_of, probabilities
 
 BRIEF = {"epochs": 3, "min_epoch_steps": 4}
@@ -111,3 +113,41 @@ def test_with_a_refit_hidden_and_test_gold_still_change_no_prediction(encoder, m
         forget(plan)
         found.append([item.labels for item in model.predict(own.test)])
     assert model.refit and np.array_equal(*found)
+
+
+def test_a_fine_tuned_encoder_goes_on_from_its_last_stage_with_gold_and_keeps_a_losss_own_head(encoder, monkeypatch):
+    heads, stages, train = [], [], Trainer.train
+
+    class Headed(Method):
+        name = "headed"
+
+        def losses(self, run):
+            heads.append(head := torch.nn.Linear(run.width, 1))
+            return [
+                Loss("own", lambda output, _: (head(output.documents)[:, 0] - 5) ** 2, lambda b: b.gold, module=head)
+            ]
+
+        def later_stages(self, run):
+            return [Stage([replace(document, target=(0.5, 0.5), added=True) for document in run.uncoded])]
+
+    def watched(self, stage, *rest):
+        stages.append((sum(not document.added for document in stage.documents), heads[-1].bias.item()))
+        train(self, stage, *rest)
+
+    monkeypatch.setattr(Trainer, "train", watched)
+    fitted(Headed, "youtube", sample=True, encoder=encoder, profile="finetune", gold=8, settings=BRIEF)
+    gold, biases = zip(*stages, strict=True)
+    assert gold == (6, 0, 8, 0)
+    assert biases[0] != biases[1] == biases[2]
+
+
+def test_a_label_model_that_restates_its_needs_still_trains_on_no_gold(quick):
+    class Restating(LabelModel):
+        name = "restating"
+        needs = Needs(labels=True, votes=True)
+
+        def predict_votes(self, arrays, votes):
+            return votes.shares
+
+    found, _ = fitted(Restating, "youtube", **quick)
+    assert not found.refit and all(document.added and document.votes for document in found.documents)

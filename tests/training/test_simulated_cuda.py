@@ -20,9 +20,20 @@ def run(method, task, encoder, profile="finetune", **settings):
     return bench.run(method, task, settings={**BRIEF, **settings}, **options)["runs"][0]
 
 
-@pytest.mark.parametrize("method", plugins.registry(Method).classes)
-def test_every_method_runs_and_no_step_waits(encoder, method):
-    task = fitting_tasks(method)[0]
+METHODS = plugins.registry(Method).classes
+
+
+@pytest.mark.parametrize(
+    ("method", "with_codes"),
+    [
+        *((name, False) for name in METHODS),
+        *((name, True) for name, method in METHODS.items() if method.needs.code_votes and name != "cosine"),
+        ("relabel+alone", True),
+    ],
+)
+def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
+    task = "youtube" if method in METHODS and METHODS[method].needs.votes else fitting_tasks(method)[0]
+    task = "deli" if with_codes else task
     with simulated_card() as card:
         record = run(method, task, encoder, **({"tap_tokens": 1000} if "tap" in method else {}))
     assert (card.waits, record["hardware"]["device"], record["precision"]) == (set(), "simulated", "bf16")
