@@ -48,12 +48,10 @@ def held_out_residuals(inverse: Matrix, solved: Matrix, owners: Matrix) -> Matri
     return residuals
 
 
-def best_threshold(scores: Matrix, gold: Matrix) -> float:
-    """The one for all columns that has the highest micro-F1."""
-    order = np.argsort(-scores, axis=None)
-    descending, hits = scores.ravel()[order], gold.ravel()[order].cumsum()
-    best = int((hits / (np.arange(1, len(hits) + 1) + hits[-1])).argmax())
-    return float(descending[best : best + 2].mean()) if hits[-1] else 0.5
+def matching_threshold(scores: Matrix, gold: Matrix) -> float:
+    """The one for all columns that gives as many codes as the gold has. On few, it is steadier than the best F1's."""
+    descending, count = np.sort(scores, axis=None)[::-1], int(gold.sum())
+    return float(descending[count - 1 : count + 1].mean()) if count else 0.5
 
 
 def _gram(features: Any) -> Matrix:
@@ -66,7 +64,7 @@ class Relabel(LabelModel):
 
     name = "relabel"
     citation = "Ours, after Dehghani et al. 2018, arXiv 1711.02799, and Hendrycks et al. 2018, arXiv 1802.05300"
-    needs = Needs(votes=True, code_votes=True, settings=("text", "encoder"))
+    needs = Needs(votes=True, code_votes=True, code_thresholds=False, settings=("text", "encoder"))
     search = {"relabel_sharpness": (3.0, 6.0, 12.0), "relabel_penalty": (0.3, 1.0, 3.0)}
 
     class Options(MethodSettings):
@@ -104,7 +102,7 @@ class Relabel(LabelModel):
         bias, sharpness = centre + constant[0] + usual @ on_weak, self.options.relabel_sharpness
         if not head.exclusive:
             owners = np.repeat(np.arange(len(documents)), head.sizes(documents))[rows]
-            bias -= best_threshold(gold - held_out_residuals(inverse, solved, owners), gold)
+            bias -= matching_threshold(gold - held_out_residuals(inverse, solved, owners), gold)
             sharpness = self.options.relabel_code_sharpness
         arrays = {
             "text": sharpness * text.on_vectors(on_text + weak_weights @ on_weak, bias),

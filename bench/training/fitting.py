@@ -75,10 +75,13 @@ class Fitting:
         self._schema, self._settings, self._encoder = task.schema, encoder.settings, encoder
         self._folders = (checkpoints / str(number) for number in count())
         self._teachers: list[_Choice] = []
-        self._refitting = False
+        self._refitting = self._keeps_thresholds = False
 
     def fit(self, methods: Sequence[Method], pools: Pools, title: str, refit: bool = False) -> Fitted:
         """With `refit`, a method that trains on gold then runs again, with the validation gold as well."""
+        # What follows such a method, or another learner, moves the threshold again.
+        plain = not any(method.follows or is_fitter(method) for method in methods) and "micro" in self._schema.metric
+        self._keeps_thresholds = plain and not all(method.needs.code_thresholds for method in methods)
         run = self._run(methods, pools, Supervised())
         first = self._fit(methods, run, title, None)
         if not (refit and self._has_gold(first.documents)):
@@ -229,7 +232,10 @@ class Fitting:
         if self._settings.calibration == "none":
             return Calibration()
         gold = [document for document in trained_on if not document.added]
-        return calibrate(self._schema, documents, probabilities, gold, self._settings.calibration == "full")
+        found = calibrate(self._schema, documents, probabilities, gold, self._settings.calibration == "full")
+        if self._keeps_thresholds and found.codes and any(s.target for d in trained_on for s in d.segments):
+            return replace(found, codes=found.codes.deciding_as_before())
+        return found
 
     def _calibrate_model(self, fitted: Fitted, choice: _Choice | None) -> None:
         """On the validation split, whose calibrated probabilities it keeps. An untrained head stays uninformed.

@@ -50,6 +50,8 @@ class Needs:
     """It works only on a task without codes."""
     code_votes: bool = False
     """It also handles a task with codes, and votes on segments."""
+    code_thresholds: bool = True
+    """False where its targets cross 0.5 at the best threshold, which the few validation documents would only blur."""
     gradients: bool | None = None
     """Whether it works only with the network as its learner. By default it does if it has a hook for the loop."""
     settings: tuple[str, ...] | None = None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench.methods.relabel import best_threshold, held_out_residuals
+from bench.methods.relabel import held_out_residuals, matching_threshold
 from bench.model.tiny import write_tiny_encoder
 from bench.runs.fits import fit, forget
 from support import OPEN_DATA, fitted, needs_open_data, plan_of, read_csv, write, write_csv
@@ -107,9 +107,9 @@ def test_the_teachers_held_out_residuals_are_those_of_leaving_each_conversation_
         np.testing.assert_allclose(found[out], gold[out] - predicted, atol=1e-9)
 
 
-def test_the_teachers_threshold_lies_where_the_micro_f1_is_highest():
+def test_the_teachers_threshold_gives_as_many_codes_as_the_gold_has():
     scores, gold = np.array([[0.9, 0.0], [0.7, 0.1], [0.3, 0.6]]), np.array([[1, 0], [1, 0], [0, 1]])
-    assert 0.3 < best_threshold(scores, gold) < 0.6
+    assert matching_threshold(scores, gold) == pytest.approx(0.45)
 
 
 @pytest.mark.parametrize("task", ["posts", "chats"])
@@ -144,3 +144,9 @@ def test_deli_has_its_published_counts():
     assert list(found["codes"].values()) == [628, 3265, 1237, 1613, 254, 752, 37]
     assert [round(own["f1"], 3) for own in found["labellers"].values()] == [0.699, 0.755, 0.794]
     assert {broken["segments"] for broken in found["gold_violations"].values()} == {0}
+
+
+@pytest.mark.parametrize(("method", "kept"), [("relabel", True), ("relabel+then_gold", False), ("vote", False)])
+def test_only_relabels_own_student_keeps_the_teachers_threshold(encoder, method, kept):
+    scaling = fitted(method, "deli", sample=True, encoder=encoder, settings=BRIEF)[0].model.calibration.codes
+    assert any(scaling.bias) and np.allclose(np.add(scaling.bias, scaling.offsets), 0) == kept
