@@ -32,6 +32,7 @@ BENCHMARKS = {
     "cached_seeds": commands.cached_seeds,
     "scaling": commands.scaling,
     "label_models": votes.label_models,
+    "relabel_on_codes": votes.relabel_on_codes,
     "many_labels": commands.many_labels,
     "many_records": commands.many_records,
     "umd_check": commands.umd_check,

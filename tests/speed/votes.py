@@ -1,5 +1,6 @@
-"""Label models, beside Snorkel's."""
+"""Label models, beside Snorkel's, and at scale."""
 
+import random
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from timing import race
 import bench
 from bench import Votes
 from bench.methods.label_models import DawidSkene, Metal, Vote
+from bench.model.tiny import write_tiny_encoder
 
 
 def label_models(options):
@@ -50,3 +52,28 @@ def label_models(options):
         "the whole of run dawid_skene+alone",
         measured("run", "--method=dawid_skene+alone", "--task=task.toml", "--seeds=0"),
     )
+
+
+def relabel_on_codes(options):
+    """Three labellers on 20 codes, and 40 coded chats. The encoder is random, with vectors as wide as MiniLM's."""
+    import transformers
+
+    draw, codes, words = random.Random(0), [f"c{i}" for i in range(20)], [f"w{i}" for i in range(200)]
+    config = transformers.BertConfig.from_pretrained(write_tiny_encoder(Path("wide"), words, width=384))
+    config.num_hidden_layers, config.intermediate_size = 6, 16
+    transformers.BertModel(config).save_pretrained("wide")
+    labellers = "".join(f'{name} = {{ column = "{name}" }}\n' for name in "xyz")
+    Path("task.toml").write_text(f'name = "many"\nfile = "t.csv"\ncodes = {codes}\n[labellers]\n{labellers}')
+
+    def row(turn):
+        said = draw.sample(range(len(words)), 3)
+        gold = ";".join(codes[i] for i in said if i < len(codes)) or "none"
+        votes = (gold if draw.random() < 0.8 else draw.choice(codes) for _ in "xyz")
+        return turn // 50, " ".join(words[i] for i in said), gold if turn < 2000 else "", *votes
+
+    rows = [row(turn) for turn in range(200_000)]
+    for size in (200_000, 50_000):
+        bench.write_table(Path("t.csv"), ("document", "text", "codes", *"xyz"), rows[:size])
+        line = "run", "--task=task.toml", "--seeds=0", "--encoder=wide"
+        measured(*line, "--method=vote+linear")  # fills the cache
+        show(f"relabel on {size:,} segments", measured(*line, "--method=relabel"))
