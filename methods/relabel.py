@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
+from scipy.special import expit, logit
 
 from bench import Document, Head, LabelModel, MethodSettings, Needs, Poll, Run
 
 from .least_squares import Matrix, ridge
 
-_MOST_TO_WEIGH, _MOST_TO_TEACH = 400, 4000
-"""Gold units. A Gaussian process costs their cube: many times to weigh its parts, and once to teach."""
+_MOST_TO_WEIGH, _MOST_TO_TEACH = 400, {"label": 4000, "codes": 1500}
+"""Gold units. A Gaussian process costs their cube: many times to weigh its parts, and a few times to teach."""
+_SLOPE, _NEWTON_STEPS = 8.0, 6
+"""A sigmoid's logit changes about this many times as fast as its probability, for a code on one segment in seven."""
 
 
 def weigh(means: Matrix, kernels: Matrix, gold: Matrix, free: int) -> tuple[Matrix, Matrix]:
@@ -48,10 +51,31 @@ def held_out_residuals(inverse: Matrix, solved: Matrix, owners: Matrix) -> Matri
     return residuals
 
 
+def logistic_process(kernel: Matrix, mean: Matrix, gold: Matrix, owners: Matrix) -> tuple[Matrix, Matrix]:
+    """For each code, a Gaussian process with P(present) = sigmoid(slope × score), by Laplace's approximation.
+
+    Returns the weight [n, K] of each gold segment, and each one's score without its own document's gold.
+    """
+    from scipy.linalg import cho_factor, cho_solve
+
+    solved, held_out = np.empty_like(mean), np.empty_like(mean)
+    for code, (prior, on) in enumerate(zip(mean.T, gold.T, strict=True)):
+        scores = prior
+        for _ in range(_NEWTON_STEPS):  # each is a regression, on working targets with a noise of their own
+            chances = expit(_SLOPE * scores)
+            curvature = _SLOPE * (chances * (1 - chances) + 1e-3)
+            working, noisy = scores + (on - chances) / curvature, kernel + np.diag(1 / (_SLOPE * curvature))
+            factor = cho_factor(noisy, overwrite_a=True, check_finite=False)
+            solved[:, code] = cho_solve(factor, working - prior)
+            scores = prior + kernel @ solved[:, code]
+        held_out[:, code] = working - held_out_residuals(cho_solve(factor, np.eye(len(on))), solved[:, code], owners)
+    return solved, held_out
+
+
 def matching_threshold(scores: Matrix, gold: Matrix) -> float:
     """The one for all columns that gives as many codes as the gold has. On few, it is steadier than the best F1's."""
     descending, count = np.sort(scores, axis=None)[::-1], int(gold.sum())
-    return float(descending[count - 1 : count + 1].mean()) if count else 0.5
+    return float(descending[count - 1 : count + 1].mean()) if count else 0.0
 
 
 def _gram(features: Any) -> Matrix:
@@ -83,27 +107,30 @@ class Relabel(LabelModel):
         weak_weights, usual = ridge(text.values, shares, poll.covered, self.options.relabel_penalty)
 
         known = np.flatnonzero(targets.known).tolist()
-        rows = np.array(run.random("gold").sample(known, len(known))[:_MOST_TO_TEACH])
+        rows = np.array(run.random("gold").sample(known, len(known))[: _MOST_TO_TEACH[head.name]])
         gold, words = targets.values[rows, :size], text.values[rows]
         weak, unit = usual + words @ weak_weights, 1 / max(1.0, poll.counts.sum(1).mean()) ** 0.5
-        features = words, weak, poll.matrix[rows] * unit, np.ones((len(rows), 1))
+        features = words, weak, poll.cast[rows] @ poll.meanings * unit, np.ones((len(rows), 1))
         means, few = np.stack([weak, shares[rows]]), min(len(rows), _MOST_TO_WEIGH)
         kernels = np.stack([*(_gram(own[:few]) for own in features), np.eye(few)])
         blend, weights = weigh(means[:, :few], kernels, gold[:few] - centre, size - head.exclusive)
         run.notes["weight of the weak model"], run.notes["weight of the votes"] = blend.tolist()
 
-        kernel = np.eye(len(rows)) * weights[-1]
+        kernel, mean = np.zeros((len(rows), len(rows))), np.tensordot(blend, means, 1)
         for own, weight in zip(features, weights, strict=False):
             kernel += weight * _gram(own)
-        inverse = np.linalg.inv(kernel)
-        solved = inverse @ (gold - centre - np.tensordot(blend, means, 1))
+        if head.exclusive:
+            solved = np.linalg.solve(kernel + weights[-1] * np.eye(len(rows)), gold - centre - mean)
+            bias, sharpness = centre, self.options.relabel_sharpness
+        else:
+            weights[3] += _SLOPE**-2  # so that the gold can always move a code's base rate
+            owners = np.repeat(np.arange(len(documents)), head.sizes(documents))[rows]
+            base = logit((gold.sum(0) + 0.5) / (len(gold) + 1)) / _SLOPE
+            solved, held_out = logistic_process(kernel + _SLOPE**-2, base + mean, gold, owners)
+            bias, sharpness = base - matching_threshold(held_out, gold), self.options.relabel_code_sharpness
         on_text, on_weak, on_votes, constant = (w * (own.T @ solved) for own, w in zip(features, weights, strict=False))
         on_weak += blend[0] * np.eye(size)
-        bias, sharpness = centre + constant[0] + usual @ on_weak, self.options.relabel_sharpness
-        if not head.exclusive:
-            owners = np.repeat(np.arange(len(documents)), head.sizes(documents))[rows]
-            bias -= matching_threshold(gold - held_out_residuals(inverse, solved, owners), gold)
-            sharpness = self.options.relabel_code_sharpness
+        bias = bias + constant[0] + usual @ on_weak
         arrays = {
             "text": sharpness * text.on_vectors(on_text + weak_weights @ on_weak, bias),
             "votes": sharpness * on_votes * unit,
@@ -125,5 +152,5 @@ class Relabel(LabelModel):
         )
         assert vectors is not None
         poll = Poll.of(head, documents, columns)
-        logits = vectors @ text[:-1].astype(np.float32) + text[-1] + poll.matrix @ votes
+        logits = vectors @ text[:-1].astype(np.float32) + text[-1] + poll.cast @ (poll.meanings @ votes)
         return head.completed(head.chances(logits + shares * (poll.shares - centre) * poll.covered[:, None]))

@@ -90,9 +90,12 @@ class Poll:
     """All the votes on a head's N units. The label is one question; each code is one, with two answers."""
 
     head: Head
-    matrix: Any
-    """[N, V], as in `Votes`, with the answers numbered over all the questions."""
+    cast: Any
+    """[N, P], sparse: which of the P distinct votes each unit has."""
+    meanings: Any
+    """[P, V], sparse: the columns that each of those stands for. With many codes, the product of the two is large."""
     columns: NDArray[np.int64]
+    """[V, 2], as in `Votes`, with the answers numbered over all the questions."""
     counts: NDArray[np.float64]
     """[N, answers]"""
     covered: NDArray[np.bool_]
@@ -107,7 +110,7 @@ class Poll:
         columns: NDArray[np.int64] | None = None,
         declared: Collection[str] | None = None,
     ) -> "Poll":
-        """Given the `columns` of other documents, `matrix` has those. Labellers that are not `declared` are a crowd."""
+        """Given the `columns` of other documents, it has only those. Labellers that are not `declared` are a crowd."""
         kinds: dict[tuple[str, Vote], int] = {}
         cast = [[kinds.setdefault(vote, len(kinds)) for vote in unit.votes.items()] for unit in head.units(documents)]
         hashes = {name: labeller_hash(name) for name in {name for name, _ in kinds}}
@@ -116,7 +119,7 @@ class Poll:
             columns = np.array(sorted({pair for own in pairs for pair in own}), np.int64).reshape(-1, 2)
         places = {(name, answer): i for i, (name, answer) in enumerate(columns.tolist())}
         by_kind = _ones(cast, len(kinds))
-        matrix = by_kind @ _ones([[places[pair] for pair in own if pair in places] for own in pairs], len(columns))
+        meanings = _ones([[places[pair] for pair in own if pair in places] for own in pairs], len(columns))
         width = len(head.classes) * (1 if head.exclusive else 2)
         counts = (by_kind @ _ones([[answer for _, answer in own] for own in pairs], width)).toarray()
         if head.exclusive:
@@ -126,7 +129,7 @@ class Poll:
         else:
             covered = by_kind @ np.array([not isinstance(vote, str) for _, vote in kinds], float) > 0
         crowd = [hashes[name] for name in hashes if declared is not None and name not in declared]
-        return cls(head, matrix, columns, counts, covered, crowd)
+        return cls(head, by_kind, meanings, columns, counts, covered, crowd)
 
     def questions(self, covered_only: bool = False) -> Iterator[Votes]:
         """A code on which nobody votes has one vote for being absent, in `counts` alone.
@@ -134,17 +137,21 @@ class Poll:
         `covered_only` leaves out the segments that have no target, of which that would be untrue.
         """
         if self.head.exclusive:
-            yield Votes(self.matrix, self.columns, self.counts, self.crowd)
+            yield Votes(self.cast @ self.meanings, self.columns, self.counts, self.crowd)
             return
         rows = self.covered if covered_only else slice(None)
-        matrix = self.matrix[rows].tocsc()
+        cast = self.cast[rows]
         for code in range(len(self.head.classes)):
             own = np.flatnonzero(self.columns[:, 1] // 2 == code)
             counts = self.counts[rows, 2 * code : 2 * code + 2].copy()
             counts[~counts.any(1), 0] = 1
             prior = ((counts / counts.sum(1, keepdims=True)).sum(0) + 1) / (len(counts) + 2)
             yield Votes(
-                matrix[:, own].tocsr(), self.columns[own] - np.array([0, 2 * code], np.int64), counts, self.crowd, prior
+                cast @ self.meanings[:, own],
+                self.columns[own] - np.array([0, 2 * code], np.int64),
+                counts,
+                self.crowd,
+                prior,
             )
 
     def joined(self, chances: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -157,4 +164,7 @@ class Poll:
     @property
     def shares(self) -> NDArray[Any]:
         """[N, classes]: the share of the votes that each has."""
-        return self.joined([votes.shares for votes in self.questions()])
+        if self.head.exclusive:
+            return next(self.questions()).shares
+        present = self.counts[:, 1::2]
+        return np.asarray(present / np.maximum(self.counts[:, 0::2] + present, 1))

@@ -91,8 +91,14 @@ class Fitting:
         if first.trainer and self._settings.fine_tune:
             second = self._continued(methods, self._run(methods, pools, first.trainer.supervised), title, first.trainer)
         else:
-            again = replace(self._run(methods, pools, Supervised()), _adapted_before=run._adapted)
-            second = self._fit(methods, again, title, _Choice.of(first))
+            again, choice = (
+                replace(self._run(methods, pools, Supervised()), _adapted_before=run._adapted),
+                _Choice.of(first),
+            )
+            # The first training set may be large, and is no longer needed.
+            validation = Validation(first.validation.documents, first.validation.metric)
+            first = replace(first, documents=(), trainer=None, validation=validation)
+            second = self._fit(methods, again, title, choice)
         return replace(first, model=second.model, documents=second.documents, notes=second.notes, refit=True)
 
     def _has_gold(self, documents: Sequence[Document]) -> bool:

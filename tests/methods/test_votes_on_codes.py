@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 import bench
-from bench.methods.relabel import held_out_residuals, matching_threshold
+from bench.methods.relabel import held_out_residuals, logistic_process, matching_threshold
 from bench.model.tiny import write_tiny_encoder
 from bench.runs.fits import fit, forget
 from support import OPEN_DATA, fitted, needs_open_data, plan_of, read_csv, write, write_csv
@@ -150,3 +152,12 @@ def test_deli_has_its_published_counts():
 def test_only_relabels_own_student_keeps_the_teachers_threshold(encoder, method, kept):
     scaling = fitted(method, "deli", sample=True, encoder=encoder, settings=BRIEF)[0].model.calibration.codes
     assert any(scaling.bias) and np.allclose(np.add(scaling.bias, scaling.offsets), 0) == kept
+
+
+def test_the_teachers_logistic_process_is_a_penalised_logistic_regression():
+    draw = np.random.default_rng(0)
+    features = draw.normal(size=(80, 5)) / 8
+    gold = (draw.random((80, 1)) < expit(8 * features[:, :1])).astype(float)
+    solved, _ = logistic_process(features @ features.T, np.zeros((80, 1)), gold, np.arange(80) // 10)
+    oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(8 * features, gold[:, 0])
+    np.testing.assert_allclose(features.T @ solved, oracle.coef_.T, atol=1e-3)

@@ -55,7 +55,10 @@ def label_models(options):
 
 
 def relabel_on_codes(options):
-    """Three labellers on 20 codes, and 40 coded chats. The encoder is random, with vectors as wide as MiniLM's."""
+    """Three labellers on 20 codes, and 40 coded chats. The encoder is random, with vectors as wide as MiniLM's.
+
+    Epochs cost time and no memory, so it trains for three.
+    """
     import transformers
 
     draw, codes, words = random.Random(0), [f"c{i}" for i in range(20)], [f"w{i}" for i in range(200)]
@@ -74,6 +77,6 @@ def relabel_on_codes(options):
     rows = [row(turn) for turn in range(200_000)]
     for size in (200_000, 50_000):
         bench.write_table(Path("t.csv"), ("document", "text", "codes", *"xyz"), rows[:size])
-        line = "run", "--task=task.toml", "--seeds=0", "--encoder=wide"
-        measured(*line, "--method=vote+linear")  # fills the cache
+        line = "run", "--task=task.toml", "--seeds=0", "--encoder=wide", "--set=epochs=3"
+        measured(*line, "--method=relabel+alone")  # fills the cache
         show(f"relabel on {size:,} segments", measured(*line, "--method=relabel"))
