@@ -17,6 +17,8 @@ from platformdirs import user_cache_path
 
 from bench.exceptions import InputError, is_disk_full
 
+_REPLACED = ".being-replaced"
+
 
 def digest(*parts: object) -> str:
     """A name for JSON-like values that is the same on every machine and Python version."""
@@ -72,29 +74,74 @@ def lock(*name: object) -> FileLock:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path beside `path`, for a file or a folder, which takes its place only once it is whole."""
+    """Yields a scratch path beside `path`, for a file or a folder, which takes its place only once it is whole.
+
+    No system call on every disk swaps two folders. So the old one steps aside whole, and `recover` finds it there.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    scratch = _scratch(path)
     try:
         yield scratch
-        if scratch.is_dir() and path.is_dir():
-            shutil.rmtree(path)
-        scratch.replace(path)
+        if scratch.is_dir():
+            _swap(scratch, path)
+        else:
+            scratch.replace(path)
     except Exception as error:
         if is_disk_full(error):  # a failed write names no file, or only the scratch one
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
         raise
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
 
 
-def clear_partial(folder: Path) -> None:
-    """Removes the scratch folders that a killed command left."""
+def _scratch(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.partial")
+
+
+def _aside(path: Path) -> Path:
+    return path.with_name(f".{path.name}{_REPLACED}")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _swap(scratch: Path, path: Path) -> None:
+    _settle(path)
+    try:
+        if path.is_dir():
+            path.rename(_aside(path))
+        scratch.replace(path)
+    finally:
+        _settle(path)
+
+
+def _settle(path: Path) -> None:
+    """A folder that stepped aside comes back, unless its successor is in place."""
+    aside = _aside(path)
+    if not aside.is_dir():
+        return
+    if path.exists():
+        _remove(aside.rename(_scratch(path)))  # renamed first, so that half of it can never come back
+    else:
+        aside.rename(path)
+
+
+def stepped_aside(folder: Path) -> list[Path]:
+    """The whole folders in here that were being replaced when a command was killed, or are being replaced now."""
+    return sorted(filter(Path.is_dir, folder.glob(f".*{_REPLACED}")))
+
+
+def recover(folder: Path) -> None:
+    """Clears up after a killed `replacing` of a folder in here. The caller's lock must keep out a running one."""
+    for aside in stepped_aside(folder):
+        _settle(folder / aside.name.removeprefix(".").removesuffix(_REPLACED))
     for path in filter(Path.is_dir, folder.glob("*.partial")):
         if re.fullmatch(r"\.[0-9a-f]{32}\.partial", path.name):
-            shutil.rmtree(path, ignore_errors=True)
+            _remove(path)
 
 
 def require_replaceable(path: Path, header: str) -> None:

@@ -19,6 +19,7 @@ from bench.cli import common
 @common.data
 @click.option("--results", metavar="DIR", help="The published records.  [default: results]")
 @click.option("--out", metavar="FILE", help="[default: leaderboard.md]")
+@common.overwrite
 @common.as_json
 def command(**arguments: Any) -> None:
     """Write leaderboard.md and each task's page from the published records."""

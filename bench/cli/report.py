@@ -16,6 +16,7 @@ from bench.cli import common
     help="terminal, markdown, csv, json, latex or html; pdf, png or svg for a figure.  [default: by --out's suffix]",
 )
 @click.option("--out", metavar="FILE", help="Write to a file.")
+@common.overwrite
 @common.filters
 def command(**arguments: Any) -> None:
     """Make tables and figures from records."""

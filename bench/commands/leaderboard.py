@@ -7,6 +7,8 @@ from bench.display import formats
 from bench.display.blocks import Bullets, Text
 from bench.display.console import plural, warn
 from bench.display.drawing import drawn
+from bench.display.marks import Mark
+from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
 from bench.grouping import grouped
@@ -18,7 +20,9 @@ from bench.reporting.summary import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs import plugins
 from bench.runs.options import DEFAULT_SEEDS, Location, Names
-from bench.storage import write_bytes, write_text
+
+_MARK = Mark("leaderboard")
+_PAGES = Outputs(_MARK.starts, once_unmarked=True)
 
 
 def _published(folder: Path) -> list[Record]:
@@ -55,11 +59,14 @@ def leaderboard(
     data: Location | None = None,
     profile: str | None = None,
     jobs: int | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Writes the pages, or with `check` fails if one is stale. `run` first makes the records that are missing."""
     folder, page = Path(results or "results").expanduser(), Path(out or "leaderboard.md").expanduser()
     if not run and (task or method or profile):
         raise InputError("--task, --method and --profile choose what --run runs. The page always has every record.")
+    if not check:
+        _PAGES.prepare(page, overwrite)
     failed = []
     if run:
         from bench.runs.publishing import publish
@@ -67,7 +74,7 @@ def leaderboard(
         failed = publish(folder, task, method, data, profile, jobs or 0)
     tables, tasks = make_tables(_published(folder)), plugins.registry(Task).classes
     board = Leaderboard(tables, folder, page, tasks, list(plugins.registry(Paper).classes.values()))
-    texts = {path: formats.markdown(blocks) for path, blocks in board.pages.items()}
+    texts = {path: _MARK.on_markdown(formats.markdown(blocks)) for path, blocks in board.pages.items()}
     if check:
         stale = [path for path, text in texts.items() if not path.is_file() or path.read_text("utf-8") != text]
         stale += [path for path in board.figures if not path.is_file()]
@@ -77,9 +84,9 @@ def leaderboard(
             )
     else:
         for path, figure in board.figures.items():
-            write_bytes(path, drawn(figure))
+            _PAGES.write(path, drawn(figure, mark=_MARK.words))
         for path, text in texts.items():
-            write_text(path, text)
+            _PAGES.write(path, text)
     done = Text(f"{page} is current." if check else f"Wrote {page}, and a page for each task in {folder}.")
     values = {
         "findings": board.findings,

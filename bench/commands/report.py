@@ -9,6 +9,8 @@ from bench.commands._stored import Filters, load
 from bench.display import drawing, formats, latex
 from bench.display.blocks import Text
 from bench.display.csv_files import csv_text
+from bench.display.marks import Mark
+from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, unknown
 from bench.reporting.answer import answers
@@ -19,9 +21,25 @@ from bench.reporting.overall import blocks_of, main_figure
 from bench.reporting.summary import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs.options import Location, Names
-from bench.storage import require_replaceable, write_bytes, write_text
 
 _SUFFIXES = {"txt": "terminal", "md": "markdown", "csv": "csv", "json": "json", "tex": "latex", "html": "html"}
+_MARK = Mark("report")
+_TASK = r"[^\s,:]+( \(synthetic sample\))?"
+_REPORTS = Outputs(
+    [
+        *_MARK.starts,
+        r"task,method,kind,profile,sample,study,labels,",
+        r'\{\s*"summary": \[\{"task": "[^"]*", "method": "[^"]*", "kind": ',
+        r"(?s)<!doctype html>\n.{,400}<title>weaksup-bench report</title>",
+        r"% These records have no test scores\.\n\Z",
+        # A paper may open with a table that was pasted into it.
+        r"(?s)% Needs \\usepackage\{booktabs\}\.\n(?!.*\\(documentclass|begin\{document\}|chapter|section)\b)",
+        # Text had no mark before version 0.3.0. It opened with a verdict, or with a table's heading.
+        rf"{_TASK}, (light|finetune|paper)\b.*\.\sThe\sbest\smodel\s",
+        rf"({_TASK}: (label budgets, )?|Methods by task, |Synthetic samples, )profile (light|finetune|paper), encoder ",
+    ],
+    once_unmarked=True,
+)
 
 
 def _flat(row: dict[str, Any]) -> dict[str, object]:
@@ -48,11 +66,13 @@ def report(
     *,
     format: str | None = None,
     out: Location | None = None,
+    overwrite: bool = False,
     **filters: Unpack[Filters],
 ) -> Result:
     """Reports on a folder of records.
 
     `format`, or `out`'s suffix, is terminal, markdown, csv, json, latex or html; or pdf, png or svg for a figure.
+    `out` replaces only an earlier report. With `overwrite`, any other file there is kept as a .bak.
     """
     kind = (format or (Path(out).suffix[1:] if out else "terminal")).lower()
     kind = _SUFFIXES.get(kind, kind)
@@ -60,6 +80,8 @@ def report(
         raise InputError(f"{unknown('format', kind, known)} Name one with --format.")
     if kind in drawing.FORMATS and out is None:
         raise InputError(f"A figure needs a file: add --out figure.{kind}.")
+    if out is not None:
+        _REPORTS.prepare(Path(out).expanduser(), overwrite)
     tables = make_tables(record for _, record in load(task, method, **filters))
     values: dict[str, Any] = {
         "summary": summary_of(tables),
@@ -69,7 +91,7 @@ def report(
     values["answer"] = [answer.text for answer in answers(tables)]
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)
-        write_bytes(Path(out).expanduser(), drawing.drawn(figure, kind))
+        _REPORTS.write(Path(out).expanduser(), drawing.drawn(figure, kind, _MARK.words))
         return Result(values, [Text(f"Wrote {out}. {figure.caption}")])
     blocks = list(blocks_of(tables))
     if kind == "terminal" and out is None:
@@ -84,7 +106,9 @@ def report(
     }[kind]()
     if out is None:
         return Result(values, blocks, verbatim=text)
-    if kind == "csv":
-        require_replaceable(Path(out).expanduser(), "task,method,")
-    write_text(Path(out).expanduser(), text)
+    if kind == "terminal":
+        text = _MARK.on_text(text)
+    elif kind == "markdown":
+        text = _MARK.on_markdown(text)
+    _REPORTS.write(Path(out).expanduser(), text)
     return Result(values, [Text(f"Wrote {out}.")])

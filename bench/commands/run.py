@@ -10,14 +10,13 @@ from bench.display.console import say
 from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.records.model_folder import prepare_target
-from bench.records.prediction_tables import NOT_CLINICAL
+from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS
 from bench.reporting.overall import result_of
 from bench.runs.execution import execute
 from bench.runs.jobs import Methods, Tasks, announce, make_jobs, method_specs
 from bench.runs.options import Location, Options, RunOptions, Seeds
 from bench.runs.plan import Job, Plan
 from bench.runs.planning import Session
-from bench.storage import make_folder
 
 _DEFAULT_PREDICTIONS = Path("predictions")
 
@@ -39,7 +38,9 @@ def _unscored(plan: Plan) -> bool:
     return not any(document.label or document.coded for document in plan.corpus.split(plan.job.seed).test)
 
 
-def _with_outputs(plan: Plan, save: Location | None, predictions: Location | None, several_tasks: bool) -> Plan:
+def _with_outputs(
+    plan: Plan, save: Location | None, predictions: Location | None, several_tasks: bool, overwrite: bool
+) -> Plan:
     """Where test labels are withheld, the predictions are the result, so they are written unasked."""
     job, method, seed = plan.job, plan.composition.name, f"seed-{plan.job.seed}"
     if save is not None:
@@ -47,9 +48,9 @@ def _with_outputs(plan: Plan, save: Location | None, predictions: Location | Non
         prepare_target(folder)
         job = replace(job, save=folder)
     if predictions is not None or _unscored(plan):
-        folder = Path(predictions or _DEFAULT_PREDICTIONS).expanduser() / plan.task.name / method
-        make_folder(folder, "name another with --predictions")
-        job = replace(job, predictions=folder / f"{seed}.csv")
+        table = Path(predictions or _DEFAULT_PREDICTIONS).expanduser() / plan.task.name / method / f"{seed}.csv"
+        PREDICTIONS.prepare(table, overwrite, "--predictions")
+        job = replace(job, predictions=table)
     return replace(plan, job=job)
 
 
@@ -60,6 +61,7 @@ def run(
     seeds: Seeds = None,
     predictions: Location | None = None,
     save: Location | None = None,
+    overwrite: bool = False,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Runs each method on each task for each seed. Finished runs are reused, and unfinished ones continued."""
@@ -71,7 +73,7 @@ def run(
     for notice in absent.values():
         say(notice, style="yellow")
     several = len({job.task for job in jobs}) > 1
-    plans = [_with_outputs(plan, save, predictions, several) for plan in session.plan_all(jobs, every)]
+    plans = [_with_outputs(plan, save, predictions, several, overwrite) for plan in session.plan_all(jobs, every)]
     written = [path for plan in plans for path in (plan.job.save, plan.job.predictions) if path]
     if len(set(written)) < len(written):
         raise InputError("These rows would share a folder of models or predictions. Run one: --set labellers=NAME.")

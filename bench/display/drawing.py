@@ -12,6 +12,7 @@ FORMATS: dict[str, dict[str, None]] = {
     "png": {"Software": None},
 }
 """Each with the metadata that it leaves out."""
+_MARK_FIELDS = {"svg": "Creator", "pdf": "Creator", "png": "Software"}
 
 _STYLE: Any = {
     "font.size": 8.5,
@@ -29,7 +30,7 @@ _STYLE: Any = {
 }
 
 
-def drawn(figure: Figure, format: str = "svg") -> bytes:
+def drawn(figure: Figure, format: str = "svg", mark: str | None = None) -> bytes:
     import matplotlib
     import matplotlib.figure
 
@@ -39,5 +40,6 @@ def drawn(figure: Figure, format: str = "svg") -> bytes:
             warnings.simplefilter("ignore")
         canvas = matplotlib.figure.Figure(figure.inches, layout="constrained")
         figure.draw(canvas)
-        canvas.savefig(output, format=format, dpi=100 if format == "svg" else 300, metadata=FORMATS[format])
+        metadata = {**FORMATS[format], _MARK_FIELDS[format]: mark}
+        canvas.savefig(output, format=format, dpi=100 if format == "svg" else 300, metadata=metadata)
     return output.getvalue()

@@ -12,7 +12,7 @@ from bench.model.files import encoder_paths
 from bench.records.held_out import HELD_OUT
 from bench.records.manifest import FORMAT, MANIFEST, REPAIR, Manifest, read_manifest
 from bench.records.versions import read_stored
-from bench.storage import clear_partial, file_digest, lock, make_folder
+from bench.storage import file_digest, lock, make_folder, recover, stepped_aside
 
 WEIGHTS = "weights.safetensors"
 ENCODER = "encoder"
@@ -50,7 +50,10 @@ def require_whole(folder: Path, manifest: Manifest) -> None:
 
 
 def prepare_target(folder: Path) -> None:
-    """Refuses a folder that holds something else than a model, and removes what an interrupted save left beside it."""
+    """Refuses a folder that holds something else than a model, and clears up after an interrupted save."""
+    make_folder(folder.parent, "name another with --save")
+    with saving_lock(folder):
+        recover(folder.parent)
     visible = [path.name for path in folder.glob("[!.]*")]
     if folder.is_file() or (
         visible and MANIFEST not in visible and WEIGHTS not in visible and not set(visible) <= set(_OURS)
@@ -58,9 +61,19 @@ def prepare_target(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not a saved model. Move it, or name another folder with --save.")
     with suppress(OSError, ValueError):
         read_stored(folder / MANIFEST, "model", FORMAT)  # a later release's model is not ours to replace
-    make_folder(folder.parent, "name another with --save")
-    with saving_lock(folder):
-        clear_partial(folder.parent)
+
+
+def restore_models(folder: Path) -> None:
+    """Puts back a model that a killed save had moved aside. `folder` is one seed's, or a method's."""
+    for aside in stepped_aside(folder) if folder.exists() else stepped_aside(folder.parent):
+        try:
+            with saving_lock(aside):
+                recover(aside.parent)
+        except OSError as error:
+            raise InputError(
+                f"A save in {aside.parent} was interrupted, and cannot be cleared up ({error.strerror}). "
+                f"Copy that folder to where you can write, or name the earlier model, which is whole: {aside}"
+            ) from None
 
 
 def saving_lock(folder: Path) -> FileLock:
@@ -69,8 +82,13 @@ def saving_lock(folder: Path) -> FileLock:
 
 def keep_strays(folder: Path, scratch: Path) -> None:
     """A user's own files in a model's folder outlive a new save."""
-    for path in (path for path in folder.glob("[!.]*") if path.name not in _OURS):
-        (shutil.copytree if path.is_dir() else shutil.copy2)(path, scratch / path.name)
+    for path in folder.glob("*"):
+        if path.name in _OURS:
+            continue
+        if path.is_dir() and not path.is_symlink():
+            shutil.copytree(path, scratch / path.name, symlinks=True)
+        else:
+            shutil.copy2(path, scratch / path.name, follow_symlinks=False)
 
 
 def share_encoder(scratch: Path, own: dict[str, str]) -> None:

@@ -1,16 +1,19 @@
 """Predictions by document id: the table that `--predictions` and `bench predict` write, and `bench score` reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, Schema
-from bench.display.csv_files import write_rows
+from bench.display.csv_files import csv_text
+from bench.display.outputs import Outputs
 from bench.records.predictions import Decided
 from bench.scoring.predictions import Prediction, Probabilities
 
 NOT_CLINICAL = "These are a research tool's predictions. They are no clinical decision, and no basis for one."
+PREDICTIONS = Outputs([r'document,(label|segment,codes,no_code(,label)?)(,p\([^,\n]*\)|,"p\(([^"]|"")*\)")+(,flag)?\n'])
+"""The whole header must be ours: a table to which someone has added a column is their work."""
 
 
 def probability_columns(schema: Schema) -> tuple[list[str], list[str]]:
@@ -38,6 +41,10 @@ def prediction_rows(
         if not positions:
             blank = dict.fromkeys(("segment", "codes", "no_code"), "")
             yield {"document": document.id, **blank, **label, **dict.fromkeys(code_columns, ""), **labels}
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    PREDICTIONS.write(path, csv_text([list(rows[0]), *(list(row.values()) for row in rows)]))
 
 
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
