@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bench.commands.errors import errors as errors
     from bench.commands.leaderboard import leaderboard as leaderboard
     from bench.commands.list import catalogue as catalogue
+    from bench.commands.metric import metric as metric
     from bench.commands.new import new as new
     from bench.commands.predict import predict as predict
     from bench.commands.report import report as report
@@ -78,6 +79,7 @@ _EXPORTS = {
     "bench.commands.errors": ("errors",),
     "bench.commands.leaderboard": ("leaderboard",),
     "bench.commands.list": ("catalogue",),
+    "bench.commands.metric": ("metric",),
     "bench.commands.new": ("new",),
     "bench.commands.predict": ("predict",),
     "bench.commands.report": ("report",),

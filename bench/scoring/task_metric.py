@@ -1,0 +1,151 @@
+"""A task's scores behind the interface of `evaluate`.
+
+`evaluate` casts its inputs in silence, and quotes them in its errors. So we read them first, and it sees only numbers.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import Any, Literal
+
+import datasets
+import evaluate
+import numpy as np
+
+from bench.data.documents import Document, Schema, Segment
+from bench.data.tables.answers import AnswerReader, NoAnswer, named
+from bench.exceptions import InputError
+from bench.logic.language import NO_CODE
+from bench.scoring.metrics import Outcomes, Scorer
+from bench.scoring.predictions import Prediction
+from bench.storage import cache_folder
+
+_NO_LABEL = (-1, -100)
+"""As `datasets` and `transformers` write it."""
+_FORMS = {
+    "label": """
+        Give one for each document: a label's name, or its position among the labels, from 0.
+        A prediction of None abstains, and counts as a miss. A reference of None is left out.
+        """,
+    "codes": """
+        Give one for each segment of the coded role: a list of the codes' names, a text such as "a;b" or "none", or a
+        0 or 1 for each code, perhaps followed by one for no_code. A prediction of None has no code. A reference of None
+        is not annotated, and is left out. Broken rules are not counted, since that takes whole documents.
+        """,
+}
+
+
+def _plain(value: Any) -> Any:
+    """Python's own value for that of an array, a tensor or a data frame. A gap is None."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return None if not isinstance(value, str) and repr(value) in ("nan", "<NA>") else value
+
+
+def _label(value: object, labels: tuple[str, ...]) -> int:
+    """Its position, or −1."""
+    if isinstance(value, str | bool):
+        answer = AnswerReader(labels).read(str(value))
+        if answer is NoAnswer.UNREADABLE:
+            raise InputError(f"it is not a label. Use one of: {', '.join(labels)}.")
+        return labels.index(answer) if isinstance(answer, str) else -1
+    if value is None:
+        return -1
+    if not isinstance(value, int | float) or value % 1:
+        raise InputError("give a label's name or position. Of probabilities or logits, take the argmax first.")
+    position, name = int(value), named(str(value), labels)
+    if name is not None and name.lstrip("+-").isdigit() and labels.index(name) != position:
+        raise InputError(f"a number could be a label or a position among {', '.join(labels)}. Give labels as text.")
+    if position in _NO_LABEL:
+        return -1
+    if not 0 <= position < len(labels):
+        raise InputError(f"positions go from 0 to {len(labels) - 1}, for {', '.join(labels)}.")
+    return position
+
+
+def _codes(value: object, codes: tuple[str, ...]) -> list[int]:
+    """A 0 or 1 for each code and then no_code, or nothing for a gap."""
+    if value is None:
+        return []
+    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+        raise InputError("give a segment's codes as a list of their names, or of a 0 or 1 for each.")
+    items = [value] if isinstance(value, str) else list(map(_plain, value))
+    if not all(isinstance(item, str) for item in items):
+        if len(items) not in (len(codes), len(codes) + 1) or not all(item in (0, 1) for item in items):
+            raise InputError(f"give a 0 or 1 for each of {', '.join(codes)}. Apply a threshold to probabilities first.")
+        return [int(item) for item in (*items, not any(items))][: len(codes) + 1]
+    answer = AnswerReader(codes, on_codes=True).read(";".join(items) if items else NO_CODE)
+    if answer is NoAnswer.UNREADABLE:
+        raise InputError(f"it is not a list of codes. Use 'none', or any of: {', '.join(codes)}.")
+    return [*(int(code in answer) for code in codes), int(not answer)] if isinstance(answer, frozenset) else []
+
+
+def _each(values: Any, side: str, read: Callable[[object], object]) -> list[object]:
+    if isinstance(values, str | Mapping) or not isinstance(_plain(values), Iterable):
+        raise InputError(f"`{side}` must be a list, an array or a column.")
+    found = []
+    for position, value in enumerate(_plain(values)):
+        try:
+            found.append(read(_plain(value)))
+        except InputError as error:
+            raise InputError(f"{side}[{position}]: {error}") from None
+    return found
+
+
+class TaskMetric(evaluate.Metric):  # type: ignore[misc]
+    def __init__(self, schema: Schema, on: Literal["label", "codes"]) -> None:
+        self._schema, self._on = schema, on
+        super().__init__(keep_in_memory=True, cache_dir=str(cache_folder("metrics")))  # it makes an empty folder there
+
+    def _info(self) -> evaluate.MetricInfo:
+        number = datasets.Value("int64")
+        form = number if self._on == "label" else datasets.List(number)
+        return evaluate.MetricInfo(
+            description=f"The scores of a task of weaksup-bench, which ranks methods by {self._schema.metric}.",
+            citation="",
+            features=datasets.Features({"predictions": form, "references": form}),
+            inputs_description=_FORMS[self._on],
+        )
+
+    def _read(self, value: object) -> object:
+        return _label(value, self._schema.labels) if self._on == "label" else _codes(value, self._schema.codes)
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **plural: Any) -> None:
+        """Adds one prediction and its reference."""
+        # `evaluate.combine` passes them under the plural names.
+        prediction, reference = plural.pop("predictions", prediction), plural.pop("references", reference)
+        self.add_batch(predictions=[prediction], references=[reference], **plural)
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
+        """Adds predictions and their references."""
+        given, gold = _each(predictions, "predictions", self._read), _each(references, "references", self._read)
+        if len(given) != len(gold):
+            raise InputError(f"There are {len(given):,} predictions for {len(gold):,} references. Give one for each.")
+        super().add_batch(predictions=given, references=gold)
+
+    def compute(self, *, predictions: Any = None, references: Any = None) -> dict[str, float]:
+        """Scores these predictions, with all that were added since the last call."""
+        if predictions is None and references is None and self.writer is None:
+            raise InputError("There is nothing to score. Give `predictions` and `references`, or add some first.")
+        scores: dict[str, float] = super().compute(predictions=predictions, references=references)
+        return scores
+
+    def _compute(self, predictions: list[Any], references: list[Any]) -> dict[str, float]:
+        scorer = Scorer(replace(self._schema, coded_role=None, rules={}))
+        if self._on == "label":
+            gold, no_codes = np.array(references, np.int64), np.zeros((len(references), scorer.code_width), np.int64)
+            outcomes = Outcomes(gold, np.where(gold < 0, -1, np.array(predictions, np.int64)), no_codes)
+        else:
+            outcomes = _code_outcomes(scorer, predictions, references)
+        scores = scorer.scores(scorer.rows(outcomes))
+        if not scores:
+            raise InputError("No reference has gold, so there is no score.")
+        return {name: value for name, value in scores.items() if not name.startswith("violation_rate/")}
+
+
+def _code_outcomes(scorer: Scorer, predictions: list[list[int]], references: list[list[int]]) -> Outcomes:
+    """Counts add over segments, so all of them can stand in one document."""
+    schema = scorer.schema
+    segments = tuple(Segment("", codes=frozenset(compress(schema.codes, on)) if on else None) for on in references)
+    no_code = [0] * len(schema.codes) + [1]
+    decided = np.array([on or no_code for on in predictions], bool)
+    return scorer.outcomes([Document("", segments)], [Prediction(None, decided)], rules=False)
