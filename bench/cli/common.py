@@ -92,6 +92,15 @@ launching = _together(
     click.option("--gpus", type=click.IntRange(0), metavar="N", help="With --slurm: each run's GPUs.  [default: 0]"),
     click.option("--cpus", type=click.IntRange(1), metavar="N", help="With --slurm: each run's cores."),
 )
+reading = _together(
+    pairs("--column", "columns", "OURS=THEIRS", "Where the table's names differ, as in text=post."),
+    click.option("--encoding", default="utf-8", show_default=True, help="The table's encoding."),
+    click.option("--header-row", type=click.IntRange(1), default=1, help="The header's row, if a title is above it."),
+    click.option(
+        "--first-row", type=click.IntRange(2), help="The first row of data, if more headers follow the first."
+    ),
+    click.option("--sheet", help="The sheet of a workbook that has several."),
+)
 filters = _together(
     results,
     click.option("--sample", is_flag=True, help="Only records of synthetic samples."),

@@ -12,7 +12,13 @@ from bench.cli import common
 @click.argument("name")
 @click.option("--out", metavar="DIR", help="The folder for NAME.py.  [default: this one]")
 @click.option("--from", "from_file", metavar="FILE", help="Write a task.toml for this table, in place of NAME.py.")
+@common.reading
+@common.overwrite
 @common.as_json
 def command(**arguments: Any) -> None:
-    """Write a working method or task to start from."""
+    """Write a working method or task to start from.
+
+    With --from, --column label=NAME names the gold, and label=A,B several experts' columns. So it goes for codes, text,
+    document, group, role and order, and for a crowd's labeller and vote. An empty name, as in group=, leaves one out.
+    """
     common.perform("new", **arguments)

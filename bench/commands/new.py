@@ -1,28 +1,92 @@
 """`bench new`: a working file to start a method or a task from."""
 
+import json
 import keyword
 import os
 import re
 import shlex
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from string import Template
 
-from bench.data.tables.draft import draft_task_file
+from bench.commands.data import load_corpus
+from bench.data.tables.cells import Listed, Nested, as_cell
+from bench.data.tables.dialects import FLAGS, Dialect
+from bench.data.tables.draft import draft_of, task_file
+from bench.data.tables.frames import Frame, TableLike, as_table
+from bench.data.tables.segments import COLUMNS
+from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.task import Task
-from bench.display.blocks import Text
+from bench.display.blocks import Bullets, Text
+from bench.display.console import warn
+from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, unknown
 from bench.runs import plugins
 from bench.runs.options import Location
-from bench.storage import write_text
 from bench.training.method import Method
 
 _NEXT = {"method": "bench check {}", "task": "bench run --method baseline --task {} --sample"}
+_FILES = Outputs()
+"""None is ever ours to replace, since users edit them."""
 
 
-def new(kind: str, name: str, *, out: Location | None = None, from_file: Location | None = None) -> Result:
-    """Writes NAME.py in the folder `out`, by default this one; or for a table, task.toml. It never overwrites."""
+def _prepare(path: Path, overwrite: bool, other: str) -> None:
+    if path.is_file() and not overwrite:
+        raise InputError(f"{path} exists. Choose another {other}, or add --overwrite, which keeps it as a .bak.")
+    _FILES.prepare(path, overwrite)
+
+
+def _json_lines(frame: Frame) -> str:
+    rows = ([cell.value if isinstance(cell, Listed | Nested) else cell for cell in row] for row in frame.rows)
+    return "".join(json.dumps(dict(zip(frame.header, row, strict=True)), default=as_cell) + "\n" for row in rows)
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    relative = os.path.relpath(file, folder)
+    if not (folder / relative).is_file():  # `..` leads elsewhere from a linked folder
+        relative = os.path.relpath(file.resolve(), folder.resolve())
+    return re.sub(r"^~", "./~", Path(relative).as_posix())
+
+
+def _drafted(name: str, given: TableLike, dialect: Dialect, path: Path, overwrite: bool) -> Result:
+    table = as_table(given)
+    _prepare(path, overwrite, "--out")
+    draft = draft_of(table, dialect)
+    if isinstance(table, Frame):
+        copy = path.with_name(f"{name}.jsonl")
+        _prepare(copy, overwrite, "--out")
+        _FILES.write(copy, _json_lines(table))
+        draft.notes.append(f"A task file names its table, so {table} is saved beside it, as {copy.name}.")
+        table = copy
+    _FILES.write(path, task_file(draft, name, _seen_from(path.parent, table)))
+    try:
+        load_corpus(path)
+    except InputError as error:
+        warn(f"The draft or the table needs an edit before it runs. {error}")
+    then = f"bench data check --task {shlex.quote(str(path))}"
+    done = Text(f"Wrote {path}. Check its lines marked CONFIRM, then run: {then}")
+    return Result({"file": str(path), "notes": draft.notes}, [Bullets(draft.notes), done])
+
+
+def new(
+    kind: str,
+    name: str,
+    *,
+    out: Location | None = None,
+    from_file: TableLike | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    encoding: str = "utf-8",
+    header_row: int = 1,
+    first_row: int | None = None,
+    sheet: str | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """Writes NAME.py in the folder `out`, by default this one; or for a table, task.toml.
+
+    A DataFrame or a Dataset is saved beside task.toml. With `overwrite`, a file that is there is kept as a .bak.
+    """
     if kind not in _NEXT:
         raise InputError(unknown("kind", kind, _NEXT))
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name) or name == "all" or keyword.iskeyword(name):
@@ -31,18 +95,18 @@ def new(kind: str, name: str, *, out: Location | None = None, from_file: Locatio
         raise InputError(f"The name '{name}' is taken by an installed {kind}. Choose another.")
     if from_file is not None and kind != "task":
         raise InputError("--from makes a task from a table: write `bench new task NAME --from FILE`.")
-    path = Path(out or ".").expanduser() / (f"{name}.py" if from_file is None else "task.toml")
-    if path.exists():
-        raise InputError(
-            f"{path} exists. Choose another {'name' if from_file is None else '--out'}, or move that file."
-        )
+    folder = Path(out or ".").expanduser()
+    dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
     if from_file is not None:
-        table = Path(from_file).expanduser()
-        write_text(path, draft_task_file(name, table, Path(os.path.relpath(table, path.parent)).as_posix()))
-        then = f"bench data check --task {shlex.quote(str(path))}"
-        return Result({"file": str(path)}, [Text(f"Wrote {path}. Check its lines marked CONFIRM, then run: {then}")])
+        return _drafted(name, from_file, dialect, folder / "task.toml", overwrite)
+    if dialect != Dialect(set_in=FLAGS):
+        raise InputError(
+            "--column, --encoding, --header-row, --first-row and --sheet describe a table. Add --from FILE."
+        )
+    path = folder / f"{name}.py"
+    _prepare(path, overwrite, "name")
     template = resources.files("bench").joinpath(f"templates/{kind}.txt").read_text(encoding="utf-8")
     class_name = f"{name.title().replace('_', '')}{kind.title()}"
-    write_text(path, Template(template).substitute(name=name, class_name=class_name))
+    _FILES.write(path, Template(template).substitute(name=name, class_name=class_name))
     command = _NEXT[kind].format(shlex.quote(str(path)))
     return Result({"file": str(path)}, [Text(f"Wrote {path}. Try it with: {command}")])

@@ -44,7 +44,7 @@ class Outputs:
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
             if not self._is_free(path):
                 backup = path.rename(_unused_backup(path))
-                warn(f"{path} was not marked as this command's own, so it is kept as {backup.name}.")
+                warn(f"{path} may hold someone's work, so it is kept as {backup.name}.")
 
     def _is_free(self, path: Path) -> bool:
         """Whether nothing of a user's is there."""

@@ -1,116 +1,107 @@
-"""A first task.toml for a user's table. It guesses from the columns, and marks each guess."""
+"""A first task.toml for a user's table. It guesses from the columns, marks each guess, and asks where it cannot tell."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.formats import read_lines
-from bench.data.tables.rows import MISSING, looks_missing, read_table
+from bench.data.tables.draft_gold import find_gold
+from bench.data.tables.draft_layout import find_layout, find_workers
+from bench.data.tables.draft_state import Draft, listed
+from bench.data.tables.draft_table import Column, read_columns
+from bench.data.tables.draft_votes import find_votes
+from bench.data.tables.frames import Table
+from bench.data.tables.segments import COLUMNS
+from bench.display.console import printable
 from bench.exceptions import InputError
 
-_NAMES = {
-    "document": r"document|(doc|document|post|session|chat|conversation|response|record)?[_ ]?id",
-    "group": r"group|(author|user|person|patient|participant|subject|client)[_ ]?(id|name)?",
-    "label": r"label|(gold|true|expert|human)([_ ]?labels?)?|class|target|severity|risk([_ ]?level)?|category",
-    "codes": r"codes?",
-    "role": r"role|speaker",
-    **{name: name for name in ("text", "split", "order", "title")},
-}
-_SCALE = ("no", "none", "low", "lower", "mild", "medium", "moderate", "high", "higher", "severe", "yes")
-_MOST_VALUES, _LONGEST_VALUE = 50, 60
+_MEANINGS = {"document": "rows with one id are one document", "group": "one person's documents stay in one fold"}
 
 
-def _columns(path: Path) -> dict[str, list[str]]:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Check the path.")
-    try:
-        header = next((cells for _, cells in read_lines(path, Dialect(), ()) if any(cells)), [])
-    except UnicodeError:
-        raise InputError(f"{path}: its encoding is not UTF-8. Save it as UTF-8.") from None
-    names = [caseless(name) for name in header if name.strip()]
-    rows = list(read_table(path, names)) if len(names) > 1 else []
-    if not rows:
-        raise InputError(f"{path}: its first row must name a column of text and one of labels, with rows below it.")
-    found = {}
-    for name in names:
-        with suppress(InputError):  # a column of objects
-            found[name] = [row[name] for row in rows]
-    return found
+def _given(table: Table, columns: Mapping[str, Column], dialect: Dialect) -> dict[str, list[Column]]:
+    given = {}
+    for ours, theirs in {**{ours: [own] for ours, own in dialect.columns.items()}, **dialect.several}.items():
+        names = [caseless(name) for name in theirs if name]
+        if len(names) == 1 and names[0] not in columns and ours in ("text", "label", "codes"):
+            names = list(dict.fromkeys(map(caseless, names[0].split(","))))
+        if absent := [name for name in names if name not in columns]:
+            raise InputError(
+                f"{table}: no column '{absent[0]}', for --column {ours}. It has {listed(columns.values())}."
+            )
+        if not names and ours in columns and ours not in ("label", "codes"):
+            raise InputError(f"{table}: a column named '{ours}' is always read. To leave it out, rename it.")
+        given[ours] = [columns[name] for name in names]
+    return given
 
 
-def _values(cells: Sequence[str], separator: str = "\n") -> list[str]:
-    """The distinct values, lowest first, if they are few and short enough to be labels."""
-    parts = (re.sub(r"^(-?\d+)\.0+$", r"\1", part.strip()) for cell in cells for part in cell.split(separator))
-    found = [value for key, value in {caseless(part): part for part in parts}.items() if key not in ("", "-1")]
-    if len(found) > min(_MOST_VALUES, max(2, len(cells) // 2)) or any(len(value) > _LONGEST_VALUE for value in found):
-        return []
-
-    def place(value: str) -> tuple[float, str]:
-        rank = _SCALE.index(caseless(value)) if caseless(value) in _SCALE else len(_SCALE)
-        return float(value) if re.fullmatch(r"-?\d+(\.\d+)?", value) else rank, value
-
-    return sorted((value for value in found if caseless(value) not in set(MISSING) - {"none"}), key=place)
-
-
-def _is_scale(values: Sequence[str]) -> bool:
-    return len(values) > 1 and (all(len(v) == 1 for v in values) or any(caseless(v) in _SCALE for v in values))
+def draft_of(table: Table, dialect: Dialect) -> Draft:
+    """A column of the dialect may be a comma list, or empty to say that the table has no such column."""
+    columns, dialect = read_columns(table, dialect)
+    draft = Draft(str(table), columns, replace(dialect, columns={}, several={}), _given(table, columns, dialect))
+    find_layout(draft)
+    find_workers(draft)
+    find_gold(draft)
+    find_votes(draft)
+    if draft.free:
+        draft.notes.append(f"Left out: {listed(draft.free)}.")
+    return draft
 
 
-def _guesses(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    ours = {name: name for name in _NAMES if name in columns}
-    for name, pattern in _NAMES.items():
-        free = (column for column in columns if column not in ours.values() and re.fullmatch(pattern, column))
-        if name not in ours and (column := next(free, None)):
-            ours[name] = column
-    if free_names := [column for column in columns if column not in ours.values()]:
-        ours.setdefault("text", max(free_names, key=lambda column: sum(map(len, columns[column]))))
-    # Labels go into records, so a column of people's names or numbers must never be taken for them.
-    scales = [column for column in columns if column not in ours.values() and _is_scale(_values(columns[column]))]
-    if scales and "codes" not in ours:
-        ours.setdefault("label", scales[0])
-    if "document" not in ours and "group" in ours and "role" in ours:
-        ours["document"] = ours.pop("group")
-    return ours
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
+        return "{ " + ", ".join(f"{key} = {_toml(own)}" for key, own in zip(keys, value.values(), strict=True)) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def _lines(name: str, file: str, columns: Mapping[str, Sequence[str]], ours: Mapping[str, str]) -> Iterator[str]:
-    def toml(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False)
+def _names(columns: Sequence[Column]) -> str:
+    return _toml(columns[0].name if len(columns) == 1 else [column.name for column in columns])
 
-    labels = _values(columns[ours["label"]]) if "label" in ours else []
-    yield "# Check each line marked CONFIRM. Every key is described in docs/own-data.md."
-    yield from (f"name = {toml(name)}", f"file = {toml(file)}")
-    if labels:
-        yield f"labels = {toml(labels)}  # CONFIRM: these are all the labels, lowest first"
+
+def _keys(draft: Draft, file: str) -> Iterator[str]:
+    dialect, plain = draft.dialect, Dialect()
+    for key in ("encoding", "sheet", "header_row", "first_row"):
+        if getattr(dialect, key) != getattr(plain, key):
+            yield f"{key} = {_toml(getattr(dialect, key))}"
+    if draft.labels:
+        yield f"labels = {_toml(draft.labels)}  # CONFIRM: these are all the labels, lowest first"
         yield "# ordered = true  # CONFIRM: remove the # if they are levels of one scale"
-        gaps = {cell for cell in columns[ours["label"]] if cell and looks_missing(cell)} - set(labels)
-        yield from (f"# CONFIRM: add {toml(gap)} if it is a label, and else empty its cells" for gap in sorted(gaps))
-    if "codes" in ours:
-        codes = [code for code in _values(columns[ours["codes"]], ";") if caseless(code) not in ("none", "no_code")]
-        yield f"codes = {toml(codes)}  # CONFIRM: these are all the codes"
-        pairs = zip(columns.get(ours.get("role", ""), ()), columns[ours["codes"]], strict=False)
-        if len(roles := {caseless(role) for role, cell in pairs if cell}) == 1:
-            yield f"coded_role = {toml(roles.pop())}  # CONFIRM: only this role is coded"
-    yield "\n[columns]"
-    meanings = {"document": "rows with one id are one document", "group": "one person's documents stay in one fold"}
-    for own, theirs in ours.items():
-        if own != theirs and (own != "role" or "codes" in ours):
-            yield f"{own} = {toml(theirs)}  # CONFIRM: {meanings.get(own, f'this column holds the {own}')}"
-    for own in (own for own in meanings if own not in ours):
-        yield f'# {own} = "..."  # CONFIRM: name such a column if there is one; {meanings[own]}'
-    others = {column: _values(cells) for column, cells in columns.items() if column not in ours.values()}
-    if voters := [c for c, own in others.items() if own and set(map(caseless, own)) <= set(map(caseless, labels))]:
-        yield "\n[labellers]  # CONFIRM: these columns hold weak labels, and none is a copy of the gold"
-        yield from (f"{toml(column)} = {{ column = {toml(column)} }}" for column in voters)
+    if draft.codes:
+        yield f"codes = {_toml(draft.codes)}  # CONFIRM: these are all the codes"
+    if draft.code_columns:
+        yield "code_columns = true"
+    if draft.coded_role:
+        yield f"coded_role = {_toml(draft.coded_role)}  # CONFIRM: only this role is coded"
+    if draft.votes_file:
+        yield f"votes_file = {_toml({'file': file, **draft.votes_file})}  # CONFIRM: a row for each worker's answer"
 
 
-def draft_task_file(name: str, table: Path, file: str) -> str:
+def _columns(draft: Draft) -> Iterator[str]:
+    for ours in COLUMNS:
+        columns = draft.ours.get(ours, ())
+        if not columns and ours in _MEANINGS:
+            yield f'# {ours} = "..."  # CONFIRM: name such a column if there is one; {_MEANINGS[ours]}'
+        elif columns and _names(columns) != _toml(ours) and not (ours == "codes" and draft.code_columns):
+            meaning = _MEANINGS.get(ours, f"this holds the {'gold ' if ours in ('label', 'codes') else ''}{ours}")
+            yield f"{ours} = {_names(columns)}" + ("" if ours in draft.given else f"  # CONFIRM: {meaning}")
+
+
+def task_file(draft: Draft, name: str, file: str) -> str:
     """`file` is the table's path as the task file has it."""
-    columns = _columns(table)
-    ours = _guesses(columns)
-    if "text" not in ours or not ("codes" in ours or len(_values(columns.get(ours.get("label", ""), ()))) > 1):
-        raise InputError(f"{table}: found no text with 2 to {_MOST_VALUES} labels. Name those columns text and label.")
-    return "\n".join(_lines(name, file, columns, ours)) + "\n"
+    lines = ["# Check each line marked CONFIRM. Every key is described in docs/own-data.md."]
+    lines += [f"# CONFIRM: {printable(note)}" for note in draft.notes]
+    lines += [
+        "",
+        f"name = {_toml(name)}",
+        f"file = {_toml(file)}",
+        *_keys(draft, file),
+        "",
+        "[columns]",
+        *_columns(draft),
+    ]
+    if draft.voters:
+        lines += ["", "[labellers]  # CONFIRM: these columns hold weak labels, and none is a copy of the gold"]
+    for column, voter in draft.voters.items():
+        lines.append(f"{'' if voter.used else '# '}{_toml(column)} = {_toml(voter.keys)}")
+    return "\n".join(lines) + "\n"

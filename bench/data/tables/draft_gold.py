@@ -1,0 +1,214 @@
+"""Finds the gold labels and codes. Where two columns could hold them, it asks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bench.data.tables.answers import NO_CODES, spelling, yes_or_no
+from bench.data.tables.cells import Listed, reach
+from bench.data.tables.dialects import caseless
+from bench.data.tables.draft_names import (
+    Trust,
+    is_beside_the_point,
+    may_name_people,
+    means,
+    says_answers,
+    says_codes,
+    trust,
+    weak_source,
+)
+from bench.data.tables.draft_state import Draft, flag, listed
+from bench.data.tables.draft_table import Column
+from bench.data.tables.draft_values import MOST_CODES, MOST_LABELS, Values, values_of
+from bench.data.tables.rows import looks_missing
+
+_PEOPLE = ("patient", "author", "worker", "annotator", "role")
+
+
+def _code_values(columns: Sequence[Column]) -> Values:
+    parts = [part for column in columns for cell in column.cells for part in cell.split(";")]
+    found = values_of(parts, len(parts), MOST_CODES)
+    return replace(found, names=[name for name in found.names if caseless(name) not in NO_CODES])
+
+
+def _lists_codes(column: Column) -> bool:
+    return not says_answers(column.name) and any(";" in cell for cell in column.cells)
+
+
+def _is_of_turns(draft: Draft, column: Column) -> bool:
+    return column.varies_within(draft.one("document")) and not draft.one("labeller")
+
+
+def _holds_codes(draft: Draft, column: Column) -> bool:
+    return says_codes(column.name) or _lists_codes(column) or _is_of_turns(draft, column)
+
+
+def _values(draft: Draft, column: Column) -> Values:
+    return _code_values([column]) if _holds_codes(draft, column) else column.values
+
+
+def _source(draft: Draft, column: Column) -> str | None:
+    if draft.one("labeller") and column.varies_within(draft.one("document")):
+        return "a crowd"
+    return weak_source(column.name)
+
+
+def _could_be_gold(draft: Draft, column: Column) -> bool:
+    enough = len(_values(draft, column).names) > (0 if says_codes(column.name) else 1)
+    is_person = means(column.name, *_PEOPLE) and trust(column.name) is Trust.NONE
+    return enough and not (is_beside_the_point(column.name) or is_person or _source(draft, column))
+
+
+def _holds_labels(draft: Draft, column: Column) -> bool:
+    """Whether its name and values together rule out people's names and ids."""
+    own = _values(draft, column)
+    if own.are_a_scale or column.name == "codes":
+        return True
+    if own.are_ids or (own.may_be_full_names and column.name != "label"):
+        return False
+    if column.name == "target":  # of a stance, it is a person
+        return all(name.isdigit() for name in own.names)
+    if not may_name_people(column.name):
+        return True
+    voters = [other for other in draft.free if _source(draft, other) and not is_beside_the_point(other.name)]
+    return not means(column.name, *_PEOPLE) and any(
+        own.overlap(_values(draft, other)) for other in voters if not means(other.name, *_PEOPLE)
+    )
+
+
+def _likeliest(draft: Draft, candidates: Sequence[Column], ours: str) -> list[Column]:
+    """Those with the best claim, less copies. A column with our own name has as good a claim as any."""
+    fit = [column for column in candidates if _holds_labels(draft, column)]
+    best = max((trust(column.name) for column in fit), default=Trust.NONE)
+    own = [column for column in fit if column.name == ours]
+    rivals = [c for c in fit if trust(c.name) == best and (best > Trust.LABEL or not own)]
+    # An expert's column of unusual labels may yet be the gold, and a plainer column a model's.
+    doubtful = [
+        c
+        for c in candidates
+        if c not in fit
+        and trust(c.name) > best
+        and any(_values(draft, c).overlap(_values(draft, o)) for o in rivals + own)
+    ]
+    by_content = {tuple(map(spelling, column.cells)): column for column in reversed(own + rivals + doubtful)}
+    return list(reversed(by_content.values()))
+
+
+def _choose(draft: Draft, candidates: Sequence[Column], ours: str) -> None:
+    found = _likeliest(draft, candidates, ours)
+    if len(found) > 1:
+        alike = all(_values(draft, found[0]).overlap(_values(draft, column)) for column in found)
+        several = f" If each is one expert's, {flag(ours, *found)} takes their majority." if alike else ""
+        raise draft.question(
+            f"the gold could be in {listed(found)}. Name the expert's column, as in {flag(ours, found[0])}.{several}"
+        )
+    draft.take(ours, found)
+
+
+def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
+    weak = [c for c in draft.free if _source(draft, c) and c.distinct > 1 and not is_beside_the_point(c.name)]
+    parts = ["found no column that clearly holds gold labels."]
+    for ours, what, on_codes in (("label", "a document's label", False), ("codes", "each row's codes", True)):
+        if own := [column for column in candidates if _holds_codes(draft, column) == on_codes]:
+            parts.append(f"If {what} stands in one of {listed(own)}, name it, as in {flag(ours, own[0])}.")
+    if len(ticks := [column for column in candidates if _is_ticked(column)]) > 1:
+        parts.append(f"If each column is one code, give {flag('codes', *ticks)}.")
+    if weak:
+        parts.append(f"The answers in {listed(weak)} seem to be a model's or a crowd's, which are votes and not gold.")
+    if not candidates:
+        parts.append(
+            "A task needs an expert's labels on some rows to score against: add such a column, with 2 to "
+            f"{MOST_LABELS} labels, or name it with {flag('label', 'NAME')} or {flag('codes', 'NAME')}."
+        )
+    return " ".join(parts)
+
+
+def _is_ticked(column: Column) -> bool:
+    return all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in column.cells if cell)
+
+
+def _experts(column: Column) -> list[Column]:
+    """A list with each expert's answer is a column for each, where they ever differ."""
+    if not (any(";" in cell for cell in column.cells) and says_answers(column.name)):
+        return [column]
+    most = max((len(cell.value) for cell in column.raw if isinstance(cell, Listed)), default=0)
+    each = ([reach(cell, str(place)) or "" for cell in column.raw] for place in range(most))
+    return [Column(f"{column.name}.{place}", cells, column.rows) for place, cells in enumerate(each)] or [column]
+
+
+def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
+    columns = draft.ours[ours]
+    if len(found.names) < (2 if ours == "label" else 1):
+        most = f"2 to {MOST_LABELS} labels" if ours == "label" else f"1 to {MOST_CODES} codes"
+        raise draft.question(f"{listed(columns)} must hold {most}, short and repeated. Name another with --column.")
+    draft.notes.append(f"The gold {'labels' if ours == 'label' else ours} are read from {listed(columns)}.")
+    for column in columns:
+        if source := _source(draft, column):
+            draft.notes.append(f"'{column.name}' seems to hold the answers of {source}: scores are against those.")
+        odd = set(map(spelling, found.odd))
+        rows = [
+            row
+            for row, cell in zip(column.rows, column.cells, strict=True)
+            if odd & set(map(spelling, cell.split(";")))
+        ]
+        if rows:
+            draft.notes.append(f"Row {rows[0]} of '{column.name}' is unlike the others: fix it, or declare its value.")
+    if ours == "label":
+        draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in found.gaps]
+        if "-1" in found.names and "0" in found.names:
+            draft.notes.append(
+                "-1 is taken for a label. If it marks a row with no label, remove it and empty those cells."
+            )
+    return found.names
+
+
+def _declare_codes(draft: Draft) -> None:
+    columns = draft.ours["codes"]
+    draft.code_columns = len(columns) > 1 and all(map(_is_ticked, columns))
+    draft.codes = [c.name for c in columns] if draft.code_columns else _declare(draft, "codes", _code_values(columns))
+    if role := draft.one("role"):
+        cells = (pair for column in columns for pair in zip(role.cells, column.cells, strict=True))
+        said = {
+            (caseless(who), caseless(cell))
+            for who, cell in cells
+            if cell and (not looks_missing(cell) or caseless(cell) == "none")
+        }
+        # Some tools write `none` on the rows that nobody was asked to code.
+        coded = {
+            who for who, cell in said if cell not in NO_CODES and not (draft.code_columns and yes_or_no(cell) is False)
+        }
+        if len(coded) == 1:
+            draft.coded_role = coded.pop()
+
+
+def find_gold(draft: Draft) -> None:
+    candidates = [column for column in draft.free if _could_be_gold(draft, column)]
+    of_codes = [column for column in candidates if _holds_codes(draft, column)]
+    of_labels = [column for column in candidates if column not in of_codes]
+    named = [column for column in of_codes if trust(column.name) is not Trust.NONE]
+    if "codes" not in draft.ours:
+        _choose(draft, [column for column in named if column.name == "codes" or not draft.one("label")], "codes")
+    if "label" not in draft.ours:
+        # Beside codes, a column of labels must be named as one, and not be a labeller's single codes.
+        codes = _code_values(draft.ours.get("codes", ()))
+        beside = [c for c in of_labels if trust(c.name) >= Trust.LABEL and not codes.overlap(c.values)]
+        _choose(draft, beside if draft.one("codes") else of_labels, "label")
+    if not (draft.one("label") or draft.one("codes")):
+        raise draft.question(_ask_for_gold(draft, candidates))
+    if draft.one("label"):
+        columns = draft.ours["label"]
+        found = values_of((item for column in columns for item in column.items), len(columns[0].rows))
+        draft.labels = _declare(draft, "label", found)
+        if len(columns) == 1 and len(experts := _experts(columns[0])) > 1:
+            draft.columns = {name: column for name, column in draft.columns.items() if column is not columns[0]}
+            draft.ours["label"] = experts
+    if draft.one("codes"):
+        _declare_codes(draft)
+    elif turns := [column for column in of_codes if column in draft.free and _is_of_turns(draft, column)]:
+        draft.notes.append(
+            f"{listed(turns)} may hold each turn's codes. To predict them, add a flag such as {flag('codes', turns[0])}."
+        )
+    for column in draft.free:
+        if (means(column.name, "worker") or column.name in ("model", "llm")) and not column.values.overlap(
+            Values(list(draft.labels), [], [])
+        ):
+            draft.notes.append(f"It has a column '{column.name}': check that the gold is no crowd's or model's answer.")

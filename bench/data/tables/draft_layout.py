@@ -1,0 +1,139 @@
+"""Finds a table's text, documents, people, roles and order."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from bench.data.splits import FOLDS
+from bench.data.tables.dialects import caseless
+from bench.data.tables.draft_names import Trust, is_beside_the_point, is_id, means, says_codes, trust, weak_source
+from bench.data.tables.draft_state import Draft, flag, listed
+from bench.data.tables.draft_table import Column
+from bench.data.tables.draft_values import is_number
+from bench.data.tables.segments import COLUMNS
+
+_MOST_ROLES = 8
+_ROLE = (
+    r"client|therapist|patient|doctor|clinician|nurse|counsell?or|helper|(help.?)?seeker|supporter|listener|speaker"
+    r"|texter|caller|agent|customer|user|usr|assistant|system|sys|bot|human|gpt|interview(er|ee)|participant|moderator"
+    r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|[a-z]|\d|speaker[ _]?(\d\d?|\w)"
+)
+_TIME = r"\d+(:\d\d){1,2}([.,]\d+)?|\d{4}-\d\d-\d\d([T ].*)?"
+_SPLITS = {"train", "validation", "dev", "test"}
+
+
+def _named(draft: Draft, *meanings: str) -> Iterator[Column]:
+    """Free columns, for each meaning in turn."""
+    return (c for meaning in meanings for c in draft.free if means(c.name, meaning) and c.distinct)
+
+
+def _find_text(draft: Draft) -> None:
+    worded = [
+        column
+        for column in draft.free
+        if not (weak_source(column.name) or is_beside_the_point(column.name))
+        and any(cell and not is_number(cell) for cell in column.cells)
+    ]
+    worded.sort(key=lambda column: (bool(column.values.names), not means(column.name, "text"), -column.size))
+    draft.take("text", (column for column in worded if means(column.name, "text") or not column.values.names))
+    draft.take("text", sorted(worded, key=lambda column: -column.size))
+    if not draft.one("text"):
+        raise draft.question(f"found no text among {listed(draft.free)}. Name it with {flag('text', 'NAME')}.")
+
+
+def _are_roles(column: Column) -> bool:
+    """Roles are saved with a model, so a column of the speakers' own names must not pass."""
+    roles = set(map(caseless, column.cells)) - {""}
+    known = sum(bool(re.fullmatch(_ROLE, role)) for role in roles)
+    return 1 < len(roles) <= _MOST_ROLES and (known == len(roles) or (column.name.endswith("role") and known > 0))
+
+
+def _is_in_runs(column: Column) -> bool:
+    return column.is_full and 1 < column.distinct == len(list(groupby(column.cells))) < len(column.cells)
+
+
+def _find_documents(draft: Draft) -> None:
+    speaks = bool(draft.one("role")) or any(not means(c.name, "author") for c in _named(draft, "role"))
+    coded = "codes" in draft.ours or any(says_codes(column.name) for column in draft.free)
+    labels = draft.ours.get("label") or [c for c in draft.free if trust(c.name) >= Trust.LABEL and c.values.names]
+    for column in (column for column in _named(draft, "conversation") if column.is_full):
+        # Posts of one thread, each with its own label, are documents that must share a fold.
+        if speaks or coded or not any(label.varies_within(column) for label in labels):
+            draft.take("document", [column])
+        elif not any(_named(draft, "patient", "author")):
+            draft.take("group", [column])
+    if speaks:
+        draft.take("document", (c for c in _named(draft, "document", "recording") if _is_in_runs(c)))
+        draft.take("document", (c for c in _named(draft, "patient") if c.is_full and not c.is_unique))
+        draft.take("document", (c for c in _named(draft, "author") if c.is_full and not c.is_unique))
+    draft.take("document", (column for column in _named(draft, "document") if column.is_full))
+    draft.take("document", (c for c in draft.free if is_id(c.name) and c.is_unique and not _is_a_person(c)))
+    if speaks and not draft.one("document") and "document" not in draft.given:
+        raise draft.question(
+            f"it has speakers, and none of {listed(draft.free)} is clearly the conversation's id. Name that with "
+            f"{flag('document', 'NAME')}, or give {flag('document', '')} if each row stands alone."
+        )
+
+
+def _is_a_person(column: Column) -> bool:
+    return means(column.name, "patient", "author", "worker", "annotator")
+
+
+def _find_group(draft: Draft) -> None:
+    document = draft.one("document")
+    for column in _named(draft, "patient", "author") if "group" not in draft.ours else ():
+        if not column.varies_within(document):
+            if column.distinct >= FOLDS or draft.one("split"):
+                draft.take("group", [column])
+            else:
+                draft.notes.append(f"'{column.name}' has too few people for {FOLDS} folds, so one may be in several.")
+        elif document and "document" not in draft.given and means(column.name, "patient") and _is_in_runs(column):
+            raise draft.question(
+                f"one '{document.name}' has several values of '{column.name}', as if each person's were numbered from "
+                f"1. Give each an id of its own in the table, or choose with {flag('document', column)} or "
+                f"{flag('document', document)}."
+            )
+
+
+def _in_sequence(columns: Iterable[Column], document: Column) -> Iterator[Column]:
+    for column in columns:
+        ordered = all(map(is_number, column.cells)) or all(re.fullmatch(_TIME, cell) for cell in column.cells)
+        if ordered and column.varies_within(document):
+            yield column
+
+
+def find_layout(draft: Draft) -> None:
+    for ours in (ours for ours in COLUMNS if ours not in ("label", "codes")):
+        draft.take(ours, (column for column in draft.free if column.name == ours))  # the reader takes these unasked
+    _find_text(draft)
+    draft.take("split", (c for c in _named(draft, "split") if set(map(caseless, c.cells)) <= _SPLITS))
+    draft.take("role", filter(_are_roles, (c for c in _named(draft, "role") if not means(c.name, "author"))))
+    _find_documents(draft)
+    _find_group(draft)
+    if document := draft.one("document"):
+        draft.take("order", _in_sequence(_named(draft, "turn", "time"), document))
+        for column in _named(draft, "role") if "role" not in draft.ours else ():
+            if column.varies_within(document):
+                draft.notes.append(
+                    f"'{column.name}' may hold people's names, which must stay out of records. If it holds roles, "
+                    f"add {flag('role', column)}."
+                )
+
+
+def find_workers(draft: Draft) -> None:
+    """A platform's export has a row for each worker's answer on a text."""
+    text = draft.ours["text"][0]
+    units = draft.one("document") or text
+    for column in _named(draft, "worker", "annotator"):
+        if not column.varies_within(units):
+            continue
+        if not text.varies_within(units):
+            if units is not text or 4 * units.distinct <= 3 * len(units.cells):
+                draft.take("labeller", [column])
+        elif (order := draft.one("order")) and len(set(zip(units.cells, order.cells, strict=True))) < len(units.cells):
+            draft.notes.append(f"Some turns have a row for each '{column.name}', and each row is read as a turn.")
+    if draft.one("labeller") and not draft.one("document"):
+        raise draft.question(
+            "it has a row for each labeller's answer, and no id that says which rows are of one text. Name that "
+            f"column with {flag('document', 'NAME')}, or add one."
+        )
