@@ -179,6 +179,8 @@ def test_stray_quotes_in_a_tsv_cannot_swallow_rows():
     rows = [[cell.replace('"', "").replace("\n", " ") for cell in row] for row in chat_rows()]
     rows[1][2], rows[3][2] = '"I am fine', 'so I said"'
     write("chats.tsv", "".join("\t".join(row) + "\n" for row in rows))
+    assert fingerprint("chats.tsv") == bench.load_corpus(own_task(rows)).fingerprint
+    write("chats.tsv", Path("chats.tsv").read_text(encoding="utf-8") + '015\tclient\t"two\nlines"\t\t\t1\n')
     with pytest.raises(InputError, match=r"row 2: .* swallows the rows"):
         fingerprint("chats.tsv")
 

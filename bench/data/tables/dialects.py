@@ -4,7 +4,7 @@ import codecs
 import json
 import shlex
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bench.exceptions import InputError, unknown
@@ -31,6 +31,12 @@ class Dialect:
     """Where the user can set these: a task file's name, FLAGS, or empty where they cannot."""
     first_row: int = 0
     """Of the data, where more rows of headers follow the first."""
+    several: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Our name → several of the table's: texts to join, or a column for each expert."""
+    fallbacks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Our name → those to try in turn where the table lacks the one in `columns`."""
+    entry: str = ""
+    """The entry of the task file that takes these keys, for a file that has one of its own."""
 
     @classmethod
     def checked(
@@ -38,7 +44,7 @@ class Dialect:
         encoding: str,
         header_row: int,
         sheet: str | None,
-        columns: Mapping[str, str],
+        columns: Mapping[str, str | Sequence[str]],
         names: Iterable[str],
         set_in: str,
         first_row: int | None = None,
@@ -49,17 +55,28 @@ class Dialect:
         except LookupError:
             raise InputError(f"Unknown encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
         ours = {caseless(name): name for name in names}
-        for column in (column for column in columns if caseless(column) not in ours):
-            raise InputError(unknown("column", column, ours))
-        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        if strange := [column for column in columns if caseless(column) not in ours]:
+            raise InputError(unknown("column", strange[0], ours))
+        lists = {ours[caseless(name)]: [own] if isinstance(own, str) else own for name, own in columns.items()}
+        for name, own in lists.items():
+            if len(own) != 1 and name not in ("text", "label", "codes"):
+                raise InputError(f"`{name}` takes one column. Only text, label and codes take several.")
+            if not own or len(set(map(caseless, own))) < len(own):
+                raise InputError(f"`{name}` lists no column, or one twice. List each once.")
         return cls(
-            encoding,
+            "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding,
             header_row,
             sheet,
-            {ours[caseless(name)]: theirs for name, theirs in columns.items()},
+            {name: own[0] for name, own in lists.items() if len(own) == 1},
             set_in,
             first_row or 0,
+            {name: own for name, own in lists.items() if len(own) > 1},
         )
+
+    def spellings(self, name: str) -> list[str]:
+        """What the table may call one of our columns, or the first of several, in the order in which they are tried."""
+        first = self.several[name][0] if name in self.several else self.columns.get(name, name)
+        return [first, *self.fallbacks.get(name, ())]
 
     def fix(self, otherwise: str, key: str, value: str | int, comment: str = "") -> str:
         """Advice that ends in the line or flag which sets `key`: one of this class's fields, or a column's name."""
@@ -77,5 +94,8 @@ class Dialect:
                 else f"--{key.replace('_', '-')} {shlex.quote(str(value))}"
             )
             return f"{otherwise}, or add `{flag}`{comment}."
-        line = f"`{key} = {json.dumps(value, ensure_ascii=False)}`{' under `[columns]`' if is_column else ''}"
+        line = f"`{key} = {json.dumps(value, ensure_ascii=False)}`"
+        if self.entry:
+            return f"{otherwise}, or add {line} to {self.entry} in {self.set_in}{comment}."
+        line += " under `[columns]`" if is_column else ""
         return f"{otherwise}, or put {line} in {self.set_in}{comment}." if self.set_in else f"{otherwise}."

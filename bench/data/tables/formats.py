@@ -4,42 +4,35 @@ import csv
 import json
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
+from bench.data.tables.cells import EXACT, Merged, Unreadable, as_cell
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.frames import Frame, Table
 from bench.display.console import warn
 from bench.exceptions import InputError
 
 Lines = Iterator[tuple[int, list[str]]]
 HEADER_SEARCH = 30
-_EXACT = 10**15
+Wanted = Collection[str | Sequence[str]]
+"""Columns, each as its name or as several of which one will do."""
 
 
-class Listed(str):
-    """A cell that held a list, joined as codes are."""
-
-    size = 0
-
-
-class Merged(str):
-    """A workbook's cell that is merged with the one above it, whose value it has."""
+def is_header(cells: Iterable[str], required: Wanted) -> bool:
+    """Whether these cells name the required columns, or those that they are nested in, whatever the separator."""
+    names = {caseless(part).strip('"') for cell in cells for part in (cell, *re.split("[,;\t]", cell))}
+    choices = ([own] if isinstance(own, str) else own for own in required)
+    return all(any(f"{one}.".startswith(f"{name}.") for one in own for name in names) for own in choices)
 
 
-class Unreadable(str):
-    """Stands for a cell with no text to give. It says what the cell holds, and matters only if its column is read."""
-
-
-def is_header(cells: Iterable[str], required: Collection[str]) -> bool:
-    """Whether these cells name the required columns, whatever the separator."""
-    return set(required) <= {caseless(part).strip('"') for cell in cells for part in (cell, *re.split("[,;\t]", cell))}
-
-
-def read_lines(path: Path, dialect: Dialect, required: Collection[str]) -> Lines:
+def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
+    if isinstance(path, Frame):
+        return enumerate(map(list, [path.header, *path.rows]))
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt" | ".tab":
             return _delimited(path, dialect, required)
@@ -54,7 +47,7 @@ def read_lines(path: Path, dialect: Dialect, required: Collection[str]) -> Lines
     )
 
 
-def _delimited(path: Path, dialect: Dialect, required: Collection[str]) -> Lines:
+def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
     csv.field_size_limit(2**31 - 1)
     with path.open(encoding=dialect.encoding, newline="") as file:
         start = list(islice(file, HEADER_SEARCH + dialect.header_row))
@@ -65,9 +58,13 @@ def _delimited(path: Path, dialect: Dialect, required: Collection[str]) -> Lines
         separator = max("\t,;" if path.suffix.lower() != ".csv" else ",;\t", key=header.count)
         # Prose has a space after its commas, so those do not count, unless the header's have one too.
         between = separator if header.count(f"{separator} ") == header.count(separator) else f"{separator}(?! )"
+        unquoted = separator == "\t" and _is_unquoted(path, dialect, header)
+        quoting: Any = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
         number, warned = 0, False
         try:
-            reader = csv.reader(chain(start, file), delimiter=separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(
+                chain(start, file), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+            )
             for number, cells in enumerate(reader, 1):
                 if separator == "\t" and any(map(partial(_holds_rows, width=len(cells)), cells)):
                     raise InputError(
@@ -88,8 +85,23 @@ def _delimited(path: Path, dialect: Dialect, required: Collection[str]) -> Lines
             ) from None
 
 
+def _is_unquoted(path: Path, dialect: Dialect, header: str) -> bool:
+    """TSV is often written with no quoting: each line is a whole row, and a quote that opens a text is part of it."""
+    stray = False
+    with path.open(encoding=dialect.encoding, newline="") as file:
+        for line in filter(str.strip, dropwhile(header.__ne__, file)):
+            cells = [cell.strip() for cell in line.split("\t")]
+            if len(cells) != header.count("\t") + 1:
+                return False
+            for cell in (cell for cell in cells if cell.startswith('"')):
+                closed = cell[1:].endswith('"') and '"' not in cell[1:-1].replace('""', "")
+                cut_off = not line.endswith(("\n", "\r")) and '"' not in cell[1:].replace('""', "")
+                stray |= not closed and not cut_off
+    return stray
+
+
 def _holds_rows(cell: str, width: int) -> bool:
-    """TSV is often written with no quoting. Two stray quotes then make one cell, with a row's tabs to each line end."""
+    """In a TSV with no quoting, two stray quotes make one cell, with a row's tabs to each line end."""
     return 0 < cell.count("\t") == cell.count("\n") * (width - 1)
 
 
@@ -97,22 +109,6 @@ def _seems_rows(cell: str, between: str, width: int) -> bool:
     """It has a row's separators for each line end. Prose has empty lines between its paragraphs, and a table none."""
     one_run = "\n" in cell and all(map(str.strip, cell.splitlines()[1:-1]))
     return one_run and width > 1 and len(re.findall(between, cell)) >= cell.count("\n") * (width - 1)
-
-
-def _cell(value: object) -> str:
-    if value is None or value != value:  # NaN is how data frames write a gap
-        return ""
-    if isinstance(value, list):
-        if any(isinstance(item, dict | list) for item in value):
-            return Unreadable("a list of objects or lists. Give it plain values")
-        listed = Listed(";".join(map(_cell, value)) if value else "none")
-        listed.size = len(value)
-        return listed
-    if isinstance(value, dict):
-        return Unreadable("an object. Give it a plain value")
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT:  # a larger one has lost digits
-        return str(int(value))
-    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _json_values(path: Path, dialect: Dialect) -> Iterator[tuple[int, object]]:
@@ -141,7 +137,7 @@ def _json_lines(path: Path, dialect: Dialect) -> Lines:
     header = list(dict.fromkeys(key for _, value in objects for key in value))
     yield 0, header
     for number, value in objects:
-        yield number, [_cell(value.get(key)) for key in header]
+        yield number, [as_cell(value.get(key)) for key in header]
 
 
 def _parquet(path: Path) -> Lines:
@@ -154,7 +150,7 @@ def _parquet(path: Path) -> Lines:
         raise InputError(f"{path}: not a whole Parquet file. Export or copy it again.") from None
     yield 0, table.column_names
     for number, values in enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1):
-        yield number, [_cell(value) for value in values]
+        yield number, [as_cell(value) for value in values]
 
 
 def _sheet_cell(cell: Any, as_typed: Any) -> str:
@@ -166,9 +162,9 @@ def _sheet_cell(cell: Any, as_typed: Any) -> str:
         )
     if isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))  # 7, shown as 007
-    if isinstance(cell.value, int) and abs(cell.value) >= _EXACT:
+    if isinstance(cell.value, int) and abs(cell.value) >= EXACT:
         return str(float(cell.value))  # Excel keeps 15 digits of a number
-    text: str = unescape(_cell(cell.value))  # Excel stores a carriage return as _x000D_
+    text: str = unescape(as_cell(cell.value))  # Excel stores a carriage return as _x000D_
     return text
 
 
@@ -190,7 +186,7 @@ def sheet_lines(workbook: Path | IO[bytes], name: str) -> dict[str, list[tuple[i
     return sheets
 
 
-def _workbook(path: Path, dialect: Dialect, required: Collection[str]) -> Lines:
+def _workbook(path: Path, dialect: Dialect, required: Wanted) -> Lines:
     sheets = sheet_lines(path, str(path))
     if dialect.sheet is not None:
         if dialect.sheet not in sheets:

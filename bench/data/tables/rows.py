@@ -4,27 +4,23 @@ No message quotes a cell that could be a user's text or id.
 """
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
+from bench.data.tables.answers import named
+from bench.data.tables.cells import Listed, Merged, Nested, Unreadable, as_cell
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.formats import (
-    HEADER_SEARCH,
-    Lines,
-    Listed,
-    Merged,
-    Unreadable,
-    is_header,
-    read_lines,
-    sheet_lines,
-)
-from bench.display.console import warn
+from bench.data.tables.formats import Lines, read_lines, sheet_lines
+from bench.data.tables.frames import TableLike, as_table
+from bench.data.tables.headers import find_header, wanted
+from bench.data.tables.short_rows import ShortRows
 from bench.exceptions import InputError
 from bench.storage import replacing
 
@@ -47,28 +43,53 @@ class Row:
     _columns: Mapping[str, int]
     header: Sequence[str]
     """The table's own names, in lowercase."""
+    _parts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __getitem__(self, column: str) -> str:
         return self.cell(column, lists=column == "codes")
 
     def cell(self, column: str, lists: bool) -> str:
         """With `lists`, a list is read as its items joined by `;`, and an empty one as `none`."""
-        index = self._columns.get(column)
-        cell = "" if index is None else self._cells[index]
+        cell = self.raw(column)
         if type(cell) is str:
             return cell.strip()
         if isinstance(cell, Unreadable):
             raise self.error(f"'{column}' holds {cell}.")
-        if isinstance(cell, Listed) and not lists and cell.size != 1:
-            if cell.size:
-                raise self.error(f"'{column}' holds a list. Give each item a row, and a one-hot label its name.")
-            return ""
-        if isinstance(cell, Merged) and column in ("text", "title"):
+        is_text = column.partition(" (")[0] in ("text", "title")
+        if isinstance(cell, Listed) and not lists:
+            items = [as_cell(item).strip() for item in cell.value]
+            if len(items if is_text else set(map(caseless, items))) > 1:
+                raise self.error(
+                    f"'{column}' holds a list. Give each item a row, and a one-hot label its name. For several "
+                    'experts\' answers, name each item under [columns], as in label = ["answers.0", "answers.1"].'
+                )
+            return items[0] if items else ""
+        if isinstance(cell, Merged) and is_text:
             return ""  # it is one text, however many rows it spans
         return cell.strip()
 
+    def raw(self, column: str) -> str:
+        """The cell as the file has it, which may be a list or nested."""
+        index = self._columns.get(column)
+        return "" if index is None else self._cells[index]
+
+    def written(self, column: str) -> str:
+        """The cell as text, with a list or an object as JSON."""
+        cell = self.raw(column)
+        if isinstance(cell, Listed | Nested):
+            return json.dumps(cell.value, ensure_ascii=False, default=as_cell)
+        return self[column]
+
+    def under(self, name: str) -> str:
+        """The cell under one of the names in `header`."""
+        return self._cells[self.header.index(name)].strip()
+
+    def parts(self, column: str) -> Mapping[str, str]:
+        """Where several columns stand for this one: the table's name for each → the name by which it is read."""
+        return self._parts.get(column, {})
+
     def __contains__(self, column: str) -> bool:
-        return column in self._columns
+        return column in self._columns or column in self._parts
 
     @property
     def place(self) -> str:
@@ -97,20 +118,15 @@ class Row:
         """The declared name that `value` spells."""
         if value in names:
             return value
-        spellings = {caseless(name): name for name in names}
-        # Spreadsheets and data frames write the label 1 as 1.0 once its column has a gap.
-        # Our own files lead the label -ve with an apostrophe, so that it is no formula.
-        for spelling in (
-            caseless(value),
-            re.sub(r"^'(?=[=+@-])", "", caseless(value)),
-            re.sub(r"^(-?\d+)[.,]0+$", r"\1", value.strip()),
-        ):
-            if spelling in spellings:
-                return spellings[spelling]
+        if (name := named(value, names)) is not None:
+            return name
         if kind == "label" and looks_missing(value):
             raise self.error(f"'{value}' is not among the labels. To mark a row as unlabelled, leave its cell empty.")
+        if kind == "code" and looks_missing(value):
+            raise self.error(f"'{value}' is not among the codes. Write 'none' for no code, and else leave it empty.")
         if value[:1] in "[{" and value[-1:] in "]}":
             raise self.error(f"the {kind} is written as a JSON or Python list or object. Give plain names.")
+        spellings = {caseless(name): name for name in names}
         nearest = get_close_matches(caseless(value)[:100], spellings, n=1)
         # A shifted column puts ids and names here, so only a near miss or one plain word is quoted.
         shown = f" '{value}'" if nearest or re.fullmatch(r"[A-Za-z]{1,16}|-?\d", value) else ""
@@ -119,19 +135,21 @@ class Row:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), dialect: Dialect | None = None
+    path: TableLike, required: Sequence[str], optional: Sequence[str] = (), dialect: Dialect | None = None
 ) -> Iterator[Row]:
-    """Streams the rows of a table that are not empty. Rows are numbered as a spreadsheet shows them."""
-    dialect = dialect or Dialect()
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Check the path.")
+    """Streams the rows that are not empty, of a file, a pandas DataFrame or a `datasets.Dataset`.
+
+    A file's rows are numbered as a spreadsheet shows them. A dotted name reaches into nested JSON.
+    """
+    table, dialect = as_table(path), dialect or Dialect()
+    if isinstance(table, Path) and not table.is_file():
+        raise InputError(f"{table}: no such file. Check the path.")
     try:
-        lines = read_lines(path, dialect, [caseless(dialect.columns.get(name, name)) for name in required])
-        yield from _rows(str(path), lines, required, optional, dialect)
+        yield from _rows(str(table), read_lines(table, dialect, wanted(required, dialect)), required, optional, dialect)
     except UnicodeError:
-        raise _undecodable(path, dialect) from None
+        raise _undecodable(Path(str(table)), dialect) from None
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+        raise InputError(f"{table}: cannot be read ({error.strerror}).") from None
 
 
 def _undecodable(path: Path, dialect: Dialect) -> InputError:
@@ -157,64 +175,35 @@ def read_sheets(workbook: Path | IO[bytes], name: str, required: Sequence[str]) 
 
 
 def _rows(file: str, lines: Lines, required: Sequence[str], optional: Sequence[str], dialect: Dialect) -> Iterator[Row]:
-    lines = (line for line in lines if any(map(str.strip, line[1])))
-    spelled = {name: caseless(dialect.columns.get(name, name)) for name in (*required, *optional)}
-    needed = {name: spelled[name] for name in required}
-    first = next(
-        (one for one in lines if not 0 < one[0] < dialect.header_row or is_header(one[1], needed.values())), None
+    header, lines = find_header(
+        file, (one for one in lines if any(map(str.strip, one[1]))), required, optional, dialect
     )
-    if first is None:
-        raise InputError(f"{file}: the table is empty. It needs a header with: {', '.join(required)}.")
-    header = [caseless(cell) for cell in first[1]]
-    if not set(needed.values()) <= set(header):
-        raise _missing_column(file, header, needed, lines, dialect)
-    # Of several exports, one may have the plain name where another needs its own.
-    spelled |= {name: name for name in optional if spelled[name] not in header and name not in spelled.values()}
-    unread = [name for name in header if name not in spelled.values()]
-    for name in (name for name in optional if spelled[name] not in header):
-        for nearest in get_close_matches(spelled[name], unread, n=1, cutoff=0.85):
-            fix = dialect.fix(f"To use it, rename it to {name}", name, nearest)
-            warn(f"{file}: the column '{nearest}' is not read. {fix}")
-    for spelling in spelled.values():
-        if header.count(spelling) > 1:
-            raise InputError(f"{file}: two columns are named '{spelling}'. Rename or remove one.")
-    columns = {name: header.index(spelling) for name, spelling in spelled.items() if spelling in header}
-    width = max(i for i, name in enumerate(header) if name) + 1
-    body = (line for line in lines if line[0] >= dialect.first_row or not first[0])
+    names, columns = header.names, header.columns
+    body = (line for line in lines if line[0] >= dialect.first_row or not header.number)
     top = list(islice(body, 2))
-    for number in (number for number, cells in top if any(cell.startswith('{"ImportId"') for cell in cells)):
-        fix = dialect.fix("Remove those rows (as files of labels and votes must)", "first_row", number + 1)
-        raise InputError(f"{file}: a survey's export has more rows of headers, as far as row {number}. {fix}")
+    if marked := [number for number, cells in top if any(cell.startswith('{"ImportId"') for cell in cells)]:
+        fix = dialect.fix("Remove those rows (as a file of labels must)", "first_row", marked[0] + 1)
+        raise InputError(f"{file}: a survey's export has more rows of headers, as far as row {marked[0]}. {fix}")
+    ends = {name: place + 1 for name, place in columns.items() if place < len(names)}
+    least = max((ends.get(name, 0) for name in required if name not in ("label", "codes")), default=0)
+    width = max((i + 1 for i, name in enumerate(names) if name), default=0)
+    short, present = ShortRows(file, width, least, max(ends.values(), default=0)), [*names, *header.nested]
     for number, cells in chain(top, body):
-        row = Row(file, number, cells, columns, header)
-        if len(cells) < width:
-            raise row.error(
-                f"it has {len(cells)} of the header's {width} fields. The file may be truncated, or a text with a "
-                "line end lacks its quotes: copy or export it again."
+        if len(cells) > len(names) and any(map(str.strip, cells[len(names) :])):
+            raise InputError(
+                f"{file}, row {number}: it has more fields than the header. Put double quotes around a cell with a "
+                "separator."
             )
-        if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
-            raise row.error("it has more fields than the header. Put double quotes around a cell with a separator.")
-        if caseless(row[required[0]][:100]) == spelled[required[0]] and [caseless(cell) for cell in cells] == header:
+        if caseless(cells[0][:200]) == names[0][:200] and [caseless(cell) for cell in cells] == names:
             continue  # exports joined end to end repeat their header
-        yield row
-
-
-def _missing_column(
-    file: str, header: list[str], needed: Mapping[str, str], lines: Lines, dialect: Dialect
-) -> InputError:
-    if any("\0" in cell for cell in header):
-        fix = dialect.fix("Save it as UTF-8", "encoding", "utf-16-le")
-        return InputError(f"{file}: its encoding seems to be UTF-16. {fix}")
-    for number, cells in islice(lines, HEADER_SEARCH):
-        if is_header(cells, needed.values()):
-            fix = dialect.fix("Remove the rows above it", "header_row", number)
-            return InputError(f"{file}: the header is on row {number}, below a title. {fix}")
-    name, spelling = next(item for item in needed.items() if item[1] not in header)
-    nearest = get_close_matches(spelling, [own for own in header if own not in needed.values()], n=1)
-    hint = f" (is it '{nearest[0]}'?)" if nearest else ""
-    theirs = nearest[0] if nearest else "ITS_NAME"
-    fix = dialect.fix(f"The header needs {', '.join(needed.values())}: rename the column", name, theirs)
-    return InputError(f"{file}: no column '{spelling}'{hint}. {fix}")
+        cells = short.filled(number, cells)
+        if header.nested:
+            cells = [
+                *(cells + [""] * len(names))[: len(names)],
+                *(own.get(number, "") for own in header.nested.values()),
+            ]
+        yield Row(file, number, cells, columns, present, header.parts)
+    short.check()
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,0 +1,98 @@
+"""The one reader of answers: from what a model, a rule or a person wrote to a label, some codes or an abstention."""
+
+import re
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+from bench.data.documents import Vote
+from bench.data.tables.dialects import caseless
+from bench.data.tables.wrapping import items_of, unwrapped
+
+NO_CODES = ("none", "no_code")
+_GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_YES = ("1", "yes", "y", "true", "t", "checked", "selected", "ja", "oui", "sí", "wahr", "vrai", "verdadero")
+_NO = ("0", "no", "n", "false", "f", "unchecked", "not selected", "nein", "non", "falsch", "faux", "falso")
+
+
+class NoAnswer(Enum):
+    ABSTAINS = "abstains"
+    UNREADABLE = "unreadable"
+
+
+def spelling(text: str) -> str:
+    """The form in which answers are compared.
+
+    Spreadsheets and data frames write 1 as 1.0 once its column has a gap. Our own files lead -ve with an apostrophe,
+    so that it is no formula.
+    """
+    plain = re.sub(r"^'(?=[=+@-][^']*$)", "", caseless(text).replace("−", "-"))
+    return re.sub(r"^(?:\+|(-))?(\d+)(?:[.,]0+)?$", r"\1\2", plain)
+
+
+def yes_or_no(text: str) -> bool | None:
+    """As survey tools, spreadsheets and programs write them."""
+    return True if spelling(text) in _YES else False if spelling(text) in _NO else None
+
+
+def named(text: str, names: Sequence[str]) -> str | None:
+    """The name that the text spells. Where the names are a yes-or-no pair, any usual spelling of one matches."""
+    for form in (str, caseless, spelling):
+        if found := [name for name in names if form(name) == form(text)]:
+            return found[0]
+    pair = {yes_or_no(name): name for name in names}
+    return pair.get(yes_or_no(text)) if len(names) == 2 and pair.keys() == {True, False} else None
+
+
+def is_multi_hot(text: str, codes: Sequence[str]) -> bool:
+    ticks = re.split(r"[;,\s]+", caseless(text).strip("[]() "))
+    if len(ticks) == 1 or not set(ticks) <= {"0", "1", "true", "false"}:
+        return False
+    return len(set(ticks)) < len(ticks) or not set(ticks) <= set(map(caseless, codes))
+
+
+class AnswerReader:
+    """Reads one labeller's answers. `names` are the labels or, `on_codes`, the codes.
+
+    `values` maps the labeller's own words to those, or to "" for an abstention.
+    """
+
+    def __init__(self, names: Sequence[str], on_codes: bool = False, values: Mapping[str, str] | None = None) -> None:
+        self.names, self.on_codes = names, on_codes
+        self.values = {spelling(theirs): ours for theirs, ours in (values or {}).items()}
+
+    def read(self, text: str) -> Vote | NoAnswer:
+        """A label, or a set of codes. It never picks a name out of a sentence."""
+        layers = []
+        for layer in unwrapped(text):
+            if (found := self._bare(layer)) is not NoAnswer.UNREADABLE:
+                return found
+            if self.on_codes and is_multi_hot(layer, self.names):
+                return NoAnswer.UNREADABLE
+            layers.append(layer)
+        lists = map(self._listed, layers if self.on_codes else ())
+        return next((found for found in lists if found is not NoAnswer.UNREADABLE), NoAnswer.UNREADABLE)
+
+    def _bare(self, text: str) -> Vote | NoAnswer:
+        if spelling(text) in self.values:
+            return AnswerReader(self.names, self.on_codes).read(self.values[spelling(text)])
+        if (name := named(text, self.names)) is not None:
+            return frozenset([name]) if self.on_codes else name
+        if self.on_codes and caseless(text) in NO_CODES:
+            return frozenset()
+        return NoAnswer.ABSTAINS if spelling(text) in (*_GAPS, "-1") else NoAnswer.UNREADABLE
+
+    def _item(self, text: str) -> Vote | NoAnswer:
+        answers = map(self._bare, unwrapped(text))
+        return next((found for found in answers if found is not NoAnswer.UNREADABLE), NoAnswer.UNREADABLE)
+
+    def _listed(self, text: str) -> Vote | NoAnswer:
+        items = items_of(text)
+        if items == []:
+            return frozenset()
+        if items is None:
+            items = text.split(";") if ";" in text else re.split(r"[,\n]", text)
+        answers = [self._item(item) for item in items if item.strip()]
+        given = [answer for answer in answers if isinstance(answer, frozenset)]
+        if NoAnswer.UNREADABLE in answers or (any(given) and not all(given)):  # the second is `none` beside a code
+            return NoAnswer.UNREADABLE
+        return frozenset[str]().union(*given) if given else NoAnswer.ABSTAINS

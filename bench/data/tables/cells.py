@@ -1,0 +1,83 @@
+"""Values of any type as cells of text, and the dotted names that reach into those that are nested."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from bench.data.tables.dialects import caseless
+
+EXACT = 10**15
+"""A float this large has lost digits."""
+
+
+class Listed(str):
+    """A cell that held a list of plain values, joined as codes are."""
+
+    value: Sequence[object] = ()
+
+
+class Merged(str):
+    """A workbook's cell that is merged with the one above it, whose value it has."""
+
+
+class Unreadable(str):
+    """Stands for a cell with no text to give. It says what the cell holds, and matters only if its column is read."""
+
+
+class Nested(Unreadable):
+    """A cell that held an object, or a list of objects or lists."""
+
+    value: object = None
+
+
+def as_cell(value: object) -> str:
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        value = value.tolist()
+    if isinstance(value, tuple | set | frozenset):
+        value = list(value)
+    if value is None or (isinstance(value, float) and value != value):  # NaN is how data frames write a gap
+        return ""
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        listed = Listed(";".join(map(as_cell, value)) if value else "none")
+        listed.value = value
+        return listed
+    if isinstance(value, dict | list):
+        kind = "an object" if isinstance(value, dict) else "a list of objects or lists"
+        nested = Nested(f"{kind}. Give it a plain value, or name a field in it with dots, as in answers.0.value")
+        nested.value = value
+        return nested
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
+        return str(int(value))
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _fields(value: object) -> Iterator[tuple[str, object]]:
+    """Of an object or a list, which a cell of text may hold as JSON."""
+    if isinstance(value, Listed | Nested):
+        value = value.value
+    elif isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    return ((caseless(str(key)), inner) for key, inner in pairs)
+
+
+def reach(value: object, path: str) -> str | None:
+    """The field with this dotted name, or None where there is none. A key may itself have dots."""
+    for key, inner in _fields(value):
+        if key == path:
+            return as_cell(inner)
+        if path.startswith(f"{key}.") and (found := reach(inner, path[len(key) + 1 :])) is not None:
+            return found
+    return None
+
+
+def dotted_names(value: object, name: str) -> Iterator[str]:
+    """Those of the plain values in the cell of the column `name`. A list of plain values counts as one."""
+    fields = [] if isinstance(cell := as_cell(value), Listed) else list(_fields(value))
+    if not fields and not isinstance(cell, Nested):
+        yield name
+    for key, inner in fields:
+        yield from dotted_names(inner, f"{name}.{key}")

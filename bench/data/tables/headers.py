@@ -1,0 +1,125 @@
+"""Finds a table's header, and in it the columns that are asked for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+from bench.data.tables.cells import dotted_names, reach
+from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.formats import HEADER_SEARCH, Lines, is_header
+from bench.display.console import warn
+from bench.exceptions import InputError
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    """The table's own, in lowercase."""
+    nested: Mapping[str, Mapping[int, str]]
+    """A dotted name → its cell in each row that has one. These columns follow the table's own."""
+    columns: Mapping[str, int]
+    """Our name → its place."""
+    parts: Mapping[str, Mapping[str, str]]
+    """Our name for several columns → the table's name for each → its key in `columns`."""
+    number: int
+
+
+def wanted(required: Sequence[str], dialect: Dialect) -> list[tuple[str, ...]]:
+    """For each required column, the names of which a header must have one."""
+    return [tuple(map(caseless, dialect.spellings(name))) for name in required]
+
+
+def _nested(names: Sequence[str], lines: Lines, asked: Iterable[str]) -> tuple[dict[str, dict[int, str]], Lines]:
+    """The dotted names that some row has, and the lines again."""
+    roots = [(path, i) for path in asked for i, name in enumerate(names) if path.startswith(f"{name}.")]
+    if not roots:
+        return {}, lines
+    body, found = list(lines), dict[str, dict[int, str]]()
+    for path, i in roots:
+        for number, cells in body:
+            if i < len(cells) and (cell := reach(cells[i], path[len(names[i]) + 1 :])) is not None:
+                found.setdefault(path, {})[number] = cell
+    return found, iter(body)
+
+
+def _chosen(name: str, dialect: Dialect, present: Sequence[str], taken: Iterable[str]) -> str:
+    """The first spelling that the table has. A later one never takes a column that is `taken` by another name."""
+    first, *others = map(caseless, dialect.spellings(name))
+    free = (other for other in others if other in present and other not in taken)
+    return first if first in present else next(free, first)
+
+
+def find_header(
+    file: str, lines: Lines, required: Sequence[str], optional: Sequence[str], dialect: Dialect
+) -> tuple[Header, Lines]:
+    """And the lines below it. `lines` has no empty ones."""
+    needed, ours = wanted(required, dialect), list(dict.fromkeys((*required, *optional)))
+    first = next((one for one in lines if not 0 < one[0] < dialect.header_row or is_header(one[1], needed)), None)
+    if first is None:
+        raise InputError(f"{file}: the table is empty. It needs a header with: {', '.join(required)}.")
+    names = [caseless(cell) for cell in first[1]]
+    asked = {caseless(own) for name in ours for own in (*dialect.spellings(name), *dialect.several.get(name, ()))}
+    nested, lines = _nested(names, lines, sorted(asked - set(names)))
+    present = [*names, *nested]
+    spelled, parts = dict[str, str](), dict[str, dict[str, str]]()
+    taken = {caseless(dialect.spellings(name)[0]) for name in ours}
+    for name in ours:
+        listed = [caseless(own) for own in dialect.several.get(name, ())]
+        absent = [own for own in listed if own not in present]
+        if absent and name in present and (name in dialect.fallbacks or absent == listed):
+            spelled[name] = name
+        elif absent and name in required:
+            raise _missing_column(file, names, name, absent[0], needed, lines, dialect)
+        elif listed:
+            parts[name] = {own: f"{name} ({own})" for own in listed if own in present}
+            spelled |= {key: own for own, key in parts[name].items()}
+        else:
+            spelled[name] = _chosen(name, dialect, present, taken)
+            # Of several exports, one may have the plain name where another needs its own.
+            if spelled[name] not in present and name not in required and name not in taken:
+                spelled[name] = name
+            if spelled[name] not in present and name in required:
+                raise _missing_column(file, names, name, spelled[name], needed, lines, dialect)
+    _check_names(file, names, spelled, present, dialect)
+    columns = {name: present.index(own) for name, own in spelled.items() if own in present}
+    return Header(names, nested, columns, {name: own for name, own in parts.items() if own}, first[0]), lines
+
+
+def _check_names(
+    file: str, names: Sequence[str], spelled: Mapping[str, str], present: Sequence[str], dialect: Dialect
+) -> None:
+    unread = [name for name in names if name not in spelled.values()]
+    for name, own in spelled.items():
+        if own not in present and (nearest := get_close_matches(own, unread, n=1, cutoff=0.85)):
+            fix = dialect.fix(f"To use it, rename it to {name}", name, nearest[0])
+            warn(f"{file}: the column '{nearest[0]}' is not read. {fix}")
+        if names.count(own) > 1:
+            raise InputError(f"{file}: two columns are named '{own}'. Rename or remove one.")
+
+
+def _missing_column(
+    file: str,
+    names: Sequence[str],
+    name: str,
+    spelling: str,
+    needed: Sequence[Sequence[str]],
+    lines: Lines,
+    dialect: Dialect,
+) -> InputError:
+    if any("\0" in cell for cell in names):
+        fix = dialect.fix("Save it as UTF-8", "encoding", "utf-16-le")
+        return InputError(f"{file}: its encoding seems to be UTF-16. {fix}")
+    top = list(islice(lines, HEADER_SEARCH))
+    for number, cells in top:
+        if is_header(cells, needed):
+            fix = dialect.fix("Remove the rows above it", "header_row", number)
+            return InputError(f"{file}: the header is on row {number}, below a title. {fix}")
+    firsts = [own[0] for own in needed]
+    inner = [path for _, cells in top[:1] for pair in zip(cells, names, strict=False) for path in dotted_names(*pair)]
+    nearest = [path for path in inner if path.endswith(f".{spelling.rpartition('.')[2]}")]
+    nearest += get_close_matches(spelling, [own for own in names if own not in firsts], n=1)
+    hint = f" (is it '{nearest[0]}'?)" if nearest else ""
+    theirs = nearest[0] if nearest else "ITS_NAME"
+    fix = dialect.fix(f"The header needs {', '.join(firsts)}: rename the column", name, theirs)
+    return InputError(f"{file}: no column '{spelling}'{hint}. {fix}")

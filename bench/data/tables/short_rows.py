@@ -1,0 +1,54 @@
+"""Rows with fewer fields than the header. Some platforms leave out a row's last, empty fields; damage looks alike."""
+
+from collections.abc import Sequence
+
+from bench.display.console import plural, warn
+from bench.exceptions import InputError
+
+
+class ShortRows:
+    """Watches a table's rows. Each must have `least` fields, and the first `read` fields hold all that is read."""
+
+    def __init__(self, file: str, width: int, least: int, read: int) -> None:
+        self._file, self._width, self._least, self._read = file, width, least, read
+        self._runs: list[list[tuple[int, int]]] = [[]]
+        """The number and the length of each short row, in runs of neighbours. Only the last run may be empty."""
+        self._writes_empty_ends = False
+
+    def filled(self, number: int, cells: list[str]) -> list[str]:
+        if len(cells) >= self._width:
+            self._writes_empty_ends |= not cells[self._width - 1]
+            if self._runs[-1]:
+                self._runs.append([])
+            return cells
+        if len(cells) < self._least:
+            raise self._damaged(number, len(cells))
+        self._runs[-1].append((number, len(cells)))
+        return cells + [""] * (self._width - len(cells))
+
+    def check(self) -> None:
+        """After the last row: refuses short rows that are no habit of the program that wrote them."""
+        short = [row for run in self._runs for row in run]
+        if not short:
+            return
+        if self._runs[-1] and all(length > short[-1][1] for _, length in short[:-1]):
+            raise self._damaged(*short[-1])
+        if all(self._is_one_row(run) for run in self._runs if run):
+            raise self._damaged(*short[0])
+        if lacking := [(number, length) for number, length in short if length < self._read]:
+            if self._writes_empty_ends:
+                raise self._damaged(*lacking[0])
+            warn(
+                f"{self._file} has {plural(len(lacking), 'row')} with fewer fields than the header (first: row "
+                f"{lacking[0][0]}). Their last fields are read as empty. Check that no text has lost its quotes."
+            )
+
+    def _is_one_row(self, run: Sequence[tuple[int, int]]) -> bool:
+        """Broken by line ends in a text without quotes."""
+        return sum(length - 1 for _, length in run) + 1 == self._width
+
+    def _damaged(self, number: int, length: int) -> InputError:
+        return InputError(
+            f"{self._file}, row {number}: it has {length} of the header's {self._width} fields. The file may be "
+            "truncated, or a text with a line end lacks its quotes: copy or export it again."
+        )

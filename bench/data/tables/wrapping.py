@@ -1,0 +1,82 @@
+"""What models and people put around an answer. Each layer is matched whole, so no word of a sentence is dropped."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+_MOST_LAYERS = 20
+_REASONING = r"think|thinking|thought|reasoning|scratchpad"
+_REASONING_END = re.compile(rf"</(?:{_REASONING})>|\[/(?:{_REASONING})\]", re.IGNORECASE)
+_AROUND = [
+    re.compile(pattern, re.DOTALL | re.IGNORECASE)
+    for pattern in (
+        r"```(?:[\w+-]*[ \t\r]*\n|json\b)?(?P<inner>(?:(?!```).)*)```",
+        rf"<(?!(?:{_REASONING}|s|del|strike)>)(\w+)>(?P<inner>.*)</\1>",
+        r"\\(?:boxed|text|textbf)\{(?P<inner>.*)\}",
+        r"(?!\*\*[\w ]+(?::\*\*|\*\*:)\s)([*_`$\"'])(?P<inner>.*)\1",
+        r"[“„‘«](?P<inner>.*)[”“’»]",
+        r"\[(?P<inner>.*)\]",
+        r"(?:#{1,6}|[-*•](?!\s+\d))\s(?P<inner>.*)",
+        r"(?P<inner>.*[^.])[.。]",
+    )
+]
+_LEAD = re.compile(
+    r"(?:^|(?<=[.!\n]))[ *_#]{0,9}(?:(?:final|predicted|my) )?"
+    r"(?:labels?|answer|output|response|codes?|class|classification|category|prediction|rating|result|verdict)"
+    r"[*_]{0,2} ?:(?:\*\*|__)?(?=\s)|^(?:labels?|answer|output|codes?):",
+    re.IGNORECASE,
+)
+
+
+def _structure(text: str) -> object:
+    """The object or list that the text is, in JSON or as Python prints it, or else None."""
+    if not text.startswith(("{", "[")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, object_pairs_hook=lambda pairs: dict(enumerate(value for _, value in pairs)))
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # those of the parser quote the text
+        return ast.literal_eval(text)
+    return None
+
+
+def _written(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def items_of(text: str) -> list[str] | None:
+    """Those of a written list."""
+    found = _structure(text)
+    return list(map(_written, found)) if isinstance(found, list) else None
+
+
+def _inside(text: str) -> str | None:
+    """The text without its outermost layer, if it has one."""
+    *reasoning, rest = _REASONING_END.split(text)
+    if reasoning:
+        return rest.strip() or None
+    found = _structure(text)
+    if isinstance(found, dict):
+        return _written(*found.values()) if len(found) == 1 else None
+    if isinstance(found, list):
+        return _written(found[0]) if len(set(map(_written, found))) == 1 else None
+    for layer in _AROUND:
+        if match := layer.fullmatch(text):
+            return match["inner"]
+    if re.match(rf"[<\[](?:{_REASONING})[>\]]", text, re.IGNORECASE):
+        return None  # it was cut off while it reasoned
+    _, *answers = _LEAD.split(text)
+    return answers[0] if len(answers) == 1 and answers[0].strip() else None
+
+
+def unwrapped(text: str) -> Iterator[str]:
+    """The text, and then what is left as each layer comes off. A label may itself look like wrapping."""
+    rest: str | None = text
+    for _ in range(_MOST_LAYERS):
+        if rest is None:
+            return
+        yield rest.strip()
+        rest = _inside(rest.strip())
