@@ -8,7 +8,6 @@ import pytest
 
 import bench
 from bench import InputError, Settings
-from bench.data.tables.draft import draft_task_file
 from bench.data.text import split_sentences
 from support import write, write_csv
 
@@ -121,7 +120,7 @@ def test_a_draft_never_takes_names_for_labels():
         [("Ann", "Bo")[i % 2], f"a note of some length {i}", ("low", "mid", "high", "NA")[i % 4]] for i in range(20)
     ]
     write("t.csv", "\n".join(map(",".join, [["name", "note", "band"], *body])))
-    draft = draft_task_file("own", Path("t.csv"), "t.csv")
+    draft = Path(bench.new("task", "own", from_file="t.csv")["file"]).read_text()
     assert 'label = "band"' in draft
     assert 'add "NA"' in draft
     assert "Ann" not in draft

@@ -1,4 +1,4 @@
-"""A first task.toml for a user's table. It guesses from the columns, marks each guess, and asks where it cannot tell."""
+"""A first task.toml for a user's table. It marks each guess, and asks where it cannot tell."""
 
 import json
 import re

@@ -205,7 +205,7 @@ def find_gold(draft: Draft) -> None:
         _declare_codes(draft)
     elif turns := [column for column in of_codes if column in draft.free and _is_of_turns(draft, column)]:
         draft.notes.append(
-            f"{listed(turns)} may hold each turn's codes. To predict them, add a flag such as {flag('codes', turns[0])}."
+            f"{listed(turns)} may hold each turn's codes. To predict them, add, say, {flag('codes', turns[0])}."
         )
     for column in draft.free:
         if (means(column.name, "worker") or column.name in ("model", "llm")) and not column.values.overlap(

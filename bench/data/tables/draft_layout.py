@@ -16,7 +16,8 @@ _MOST_ROLES = 8
 _ROLE = (
     r"client|therapist|patient|doctor|clinician|nurse|counsell?or|helper|(help.?)?seeker|supporter|listener|speaker"
     r"|texter|caller|agent|customer|user|usr|assistant|system|sys|bot|human|gpt|interview(er|ee)|participant|moderator"
-    r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|[a-z]|\d|speaker[ _]?(\d\d?|\w)"
+    r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|[a-z]"
+    r"|\d|speaker[ _]?(\d\d?|\w)"
 )
 _TIME = r"\d+(:\d\d){1,2}([.,]\d+)?|\d{4}-\d\d-\d\d([T ].*)?"
 _SPLITS = {"train", "validation", "dev", "test"}
