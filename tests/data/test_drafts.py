@@ -88,7 +88,9 @@ def test_the_gold_is_the_expert_s_column_and_the_other_is_a_labeller(weak, exper
     assert (labels(), votes(weak)) == (GOLD, NOISY)
 
 
-@pytest.mark.parametrize("names", [("label", "expert"), ("rater1", "rater2"), ("first", "second")])
+@pytest.mark.parametrize(
+    "names", [("label", "expert"), ("rater1", "rater2"), ("first", "second"), ("o3_label", "band")]
+)
 def test_of_two_columns_that_could_be_the_gold_it_asks_and_its_flags_work(cli, names):
     saved(posts(**dict(zip(names, (noisy, gold), strict=True))))
     asked = cli("new", "task", "own", "--from", "t.csv")
@@ -132,6 +134,12 @@ def test_names_and_ids_are_never_labels_nor_in_a_message(name, values):
         draft(posts(**{name: lambda i: values[i % 2]}))
     assert len(values[0]) == 1 or values[0] not in str(refusal.value)
     assert draft(posts(**{name: lambda i: values[i // 2 % 2], "risk": gold}))["labels"] == list(LEVELS)
+
+
+def test_a_column_named_for_a_person_holds_numbered_labels_only_if_a_model_agrees():
+    with pytest.raises(InputError, match="no column that clearly holds gold"):
+        draft(posts(clinician=lambda i: i // 10, gpt=lambda i: i % 3))
+    assert draft(posts(clinician=lambda i: i % 3, gpt=lambda i: i % 3))["columns"]["label"] == "clinician"
 
 
 def test_a_remark_among_the_gold_is_pointed_to_and_not_copied(capsys):

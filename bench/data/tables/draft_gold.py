@@ -13,12 +13,13 @@ from bench.data.tables.draft_names import (
     means,
     says_answers,
     says_codes,
+    says_only_label,
     trust,
     weak_source,
 )
 from bench.data.tables.draft_state import Draft, flag, listed
 from bench.data.tables.draft_table import Column
-from bench.data.tables.draft_values import MOST_CODES, MOST_LABELS, Values, values_of
+from bench.data.tables.draft_values import MOST_CODES, MOST_LABELS, Values, agree, values_of
 from bench.data.tables.rows import looks_missing
 
 _PEOPLE = ("patient", "author", "worker", "annotator", "role")
@@ -69,28 +70,30 @@ def _holds_labels(draft: Draft, column: Column) -> bool:
         return all(name.isdigit() for name in own.names)
     if not may_name_people(column.name):
         return True
-    voters = [other for other in draft.free if _source(draft, other) and not is_beside_the_point(other.name)]
-    return not means(column.name, *_PEOPLE) and any(
-        own.overlap(_values(draft, other)) for other in voters if not means(other.name, *_PEOPLE)
-    )
+    voters = (other for other in draft.free if _source(draft, other) and not is_beside_the_point(other.name))
+    return any(agree(_pairs(column, other)) for other in voters if not means(other.name, *_PEOPLE))
+
+
+def _pairs(first: Column, second: Column) -> list[tuple[str, str]]:
+    return [(spelling(a), spelling(b)) for a, b in zip(first.cells, second.cells, strict=True) if a and b]
 
 
 def _likeliest(draft: Draft, candidates: Sequence[Column], ours: str) -> list[Column]:
     """Those with the best claim, less copies. A column with our own name has as good a claim as any."""
     fit = [column for column in candidates if _holds_labels(draft, column)]
     best = max((trust(column.name) for column in fit), default=Trust.NONE)
-    own = [column for column in fit if column.name == ours]
-    rivals = [c for c in fit if trust(c.name) == best and (best > Trust.LABEL or not own)]
-    # An expert's column of unusual labels may yet be the gold, and a plainer column a model's.
-    doubtful = [
-        c
-        for c in candidates
-        if c not in fit
-        and trust(c.name) > best
-        and any(_values(draft, c).overlap(_values(draft, o)) for o in rivals + own)
-    ]
-    by_content = {tuple(map(spelling, column.cells)): column for column in reversed(own + rivals + doubtful)}
-    return list(reversed(by_content.values()))
+    found = [column for column in fit if column.name == ours]
+    if best > Trust.LABEL or not found:
+        found += [column for column in fit if trust(column.name) == best]
+    unclear = best <= Trust.LABEL and not any(says_only_label(column.name) for column in found)
+    for column in candidates:
+        rivals = trust(column.name) > best or (unclear and column in fit)
+        if rivals and any(_values(draft, column).overlap(_values(draft, other)) for other in found):
+            found.append(column)
+    by_content: dict[tuple[str, ...], Column] = {}
+    for column in found:
+        by_content.setdefault(tuple(map(spelling, column.cells)), column)
+    return list(by_content.values())
 
 
 def _choose(draft: Draft, candidates: Sequence[Column], ours: str) -> None:
@@ -166,18 +169,17 @@ def _declare_codes(draft: Draft) -> None:
     draft.code_columns = len(columns) > 1 and all(map(_is_ticked, columns))
     draft.codes = [c.name for c in columns] if draft.code_columns else _declare(draft, "codes", _code_values(columns))
     if role := draft.one("role"):
-        cells = (pair for column in columns for pair in zip(role.cells, column.cells, strict=True))
-        said = {
-            (caseless(who), caseless(cell))
-            for who, cell in cells
-            if cell and (not looks_missing(cell) or caseless(cell) == "none")
-        }
-        # Some tools write `none` on the rows that nobody was asked to code.
-        coded = {
-            who for who, cell in said if cell not in NO_CODES and not (draft.code_columns and yes_or_no(cell) is False)
-        }
+        pairs = {pair for column in columns for pair in zip(role.cells, column.cells, strict=True)}
+        coded = {caseless(who) for who, cell in pairs if _has_a_code(draft, cell)}
         if len(coded) == 1:
             draft.coded_role = coded.pop()
+
+
+def _has_a_code(draft: Draft, cell: str) -> bool:
+    """Tools write `none`, `n/a` or 0 on the rows that nobody was asked to code."""
+    if not cell or looks_missing(cell) or caseless(cell) in NO_CODES:
+        return False
+    return not (draft.code_columns and yes_or_no(cell) is False)
 
 
 def find_gold(draft: Draft) -> None:
@@ -207,8 +209,5 @@ def find_gold(draft: Draft) -> None:
         draft.notes.append(
             f"{listed(turns)} may hold each turn's codes. To predict them, add, say, {flag('codes', turns[0])}."
         )
-    for column in draft.free:
-        if (means(column.name, "worker") or column.name in ("model", "llm")) and not column.values.overlap(
-            Values(list(draft.labels), [], [])
-        ):
-            draft.notes.append(f"It has a column '{column.name}': check that the gold is no crowd's or model's answer.")
+    for column in (column for column in draft.free if means(column.name, "worker") or column.name == "model"):
+        draft.notes.append(f"It has a column '{column.name}': check that the gold is no crowd's or model's answer.")

@@ -76,6 +76,11 @@ def says_label(name: str) -> bool:
     return _has(name, _LABEL)
 
 
+def says_only_label(name: str) -> bool:
+    """Any other word, as in `o3_label`, may be the name of a model."""
+    return all(re.fullmatch(_LABEL, word) for word in _words(name))
+
+
 def says_codes(name: str) -> bool:
     return _has(name, r"codes|tags") or name == "code"
 

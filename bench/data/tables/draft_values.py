@@ -11,6 +11,7 @@ from bench.data.tables.rows import looks_missing
 
 MOST_LABELS, MOST_CODES = 50, 200
 _LONGEST = 60
+_LEAST_KAPPA = 0.2
 _SCALE = (
     *("very negative", "negative", "neg", "no", "none", "absent", "minimal", "very low", "low", "lower", "mild"),
     *("neutral", "mid", "medium", "moderate", "moderately severe", "high", "higher", "very high", "severe"),
@@ -24,6 +25,13 @@ _PERSONAL = (
 
 def is_number(value: str) -> bool:
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", spelling(value)))
+
+
+def agree(pairs: Sequence[tuple[object, object]]) -> bool:
+    """Whether two columns agree well beyond chance, by Cohen's kappa."""
+    first, second = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
+    by_chance = sum(first[value] * second[value] for value in first) / max(len(pairs), 1)
+    return sum(a == b for a, b in pairs) - by_chance > _LEAST_KAPPA * (len(pairs) - by_chance)
 
 
 def _level(value: str) -> str:

@@ -1,6 +1,5 @@
 """Finds the columns of votes, by reading each as a run would."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from bench.data.documents import Vote
@@ -9,11 +8,10 @@ from bench.data.tables.dialects import caseless
 from bench.data.tables.draft_names import Trust, is_beside_the_point, means, trust, weak_source
 from bench.data.tables.draft_state import Draft, Voter, flag, listed
 from bench.data.tables.draft_table import Column
-from bench.data.tables.draft_values import is_number
+from bench.data.tables.draft_values import agree, is_number
 from bench.display.console import plural
 
 _Answers = Sequence[Vote | NoAnswer]
-_LEAST_KAPPA = 0.2
 _ACCEPTED = ("approved", "accepted")
 
 
@@ -30,14 +28,6 @@ def _share_read(answers: _Answers) -> float:
     """Of the cells that do not abstain. It is 0 where they all say "no code"."""
     votes = list(filter(_is_vote, answers))
     return len(votes) / (len(votes) + answers.count(NoAnswer.UNREADABLE)) if any(votes) else 0.0
-
-
-def _follows(answers: _Answers, gold: _Answers) -> bool:
-    """Whether they agree with the gold well beyond chance, by Cohen's kappa."""
-    pairs = [pair for pair in zip(answers, gold, strict=True) if all(map(_is_vote, pair))]
-    own, true = Counter(vote for vote, _ in pairs), Counter(vote for _, vote in pairs)
-    by_chance = sum(own[vote] * true[vote] for vote in own) / max(len(pairs), 1)
-    return sum(a == b for a, b in pairs) - by_chance > _LEAST_KAPPA * (len(pairs) - by_chance)
 
 
 def _unreadable(column: Column, answers: _Answers, kind: str) -> str:
@@ -64,7 +54,8 @@ def _voter(draft: Draft, column: Column, reader: AnswerReader) -> Voter | None:
         return Voter(keys, f"'{column.name}' is a copy of the gold, so it is not used as a labeller.", used=False)
     # Many a column holds small numbers, or yes and no.
     plain = all(is_number(name) or yes_or_no(name) is not None for name in reader.names)
-    if plain and trust(column.name) is Trust.NONE and not _follows(answers, gold):
+    pairs = [pair for pair in zip(answers, gold, strict=True) if all(map(_is_vote, pair))]
+    if plain and trust(column.name) is Trust.NONE and not agree(pairs):
         return Voter(keys, f"'{column.name}' hardly agrees with the gold, so it is not used as a labeller.", used=False)
     return Voter(keys, remark)
 
