@@ -9,9 +9,11 @@ import numpy as np
 
 from bench.data.corpus import tidied, warn_of_empty
 from bench.data.documents import Document
+from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
-from bench.data.tables.cohorts import COLUMNS, read_cohort
+from bench.data.tables.cohorts import COLUMNS, like_training, read_cohort
 from bench.data.tables.dialects import FLAGS, Dialect
+from bench.data.tables.frames import TableLike, as_table
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
@@ -27,8 +29,8 @@ from bench.records.prediction_tables import NOT_CLINICAL, prediction_rows
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
 from bench.runs import saved_models
-from bench.runs.cohort_votes import vote_files, warn_of_strangers, with_computed_votes
-from bench.runs.options import Location, Names
+from bench.runs.cohort_votes import VoteTables, vote_files, warn_of_strangers, with_computed_votes
+from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.metrics import Numbers
 from bench.scoring.predictions import Prediction, Probabilities, average
@@ -132,38 +134,42 @@ def _warn_of_misuse(manifest: Manifest, documents: Sequence[Document]) -> Iterat
 
 def predict(
     model: Location,
-    file: Location,
+    file: TableLike,
     *,
     out: Location | None = None,
     by: str | None = None,
     where: Mapping[str, Sequence[str]] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     encoding: str = "utf-8",
     header_row: int = 1,
     sheet: str | None = None,
     method: Location | None = None,
     summary_only: bool = False,
-    votes: Names | None = None,
+    votes: VoteTables | None = None,
     first_row: int | None = None,
     recall: float | None = None,
     of: str | None = None,
     random_gold: str | None = None,
 ) -> Result:
-    """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values."""
-    folders, path = _seed_folders(Path(model).expanduser()), Path(file).expanduser()
+    """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values.
+
+    `file` and `votes` are paths, pandas DataFrames or `datasets.Dataset`s. `votes` may map labellers to theirs.
+    """
+    folders, path = _seed_folders(Path(model).expanduser()), as_table(file)
     manifest = _shared_manifest(folders)
     schema = manifest.task_schema
     if out is not None:
         target = Path(out).expanduser()
-        if target.resolve() == path.resolve() or target.suffix.lower() != ".csv":
+        if (isinstance(path, Path) and target.resolve() == path.resolve()) or target.suffix.lower() != ".csv":
             raise InputError(f"--out {out}: name a .csv file other than the cohort's own.")
         require_replaceable(target, r"document,.*,\"?p\(")
         make_folder(target.parent, "name another with --out")
     tables = _held_out(folders, manifest)
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
-    dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
-    files = vote_files(manifest, votes)
-    read, values = read_cohort(path, schema, dialect, by, where or {}, manifest.labellers, random_gold, files)
+    given = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
+    dialect = like_training(given, manifest.columns, manifest.header_row)
+    files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
+    read, values = read_cohort(path, schema, dialect, by, where or {}, voters, random_gold, files)
     gold = document_gold(schema, read)
     if random_gold and np.isnan(gold).all():
         raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")

@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
 from bench.commands.data import load_corpus
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, Schema
+from bench.data.labellers import Labeller
 from bench.data.splits import FOLDS
-from bench.data.tables.codes import parse_codes
+from bench.data.tables.answers import named
+from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.ids import check_ids
 from bench.data.tables.rows import Row, read_table
-from bench.data.tables.votes import parse_vote
+from bench.data.tables.votes import VoteCells
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.csv_files import as_text
@@ -25,7 +26,7 @@ from bench.grouping import grouped
 from bench.records.prediction_tables import probability_columns
 from bench.reporting import sections
 from bench.reporting.cells import ONE_GROUP, score_interval
-from bench.runs.options import DataOptions, Location
+from bench.runs.options import DataOptions
 from bench.runs.plan import TaskSpec
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, Probabilities, gold_labels
@@ -44,7 +45,7 @@ class _Answer:
     """By segment."""
 
 
-def _rows(path: Path, schema: Schema) -> Iterator[Row]:
+def _rows(path: Table, schema: Schema) -> Iterator[Row]:
     required = ("segment", "codes") if schema.codes else ("label",)
     rows = read_table(path, required, ("document", "user_id", "label", "no_code", *chain(*probability_columns(schema))))
     first = next(rows, None)
@@ -55,13 +56,27 @@ def _rows(path: Path, schema: Schema) -> Iterator[Row]:
     return chain([first], rows)
 
 
-def _note_codes(answer: _Answer, row: Row, document: Document, schema: Schema) -> None:
+def _cells(system: Labeller, schema: Schema) -> tuple[VoteCells, VoteCells]:
+    """For the label and for the codes. On a task with both, each of the `values` serves the one that it names."""
+    for_label = {
+        theirs: ours
+        for theirs, ours in system.values.items()
+        if not (schema.codes and ours) or named(ours, schema.labels)
+    }
+    for_codes = {theirs: ours for theirs, ours in system.values.items() if not ours or theirs not in for_label}
+    return (
+        VoteCells(replace(system, values=for_label), schema, False, "these predictions"),
+        VoteCells(replace(system, values=for_codes), schema, True, "these predictions"),
+    )
+
+
+def _note_codes(answer: _Answer, row: Row, document: Document, schema: Schema, cells: VoteCells) -> None:
     position = row.integer("segment")
     if not 0 <= position < len(document.segments):
         raise row.error(f"this document's segments are 0 to {len(document.segments) - 1}, counted over all roles.")
     if position in answer.codes:
         raise row.error("this segment is predicted twice. Keep one row.")
-    codes = parse_codes(row, schema) or frozenset()
+    codes = cells.read(row, "codes") or frozenset()
     if codes and schema.coded_role not in (None, document.segments[position].role):
         raise row.error(f"this segment's role is not '{schema.coded_role}'. Segments count from 0, over all roles.")
     no_code = row.choose(row["no_code"], ("0", "1"), "no_code value") == "1" if row["no_code"] else not codes
@@ -69,9 +84,10 @@ def _note_codes(answer: _Answer, row: Row, document: Document, schema: Schema) -
     answer.codes[position] = [*(code in codes for code in schema.codes), no_code]
 
 
-def _read(path: Path, schema: Schema, tested: Mapping[str, Document]) -> dict[str, _Answer]:
+def _read(path: Table, schema: Schema, tested: Mapping[str, Document], system: Labeller) -> dict[str, _Answer]:
     spelled = {str(as_text(name)): document for name, document in tested.items()} | dict(tested)
     answers: dict[str, _Answer] = {}
+    labels, codes = _cells(system, schema)
     for row in _rows(path, schema):
         document = spelled.get(row.required("document" if "document" in row else "user_id"))
         if document is None:
@@ -80,19 +96,25 @@ def _read(path: Path, schema: Schema, tested: Mapping[str, Document]) -> dict[st
         answer = answers.setdefault(document.id, _Answer(row))
         if not schema.codes and answer.first is not row:
             raise row.error(f"this document is also on row {answer.first.number}. Keep one.")
-        if schema.labels and (label := parse_vote(row, "label", schema)):
+        if schema.labels and isinstance(label := labels.read(row, "label"), str):
             if answer.label not in (None, label):
                 raise row.error("this document has another label on an earlier row. Keep one.")
             answer.label = label
-        if schema.codes and (row["segment"] or row["codes"]):
-            _note_codes(answer, row, document, schema)
+        if schema.codes and (row["segment"] or row.written("codes")):
+            _note_codes(answer, row, document, schema, codes)
+    for cells in (labels, codes):
+        cells.check("Map its answers with --value THEIRS=OURS (`values`), or add --otherwise abstain (`otherwise`).")
+    if labels.may_be_signs:
+        warn(f"{path}: its labels are -1, 0 and 1, and -1 is read as an abstention. If it is a label, use --value.")
     return answers
 
 
-def _passes(files: Sequence[Path], schema: Schema, tested: Mapping[str, Document]) -> list[dict[str, _Answer]]:
+def _passes(
+    files: Sequence[Table], schema: Schema, tested: Mapping[str, Document], system: Labeller
+) -> list[dict[str, _Answer]]:
     """Files of different documents, such as folds, make one pass together. Files of the same ones are seeds."""
     passes: list[dict[str, _Answer]] = []
-    for answers in (_read(path, schema, tested) for path in files):
+    for answers in (_read(path, schema, tested, system) for path in files):
         room = next((one for one in passes if one.keys().isdisjoint(answers)), None)
         if room is None:
             passes.append(answers)
@@ -165,15 +187,25 @@ def _scored(
         )
 
 
-def score(task: TaskSpec, file: Location | Sequence[Location], **options: Unpack[DataOptions]) -> Result:
-    """Scores predictions of the test split or, where folds rotate, of every document out of fold."""
+def score(
+    task: TaskSpec,
+    file: TableLike | Sequence[TableLike],
+    *,
+    values: Mapping[str, str] | None = None,
+    otherwise: Literal["abstain"] | None = None,
+    **options: Unpack[DataOptions],
+) -> Result:
+    """Scores predictions of the test split or, where folds rotate, of every document out of fold.
+
+    `file` is a path, a pandas DataFrame or a `datasets.Dataset`, or several. `values` and `otherwise` are a labeller's.
+    """
     corpus = load_corpus(task, **options)
     schema = corpus.task.schema
     documents = [document for document in corpus.documents if document.split in (None, "test")]
     if not any(map(schema.is_gold, documents)):
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
-    files = [Path(one).expanduser() for one in ([file] if isinstance(file, str | Path) else file)]
-    passes = _passes(files, schema, {document.id: document for document in documents})
+    system = Labeller(values=values or {}, otherwise=otherwise)
+    passes = _passes(as_tables(file), schema, {document.id: document for document in documents}, system)
     if schema.labels and schema.codes and not any(answer.label for answers in passes for answer in answers.values()):
         warn("The predictions have no labels, so documents are not scored, nor rules that name a label.")
         kept = grouped((rule for rule in schema.parsed_rules[1:] if not rule.joint), lambda rule: rule.group)
@@ -200,7 +232,7 @@ def score(task: TaskSpec, file: Location | Sequence[Location], **options: Unpack
         *sections.by_class("Predictions", summary),
         *([Text(sections.SAMPLE_NOTICE)] if corpus.sample else []),
     ]
-    values = {
+    scores = {
         "task": corpus.task.name,
         "sample": corpus.sample,
         "metrics": {metric: spread.score for metric, spread in summary.metrics.items()},
@@ -211,4 +243,4 @@ def score(task: TaskSpec, file: Location | Sequence[Location], **options: Unpack
         "violations": summary.violations,
         "rule_violations": summary.rule_violations,
     }
-    return Result(values, blocks)
+    return Result(scores, blocks)

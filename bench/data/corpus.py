@@ -2,17 +2,20 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bench.data.documents import PARTS, Document, Vote, fingerprint
+from bench.data.experts import by_expert, without_experts
+from bench.data.gold_copies import warn_of_gold_copies
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, Split, assign_folds, hold_out, make_split
+from bench.data.tables.frames import Table
 from bench.data.tables.segments import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
 from bench.data.task import Task
 from bench.data.text import tidy
@@ -44,7 +47,7 @@ def write_sample(task: Task, folder: Path) -> None:
 class Corpus:
     """The documents of a task, as read. `bench.load_corpus` makes one."""
 
-    def __init__(self, task: Task, data: DataFolder, sample: bool, own_pools: Mapping[str, Path]) -> None:
+    def __init__(self, task: Task, data: DataFolder, sample: bool, own_pools: Mapping[str, Table]) -> None:
         self.task, self._own_pools, self._data = task, own_pools, data
         self._splits: dict[int, Split] = {}
         if sample:
@@ -53,7 +56,8 @@ class Corpus:
             self._data = DataFolder(Path(self._scratch.name))
         self.sample = self._data.sample
         documents = tidied(task.read(self._data))
-        self.documents = tuple(hold_out(documents, task.validation_share) if task.validation_share else documents)
+        self._with_experts = hold_out(documents, task.validation_share) if task.validation_share else documents
+        self.documents = tuple(without_experts(self._with_experts))
         self._pools: dict[str, tuple[Document, ...]] = {}
         self._check_documents()
         self._check_splits()
@@ -84,6 +88,11 @@ class Corpus:
         return digest(
             [digest([spelled(segment.votes) for segment in document.segments]) for document in self.documents]
         )
+
+    @cached_property
+    def experts(self) -> Mapping[str, Sequence[Document]]:
+        """Where the gold is several experts' majority: each one's column → the documents with its answers as gold."""
+        return by_expert(self._with_experts)
 
     @cached_property
     def folds(self) -> list[int] | None:
@@ -190,6 +199,8 @@ class Corpus:
         silent = [name for name, own in self.task.labellers.items() if name not in heard and not own.descriptions]
         if silent and not self.sample:
             warn(f"{self.task.name}: no document has a vote of {', '.join(silent)}.")
+        if voting and not self.sample and self.task.source is None:
+            warn_of_gold_copies(self.task.name, self.task.schema, self._as_read, self.task.labellers)
 
     def _check_splits(self) -> None:
         name, schema = self.task.name, self.task.schema

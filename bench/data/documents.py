@@ -38,6 +38,8 @@ class Segment:
     """Set by a method: a probability for each code and then no_code, which is trained on in place of `codes`."""
     weight: float = 1.0
     """Set by a method: how much its codes or target count."""
+    experts: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False, compare=False)
+    """As read: each expert's codes, where `codes` is their majority. A corpus takes them out: see `Corpus.experts`."""
 
     def with_sentences(self, sentences: Iterable[str]) -> "Segment":
         """The same segment with other words."""
@@ -66,6 +68,8 @@ class Document:
     """Set by a method: a probability for each label, which is trained on in place of `label`."""
     weight: float = 1.0
     """Set by a method: how much its label or target counts."""
+    experts: Mapping[str, str] = field(default_factory=dict, hash=False, compare=False)
+    """As read: each expert's label, where `label` is their majority. A corpus takes them out: see `Corpus.experts`."""
 
     @cached_property
     def coded(self) -> bool:

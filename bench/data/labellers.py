@@ -16,6 +16,20 @@ _IN_FINGERPRINTS = ("column", "keywords", "pattern", "label", "descriptions", "e
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How a file of votes is written, where that differs from the plain names and from the task's main table."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Our name → the file's."""
+    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Column → digests of the values with which a row counts."""
+    encoding: str | None = None
+    header_row: int = 1
+    first_row: int = 0
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
 class Labeller:
     """Give one of `column`, `file`, `keywords`, `pattern` and `descriptions`."""
 
@@ -35,6 +49,11 @@ class Labeller:
     """By default it votes on codes with `code`, for a file with a `codes` column, and on a task with no labels."""
     file: str | None = None
     """A task file's table with a row for each vote."""
+    values: Mapping[str, str] = field(default_factory=dict)
+    """For a column or a file: its own answer → a label, codes, or "" to abstain."""
+    otherwise: Literal["abstain"] | None = None
+    """What an unreadable answer does. By default it is refused."""
+    layout: Layout = Layout()
 
     def on_codes(self, schema: Schema) -> bool:
         """As far as the declaration says: a file may turn out to have a `codes` column."""
@@ -66,6 +85,10 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         )
     if labeller.on not in (None, "label", "codes"):
         return '`on` is "label" or "codes".'
+    if labeller.layout != Layout() and not labeller.file:
+        return "the names of a file's columns, `where` and the like need a `file`."
+    if (labeller.values or labeller.otherwise) and not (labeller.column or labeller.file):
+        return "`values` and `otherwise` need a `column` or a `file`."
     if labeller.on_codes(schema):
         if not schema.codes:
             return "it votes on codes, and the task has none. Declare the `codes`."

@@ -1,12 +1,19 @@
 """The votes of keywords and patterns. No message here quotes one."""
 
+import json
 import re
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 
+from bench.data import pattern_search
 from bench.data.documents import Document, Schema, Segment
 from bench.data.labellers import Labeller, with_code_votes, with_votes
 from bench.data.text import tidy
+from bench.exceptions import InputError
 
+_PATTERN_SECONDS = 4
+"""For one pattern on one text."""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Han, which put no space between words."""
 _LETTER = f"[^\\W{_UNSPACED}]"
@@ -26,15 +33,29 @@ def _as_whole_words(keyword: str) -> str:
     return before + re.escape(keyword) + after
 
 
+def _found(patterns: Mapping[str, str], texts: Sequence[str]) -> dict[str, list[bool]]:
+    """For each labeller's pattern, whether each text has it."""
+    if not patterns:
+        return {}
+    request = json.dumps([list(patterns.values()), texts, _PATTERN_SECONDS]).encode()
+    command = [sys.executable, "-I", "-S", pattern_search.__file__]
+    lines = subprocess.run(command, input=request, capture_output=True, check=False).stdout.decode().splitlines()
+    if len(lines) < len(patterns):
+        raise InputError(
+            f"the labeller '{list(patterns)[len(lines)]}': its pattern takes too long. A repeat inside a repeat, as in "
+            "(a+b?)+, can take for ever: write it with one repeat, or give the repeats limits such as {0,40}."
+        )
+    return {name: [mark == "1" for mark in line] for name, line in zip(patterns, lines, strict=True)}
+
+
 def _votes(rules: Mapping[str, Labeller], texts: Sequence[str]) -> dict[str, list[str | None]]:
-    has_keywords = any(rule.keywords for rule in rules.values())
-    plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts if has_keywords]
-    votes = {}
-    for name, rule in rules.items():
-        finder = re.compile(rule.pattern or "|".join(_as_whole_words(_plain(word)) for word in rule.keywords))
-        found = map(finder.search, plain if rule.keywords else texts)
-        votes[name] = [(rule.label or rule.code) if match else None for match in found]
-    return votes
+    found = _found({name: rule.pattern for name, rule in rules.items() if rule.pattern}, texts)
+    if keywords := {name: rule.keywords for name, rule in rules.items() if rule.keywords}:
+        plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts]
+        for name, words in keywords.items():
+            finder = re.compile("|".join(_as_whole_words(_plain(word)) for word in words))
+            found[name] = [bool(finder.search(text)) for text in plain]
+    return {name: [(rule.label or rule.code) if has else None for has in found[name]] for name, rule in rules.items()}
 
 
 def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Labeller], schema: Schema) -> list[Document]:

@@ -19,24 +19,11 @@ from bench.data.tables.rows import write_table
 from bench.data.tables.segments import COLUMNS, read_documents, read_pool
 from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
 from bench.data.task import Task
+from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry
 from bench.exceptions import InputError, unknown
 from bench.settings import Value, Values
 
 _LEVELS = ("none", "low", "medium", "high")
-
-
-class _LabellerEntry(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-    column: str | None = None
-    keywords: list[str] | str = []
-    pattern: str | None = None
-    label: str | None = None
-    descriptions: dict[str, str] = {}
-    encoder: str = Labeller.encoder
-    code: str | None = None
-    on: Literal["label", "codes"] | None = None
-    file: str | None = None
 
 
 class _TaskFile(BaseModel):
@@ -49,8 +36,8 @@ class _TaskFile(BaseModel):
     codes: list[str] | None = None
     coded_role: str | None = None
     labels_file: str | None = None
-    votes_file: str | None = None
-    labellers: dict[str, _LabellerEntry] = {}
+    votes_file: VotesEntry | None = None
+    labellers: dict[str, LabellerEntry] = {}
     code_columns: bool = False
     extends: str | None = None
     metric: str | None = None
@@ -60,7 +47,7 @@ class _TaskFile(BaseModel):
     header_row: int = Field(1, ge=1)
     first_row: int | None = Field(None, ge=2)
     sheet: str | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, list[str] | str] = {}
     rules: dict[str, list[str] | str] = {}
     pools: dict[str, str] = {}
     levels: dict[str, str] = {}
@@ -79,6 +66,8 @@ def _parse(path: Path) -> _TaskFile:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if isinstance(content.get("settings"), dict):
             content["settings"] = dict(_dotted(content["settings"]))
+        if isinstance(content.get("votes_file"), str):
+            content["votes_file"] = {"file": content["votes_file"].strip()}
         return _TaskFile(**content)
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
@@ -92,10 +81,14 @@ def _parse(path: Path) -> _TaskFile:
             name, *key = map(str, first["loc"][1:3])
             if not key and name in _TaskFile.model_fields:
                 raise InputError(f"`{name}` stands under [labellers]. Move it above the first [table].") from None
-            cause = unknown("key", key[0], _LabellerEntry.model_fields) if first["type"] == "extra_forbidden" else ""
-            cause = cause or ('`on` is "label" or "codes".' if key == ["on"] else "")
+            cause = unknown("key", key[0], LabellerEntry.model_fields) if first["type"] == "extra_forbidden" else ""
+            cause = cause or FORMS.get("".join(key), "")
             example = 'write it as in { column = "gpt_label" } or { keywords = ["a plan"], label = "higher" }.'
             raise InputError(f"the labeller '{name}': {cause or example}") from None
+        if first["loc"][0] == "votes_file" and len(first["loc"]) > 1:
+            own = str(first["loc"][1])
+            cause = unknown("key", own, VotesEntry.model_fields) if first["type"] == "extra_forbidden" else ""
+            raise InputError(f"`votes_file`: {cause or FORMS.get(own, f'`{own}`: ' + first['msg'] + '.')}") from None
         if first["type"] == "extra_forbidden":
             raise InputError(unknown("key", str(first["loc"][0]), _TaskFile.model_fields)) from None
         raise InputError(f"`{first['loc'][0]}`: {first['msg']}.") from None
@@ -119,7 +112,8 @@ class OwnTask(Task):
             self.levels = self._levels()
             self.labellers = {name: self._labeller(entry) for name, entry in file.labellers.items()}
             self.crowd = file.votes_file is not None
-            self._dialect = self._table_dialect(path)
+            self.dialect = self._table_dialect(path)
+            self.crowd_file = self._crowd_file()
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -169,7 +163,7 @@ class OwnTask(Task):
             levels[caseless(level)] = labels[caseless(label)]
         return levels
 
-    def _labeller(self, entry: _LabellerEntry) -> Labeller:
+    def _labeller(self, entry: LabellerEntry) -> Labeller:
         def declared(name: str, among: Sequence[str] = self.schema.labels) -> str:
             return {caseless(own): own for own in among}.get(caseless(re.sub(r"^(-?\d+)\.0$", r"\1", name)), name)
 
@@ -177,7 +171,26 @@ class OwnTask(Task):
         descriptions = {declared(label): words for label, words in entry.descriptions.items()}
         label, code = entry.label and declared(entry.label), entry.code and declared(entry.code, self.schema.codes)
         keywords = tuple(_listed(entry.keywords))
-        return Labeller(entry.column, keywords, entry.pattern, label, descriptions, encoder, code, entry.on, entry.file)
+        return replace(
+            entry.as_labeller({}),
+            column=entry.column,
+            keywords=keywords,
+            pattern=entry.pattern,
+            label=label,
+            descriptions=descriptions,
+            encoder=encoder,
+            code=code,
+        )
+
+    def _crowd_file(self) -> Labeller | None:
+        entry, named = self._file.votes_file, self.dialect.columns
+        if entry is None:
+            return None
+        if not entry.file:
+            raise InputError('`votes_file` needs its file, as in { file = "votes.csv", vote = "Answer" }.')
+        if entry.on and not (self.schema.codes if entry.on == "codes" else self.schema.labels):
+            raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Leave `on` out.")
+        return entry.as_labeller({name: named[name] for name in VOTE_COLUMNS if name in named})
 
     def _table_dialect(self, path: Path) -> Dialect:
         file = self._file
@@ -200,15 +213,15 @@ class OwnTask(Task):
         documents = read_documents(
             paths,
             self.schema,
-            dialect=self._dialect,
+            dialect=self.dialect,
             labels_file=self._path(file.labels_file) if file.labels_file else None,
             code_columns=file.code_columns,
             labellers=self.labellers,
         )
-        files = {**{name: own.file for name, own in self.labellers.items()}, CROWD: file.votes_file}
-        for name, table in files.items():
-            if table is not None:
-                documents = join_votes(documents, self._path(table), self.schema, self._dialect, self.labellers, name)
+        voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
+        for name, own in voters.items():
+            if own.file:
+                documents = join_votes(documents, self._path(own.file), self.schema, self.dialect, voters, name)
         return documents
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
@@ -217,7 +230,7 @@ class OwnTask(Task):
     def read_pool(self, name: str, data: DataFolder) -> Iterable[Document]:
         if data.sample:
             return read_pool(data.places[0] / "pool.csv")
-        return read_pool(self._path(self._file.pools[name]), Dialect(self._dialect.encoding))
+        return read_pool(self._path(self._file.pools[name]), Dialect(self.dialect.encoding))
 
     def write_sample(self, folder: Path) -> None:
         write_sample_table(folder / "segments.csv", self.schema)

@@ -49,6 +49,11 @@ class Manifest(BaseModel):
     readings: dict[str, Reading] = {}
     """For those with `descriptions`. Before format 3, all took the mean of the tokens."""
     crowd: bool = False
+    crowd_file: Labeller = Labeller()
+    """How the crowd's file was read."""
+    columns: dict[str, list[str]] = {}
+    """Our name → those in the task's table, for the columns that a cohort has too."""
+    header_row: int = 1
     plug_ins: list[str] = []
     """Those of these methods that are not built in. Formats 1 and 2 do not say."""
     sources: dict[str, str]

@@ -1,11 +1,13 @@
 """The votes on a new cohort, for a saved model that reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from bench.data.documents import Document
 from bench.data.labellers import CROWD, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
+from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.votes import labeller_hash
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
@@ -13,25 +15,34 @@ from bench.model.files import in_folder
 from bench.model.sentence_models import Reading
 from bench.records.manifest import Manifest
 from bench.records.model_folder import describer_folder, require_whole
-from bench.runs.options import Location, Names
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.training.method import Arrays
 
+VoteTables = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
 
-def vote_files(manifest: Manifest, given: Names | None) -> dict[str, Path]:
-    """Labeller → its file. Where the model reads several files, each is given as NAME=FILE."""
+
+def _named(spec: TableLike, names: Collection[str]) -> tuple[str, TableLike]:
+    """One with no name is that of the only labeller."""
+    if isinstance(spec, str | Path):
+        name, _, file = str(spec).partition("=")
+        if name in names:
+            return name, file
+    return next(iter(names)) if len(names) == 1 else "", spec
+
+
+def vote_files(manifest: Manifest, given: VoteTables | None) -> dict[str, Table]:
+    """Labeller → its table. Where the model reads several, each is given as NAME=FILE, or in a mapping."""
     needed = {name: name for name, own in manifest.labellers.items() if own.file}
     if manifest.crowd:
         needed["crowd"] = CROWD
-    specs: Sequence[Location] = [given] if isinstance(given, str | Path) else given or []
+    if given is None or isinstance(given, Mapping):
+        specs = list((given or {}).items())
+    else:
+        several = isinstance(given, Sequence) and not isinstance(given, str)
+        specs = [_named(spec, needed) for spec in cast(Sequence[TableLike], given if several else [given])]
     if specs and not needed:
         raise InputError(f"--votes: {manifest.method} of {manifest.task} reads no file of votes. Leave it out.")
-    files = {}
-    for spec in specs:
-        name, _, file = str(spec).partition("=")
-        if name not in needed:
-            name, file = next(iter(needed)) if len(needed) == 1 else "", str(spec)
-        files[needed.get(name, "")] = Path(file).expanduser()
+    files = {needed.get(name, ""): as_table(table, f" of {name}'s votes") for name, table in specs}
     if files.keys() != set(needed.values()) or len(files) < len(specs):
         whose = "a crowd's votes" if [*needed] == ["crowd"] else f"the votes of {', '.join(needed)} from a file"
         flags = " ".join(f"--votes {name}=FILE" for name in needed) if len(needed) > 1 else "--votes FILE"

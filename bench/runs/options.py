@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypedDict, TypeVar
 
 from bench.data.budgets import TWO_BUDGETS, Budget
+from bench.data.tables.frames import Table, TableLike, as_table
 from bench.exceptions import InputError
 from bench.settings import Values
 
@@ -22,7 +23,7 @@ Seeds = str | int | Iterable[int] | None
 
 class DataOptions(TypedDict, total=False):
     data: Location | None
-    pools: Mapping[str, Location] | None
+    pools: Mapping[str, TableLike] | None
     sample: bool
 
 
@@ -39,7 +40,7 @@ class RunOptions(DataOptions, total=False):
 @dataclass(frozen=True)
 class Options:
     data: Path | None = None
-    pools: Mapping[str, Path] = field(default_factory=dict)
+    pools: Mapping[str, Table] = field(default_factory=dict)
     sample: bool = False
     profile: str | None = None
     settings: Values = field(default_factory=dict)
@@ -53,7 +54,7 @@ class Options:
         cls,
         *,
         data: Location | None = None,
-        pools: Mapping[str, Location] | None = None,
+        pools: Mapping[str, TableLike] | None = None,
         sample: bool = False,
         profile: str | None = None,
         encoder: Location | None = None,
@@ -65,12 +66,13 @@ class Options:
     ) -> "Options":
         if sample and data is not None:
             raise InputError("--sample and --data name two different sets of data. Give one of them.")
-        for name, path in (pools or {}).items():
-            if not Path(path).expanduser().is_file():
-                raise InputError(f"--pool {name}={path}: no such file. Check the path.")
+        tables = {name: as_table(table, f" of the pool '{name}'") for name, table in (pools or {}).items()}
+        for name, table in tables.items():
+            if isinstance(table, Path) and not table.is_file():
+                raise InputError(f"--pool {name}={table}: no such file. Check the path.")
         return cls(
             None if data is None else Path(data).expanduser(),
-            {name: Path(path).expanduser() for name, path in (pools or {}).items()},
+            tables,
             sample,
             profile,
             {**(settings or {}), **({} if encoder is None else {"encoder": str(encoder)})},

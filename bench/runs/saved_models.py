@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ from safetensors.numpy import load_file, save_file
 
 from bench.data.documents import Segment
 from bench.data.labellers import CROWD
+from bench.data.tables.cohorts import COLUMNS
+from bench.data.task import Task
+from bench.data.task_file import OwnTask
 from bench.display.console import warn
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
@@ -67,6 +71,17 @@ class SharedVectors:
         return self._last[encoder.files.revision]
 
 
+def _table_of(task: Task, reads_crowd: bool) -> dict[str, Any]:
+    """What a manifest keeps of how a user's files are written."""
+    if not isinstance(task, OwnTask):
+        return {}
+    named = {**{name: [own] for name, own in task.dialect.columns.items()}, **task.dialect.several}
+    unread = () if task.schema.codes else ("role",)
+    crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
+    columns = {name: own for name, own in named.items() if name in COLUMNS and name not in unread}
+    return {"columns": columns, "header_row": task.dialect.header_row, **crowd}
+
+
 def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
     resolved = plan.resolved
     reads_votes = isinstance(model, Replacement) and model.method.needs.test_votes
@@ -110,6 +125,7 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             labellers=labellers,
             readings={name: plan.describers[name].reading for name in described(labellers)},
             crowd=CROWD in read,
+            **_table_of(plan.task, CROWD in read),
             plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
             sources={method.name: source_digest(method) for method in called},
             experiment=digest(

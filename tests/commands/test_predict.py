@@ -164,3 +164,35 @@ def test_a_model_of_format_1_says_why_it_has_no_flags_or_corrections():
     assert (result["summary"][0]["corrected_share"], "saved in format 1" in str(result)) == (None, True)
     with pytest.raises(InputError, match="saved in format 1"):
         bench.predict(folder / "model", folder / "chats.csv", recall=0.9, of="plan")
+
+
+def test_a_model_remembers_how_its_tasks_files_were_written():
+    import pandas as pd
+
+    rows = [[f"d{i}", "on", f"w{i % 2}", ("low", "high")[i % 2], ("-", "+", "?")[i % 3]] for i in range(20)]
+    write_csv("t.csv", [["Our export"], ["ID", "Topic", "Body", "label", "gpt"], *rows])
+    answers = [[f"d{i}", "zqx", ("L", "H")[i % 2], "zqxok"] for i in range(20)] + [["d2", "b", "H", "no"]]
+    write_csv("v.csv", [["Task", "Worker", "Answer", "State"], *answers])
+    task = write(
+        "task.toml",
+        """name = "own"\nfile = "t.csv"\nlabels = ["low", "high"]\nheader_row = 2
+        columns = { document = "ID", text = ["Topic", "Body"] }
+        labellers.gpt = { column = "gpt", values = { "-" = "low", "+" = "high" }, otherwise = "abstain" }
+        [votes_file]\nfile = "v.csv"\ndocument = "Task"\nlabeller = "Worker"\nvote = "Answer"
+        values = { L = "low", H = "high" }\nwhere = { State = "zqxok" }""",
+    )
+    bench.run("vote+alone,tfidf", task, seeds=0, save="models")
+
+    def high(model, table, **options):
+        found = bench.predict(f"models/{model}", table, **options)["predictions"]
+        return {row["document"]: round(row["p(label.high)"], 2) for row in found[:4]}
+
+    expected = {"d0": 0, "d1": 1, "d2": 0, "d3": 0.5}
+    assert high("vote+alone", "t.csv", votes="v.csv") == expected
+    assert "zqx" not in Path("models/vote+alone/seed-0/model.json").read_text()
+    plain = pd.DataFrame([[row[0], f"on {row[2]}", row[4]] for row in rows], columns=["document", "text", "gpt"])
+    votes = pd.DataFrame([[row[0], "a", row[3]] for row in rows], columns=["document", "labeller", "label"])
+    assert high("vote+alone", plain, votes=votes) == high("vote+alone", plain, votes={"crowd": votes}) == expected
+    flagged = plain.rename(columns={"text": "mine"}).assign(Topic="x", Body="y")
+    assert high("tfidf", "t.csv") == high("tfidf", plain) == high("tfidf", flagged, columns={"text": "mine"})
+    assert high("tfidf", flagged) != high("tfidf", plain)

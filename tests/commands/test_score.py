@@ -64,3 +64,16 @@ def test_user_id_may_name_the_documents(cli):
 def test_without_labels_there_is_no_document_score_and_no_joint_count():
     scored = score([[*row[:3], ""] for row in gold_rows()])
     assert (list(scored["violations"]), "document_f1" in scored["metrics"]) == (["no_code", "codes"], False)
+
+
+def test_a_models_answers_are_unwrapped_and_may_come_as_a_data_frame():
+    import pandas as pd
+
+    rows = [[name, i, f"Codes: {codes}.", f"**{label}**"] for name, i, codes, label in gold_rows() if codes]
+    frame = pd.DataFrame(rows, columns=["document", "segment", "codes", "label"])
+    frame.loc[frame["document"] == "000", "label"] = "urgent"
+    with pytest.raises(InputError, match=r"in 2 cells.*--value.*--otherwise abstain"):
+        bench.score(own_task(), frame)
+    mapped = bench.score(own_task(), frame, values={"urgent": "higher"})["metrics"]
+    assert (mapped["micro_f1"], mapped["document_f1"]) == (1, 1)
+    assert bench.score(own_task(), frame, otherwise="abstain")["coverage"] == pytest.approx(11 / 12)

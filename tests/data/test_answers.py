@@ -19,7 +19,7 @@ def test_any_wrapping_leaves_an_answer_what_it_was():
     draw = random.Random(0)
     bare = [
         *((LEVELS, text, "high") for text in ("high", "HIGH")),
-        *((LEVELS, text, ABSTAINS) for text in ("NA", "null", "nan", "-1")),
+        *((LEVELS, text, ABSTAINS) for text in ("NA", "null", "nan", "-1", "[]")),
         *((LEVELS, text, UNREADABLE) for text in ("not high", "high or low", "It is high", "high?", "highest")),
         *((CODES, text, {"plan", "self harm"}) for text in ("plan;Self harm", "plan, self harm")),
         (CODES, "None", frozenset()),

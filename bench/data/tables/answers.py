@@ -37,7 +37,8 @@ def yes_or_no(text: str) -> bool | None:
 def named(text: str, names: Sequence[str]) -> str | None:
     """The name that the text spells. Where the names are a yes-or-no pair, any usual spelling of one matches."""
     for form in (str, caseless, spelling):
-        if found := [name for name in names if form(name) == form(text)]:
+        spelled = form(text)
+        if found := [name for name in names if form(name) == spelled]:
             return found[0]
     pair = {yes_or_no(name): name for name in names}
     return pair.get(yes_or_no(text)) if len(names) == 2 and pair.keys() == {True, False} else None
@@ -74,9 +75,13 @@ class AnswerReader:
 
     def _bare(self, text: str) -> Vote | NoAnswer:
         if spelling(text) in self.values:
-            return AnswerReader(self.names, self.on_codes).read(self.values[spelling(text)])
+            ours = self.values[spelling(text)]
+            found = AnswerReader(self.names, self.on_codes).read(ours)
+            return NoAnswer.UNREADABLE if ours and found is NoAnswer.ABSTAINS else found
         if (name := named(text, self.names)) is not None:
             return frozenset([name]) if self.on_codes else name
+        if re.fullmatch(r"\[\s*\]", text):
+            return frozenset() if self.on_codes else NoAnswer.ABSTAINS
         if self.on_codes and caseless(text) in NO_CODES:
             return frozenset()
         return NoAnswer.ABSTAINS if spelling(text) in (*_GAPS, "-1") else NoAnswer.UNREADABLE
@@ -87,8 +92,6 @@ class AnswerReader:
 
     def _listed(self, text: str) -> Vote | NoAnswer:
         items = items_of(text)
-        if items == []:
-            return frozenset()
         if items is None:
             items = text.split(";") if ";" in text else re.split(r"[,\n]", text)
         answers = [self._item(item) for item in items if item.strip()]

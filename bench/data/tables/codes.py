@@ -1,27 +1,29 @@
 """A segment's codes: in one cell, or in a column for each."""
 
-import re
-
 from bench.data.documents import Schema
+from bench.data.tables.answers import NO_CODES, is_multi_hot, named
 from bench.data.tables.dialects import caseless
-from bench.data.tables.rows import Row
-
-_TICKS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
+from bench.data.tables.rows import Row, looks_missing
 
 
-def parse_codes(row: Row, schema: Schema, column: str = "codes") -> frozenset[str] | None:
-    """A `codes` cell: `none` is annotated with no code, and empty is not annotated."""
+def _not_applicable(cell: str) -> bool:
+    return looks_missing(cell) or caseless(cell) in ("not applicable", "n.a.", "--", "\u2013", "\u2014")
+
+
+def parse_codes(row: Row, schema: Schema, column: str = "codes", coded: bool = True) -> frozenset[str] | None:
+    """A `codes` cell: `none` is annotated with no code, and empty is not annotated.
+
+    On a row whose role is not `coded`, n/a and the like are empty too.
+    """
     cell = row.cell(column, lists=True)
+    if not coded and _not_applicable(cell) and named(cell, schema.codes) is None:
+        return None
     names = [name.strip() for name in cell.split(";") if name.strip()]
-    nothing = [name for name in names if caseless(name) in ("none", "no_code")]
+    nothing = [name for name in names if caseless(name) in NO_CODES]
     if nothing and len(nothing) < len(names):
         raise row.error("'none' stands beside a code. Keep one or the other.")
-    declared, ticks = set(map(caseless, schema.codes)), re.split(r"[;,\s]+", caseless(cell).strip("[]() "))
-    if (
-        len(ticks) > 1
-        and set(ticks) <= {"0", "1", "true", "false"}
-        and (len(set(ticks)) < len(ticks) or set(ticks) - declared)
-    ):
+    declared = set(map(caseless, schema.codes))
+    if is_multi_hot(cell, schema.codes):
         raise row.error(
             "the codes are a multi-hot list of 0 and 1. Give their names, or a column each with `code_columns`."
         )
@@ -32,10 +34,13 @@ def parse_codes(row: Row, schema: Schema, column: str = "codes") -> frozenset[st
     return frozenset(row.choose(name, schema.codes, "code") for name in names if not nothing) if names else None
 
 
-def ticked_codes(row: Row, schema: Schema) -> frozenset[str] | None:
+def ticked_codes(row: Row, schema: Schema, coded: bool = True) -> frozenset[str] | None:
     cells = {code: row[f"code {code}"] for code in schema.codes}
-    if not any(cells.values()):
+    if not any(cell and (coded or not _not_applicable(cell)) for cell in cells.values()):
         return None
     if not all(cells.values()):
         raise row.error("some code columns are empty and some are not. Fill all with 0 or 1, or leave all empty.")
-    return frozenset(code for code, cell in cells.items() if _TICKS[row.choose(cell, list(_TICKS), f"{code} value")])
+    ticked = (
+        c for c, cell in cells.items() if caseless(cell) == "x" or row.choose(cell, ("0", "1"), f"{c} value") == "1"
+    )
+    return frozenset(ticked)

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
 from bench.data.documents import Document, Schema, Segment
-from bench.data.labellers import Labeller, columns_of
+from bench.data.labellers import Labeller
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.frames import Table
 from bench.data.tables.ids import check_ids
-from bench.data.tables.order import in_order, ordering, warn_of_midnight, warn_of_repeats
+from bench.data.tables.order import in_order, ordering, warn_of_repeats, warn_of_times
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.segments import MAX_SEGMENTS, text_of
 from bench.data.tables.vote_files import VOTE_COLUMNS, Kept, join_votes
-from bench.data.tables.votes import code_votes_of, require_vote_columns, vote_columns, votes_of
+from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
@@ -23,7 +23,19 @@ from bench.grouping import grouped
 COLUMNS = ("document", "text", "title", "role", "order")
 
 
-def _kept(path: Path, rows: Sequence[Row], where: Mapping[str, Sequence[str]]) -> Sequence[Row]:
+def like_training(flags: Dialect, columns: Mapping[str, Sequence[str]], header_row: int) -> Dialect:
+    """With the names of the table that a model was trained on. Flags win, and the plain names still serve."""
+    kept = {name: own for name, own in columns.items() if name not in (*flags.columns, *flags.several)}
+    return replace(
+        flags,
+        header_row=flags.header_row if flags.header_row > 1 else header_row,
+        columns={**{name: own[0] for name, own in kept.items() if len(own) == 1}, **flags.columns},
+        several={**{name: own for name, own in kept.items() if len(own) > 1}, **flags.several},
+        fallbacks={name: [name] for name in kept},
+    )
+
+
+def _kept(path: Table, rows: Sequence[Row], where: Mapping[str, Sequence[str]]) -> Sequence[Row]:
     kept = rows
     for column, values in where.items():
         wanted = set(map(caseless, [values] if isinstance(values, str) else values))
@@ -50,8 +62,8 @@ def _positions(every: Sequence[Row], kept: Sequence[Row]) -> Kept:
     return found
 
 
-def _gold_codes(row: Row, column: str | None, schema: Schema) -> frozenset[str] | None:
-    return parse_codes(row, schema, column) if column and not schema.labels else None
+def _gold_codes(row: Row, column: str | None, schema: Schema, role: str) -> frozenset[str] | None:
+    return parse_codes(row, schema, column, schema.coded_role in (None, role)) if column and not schema.labels else None
 
 
 def _gold_label(draft: Sequence[tuple[Row, Segment]], column: str | None, schema: Schema) -> str | None:
@@ -64,33 +76,31 @@ def _gold_label(draft: Sequence[tuple[Row, Segment]], column: str | None, schema
 
 
 def read_cohort(
-    path: Path,
+    path: Table,
     schema: Schema,
     dialect: Dialect,
     by: str | None,
     where: Mapping[str, Sequence[str]],
     labellers: Mapping[str, Labeller],
     gold: str | None = None,
-    vote_files: Mapping[str, Path] | None = None,
+    vote_files: Mapping[str, Table] | None = None,
 ) -> tuple[list[Document], dict[str, list[str]]]:
     """The documents, and for each id the values that its rows have in the column `by`.
 
     They have the votes in the columns of the `labellers`, and those in the `vote_files`. The column `gold` has labels
     or, on a task with none, codes.
     """
-    voters = columns_of(labellers)
+    voters = VoteColumns(labellers, schema)
     needed = [
         "text",
         *(["role"] if schema.coded_role else []),
-        *(name for name in dialect.columns if name not in VOTE_COLUMNS),
+        *(name for name in dialect.columns if name not in (*VOTE_COLUMNS, *dialect.fallbacks)),
         *filter(None, [by, gold]),
         *where,
     ]
-    votes = vote_columns(voters)
-    dialect = replace(dialect, columns={**dialect.columns, **votes})
-    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *votes), dialect))
+    dialect = replace(dialect, columns={**dialect.columns, **voters.columns})
+    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *voters.columns), dialect))
     rows = _kept(path, every, where)
-    require_vote_columns(rows[:1], voters)
     if "document" not in rows[0]:
         warn(
             f"{path} has no column 'document', so each row is one, named by its number. To join rows, give "
@@ -102,20 +112,23 @@ def read_cohort(
         draft = drafts[row.required("document") if "document" in row else _id(row)]
         if schema.codes and len(draft) == MAX_SEGMENTS:
             raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-        cast = code_votes_of(row, role or None, voters, schema)
-        draft.append((row, replace(text_of(row), role=role or None, codes=_gold_codes(row, gold, schema), votes=cast)))
+        cast = voters.on_codes(row, role or None)
+        draft.append(
+            (row, replace(text_of(row), role=role or None, codes=_gold_codes(row, gold, schema, role), votes=cast))
+        )
     check_ids({name: draft[0][0] for name, draft in drafts.items()}, "document")
     warn_of_repeats(drafts.values())
-    warn_of_midnight(drafts.values())
+    warn_of_times(drafts.values())
     documents = [
         Document(
             name,
             in_order(draft),
             _gold_label(draft, gold, schema),
-            votes=votes_of([row for row, _ in draft], voters, schema),
+            votes=voters.on_label([row for row, _ in draft]),
         )
         for name, draft in drafts.items()
     ]
+    voters.check(rows[:1], saved=True)
     kept: Kept = _positions(every, rows) if where and vote_files and schema.codes else {}
     for name, file in (vote_files or {}).items():
         documents = join_votes(documents, file, schema, dialect, labellers, name, kept)

@@ -17,6 +17,14 @@ def caseless(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()).casefold())
 
 
+def checked_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise InputError(f"Unknown encoding '{name}'. Try utf-8, cp1252 or utf-16.") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What a file cannot say about itself."""
@@ -50,10 +58,6 @@ class Dialect:
         first_row: int | None = None,
     ) -> "Dialect":
         """From a user's words. `names` are the columns that may be renamed."""
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise InputError(f"Unknown encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
         ours = {caseless(name): name for name in names}
         if strange := [column for column in columns if caseless(column) not in ours]:
             raise InputError(unknown("column", strange[0], ours))
@@ -64,7 +68,7 @@ class Dialect:
             if not own or len(set(map(caseless, own))) < len(own):
                 raise InputError(f"`{name}` lists no column, or one twice. List each once.")
         return cls(
-            "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding,
+            checked_encoding(encoding),
             header_row,
             sheet,
             {name: own[0] for name, own in lists.items() if len(own) == 1},
@@ -86,7 +90,7 @@ class Dialect:
             and is_column
             and key not in ("document", "text", "title", "role", "order", "labeller", "vote")
         ):
-            return f"{otherwise}, or fix --by or --where."
+            return f"{otherwise}." if key in ("segment", "codes") else f"{otherwise}, or fix --by or --where."
         if self.set_in == FLAGS:
             flag = (
                 f"--column {shlex.quote(f'{key}={value}')}"

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,9 +31,13 @@ class Frame:
     def __str__(self) -> str:
         return self.name
 
+    @cached_property
+    def _digest(self) -> str:
+        return digest(self.header, self.rows)
+
     def __repr__(self) -> str:
         """It tells tables apart, and shows none of their text."""
-        return f"Frame({digest(self.header, self.rows)})"
+        return f"Frame({self._digest})"
 
 
 Table = Path | Frame

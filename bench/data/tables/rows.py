@@ -92,6 +92,10 @@ class Row:
         return column in self._columns or column in self._parts
 
     @property
+    def is_nested(self) -> bool:
+        return any(isinstance(cell, Nested) for cell in self._cells)
+
+    @property
     def place(self) -> str:
         return f"{self.file}, row {self.number}"
 

@@ -1,22 +1,23 @@
 """Documents from tables with a row per segment: a user's own data, pools and cohorts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import chain
-from pathlib import Path
 from typing import cast
 
 from bench.data.documents import Document, Part, Schema, Segment
-from bench.data.labellers import Labeller, columns_of
-from bench.data.tables.codes import parse_codes, ticked_codes
+from bench.data.labellers import Labeller
+from bench.data.tables.answers import NO_CODES
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.frames import Table, TableLike, as_table, as_tables
+from bench.data.tables.gold import gold_codes, majority_label, warn_of_empty_lists, warn_of_ties
 from bench.data.tables.ids import check_ids, loosely
-from bench.data.tables.order import in_order, warn_of_midnight, warn_of_repeats
+from bench.data.tables.order import in_order, warn_of_repeats, warn_of_times
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.vote_files import VOTE_COLUMNS
-from bench.data.tables.votes import code_votes_of, require_vote_columns, vote_columns, votes_of
+from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
@@ -36,6 +37,7 @@ class _Draft:
     first: Row
     segments: list[tuple[Row, Segment]] = field(default_factory=list)
     facts: dict[str, tuple[str, Row]] = field(default_factory=dict)
+    experts: dict[str, str] = field(default_factory=dict)
 
     def state(self, column: str, value: str, row: Row) -> None:
         known, earlier = self.facts.setdefault(column, (value, row))
@@ -45,10 +47,19 @@ class _Draft:
     def fact(self, column: str) -> str | None:
         return self.facts[column][0] if column in self.facts else None
 
+    def settle_label(self) -> None:
+        """Where several experts give it."""
+        if label := majority_label(self.experts.values()):
+            self.state("label", label, self.first)
+
 
 def _note_facts(draft: _Draft, row: Row, schema: Schema) -> None:
     if row["label"] and schema.labels:
         draft.state("label", row.choose(row["label"], schema.labels, "label"), row)
+    for expert, column in row.parts("label").items():
+        if row[column]:
+            draft.experts[expert] = row.choose(row[column], schema.labels, "label")
+            draft.state(column, draft.experts[expert], row)
     if row["split"]:
         draft.state("split", _SPLITS[row.choose(row["split"], list(_SPLITS), "split")], row)
     if row["group"]:
@@ -56,24 +67,21 @@ def _note_facts(draft: _Draft, row: Row, schema: Schema) -> None:
 
 
 def text_of(row: Row) -> Segment:
-    if len(row["text"]) + len(row["title"]) > MAX_CHARACTERS:
+    text = "\n".join(filter(None, (row[column] for column in row.parts("text").values()))) or row["text"]
+    if len(text) + len(row["title"]) > MAX_CHARACTERS:
         raise row.error(f"the text is longer than {MAX_CHARACTERS:,} characters. Split it over several rows.")
-    return Segment(row["text"], title=row["title"])
+    return Segment(text, title=row["title"])
 
 
-def _segment(row: Row, schema: Schema, voters: Mapping[str, Labeller]) -> Segment:
+def _segment(row: Row, schema: Schema, voters: VoteColumns) -> Segment:
     if not schema.codes:
         return text_of(row)
     role = caseless(row.required("role") if schema.coded_role else row["role"]) or None
-    codes = ticked_codes(row, schema) if f"code {schema.codes[0]}" in row else parse_codes(row, schema)
-    if schema.coded_role not in (None, role):
-        if codes:
-            raise row.error(f"it has codes, but only the role '{schema.coded_role}' is coded. Fix its role or codes.")
-        codes = None
-    return replace(text_of(row), role=role, codes=codes, votes=code_votes_of(row, role, voters, schema))
+    codes, experts = gold_codes(row, schema, role)
+    return replace(text_of(row), role=role, codes=codes, votes=voters.on_codes(row, role), experts=experts)
 
 
-def _rows(path: Path, schema: Schema, dialect: Dialect, code_columns: bool, votes: Mapping[str, str]) -> Iterator[Row]:
+def _rows(path: Table, schema: Schema, dialect: Dialect, code_columns: bool, votes: Mapping[str, str]) -> Iterator[Row]:
     ticks = {f"code {code}": dialect.columns.get(code, code) for code in schema.codes if code_columns}
     unused = {"label": not schema.labels, "codes": not schema.codes, "role": not schema.codes}
     optional = [column for column in COLUMNS if not unused.get(column)]
@@ -95,23 +103,25 @@ def _rows(path: Path, schema: Schema, dialect: Dialect, code_columns: bool, vote
 
 
 def read_documents(
-    files: Sequence[Path],
+    files: TableLike | Sequence[TableLike],
     schema: Schema,
     *,
     dialect: Dialect | None = None,
-    labels_file: Path | None = None,
+    labels_file: TableLike | None = None,
     code_columns: bool = False,
     labellers: Mapping[str, Labeller] | None = None,
 ) -> list[Document]:
-    """Reads tables in the own-data format, with the votes of those `labellers` that have a column."""
-    dialect, voters = dialect or Dialect(), columns_of(labellers or {})
+    """Reads tables in the own-data format, with the votes of those `labellers` that have a column.
+
+    Each is a path, a pandas DataFrame or a `datasets.Dataset`.
+    """
+    tables, dialect, voters = as_tables(files), dialect or Dialect(), VoteColumns(labellers or {}, schema)
     drafts: dict[str, _Draft] = {}
     samples: list[Row] = []
-    for path in files:
-        for row in _rows(path, schema, dialect, code_columns, vote_columns(voters)):
-            name = (
-                row.required("document") if "document" in row else f"{path.name}:" * (len(files) > 1) + str(row.number)
-            )
+    for path in tables:
+        for row in _rows(path, schema, dialect, code_columns, voters.columns):
+            number = f"{path.name}:{row.number}" if len(tables) > 1 else str(row.number)
+            name = row.required("document") if "document" in row else number
             draft = drafts.get(name) or drafts.setdefault(name, _Draft(row))
             if draft.first.file != row.file:
                 raise row.error(f"this document is also in {draft.first.place}. Keep each document in one file.")
@@ -120,17 +130,22 @@ def read_documents(
             draft.segments.append((row, _segment(row, schema, voters)))
             _note_facts(draft, row, schema)
         samples.append(row)
-    require_vote_columns(samples, voters)
+    votes = {name: voters.on_label([row for row, _ in draft.segments]) for name, draft in drafts.items()}
+    voters.check(samples)
     check_ids({name: draft.first for name, draft in drafts.items()}, "document")
     warn_of_repeats(draft.segments for draft in drafts.values())
-    warn_of_midnight(draft.segments for draft in drafts.values())
+    warn_of_times(draft.segments for draft in drafts.values())
     if labels_file is not None:
+        labels = as_table(labels_file, " of labels")
         if not all("document" in row for row in samples):
-            raise InputError(f"{labels_file} is joined on the column 'document', which {files[0]} lacks. Name its ids.")
-        samples += _join_labels(drafts, labels_file, schema, dialect)
-    _check_columns(samples, schema, dialect, len(files), bool(labellers))
+            raise InputError(f"{labels} is joined on the column 'document', which {tables[0]} lacks. Name its ids.")
+        samples += _join_labels(drafts, labels, schema, dialect)
+    for draft in drafts.values():
+        draft.settle_label()
+    _check_columns(samples, schema, dialect, len(tables), bool(labellers))
     if schema.coded_role:
         _warn_of_roles(drafts.values(), schema.coded_role)
+    _warn_of_gold(drafts.values(), schema)
     _separate_groups(drafts)
     _check_splits(drafts)
     return [
@@ -140,13 +155,14 @@ def read_documents(
             draft.fact("label"),
             draft.fact("group"),
             cast(Part, draft.fact("split")),
-            votes=votes_of([row for row, _ in draft.segments], voters, schema),
+            votes=votes[name],
+            experts=draft.experts,
         )
         for name, draft in drafts.items()
     ]
 
 
-def _join_labels(drafts: dict[str, _Draft], path: Path, schema: Schema, dialect: Dialect) -> list[Row]:
+def _join_labels(drafts: dict[str, _Draft], path: Table, schema: Schema, dialect: Dialect) -> list[Row]:
     """Returns a row of the file, if it has one."""
     strays = []
     rows = list(read_table(path, ("document", "label"), DOCUMENT_COLUMNS, replace(dialect, sheet=None, first_row=0)))
@@ -163,14 +179,15 @@ def _join_labels(drafts: dict[str, _Draft], path: Path, schema: Schema, dialect:
             strays.append(row)
     if strays:
         warn(f"{path} has {plural(len(strays), 'row')} for documents with no segments (first: row {strays[0].number}).")
-    if lacking := [draft.first for draft in drafts.values() if draft.fact("label") is None]:
+    if lacking := [draft.first for draft in drafts.values() if not (draft.fact("label") or draft.experts)]:
         warn(f"{path} gives no label for {plural(len(lacking), 'document')} (first: {lacking[0].place}).")
     return rows[:1]
 
 
 def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exports: int, has_votes: bool) -> None:
     """`samples` has a row of each of the `exports` tables of segments, and then one of the labels file."""
-    for column, theirs in dialect.columns.items():
+    listed = [(column, theirs) for column, several in dialect.several.items() for theirs in several]
+    for column, theirs in [*dialect.columns.items(), *listed]:
         if column not in VOTE_COLUMNS and not any(caseless(theirs) in row.header for row in samples):
             raise InputError(f"{samples[0].file}: no column '{theirs}'. Fix `{column}` under [columns].")
     coded = [row for row in samples[:exports] if "codes" in row or (schema.codes and f"code {schema.codes[0]}" in row)]
@@ -178,6 +195,8 @@ def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exp
     if not (coded if schema.codes else labelled):
         column, other = ("codes", "code_columns = true") if schema.codes else ("label", 'labels_file = "..."')
         fix = dialect.fix("Rename the column that holds them", column, "ITS_NAME", f"; or use `{other}`")
+        if samples[0].is_nested:
+            fix += " A nested field is named with dots, as in annotations.0.result.0.value.choices."
         fix += " Votes alone are not enough: scoring needs some gold labels." if has_votes else ""
         raise InputError(f"{samples[0].file}: no column '{column}'. {fix}")
     for row in samples[:exports]:
@@ -187,17 +206,24 @@ def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exp
             warn(f"{row.file} has no column 'label', so its documents have no label.")
 
 
+def _warn_of_gold(drafts: Collection[_Draft], schema: Schema) -> None:
+    warn_of_ties([draft.first for draft in drafts if draft.experts and not draft.fact("label")], "document")
+    coded = [(row, s) for draft in drafts for row, s in draft.segments if schema.coded_role in (None, s.role)]
+    warn_of_ties([row for row, segment in coded if segment.experts and segment.codes is None], "segment")
+    warn_of_empty_lists(row for row, _ in coded)
+
+
 def _warn_of_roles(drafts: Iterable[_Draft], coded_role: str) -> None:
     """A mistyped role would lose its rows' annotations and predictions."""
     rows = [(row, segment.role or "") for draft in drafts for row, segment in draft.segments]
     sizes = Counter(role for _, role in rows)
     if not sizes[coded_role]:
         raise InputError(f"{rows[0][0].file}: no row has the coded role '{coded_role}'. Fix the role column.")
-    annotated = Counter(role for row, role in rows if row["codes"])
+    annotated = Counter(role for row, role in rows if caseless(row["codes"]) in NO_CODES)
     for role in sorted(sizes.keys() - {coded_role}):
         alike = sizes[role] < 0.9 * sizes[coded_role] and get_close_matches(role, [coded_role], cutoff=0.8)
         if alike or annotated[role]:
-            first = next(row for row, own in rows if own == role and (alike or row["codes"]))
+            first = next(row for row, own in rows if own == role and (alike or caseless(row["codes"]) in NO_CODES))
             warn(
                 f"{first.place}: its role, in {plural(sizes[role], 'row')}, is not '{coded_role}', so their codes are "
                 "neither read nor predicted."
@@ -226,7 +252,7 @@ def _check_splits(drafts: Mapping[str, _Draft]) -> None:
             raise draft.first.error(f"its group is in another split in {other.first.place}. Keep a group in one split.")
 
 
-def read_pool(path: Path, dialect: Dialect | None = None) -> list[Document]:
+def read_pool(path: TableLike, dialect: Dialect | None = None) -> list[Document]:
     """A table with `text`, and optionally `document`, `title` and `label`. Without `document`, each row is a post."""
     drafts: dict[str, _Draft] = {}
     for position, row in enumerate(read_table(path, ("text",), ("document", "title", "label"), dialect)):

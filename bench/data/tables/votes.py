@@ -1,56 +1,122 @@
-"""Votes in the columns of a user's table, a column for each labeller."""
+"""Votes in the cells of a user's table. No message quotes one, since a model's answer may repeat the text."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from bench.data.documents import Schema, Vote
-from bench.data.labellers import Labeller
-from bench.data.tables.codes import parse_codes
+from bench.data.labellers import Labeller, columns_of
+from bench.data.tables.answers import AnswerReader, NoAnswer, spelling
 from bench.data.tables.rows import Row
+from bench.data.tables.wrapping import unwrapped
+from bench.display.console import plural, warn
 from bench.exceptions import InputError
 
-
-def parse_vote(row: Row, column: str, schema: Schema) -> str | None:
-    """An empty cell abstains. So does -1, unless that is a label."""
-    cell = row[column]
-    if not cell or (re.fullmatch(r"-1([.,]0+)?", cell) and "-1" not in schema.labels):
-        return None
-    return row.choose(
-        cell, schema.labels, column if column in ("vote", "label") else f"{column.replace(' ', ' of ', 1)}:"
-    )
+_ROWS_SHOWN = 5
 
 
-def vote_columns(voters: Mapping[str, Labeller]) -> dict[str, str]:
-    """The names under which a table's reader finds the labellers' columns."""
-    return {f"vote {name}": labeller.column or "" for name, labeller in voters.items()}
+class VoteCells:
+    """Reads one labeller's cells. `check` then refuses all those that were unreadable at once."""
 
+    def __init__(self, labeller: Labeller, schema: Schema, on_codes: bool, whose: str) -> None:
+        self._reader = AnswerReader(schema.codes if on_codes else schema.labels, on_codes, labeller.values)
+        if any(self._reader.read(theirs) is NoAnswer.UNREADABLE for theirs in labeller.values):
+            raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(self._reader.names)}.')
+        self._abstains, self.whose = labeller.otherwise == "abstain", whose
+        self._answers: dict[str, Vote | NoAnswer] = {}
+        self._unreadable: list[Row] = []
+        self._votes = 0
 
-def votes_of(rows: Sequence[Row], voters: Mapping[str, Labeller], schema: Schema) -> dict[str, str]:
-    """On one document's label. A vote may stand on any or all of its rows."""
-    found: dict[str, tuple[str, Row]] = {}
-    names = [name for name, labeller in voters.items() if not labeller.on_codes(schema)]
-    for row in rows:
-        for name in names:
-            vote = parse_vote(row, f"vote {name}", schema)
-            if vote is not None and found.setdefault(name, (vote, row))[0] != vote:
-                raise row.error(f"'{name}' gave this document another vote in {found[name][1].place}. Keep one.")
-    return {name: vote for name, (vote, _) in found.items()}
+    def read(self, row: Row, column: str) -> Vote | None:
+        text = row.written(column)
+        if text not in self._answers:
+            self._answers[text] = self._reader.read(text)
+        answer = self._answers[text]
+        if answer is NoAnswer.UNREADABLE:
+            self._unreadable.append(row)
+        if isinstance(answer, NoAnswer):
+            return None
+        self._votes += 1
+        return answer
 
+    @property
+    def may_be_signs(self) -> bool:
+        """Whether -1 has abstained beside 0 and 1, where it may be the lower label, and 0 the abstention."""
+        read = {spelling([*unwrapped(text)][-1]): answer for text, answer in self._answers.items()}
+        used = {text for text, answer in read.items() if not isinstance(answer, NoAnswer)}
+        return used == {"0", "1"} and read.get("-1") is NoAnswer.ABSTAINS and "-1" not in self._reader.values
 
-def code_votes_of(row: Row, role: str | None, voters: Mapping[str, Labeller], schema: Schema) -> dict[str, Vote]:
-    """On one segment's codes. As in the gold, `none` on a row of another role says nothing."""
-    cells = {name: parse_codes(row, schema, f"vote {name}") for name, own in voters.items() if own.on_codes(schema)}
-    if schema.coded_role in (None, role):
-        return {name: vote for name, vote in cells.items() if vote is not None}
-    if name := next(filter(cells.get, cells), None):
-        raise row.error(f"'{name}' votes here, but only the role '{schema.coded_role}' is coded. Empty that cell.")
-    return {}
-
-
-def require_vote_columns(samples: Sequence[Row], voters: Mapping[str, Labeller]) -> None:
-    """`samples` has a row of each table."""
-    for name, labeller in voters.items():
-        if not any(f"vote {name}" in row for row in samples):
-            raise InputError(
-                f"{samples[0].file}: no column '{labeller.column}', which holds the votes of the labeller '{name}'."
+    def check(self, fix: str = "") -> None:
+        """`fix` replaces the advice to edit the task file."""
+        if not self._unreadable:
+            return
+        first, names = self._unreadable[0], self._reader.names
+        numbers = [str(row.number) for row in self._unreadable[:_ROWS_SHOWN] if row.file == first.file]
+        cells = f"{plural(len(self._unreadable), 'cell')} (first: row {', '.join(numbers)})"
+        if not self._abstains:
+            expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
+            fix = fix or (
+                f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
+                'abstains), or `otherwise = "abstain"` to leave all such cells out.'
             )
+            raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
+        if len(self._unreadable) > self._votes:
+            warn(f"{first.file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
+
+
+def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> None:
+    """`saved` is for the labellers of a saved model, which no task file can change."""
+    fix = (
+        'Correct or empty those cells. Or give it `values` or `otherwise = "abstain"` in the task file, and save the '
+        "model again with --force."
+    )
+    for own in cells:
+        own.check(fix if saved else "")
+    if signs := [own.whose for own in cells if own.may_be_signs]:
+        others = f" and {plural(len(signs) - 1, 'other')}" if signs[1:] else ""
+        warn(
+            f"{file}: the votes of {signs[0]}{others} are -1, 0 and 1, and -1 is read as an abstention. If -1 is the "
+            'lower label and 0 abstains, give it `values = { "-1" = "LOWER LABEL", "0" = "" }`. If -1 does abstain, '
+            '`values = { "-1" = "" }` ends this warning.'
+        )
+
+
+class VoteColumns:
+    """The labellers that have a column of the table."""
+
+    def __init__(self, labellers: Mapping[str, Labeller], schema: Schema) -> None:
+        self._schema, voters = schema, columns_of(labellers)
+        self.columns = {f"vote {name}": own.column or "" for name, own in voters.items()}
+        """The names under which the table's reader finds them."""
+        self._on_label, self._on_codes = dict[str, VoteCells](), dict[str, VoteCells]()
+        for name, own in voters.items():
+            side = self._on_codes if own.on_codes(schema) else self._on_label
+            side[name] = VoteCells(own, schema, own.on_codes(schema), f"the labeller '{name}'")
+
+    def on_label(self, rows: Sequence[Row]) -> dict[str, str]:
+        """Of one document. A vote may stand on any or all of its rows."""
+        found: dict[str, tuple[str, Row]] = {}
+        for row in rows:
+            for name, cells in self._on_label.items():
+                vote = cells.read(row, f"vote {name}") if f"vote {name}" in row else None
+                if isinstance(vote, str) and found.setdefault(name, (vote, row))[0] != vote:
+                    raise row.error(f"'{name}' gave this document another vote in {found[name][1].place}. Keep one.")
+        return {name: vote for name, (vote, _) in found.items()}
+
+    def on_codes(self, row: Row, role: str | None) -> dict[str, Vote]:
+        """Of one segment. As in the gold, `none` on a row of another role says nothing."""
+        votes = {name: own.read(row, f"vote {name}") for name, own in self._on_codes.items() if f"vote {name}" in row}
+        coded_role = self._schema.coded_role
+        if coded_role in (None, role):
+            return {name: vote for name, vote in votes.items() if vote is not None}
+        if name := next(filter(votes.get, votes), None):
+            raise row.error(f"'{name}' votes here, but only the role '{coded_role}' is coded. Empty that cell.")
+        return {}
+
+    def check(self, samples: Sequence[Row], saved: bool = False) -> None:
+        """After all are read. `samples` has a row of each table."""
+        for key, column in self.columns.items():
+            if not any(key in row for row in samples):
+                name = key.removeprefix("vote ")
+                raise InputError(
+                    f"{samples[0].file}: no column '{column}', which holds the votes of the labeller '{name}'."
+                )
+        check_votes([*self._on_label.values(), *self._on_codes.values()], samples[0].file, saved)
