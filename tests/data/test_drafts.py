@@ -219,7 +219,11 @@ def test_nested_fields_and_lists_of_answers_are_found():
 
 
 def test_conversations_roles_and_order_are_found_and_the_codes_are_offered():
-    rows = chats(quality=lambda i: gold(i // 3), talk=lambda i: ("change", "n/a", "sustain")[i % 3])
+    rows = chats(
+        quality=lambda i: gold(i // 3),
+        talk=lambda i: ("change", "n/a", "sustain")[i % 3],
+        therapist_asks=lambda i: i % 2 == 0 if i % 3 == 1 else "n/a",
+    )
     draft(rows)
     assert labels() == GOLD[:10]
     assert "`--column codes=talk`" in written()
@@ -227,6 +231,11 @@ def test_conversations_roles_and_order_are_found_and_the_codes_are_offered():
     assert draft(rows, codes="talk")["coded_role"] == "client"
     turns = [(s.role, s.codes) for s in documents()[0].segments]
     assert turns == [("client", {"sustain"}), ("therapist", None), ("client", {"change"})]
+
+
+def test_one_conversation_with_two_labels_does_not_make_them_codes(capsys):
+    assert draft(chats(label=lambda i: gold(i // 3 + (i == 4))))["labels"] == list(LEVELS)
+    assert "has another label" in capsys.readouterr().err
 
 
 def test_votes_on_codes_are_labellers():

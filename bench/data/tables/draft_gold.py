@@ -36,7 +36,8 @@ def _lists_codes(column: Column) -> bool:
 
 
 def _is_of_turns(draft: Draft, column: Column) -> bool:
-    return column.varies_within(draft.one("document")) and not draft.one("labeller")
+    """A few documents with two labels are mistakes, which the reader reports."""
+    return draft.has_turns and column.varies_within(draft.one("document"), share=0.1)
 
 
 def _holds_codes(draft: Draft, column: Column) -> bool:

@@ -112,6 +112,7 @@ def find_layout(draft: Draft) -> None:
     _find_documents(draft)
     _find_group(draft)
     if document := draft.one("document"):
+        draft.has_turns = draft.ours["text"][0].varies_within(document)
         draft.take("order", _in_sequence(_named(draft, "turn", "time"), document))
         for column in _named(draft, "role") if "role" not in draft.ours else ():
             if column.varies_within(document):
@@ -128,7 +129,7 @@ def find_workers(draft: Draft) -> None:
     for column in _named(draft, "worker", "annotator"):
         if not column.varies_within(units):
             continue
-        if not text.varies_within(units):
+        if not draft.has_turns:
             if units is not text or 4 * units.distinct <= 3 * len(units.cells):
                 draft.take("labeller", [column])
         elif (order := draft.one("order")) and len(set(zip(units.cells, order.cells, strict=True))) < len(units.cells):

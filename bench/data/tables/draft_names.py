@@ -98,8 +98,14 @@ def weak_source(name: str) -> str | None:
 
 
 def trust(name: str) -> Trust:
-    patterns = {Trust.GOLD: _GOLD, Trust.EXPERT: _EXPERT, Trust.RATER: _RATER, Trust.LABEL: _LABEL}
-    return next((rank for rank, pattern in patterns.items() if _has(name, pattern)), Trust.NONE)
+    if _has(name, _GOLD):
+        return Trust.GOLD
+    if _has(name, _EXPERT):
+        return Trust.EXPERT
+    # As in `rater_b` or `nurse_label`, but not `therapist_talk`.
+    if _has(name, _RATER) and all(re.fullmatch(rf"{_RATER}|{_LABEL}|\w", word) for word in _words(name)):
+        return Trust.RATER
+    return Trust.LABEL if says_label(name) else Trust.NONE
 
 
 def may_name_people(name: str) -> bool:

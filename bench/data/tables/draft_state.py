@@ -8,7 +8,7 @@ from bench.data.tables.dialects import Dialect
 from bench.data.tables.draft_table import Column
 from bench.exceptions import InputError
 
-_MOST_LISTED = 12
+_MOST_LISTED = 100
 
 
 def listed(columns: Iterable[Column]) -> str:
@@ -42,6 +42,8 @@ class Draft:
     """Our name → the columns that the user gave for it, which are none where they want it left out."""
     ours: dict[str, Sequence[Column]] = field(init=False)
     """The same, with the guesses."""
+    has_turns: bool = False
+    """Whether a document's rows have different texts."""
     labels: Sequence[str] = ()
     codes: Sequence[str] = ()
     coded_role: str | None = None

@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from statistics import median_low
 
+from bench.data.tables.answers import spelling
 from bench.data.tables.cells import Listed, Nested, Unreadable, as_cell, dotted_names, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.draft_values import Values, values_of
@@ -59,11 +60,14 @@ class Column:
     def size(self) -> int:
         return sum(map(len, self.cells))
 
-    def varies_within(self, units: "Column | None") -> bool:
-        """Whether rows that share a value of `units` have different values here."""
+    def varies_within(self, units: "Column | None", share: float = 0.0) -> bool:
+        """Whether the rows of one value of `units` have different values here, for more than this share of them."""
+        if units is None or units.is_unique:
+            return False
         seen: dict[str, str] = {}
-        pairs = zip(units.cells, map(caseless, self.cells), strict=True) if units else ()
-        return any(seen.setdefault(unit, cell) != cell for unit, cell in pairs if cell)
+        pairs = zip(units.cells, map(spelling, self.cells), strict=True)
+        varying = {unit for unit, cell in pairs if cell and seen.setdefault(unit, cell) != cell}
+        return len(varying) > share * len(seen)
 
 
 def _items(cell: str) -> list[str]:

@@ -18,7 +18,7 @@ _SCALE = (
     *("present", "yes", "pos", "positive", "very positive"),
 )
 _PERSONAL = (
-    r"\S+@\S+|@\w+|/?u/\S+|(dr|mrs?|ms|prof)\b.+|(?=.*\d)[\da-f-]{8,}|\d{4,}"
+    r"\S+@\S+|@\w+|/?u/\S+|(dr|mrs?|ms|prof)\b.+|(?=.*\d)[\da-f-]{8,}|\d{4,}|[a-z]{2,}[_-]?\d{3,}"
     r"|(id|[upws]|user|worker|patient|client|author|rater|annotator|speaker)[ _-]?\d+"
 )
 
