@@ -127,7 +127,8 @@ def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
 
 
 def _is_ticked(column: Column) -> bool:
-    return all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in column.cells if cell)
+    cells = (cell for cell in set(column.cells) if cell and not looks_missing(cell))
+    return all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in cells)
 
 
 def _experts(column: Column) -> list[Column]:
@@ -167,8 +168,13 @@ def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
 
 def _declare_codes(draft: Draft) -> None:
     columns = draft.ours["codes"]
-    draft.code_columns = len(columns) > 1 and all(map(_is_ticked, columns))
-    draft.codes = [c.name for c in columns] if draft.code_columns else _declare(draft, "codes", _code_values(columns))
+    experts = all(trust(column.name) is not Trust.NONE for column in columns)
+    draft.code_columns = all(map(_is_ticked, columns)) and not experts
+    if draft.code_columns:
+        draft.codes = [column.name for column in columns]
+        draft.notes.append(f"The gold codes are read from {listed(columns)}, with a column for each.")
+    else:
+        draft.codes = _declare(draft, "codes", _code_values(columns))
     if role := draft.one("role"):
         pairs = {pair for column in columns for pair in zip(role.cells, column.cells, strict=True)}
         coded = {caseless(who) for who, cell in pairs if _has_a_code(draft, cell)}
@@ -185,6 +191,8 @@ def _has_a_code(draft: Draft, cell: str) -> bool:
 
 def find_gold(draft: Draft) -> None:
     candidates = [column for column in draft.free if _could_be_gold(draft, column)]
+    # A message's example is the first: so one with names, and on many rows.
+    candidates.sort(key=lambda c: (_is_ticked(c) and _holds_codes(draft, c), sum(map(looks_missing, c.cells))))
     of_codes = [column for column in candidates if _holds_codes(draft, column)]
     of_labels = [column for column in candidates if column not in of_codes]
     named = [column for column in of_codes if trust(column.name) is not Trust.NONE]
