@@ -238,6 +238,18 @@ def test_one_conversation_with_two_labels_does_not_make_them_codes(capsys):
     assert "has another label" in capsys.readouterr().err
 
 
+def test_a_gap_in_the_ids_or_the_order_is_pointed_to(capsys):
+    draft(chats(transcript_id=lambda i: i // 3 if i else "", utterance_id=lambda i: i or "", codes=lambda i: "plan"))
+    assert "row 2: 'document' is empty" in capsys.readouterr().err
+    assert "'utterance_id' is not a number" in written()
+
+
+def test_ids_or_roles_are_not_taken_for_the_text():
+    with pytest.raises(InputError, match="--column text=NAME"):
+        draft(chats(text=None, link="https://example.org/{}".format, label=gold))
+    assert draft(posts(text=None, 内容="今天心情不好{}".format, label=gold))["columns"]["text"] == "内容"
+
+
 def test_votes_on_codes_are_labellers():
     rows = chats(
         label=lambda i: gold(i // 3),

@@ -1,8 +1,9 @@
 """Finds a table's text, documents, people, roles and order."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
+from unicodedata import normalize
 
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
@@ -19,7 +20,7 @@ _ROLE = (
     r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|[a-z]"
     r"|\d|speaker[ _]?(\d\d?|\w)"
 )
-_TIME = r"\d+(:\d\d){1,2}([.,]\d+)?|\d{4}-\d\d-\d\d([T ].*)?"
+_MOMENT = r"-?\d+(\.\d+)?([eE][-+]?\d+)?|\d+(:\d\d){1,2}([.,]\d+)?|\d{4}-\d\d-\d\d([T ].*)?"
 _SPLITS = {"train", "validation", "dev", "test"}
 
 
@@ -28,25 +29,26 @@ def _named(draft: Draft, *meanings: str) -> Iterator[Column]:
     return (c for meaning in meanings for c in draft.free if means(c.name, meaning) and c.distinct)
 
 
+def _is_prose(column: Column) -> bool:
+    """It has several words in a cell, or is in a script that needs no spaces, and is no short list of values."""
+    worded = any(re.search(r"[^\W\d]\W* \W*\w|[^\0-\u02ff]{4}", cell) for cell in column.cells)
+    return worded and not column.values.names
+
+
 def _find_text(draft: Draft) -> None:
-    worded = [
-        column
-        for column in draft.free
-        if not (weak_source(column.name) or is_beside_the_point(column.name))
-        and any(cell and not is_number(cell) for cell in column.cells)
-    ]
-    worded.sort(key=lambda column: (bool(column.values.names), not means(column.name, "text"), -column.size))
-    draft.take("text", (column for column in worded if means(column.name, "text") or not column.values.names))
-    draft.take("text", sorted(worded, key=lambda column: -column.size))
+    fit = [c for c in draft.free if c.distinct and not (weak_source(c.name) or is_beside_the_point(c.name))]
+    fit.sort(key=lambda column: (not _is_prose(column), not means(column.name, "text"), -column.size))
+    named = [c for c in fit if means(c.name, "text") and not all(map(is_number, filter(None, c.cells)))]
+    draft.take("text", (column for column in fit if _is_prose(column) or column in named))
     if not draft.one("text"):
         raise draft.question(f"found no text among {listed(draft.free)}. Name it with {flag('text', 'NAME')}.")
 
 
 def _are_roles(column: Column) -> bool:
     """Roles are saved with a model, so a column of the speakers' own names must not pass."""
-    roles = set(map(caseless, column.cells)) - {""}
+    roles = {caseless(normalize("NFKC", cell)).strip(".: ") for cell in set(column.cells)} - {""}
     known = sum(bool(re.fullmatch(_ROLE, role)) for role in roles)
-    return 1 < len(roles) <= _MOST_ROLES and (known == len(roles) or (column.name.endswith("role") and known > 0))
+    return 1 < len(roles) <= _MOST_ROLES and (known == len(roles) or column.name.endswith("role"))
 
 
 def _is_in_runs(column: Column) -> bool:
@@ -57,7 +59,7 @@ def _find_documents(draft: Draft) -> None:
     speaks = bool(draft.one("role")) or any(not means(c.name, "author") for c in _named(draft, "role"))
     coded = "codes" in draft.ours or any(says_codes(column.name) for column in draft.free)
     labels = draft.ours.get("label") or [c for c in draft.free if trust(c.name) >= Trust.LABEL and c.values.names]
-    for column in (column for column in _named(draft, "conversation") if column.is_full):
+    for column in (column for column in _named(draft, "conversation") if column.is_full or speaks):
         # Posts of one thread, each with its own label, are documents that must share a fold.
         if speaks or coded or not any(label.varies_within(column) for label in labels):
             draft.take("document", [column])
@@ -96,11 +98,11 @@ def _find_group(draft: Draft) -> None:
             )
 
 
-def _in_sequence(columns: Iterable[Column], document: Column) -> Iterator[Column]:
-    for column in columns:
-        ordered = all(map(is_number, column.cells)) or all(re.fullmatch(_TIME, cell) for cell in column.cells)
-        if ordered and column.varies_within(document):
-            yield column
+def _find_order(draft: Draft, document: Column) -> None:
+    found = [column for column in _named(draft, "turn", "time") if column.varies_within(document)]
+    draft.take("order", (c for c in found if all(re.fullmatch(_MOMENT, cell) for cell in c.cells)))
+    if found and "order" not in draft.ours:
+        draft.notes.append(f"'{found[0].name}' is not a number or an ISO time on every row, so the file's order holds.")
 
 
 def find_layout(draft: Draft) -> None:
@@ -113,7 +115,7 @@ def find_layout(draft: Draft) -> None:
     _find_group(draft)
     if document := draft.one("document"):
         draft.has_turns = draft.ours["text"][0].varies_within(document)
-        draft.take("order", _in_sequence(_named(draft, "turn", "time"), document))
+        _find_order(draft, document)
         for column in _named(draft, "role") if "role" not in draft.ours else ():
             if column.varies_within(document):
                 draft.notes.append(
