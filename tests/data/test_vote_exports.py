@@ -87,7 +87,10 @@ def test_rejected_work_draws_a_warning_whose_key_leaves_it_out(capsys, name, goo
     write_csv("v.csv", [["Input.id", "Worker", "Answer", name], *rows])
     assert votes(task(LABELS + EXPORT % "header_row = 1"))[0] == {"a": "low", "b": "high"}
     where = re.search(r"marks 1 vote as rejected work \(first: row 3\).*`(where = .*?)`", capsys.readouterr().err)[1]
-    assert (votes(task(LABELS + EXPORT % where))[0], capsys.readouterr().err) == ({"a": "low"}, "")
+    assert (votes(task(LABELS + EXPORT % where))[0], capsys.readouterr().err) == (
+        {"a": "low"},
+        "v.csv: `where` keeps 2 of 3 rows.\n",
+    )
 
 
 def test_rows_may_lack_their_last_empty_fields_but_a_cut_or_broken_row_is_refused():

@@ -12,7 +12,7 @@ from bench.data.tables.ids import check_ids, loosely
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.statuses import kept_rows, warn_of_rejected
 from bench.data.tables.votes import VoteCells, check_votes
-from bench.display.console import plural, warn
+from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
 VOTE_COLUMNS = ("labeller", "vote")
@@ -56,6 +56,7 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
         required += [name for name in ("labeller", "segment") if name in own.layout.columns.keys() - required]
     rows = list(read_table(table, required, (*FILE_COLUMNS, *where), dialect))
     if not rows:
+        warn(f"{table} has a header and no votes.")
         return [], False
     first = rows[0]
     # A cohort's file with the plain names has no status to go by.
@@ -70,6 +71,8 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
     kept = kept_rows(rows, {column: values for column, values in where.items() if column in first})
     if not kept:
         raise InputError(f"{table}: `where` keeps none of its {plural(len(rows), 'row')}. Check its values.")
+    if len(kept) < len(rows):
+        say(f"{table}: `where` keeps {len(kept):,} of {plural(len(rows), 'row')}.")
     return kept, on_codes
 
 
