@@ -144,22 +144,9 @@ def recover(folder: Path) -> None:
             _remove(path)
 
 
-def require_replaceable(path: Path, header: str) -> None:
-    """A mistyped name must not cost a user a table: only one whose header matches this pattern is overwritten."""
-    if path.is_file():
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            line = file.readline(100_000)
-        if line and not re.match(header, line):
-            raise InputError(f"{path} exists, and this command did not write it. Name another file, or remove it.")
-
-
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode())
-
-
-def write_bytes(path: Path, content: bytes) -> None:
     make_folder(path.parent)
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file.")
     with replacing(path) as scratch:
-        scratch.write_bytes(content)
+        scratch.write_bytes(text.encode())

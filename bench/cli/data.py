@@ -15,6 +15,7 @@ def command() -> None:
 @command.command()
 @common.one_task
 @click.option("--folds", metavar="FILE", help="Write each document's fold or split to this CSV file.")
+@common.overwrite
 @common.data
 @common.pools
 @common.sample

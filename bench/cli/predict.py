@@ -11,6 +11,7 @@ from bench.cli import common
 @click.argument("model")
 @click.argument("file")
 @click.option("--out", metavar="FILE", help="Write a row for each document or segment to this CSV file.")
+@common.overwrite
 @click.option("--by", metavar="COLUMN", help="Summarise for each value of this column.")
 @click.option("--recall", type=float, metavar="0.9", help="Flag enough documents to catch this share of --of.")
 @click.option("--of", metavar="NAME", help="A label (with those above it, if ordered), a positive set or a code.")
@@ -19,11 +20,7 @@ from bench.cli import common
 )
 @common.pairs("--where", "where", "COLUMN=A,B", "Keep only the rows with these values.", lists=True)
 @click.option("--summary-only", is_flag=True, help="Print the summary, and none of the predictions.")
-@common.pairs("--column", "columns", "OURS=THEIRS", "Where the table's names differ, as in text=post.")
-@click.option("--encoding", default="utf-8", show_default=True, help="The table's encoding.")
-@click.option("--header-row", type=click.IntRange(1), default=1, help="The header's row, if a title is above it.")
-@click.option("--first-row", type=click.IntRange(2), help="The first row of data, if more headers follow the first.")
-@click.option("--sheet", help="The sheet of a workbook that has several.")
+@common.reading
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
 @click.option(
     "--votes",

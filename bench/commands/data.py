@@ -20,6 +20,7 @@ from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.csv_files import csv_text
+from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.model.hub import copy_into, locate
@@ -33,7 +34,9 @@ from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, gold_codes
 from bench.settings import Settings, pick
-from bench.storage import make_folder, replacing, require_replaceable, write_text
+from bench.storage import make_folder, replacing
+
+_FOLD_TABLES = Outputs([r"document,fold\n.*,([0-4]|train|validation|test)\n"])
 
 
 def load_corpus(task: TaskSpec, **options: Unpack[DataOptions]) -> Corpus:
@@ -65,8 +68,12 @@ def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
     return tallies(corpus.task.schema, documents, labellers, described(labellers).keys() - describers, name_crowd=True)
 
 
-def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpack[DataOptions]) -> Result:
+def check_data(
+    task: TaskSpec, *, folds: Location | None = None, overwrite: bool = False, **options: Unpack[DataOptions]
+) -> Result:
     """Reads and validates a task's data without training. `folds` is a CSV file for each document's fold or split."""
+    if folds is not None:
+        _FOLD_TABLES.prepare(Path(folds).expanduser(), overwrite, "--folds")
     corpus = load_corpus(task, **options)
     if corpus.task.source is None and (corpus.task.pools or corpus.task.settings("light")):
         Session.check_task_names(corpus.task, [])
@@ -117,8 +124,7 @@ def check_data(task: TaskSpec, *, folds: Location | None = None, **options: Unpa
         )
     if folds is not None:
         lines = [(document.id, place) for document, place in zip(documents, places, strict=True)]
-        require_replaceable(Path(folds).expanduser(), "document,fold$")
-        write_text(Path(folds).expanduser(), csv_text([("document", "fold"), *lines]))
+        _FOLD_TABLES.write(Path(folds).expanduser(), csv_text([("document", "fold"), *lines]))
         blocks.append(Text(f"Wrote {folds}."))
     values = {"task": corpus.task.name, "sample": corpus.sample, "fingerprint": corpus.fingerprint, **counts}
     more = {

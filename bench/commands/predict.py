@@ -18,14 +18,13 @@ from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural, say, warn
-from bench.display.csv_files import write_rows
 from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.grouping import grouped
 from bench.records.held_out import HELD_OUT, Tables, held_out_on, read_held_out
 from bench.records.manifest import MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import require_whole
-from bench.records.prediction_tables import NOT_CLINICAL, prediction_rows
+from bench.records.model_folder import require_whole, restore_models
+from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows, write_rows
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
 from bench.runs import saved_models
@@ -35,7 +34,6 @@ from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.metrics import Numbers
 from bench.scoring.predictions import Prediction, Probabilities, average
 from bench.scoring.questions import Question, document_gold, document_scores, questions, screening_question
-from bench.storage import make_folder, require_replaceable
 from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
@@ -47,6 +45,7 @@ _NO_HELD_OUT = (
 
 
 def _seed_folders(folder: Path) -> list[Path]:
+    restore_models(folder)
     if (folder / MANIFEST).is_file():
         return [folder]
     found = sorted(path for path in folder.glob("seed-*") if path.is_dir())
@@ -150,6 +149,7 @@ def predict(
     recall: float | None = None,
     of: str | None = None,
     random_gold: str | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values.
 
@@ -162,8 +162,7 @@ def predict(
         target = Path(out).expanduser()
         if (isinstance(path, Path) and target.resolve() == path.resolve()) or target.suffix.lower() != ".csv":
             raise InputError(f"--out {out}: name a .csv file other than the cohort's own.")
-        require_replaceable(target, r"document,.*,\"?p\(")
-        make_folder(target.parent, "name another with --out")
+        PREDICTIONS.prepare(target, overwrite)
     tables = _held_out(folders, manifest)
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
     given = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)

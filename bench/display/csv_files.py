@@ -3,10 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-
-from bench.storage import write_text
+from collections.abc import Iterable, Sequence
 
 
 def as_text(cell: object) -> object:
@@ -19,7 +16,3 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(as_text, row) for row in rows)
     return text.getvalue()
-
-
-def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    write_text(path, csv_text([list(rows[0]), *(list(row.values()) for row in rows)]))
