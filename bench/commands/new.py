@@ -11,9 +11,9 @@ from pathlib import Path
 from string import Template
 
 from bench.commands.data import load_corpus
+from bench.data.drafts.task_file import draft_of, task_file
 from bench.data.tables.cells import Listed, Nested, as_cell
 from bench.data.tables.dialects import FLAGS, Dialect
-from bench.data.tables.draft import draft_of, task_file
 from bench.data.tables.frames import Frame, TableLike, as_table
 from bench.data.tables.segments import COLUMNS
 from bench.data.tables.vote_files import VOTE_COLUMNS

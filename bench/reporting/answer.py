@@ -63,8 +63,8 @@ def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
     rows = [row for row in table.scored if row.sole_labeller]
     if rows:
         if rows[0].score > trained[0].score:
-            name = rows[0].sole_labeller
-            yield f"The labeller '{name}' alone beats every trained model: it scores {rows[0].score:.3f}."
+            sole = rows[0].sole_labeller
+            yield f"The labeller '{sole}' alone beats every trained model: it scores {rows[0].score:.3f}."
         return
     on_main = {n: t for n, t in table.labellers.items() if n != CROWD and bool(t.codes) == bool(table.schema.codes)}
     scores = {name: score_alone(tally) for name, tally in on_main.items()}
@@ -78,12 +78,15 @@ def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
 
 def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) -> Iterator[str]:
     reading = [row for row in ranked if row.first.reads_test_votes]
-    if reading:
-        best, beats = reading[0], ", above every model that reads only text"
-        yield (
-            f"Of the models that also read the test documents' votes, the best is {best.name}, with "
-            f"{best.score:.3f}{beats if best.score > trained[0].score else ''}."
-        )
+    if not reading:
+        return
+    yield f"The best that reads the test documents' votes is {reading[0].name}, with {reading[0].score:.3f}."
+    # One that reads the encoder too has been trained, and is more than its labellers.
+    votes_only = [row for row in reading if not (row.first.encoder.revision or row.sole_labeller)]
+    if votes_only and (best := votes_only[0]).score > trained[0].score:
+        others = [row for row in reading if row.first.encoder.revision and row.score > best.score]
+        kind = "model that reads only text" if others else "trained model"
+        yield f"The labellers alone beat every {kind}: {best.name} scores {best.score:.3f}."
 
 
 def answers(tables: Sequence[Table]) -> list[Text]:

@@ -59,7 +59,7 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
         if say_why:
             warn(str(error))
         return None
-    saved = plan.job.save is None or saved_models.holds(plan.job.save, record)
+    saved = plan.job.save is None or saved_models.holds(plan.job.save, record, plan)
     return record if saved and (decided or plan.job.predictions is None) else None
 
 

@@ -11,9 +11,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from bench.data.documents import Segment
-from bench.data.labellers import CROWD
+from bench.data.labellers import CROWD, Labeller
 from bench.data.tables.cohorts import COLUMNS
-from bench.data.task import Task
 from bench.data.task_file import OwnTask
 from bench.display.console import warn
 from bench.exceptions import InputError
@@ -71,8 +70,20 @@ class SharedVectors:
         return self._last[encoder.files.revision]
 
 
-def _table_of(task: Task, reads_crowd: bool) -> dict[str, Any]:
+def _voters(plan: Plan) -> list[str]:
+    """Those whose votes the model needs on a cohort."""
+    return plan.labellers if any(method.needs.test_votes for method in plan.resolved.methods) else []
+
+
+def _labellers(plan: Plan) -> dict[str, Labeller]:
+    """With no path."""
+    own, read = plan.task.labellers, _voters(plan)
+    return {n: replace(own[n], encoder=encoder_name(own[n].encoder), file=own[n].file and n) for n in own if n in read}
+
+
+def _table_of(plan: Plan) -> dict[str, Any]:
     """What a manifest keeps of how a user's files are written."""
+    task, reads_crowd = plan.task, CROWD in _voters(plan)
     if not isinstance(task, OwnTask):
         return {}
     named = {**{name: [own] for name, own in task.dialect.columns.items()}, **task.dialect.several}
@@ -84,14 +95,8 @@ def _table_of(task: Task, reads_crowd: bool) -> dict[str, Any]:
 
 def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
     resolved = plan.resolved
-    reads_votes = isinstance(model, Replacement) and model.method.needs.test_votes
     follows = model.method.label_model.name if isinstance(model, Replacement) and model.method.follows else None
-    read = plan.labellers if reads_votes else []
-    labellers = {
-        name: replace(own, encoder=encoder_name(own.encoder), file=own.file and name)  # with no path
-        for name, own in plan.task.labellers.items()
-        if name in read
-    }
+    labellers = _labellers(plan)
     with saving_lock(folder), replacing(folder) as scratch:
         scratch.mkdir()
         if isinstance(model, Classifier):
@@ -124,8 +129,8 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             label_model=follows,
             labellers=labellers,
             readings={name: plan.describers[name].reading for name in described(labellers)},
-            crowd=CROWD in read,
-            **_table_of(plan.task, CROWD in read),
+            crowd=CROWD in _voters(plan),
+            **_table_of(plan),
             plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
             sources={method.name: source_digest(method) for method in called},
             experiment=digest(
@@ -140,14 +145,15 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
         keep_strays(folder, scratch)
 
 
-def holds(folder: Path, record: Record) -> bool:
-    """Whether the folder has the model that this record is of, whole."""
+def holds(folder: Path, record: Record, plan: Plan) -> bool:
+    """Whether the folder has the model that this record is of, whole, and reads a cohort as the task now would."""
     try:
         manifest = read_manifest(folder)
     except InputError:
         return False
-    return (manifest.key, manifest.finished) == (record.key, record.finished) and manifest.checksums == checksums(
-        folder
+    expected = {"key": record.key, "finished": record.finished, "labellers": _labellers(plan), **_table_of(plan)}
+    return all(getattr(manifest, name) == value for name, value in expected.items()) and (
+        manifest.checksums == checksums(folder)
     )
 
 

@@ -52,7 +52,7 @@ def test_each_labeller_gets_a_row_apart_and_the_verdict_names_the_best_of_each_k
     assert {str(row["overridden"].get("labellers")) for row in result["summary"]} == {"None", "x", "y"}
     (answer,) = result["answer"]
     assert "The best model that reads only text is tfidf" in answer
-    assert "read the test documents' votes, the best is vote+alone" in answer
+    assert "that reads the test documents' votes is vote+alone" in answer
     assert "alone beats every trained model" in answer
     assert [line.split()[0] for line in str(result).splitlines() if "reference" in line][:2] == ["tfidf", "vote+alone"]
     assert "has a higher micro_f1 than every trained model" in bench.report(method="tfidf")["answer"][0]

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import Encoder, InputError
-from support import own_task, write
+from support import own_task, write, write_csv
 
 FILES = (
     "model.json",
@@ -83,3 +83,11 @@ def test_save_clears_what_a_killed_save_left(save):
     left = write(f"models/baseline/.{'a' * 32}.partial/weights.safetensors", "half").parent
     save()
     assert not left.exists()
+
+
+def test_a_model_is_saved_again_when_only_its_tasks_column_names_have_changed():
+    for column in ("post", "message"):
+        write_csv("t.csv", [["document", column, "label"], *([i, f"words {i % 2}", i % 2] for i in range(20))])
+        task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1]\n[columns]\ntext = "{column}"')
+        bench.run("tfidf", task, seeds=0, save="models")
+        assert len(bench.predict("models/tfidf", "t.csv")["predictions"]) == 20

@@ -21,6 +21,7 @@ class VoteCells:
         if any(self._reader.read(theirs) is NoAnswer.UNREADABLE for theirs in labeller.values):
             raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(self._reader.names)}.')
         self._abstains, self.whose = labeller.otherwise == "abstain", whose
+        self._as_codes = AnswerReader(() if on_codes else schema.codes, on_codes=True)
         self._answers: dict[str, Vote | NoAnswer] = {}
         self._unreadable: list[Row] = []
         self._votes = 0
@@ -57,6 +58,9 @@ class VoteCells:
                 f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
                 'abstains), or `otherwise = "abstain"` to leave all such cells out.'
             )
+            odd = (text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE)
+            if any(self._as_codes.read(text) not in (frozenset(), *NoAnswer) for text in odd):
+                fix = 'Some of them are codes: if it votes on codes, give it `on = "codes"` in the task file.'
             raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
         if len(self._unreadable) > self._votes:
             warn(f"{first.file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
@@ -66,7 +70,7 @@ def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> N
     """`saved` is for the labellers of a saved model, which no task file can change."""
     fix = (
         'Correct or empty those cells. Or give it `values` or `otherwise = "abstain"` in the task file, and save the '
-        "model again with --force."
+        "model again."
     )
     for own in cells:
         own.check(fix if saved else "")

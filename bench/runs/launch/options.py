@@ -1,5 +1,6 @@
 """The options that say where and whether runs happen."""
 
+from pathlib import Path
 from typing import TypedDict
 
 from bench.exceptions import InputError
@@ -39,3 +40,7 @@ class Launch:
         self.cluster = Cluster(partition, parse_minutes(time or 240), memory, gpus or 0, cpus) if slurm else None
         self.jobs = jobs if jobs is not None else 0 if slurm else default_jobs
         self.options = Options.of(**options)  # type: ignore[misc]
+        if slurm and not all(isinstance(pool, Path) for pool in self.options.pools.values()):
+            raise InputError(
+                "A cluster's jobs are written to disk, so they read pools from files. Give each as a path."
+            )

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bench.data.tables.answers import NO_CODES, spelling, yes_or_no
-from bench.data.tables.cells import Listed, reach
-from bench.data.tables.dialects import caseless
-from bench.data.tables.draft_names import (
+from bench.data.drafts.names import (
     Trust,
     is_beside_the_point,
     may_name_people,
@@ -17,9 +14,12 @@ from bench.data.tables.draft_names import (
     trust,
     weak_source,
 )
-from bench.data.tables.draft_state import Draft, flag, listed
-from bench.data.tables.draft_table import Column
-from bench.data.tables.draft_values import MOST_CODES, MOST_LABELS, Values, agree, values_of
+from bench.data.drafts.state import Draft, flag, listed
+from bench.data.drafts.table import Column
+from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, values_of
+from bench.data.tables.answers import NO_CODES, spelling, yes_or_no
+from bench.data.tables.cells import Listed, reach
+from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 
 _PEOPLE = ("patient", "author", "worker", "annotator", "role")

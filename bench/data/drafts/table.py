@@ -9,10 +9,10 @@ from itertools import islice, takewhile
 from pathlib import Path
 from statistics import median_low
 
+from bench.data.drafts.values import Values, values_of
 from bench.data.tables.answers import spelling
 from bench.data.tables.cells import Listed, Nested, Unreadable, as_cell, dotted_names, reach
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.draft_values import Values, values_of
 from bench.data.tables.formats import HEADER_SEARCH, read_lines
 from bench.data.tables.frames import Table
 from bench.data.tables.rows import read_table

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from bench.data.documents import Vote
+from bench.data.drafts.names import Trust, is_beside_the_point, means, trust, weak_source
+from bench.data.drafts.state import Draft, Voter, flag, listed
+from bench.data.drafts.table import Column
+from bench.data.drafts.values import agree, is_number
 from bench.data.tables.answers import AnswerReader, NoAnswer, yes_or_no
 from bench.data.tables.dialects import caseless
-from bench.data.tables.draft_names import Trust, is_beside_the_point, means, trust, weak_source
-from bench.data.tables.draft_state import Draft, Voter, flag, listed
-from bench.data.tables.draft_table import Column
-from bench.data.tables.draft_values import agree, is_number
 from bench.display.console import plural
 
 _Answers = Sequence[Vote | NoAnswer]

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bench.data.drafts.table import Column
 from bench.data.tables.dialects import Dialect
-from bench.data.tables.draft_table import Column
 from bench.exceptions import InputError
 
 _MOST_LISTED = 100

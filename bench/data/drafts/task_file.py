@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from bench.data.drafts.gold import find_gold
+from bench.data.drafts.layout import find_layout, find_workers
+from bench.data.drafts.state import Draft, listed
+from bench.data.drafts.table import Column, read_columns
+from bench.data.drafts.votes import find_votes
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.draft_gold import find_gold
-from bench.data.tables.draft_layout import find_layout, find_workers
-from bench.data.tables.draft_state import Draft, listed
-from bench.data.tables.draft_table import Column, read_columns
-from bench.data.tables.draft_votes import find_votes
 from bench.data.tables.frames import Table
 from bench.data.tables.segments import COLUMNS
 from bench.display.console import printable

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from unicodedata import normalize
 
+from bench.data.drafts.names import Trust, is_beside_the_point, is_id, means, says_codes, trust, weak_source
+from bench.data.drafts.state import Draft, flag, listed
+from bench.data.drafts.table import Column
+from bench.data.drafts.values import is_number
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
-from bench.data.tables.draft_names import Trust, is_beside_the_point, is_id, means, says_codes, trust, weak_source
-from bench.data.tables.draft_state import Draft, flag, listed
-from bench.data.tables.draft_table import Column
-from bench.data.tables.draft_values import is_number
 from bench.data.tables.segments import COLUMNS
 
 _MOST_ROLES = 8
