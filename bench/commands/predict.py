@@ -28,7 +28,7 @@ from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, predictio
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
 from bench.runs import saved_models
-from bench.runs.cohort_votes import VoteTables, vote_files, warn_of_strangers, with_computed_votes
+from bench.runs.cohort_votes import VoteTables, vote_files, warn_of_strangers, warn_of_unanswered, with_computed_votes
 from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.metrics import Numbers
@@ -84,6 +84,7 @@ def _averaged(
             prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
             if isinstance(saved.model, Replacement) and saved.model.method.needs.test_votes:
                 warn_of_strangers(documents, saved.manifest, saved.model.arrays)
+                warn_of_unanswered(documents, saved.manifest, saved.model.arrays)
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
     scores = np.array([document_scores(schema, own) for own in each])

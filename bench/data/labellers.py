@@ -1,12 +1,12 @@
 """Labellers: whatever gives a document a label or a segment codes, or abstains."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from bench.data.documents import Document, Schema, Vote
+from bench.data.documents import Document, Schema, Segment, Vote
 from bench.data.text import tidy
 from bench.exceptions import InputError, unknown
 
@@ -173,6 +173,12 @@ def keeping_votes(document: Document, kept: Callable[[str], bool]) -> Document:
 
 def voters_of(documents: Iterable[Document]) -> set[str]:
     return {name for d in documents for votes in (d.votes, *(s.votes for s in d.segments)) for name in votes}
+
+
+def unanswered(units: Iterable[Document | Segment], labellers: Mapping[str, Labeller], chosen: Collection[str]) -> int:
+    """How many have no vote of the `chosen` labellers, rules aside: a rule is silent on most text."""
+    asked = {name for name in chosen if not (name in labellers and labellers[name].is_rule)}
+    return sum(asked.isdisjoint(owner_of(voter, labellers) for voter in unit.votes) for unit in units)
 
 
 def columns_of(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:

@@ -33,6 +33,8 @@ class Votes:
     """The hashes of the labellers that are a crowd's members."""
     prior: NDArray[np.float64] | None = None
     """[C]: roughly how common each answer is, where they cannot be taken for equally common."""
+    declared_rules: Collection[int] | None = None
+    """On a code, the hashes of keywords and patterns. Another labeller may well never find a rare code."""
 
     @classmethod
     def of(cls, schema: Schema, documents: Sequence[Document], columns: NDArray[np.int64] | None = None) -> "Votes":
@@ -51,6 +53,8 @@ class Votes:
         Any other labeller is silent where it was not asked. So is a crowd's member, unless all of them are like rules.
         """
         names, answers = np.unique(self.columns[:, 0], return_counts=True)
+        if self.declared_rules is not None:
+            return np.isin(names, list(self.declared_rules))
         in_crowd = np.isin(names, list(self.crowd))
         found: NDArray[np.bool_] = (answers == 1) & (~in_crowd | (answers[in_crowd] == 1).all())
         return found
@@ -101,6 +105,8 @@ class Poll:
     covered: NDArray[np.bool_]
     """[N]: the units that the votes give a target."""
     crowd: Collection[int]
+    rules: Collection[int]
+    """On codes, the labellers that only ever say that one is present."""
 
     @classmethod
     def of(
@@ -129,7 +135,8 @@ class Poll:
         else:
             covered = by_kind @ np.array([not isinstance(vote, str) for _, vote in kinds], float) > 0
         crowd = [hashes[name] for name in hashes if declared is not None and name not in declared]
-        return cls(head, by_kind, meanings, columns, counts, covered, crowd)
+        rules = {hashes[name] for name, vote in kinds if isinstance(vote, str) and not head.exclusive}
+        return cls(head, by_kind, meanings, columns, counts, covered, crowd, rules)
 
     def questions(self, covered_only: bool = False) -> Iterator[Votes]:
         """A code on which nobody votes has one vote for being absent, in `counts` alone.
@@ -152,6 +159,7 @@ class Poll:
                 counts,
                 self.crowd,
                 prior,
+                self.rules,
             )
 
     def joined(self, chances: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -81,8 +81,7 @@ def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) 
     if not reading:
         return
     yield f"The best that reads the test documents' votes is {reading[0].name}, with {reading[0].score:.3f}."
-    # One that reads the encoder too has been trained, and is more than its labellers.
-    votes_only = [row for row in reading if not (row.first.encoder.revision or row.sole_labeller)]
+    votes_only = [row for row in reading if row.only_votes and not row.sole_labeller]
     if votes_only and (best := votes_only[0]).score > trained[0].score:
         others = [row for row in reading if row.first.encoder.revision and row.score > best.score]
         kind = "model that reads only text" if others else "trained model"

@@ -60,7 +60,7 @@ def _rank(tables: Sequence[Table]) -> Iterator[str]:
 
 def _labellers(tables: Sequence[Table]) -> Iterator[str]:
     for table in tables:
-        alone = next((row for row in table.scored if row.first.reads_test_votes), None)
+        alone = next((row for row in table.scored if row.only_votes), None)
         trained = next((row for row in table.scored if not row.first.reads_test_votes), None)
         if alone and trained and alone.score > trained.score:
             yield (

@@ -43,6 +43,11 @@ class MethodRow:
         return 2 if self.first.kind == "control" else int(self.first.reads_test_votes)
 
     @property
+    def only_votes(self) -> bool:
+        """One that reads the encoder too has been trained, and is more than its labellers."""
+        return self.first.reads_test_votes and not self.first.encoder.revision
+
+    @property
     def sole_labeller(self) -> str | None:
         """Where the row is one labeller's votes and nothing else."""
         record = self.first

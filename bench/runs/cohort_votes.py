@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import cast
 
 from bench.data.documents import Document
-from bench.data.labellers import CROWD, voters_of, with_votes
+from bench.data.heads import Head
+from bench.data.labellers import CROWD, unanswered, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
 from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.votes import labeller_hash
@@ -16,6 +17,7 @@ from bench.model.sentence_models import Reading
 from bench.records.manifest import Manifest
 from bench.records.model_folder import describer_folder, require_whole
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
+from bench.training.label_model import columns_name
 from bench.training.method import Arrays
 
 VoteTables = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
@@ -71,3 +73,17 @@ def warn_of_strangers(documents: Sequence[Document], manifest: Manifest, arrays:
     if polls and strangers and manifest.label_model != "vote":
         fate = "A plug-in may leave their votes out." if manifest.plug_ins else "Each counts as an average labeller."
         warn(f"The cohort has votes of {plural(len(strangers), 'labeller')} that the model has not met. {fate}")
+
+
+def warn_of_unanswered(documents: Sequence[Document], manifest: Manifest, arrays: Arrays) -> None:
+    """A labeller that stopped half-way would otherwise pass for a cohort in which every code is rare."""
+    labellers = manifest.labellers
+    rules = {labeller_hash(name) for name, own in labellers.items() if own.is_rule}
+    for head in Head.of(manifest.task_schema):
+        columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
+        asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
+        if asked and (missing := unanswered(units, labellers, [*labellers, CROWD])):
+            warn(
+                f"{missing:,} of {plural(len(units), head.unit)} have no vote of the labellers that {manifest.method} "
+                "reads. They are predicted without one, and count in every share."
+            )

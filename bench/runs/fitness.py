@@ -46,7 +46,8 @@ def unmet_by_data(plan: Plan) -> str | None:
     if plan.composition.reads_votes:
         voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
         if voting.isdisjoint(plan.labellers):
-            return "no training document has a vote"
+            whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
+            return f"no training document has a vote{whose}"
     if not split.hidden and any(need.hidden_codes for need in needs):
         return "no gold is hidden at this budget"
     if not split.label_only and (plan.resolved.settings.label_noise or any(need.uncoded for need in needs)):

@@ -1,5 +1,6 @@
 """The options that commands share, as Python takes them and as a job holds them."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,10 +104,15 @@ def parse_seeds(seeds: Seeds) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+def names_a_file(text: str | Path) -> bool:
+    """Unlike `Path.is_file`, it takes a list of names that is too long to be a path."""
+    return os.path.isfile(text)  # noqa: PTH113
+
+
 def as_list(value: Item | str | Sequence[Item | str]) -> list[Item | str]:
     """One thing, a sequence, or a comma list. A path with a comma in it stays whole."""
     if isinstance(value, str):
-        return [value] if Path(value).is_file() else list(dict.fromkeys(part.strip() for part in value.split(",")))
+        return [value] if names_a_file(value) else list(dict.fromkeys(part.strip() for part in value.split(",")))
     return list(value) if isinstance(value, Sequence) else [value]
 
 

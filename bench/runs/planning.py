@@ -7,6 +7,8 @@ from functools import cache
 
 from bench.data.budgets import OverBudget
 from bench.data.corpus import Corpus
+from bench.data.heads import Head
+from bench.data.labellers import unanswered
 from bench.data.repeats import warn_of_leaks
 from bench.data.sources import DataFolder
 from bench.data.task import Task
@@ -147,6 +149,7 @@ class Session:
         for reason in unfit.values():
             say(f"Skipped: {reason}")
         _warn_of_unseen_labels(plans)
+        _warn_of_unanswered(plans)
         for corpus in dict.fromkeys(plan.corpus for plan in plans):
             warn_of_leaks(corpus)
         return distinct(plans)
@@ -203,3 +206,15 @@ def _warn_of_unseen_labels(plans: Sequence[Plan]) -> None:
                 f"{task}: some runs have no gold training document with the label {', '.join(sorted(labels))}. Gold "
                 "alone cannot teach it, and its F1 of 0 lowers macro_f1. Raise the budget, or merge labels."
             )
+
+
+def _warn_of_unanswered(plans: Sequence[Plan]) -> None:
+    """Labellers that were asked about the training documents, and hardly about the test's."""
+    reading = (plan for plan in plans if any(method.needs.test_votes for method in plan.resolved.methods))
+    for plan in {(plan.corpus, *plan.labellers): plan for plan in reading}.values():
+        split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
+        for head in Head.of(plan.task.schema):
+            training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
+            missing = unanswered(test, *labellers)
+            if missing > len(test) / 2 and unanswered(training, *labellers) < len(training):
+                warn(f"{plan.title}: {missing:,} of {len(test):,} test {head.unit}s have no vote, and are scored too.")

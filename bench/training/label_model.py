@@ -24,6 +24,11 @@ def _prefix(head: Head, question: int) -> str:
     return "" if head.exclusive else f"{head.name}.{question}."
 
 
+def _can_learn(head: Head, votes: Votes) -> bool:
+    """Not of a code that nobody found in the training documents. There the plain vote decides."""
+    return bool(len(votes.columns) if head.exclusive else votes.columns[:, 1].any())
+
+
 class LabelModel(Method):
     """Write `fit_votes` and `predict_votes`. The learner trains on the units that have a vote, with no gold.
 
@@ -56,7 +61,7 @@ class LabelModel(Method):
         poll = run.poll(head, documents)
         arrays = {columns_name(head): poll.columns}
         for question, votes in enumerate(poll.questions(covered_only=True)):
-            if len(votes.columns):
+            if _can_learn(head, votes):
                 arrays |= {_prefix(head, question) + name: array for name, array in self.fit_votes(votes).items()}
         return arrays
 
@@ -68,7 +73,7 @@ class LabelModel(Method):
         for question, votes in enumerate(poll.questions()):
             prefix = _prefix(head, question)
             own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-            chances.append(np.asarray(self.predict_votes(own, votes)) if len(votes.columns) else votes.shares)
+            chances.append(np.asarray(self.predict_votes(own, votes)) if _can_learn(head, votes) else votes.shares)
         return head.completed(poll.joined(chances))
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:

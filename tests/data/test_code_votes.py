@@ -8,6 +8,7 @@ import pytest
 
 import bench
 from bench import Document, Head, InputError, Poll, Schema, Segment
+from bench.methods.label_models import DawidSkene
 from support import write, write_csv
 
 TURNS = [
@@ -148,3 +149,35 @@ def test_a_wrench_folders_metric_is_chosen_and_stated(capsys, suffix, metric):
     assert row["metric"] == metric and np.isclose(row["score"], row["metrics"][metric]["score"])
     assert f"own is scored by {metric if suffix else 'accuracy'}" in capsys.readouterr().err
     assert bench.report(f"own{suffix}")["summary"]
+
+
+def test_a_pilot_that_never_finds_a_code_is_no_rule():
+    def votes(i):
+        return {"llm": frozenset("a" * (i % 10 == 0)), **({"x": frozenset(), "y": frozenset()} if i % 30 == 1 else {})}
+
+    head = Head.of(Schema(codes=("a",)))[0]
+    (found,) = Poll.of(head, [Document("d", tuple(Segment("", votes=votes(i)) for i in range(900)))]).questions()
+    model = DawidSkene(DawidSkene.Options())
+    assert not found.rules.any()
+    assert model.predict_votes(model.fit_votes(found), found).argmax(1).tolist() == [i % 10 == 0 for i in range(900)]
+
+
+@pytest.mark.parametrize("method", ["vote", "dawid_skene", "metal"])
+def test_a_saved_model_takes_a_code_that_nobody_found_in_training_and_counts_segments_without_a_vote(method, capsys):
+    turns = [("client", "Why?", "question", "question"), ("client", "Next time.", "plan", "none")]
+    bench.run(f"{method}+alone", task('gpt = { column = "gpt", on = "codes" }', turns=turns), seeds=0, save="models")
+    write_csv("cohort.csv", [["document", "role", "text", "gpt"], *(["c", "client", "So.", v] for v in ("plan", ""))])
+    found = bench.predict(f"models/{method}+alone", "cohort.csv")["predictions"]
+    assert [row["codes"] for row in found] == ["plan", "none"]
+    assert "1 of 2 segments have no vote" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_run_says_where_the_test_documents_have_no_votes(capsys):
+    tested = {document.id for document in bench.load_corpus(task()).split(0).test}
+    own = task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20) if f"d{i}" not in tested])
+    bench.run("alone", own, seeds=0)
+    assert "12 of 12 test segments have no vote" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_list_of_methods_may_be_longer_than_a_path():
+    assert len(bench.run(",".join(["alone"] * 60), task(), seeds=0)["runs"]) == 1

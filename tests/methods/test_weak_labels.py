@@ -27,7 +27,7 @@ def wide(tmp_path_factory):
     return write_tiny_encoder(tmp_path_factory.mktemp("wide"), [word for own in WORDS for word in own], width=64)
 
 
-def scores(methods, vote, encoder, misled=0.0):
+def scores(methods, vote, encoder, misled=0.0, seeds="0-2"):
     """Each label has 15 words of its own: too many for 18 gold documents. `vote(draw, label)` is a labeller.
 
     On the share `misled` of the documents, both labellers are shown the same wrong label.
@@ -40,7 +40,7 @@ def scores(methods, vote, encoder, misled=0.0):
     write_csv("t.csv", [["document", "text", "label", "x", "y"], *rows])
     declared = '[labellers]\nx = { column = "x" }\ny = { column = "y" }'
     task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2]\n{declared}')
-    summary = bench.run(methods, task, seeds="0-2", gold=24, encoder=encoder, settings={"epochs": 6})["summary"]
+    summary = bench.run(methods, task, seeds=seeds, gold=24, encoder=encoder, settings={"epochs": 6})["summary"]
     return {row["method"].removeprefix("vote+"): row["score"] for row in summary}
 
 
@@ -59,9 +59,9 @@ def test_good_votes_help_every_method_that_reads_them(wide):
     ids=["useless", "hostile", "constant"],
 )
 def test_bad_labellers_cost_relabel_at_most_two_points(wide, vote):
-    found = scores("baseline,relabel,vote", vote, wide)
+    found = scores("baseline,relabel", vote, wide, seeds="0-7")  # a seed's difference has a spread of four points
     assert found["relabel"] > found["baseline"] - 0.02
-    assert found["vote"] < 0.5
+    assert scores("vote", vote, wide, seeds=0)["vote"] < 0.5
 
 
 def test_then_gold_goes_on_from_the_weak_model_and_does_not_forget_it(wide):
