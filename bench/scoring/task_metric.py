@@ -3,7 +3,7 @@
 `evaluate` casts its inputs in silence, and quotes them in its errors. So we read them first, and it sees only numbers.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import compress
 from typing import Any, Literal
@@ -80,7 +80,12 @@ def _codes(value: object, codes: tuple[str, ...]) -> list[int]:
 
 
 def _each(values: Any, side: str, read: Callable[[object], object]) -> list[object]:
-    if isinstance(values, str | Mapping) or not isinstance(_plain(values), Iterable):
+    # A set has no order, and a data frame would give its columns' names.
+    if (
+        isinstance(values, str | Mapping | Set)
+        or hasattr(values, "columns")
+        or not isinstance(_plain(values), Iterable)
+    ):
         raise InputError(f"`{side}` must be a list, an array or a column.")
     found = []
     for position, value in enumerate(_plain(values)):

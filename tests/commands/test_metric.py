@@ -120,3 +120,9 @@ def test_nothing_is_written_to_any_cache():
 
 def test_evaluate_loads_only_when_a_metric_is_made():
     assert python("-c", "import sys, bench; bench.metric; sys.exit('evaluate' in sys.modules)").status == 0
+
+
+@pytest.mark.parametrize("given", [{"low", "high"}, pd.DataFrame({"low": [0, 1], "high": [1, 0]})], ids=range(2))
+def test_a_set_or_a_data_frame_is_no_list_of_predictions(given):
+    with pytest.raises(InputError, match="must be a list, an array or a column"):
+        bench.metric(task()).compute(predictions=given, references=["low", "high"])

@@ -74,3 +74,17 @@ def test_codes_come_as_lists_and_through_values():
     answers |= {"first; b": {"a", "b"}, "skip": ABSTAINS, "": ABSTAINS, "a;c": UNREADABLE}
     assert {text: reader.read(text) for text in answers} == answers
     assert AnswerReader(["0", "1", "2"], True).read("[1, 1, 1]") is UNREADABLE
+
+
+@pytest.mark.parametrize("text", ["> high", "~~~\nhigh\n~~~", '<b class="x">high</b>', "high<|im_end|>", "High.</s>"])
+def test_more_markup_comes_off(text):
+    assert LEVELS.read(text) == "high"
+
+
+def test_what_is_struck_out_or_a_bound_is_no_answer():
+    assert {LEVELS.read("<s>high</s>"), AnswerReader(["1", "2"]).read("> 1")} == {UNREADABLE}
+
+
+@pytest.mark.parametrize("text", ["['1' '2']", "['1'\n '2']", "('1', '2')", "{'1', '2'}"])
+def test_codes_as_python_and_numpy_print_them(text):
+    assert AnswerReader(["1", "2", "12"], on_codes=True).read(text) == {"1", "2"}

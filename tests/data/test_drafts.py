@@ -97,7 +97,7 @@ def test_of_two_columns_that_could_be_the_gold_it_asks_and_its_flags_work(cli, n
     assert (asked.status, Path("task.toml").exists()) == (2, False)
     one, both = map(shlex.split, re.findall("`(.*?)`", asked.err))
     assert cli("new", "task", "own", "--from", "t.csv", *one).status == 0
-    assert labels() == NOISY
+    assert labels() == (list(map(gold, range(SIZE))) if "expert" in names else NOISY)
     assert cli("new", "task", "own", "--from", "t.csv", "--overwrite", *both).status == 0
     assert labels() == [None if i % 5 == 0 else gold(i) for i in range(SIZE)]
 
@@ -326,3 +326,17 @@ def test_a_data_frame_is_saved_beside_its_task_file_and_over_nothing():
         bench.new("task", "own", from_file=frame)
     bench.new("task", "own", from_file=frame, overwrite=True)
     assert (labels(), documents()[7].id, Path("own.jsonl.bak").read_text()) == (GOLD, "007", "mine")
+
+
+def test_fenced_answers_with_several_fields_are_a_labeller_and_a_refusal_abstains():
+    def answer(i):
+        return f"```json\n{json.dumps({'label': noisy(i), 'why': f'reason {i}'})}\n```" if i else "I cannot say."
+
+    assert draft(posts(label=gold, gpt=answer))["labellers"]["gpt.label"]["otherwise"] == "abstain"
+    assert votes("gpt.label") == [None, *map(noisy, range(1, SIZE))]
+
+
+@pytest.mark.parametrize(("name", "is_said"), [("v2_label", True), ("answer", True), ("expert_label", False)])
+def test_gold_under_a_name_that_could_be_a_models_is_said_to_be(name, is_said):
+    draft(posts(**{name: gold}))
+    assert ("does not say whose answers" in written()) == is_said

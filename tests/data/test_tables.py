@@ -134,3 +134,17 @@ def test_a_data_frame_and_a_dataset_are_read_like_their_file_and_stay_in_memory(
     with pytest.raises(InputError, match="the DataFrame: no column 'body'"):
         list(bench.read_table(frame, ["body"]))
     assert (dataset.cache_files, classes.cache_files) == ([], [])
+
+
+def test_a_nested_class_label_is_read_as_its_name_and_bytes_matter_only_if_read():
+    import datasets
+    import pandas as pd
+
+    features = datasets.Features({"gold": {"level": datasets.ClassLabel(names=["1", "0"])}})
+    dataset = datasets.Dataset.from_dict({"gold": [{"level": 0}]}, features=features)
+    assert [row["gold.level"] for row in bench.read_table(dataset, ["gold.level"])] == ["1"]
+    frame = pd.DataFrame({"text": [b"a post"], "audio": [b"\xff"]})
+    (row,) = bench.read_table(frame, ["text"], ["audio"])
+    assert row["text"] == "a post"
+    with pytest.raises(InputError, match="row 1: 'audio' holds bytes"):
+        row["audio"]

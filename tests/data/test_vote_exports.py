@@ -142,3 +142,38 @@ def test_a_pattern_that_never_ends_is_refused_and_others_match_as_pythons_do(mon
     with pytest.raises(InputError, match="'slow': its pattern takes too long") as error:
         votes(write("task.toml", HEAD + LABELS + rules + "slow = { pattern = '(a+)+zqx', label = 'low' }"))
     assert "zqx" not in str(error.value)
+
+
+def test_a_dotted_name_reaches_through_wrapping_and_counts_what_has_no_fields():
+    answer = {"label": "high", "why": "zqx"}
+    plain = json.dumps(answer)
+    cells = [plain, f"```json\n{plain}\n```", f"<think>{{low}}</think>{plain}", repr(answer), '{"a": 1}', "NA", ""]
+    cells += [plain[:-3], "I cannot say, zqx.", *[plain] * 11]
+    with pytest.raises(InputError, match="name the field that holds the answer"):
+        votes(task(LABELS + column(), cells))
+    dotted = '[labellers]\ngpt = { column = "gpt.label"%s }'
+    with pytest.raises(InputError, match=r"in 2 cells \(first: row 9, 10\).*broken JSON") as error:
+        votes(task(LABELS + dotted % "", cells))
+    assert "zqx" not in str(error.value)
+    found = votes(task(LABELS + dotted % ', otherwise = "abstain"', cells))
+    assert [own.get("gpt") for own in found[:9]] == ["high"] * 4 + [None] * 5
+    with pytest.raises(InputError, match=r"row 9: 'label' holds plain text or broken JSON"):
+        votes(task(LABELS + '[columns]\nlabel = "gpt.label"', cells))
+    with pytest.raises(InputError, match=r"no column 'gpt\.label'"):
+        votes(task(LABELS + dotted % "", GOLD))
+
+
+@pytest.mark.parametrize(
+    ("other", "cell", "second"), [("vote", "", "low"), ("vote", "7", "high"), ("codes", "plan", "low")]
+)
+def test_a_crowds_label_column_is_still_read_beside_another(other, cell, second):
+    rows = [["d0", "a", "low", cell], ["d0", "b", second, cell]]
+    write_csv("v.csv", [["document", "labeller", "label", other], *rows])
+    own = task(LABELS + 'codes = ["plan"]\nvotes_file = "v.csv"\n[columns]\ncodes = "gpt"', ["plan"] * 20)
+    assert votes(own)[0] == {"a": "low", "b": second}
+
+
+def test_unreadable_votes_beside_a_label_column_point_to_it():
+    write_csv("v.csv", [["document", "labeller", "label", "vote"], ["d0", "a", "low", "7"]])
+    with pytest.raises(InputError, match='add `vote = "label"`'):
+        votes(task(LABELS + 'votes_file = "v.csv"'))

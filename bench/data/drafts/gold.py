@@ -8,6 +8,7 @@ from bench.data.drafts.names import (
     is_beside_the_point,
     may_name_people,
     means,
+    says_a_person,
     says_answers,
     says_codes,
     says_only_label,
@@ -102,8 +103,9 @@ def _choose(draft: Draft, candidates: Sequence[Column], ours: str) -> None:
     if len(found) > 1:
         alike = all(_values(draft, found[0]).overlap(_values(draft, column)) for column in found)
         several = f" If each is one expert's, {flag(ours, *found)} takes their majority." if alike else ""
+        example = max(found, key=lambda column: trust(column.name))
         raise draft.question(
-            f"the gold could be in {listed(found)}. Name the expert's column, as in {flag(ours, found[0])}.{several}"
+            f"the gold could be in {listed(found)}. Name the expert's column, as in {flag(ours, example)}.{several}"
         )
     draft.take(ours, found)
 
@@ -149,6 +151,11 @@ def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
     for column in columns:
         if source := _source(draft, column):
             draft.notes.append(f"'{column.name}' seems to hold the answers of {source}: scores are against those.")
+        elif ours not in draft.given and not says_a_person(column.name):
+            draft.notes.append(
+                f"The name '{column.name}' does not say whose answers it holds. If a model's or a crowd's, they are "
+                f"not gold: name an expert's column with {flag(ours, 'NAME')}."
+            )
         odd = set(map(spelling, found.odd))
         rows = [
             row

@@ -24,8 +24,9 @@ _MODEL = (
     r"(chat)?gpt\w*|llms?\w*|(claude|gemini|gemma|llama|mistral|mixtral|qwen|deepseek|grok|openai)\w*|\w*bert\w?|sonnet"
     r"|opus|haiku|phi|ai|ml|model\w*|machine|auto(matic|mated)?|classifier|clf|pred|preds|predict\w+|hat|guess|system"
     r"|suggest\w+|weak|silver|pseudo|noisy|distant|lf|rules?|heuristic|keywords?|lexicon|vader|shot|zeroshot|completion"
+    r"|(chat)?bot|generated|synthetic|inferred|estimated|api|textblob|flan|kimi|glm|olmo|cohere|anthropic"
 )
-_CROWD = r"crowd\w*|workers?|m?turk\w*|toloka|prolific|votes?|majority|output"
+_CROWD = r"crowd\w*|workers?|m?turk\w*|toloka|prolific|appen|votes?|majority|output"
 _GOLD = r"gold(en)?(label)?|(ground)?truth|true(label)?|gt|adjudicated|consensus|final|actual|reference"
 _EXPERT = r"experts?|human|manual|clinician|doctor|physician|psychiatrist|psychologist|specialist"
 _RATER = r"annotator|rater|coder|judge|reviewer|nurse|therapist|counsell?or"
@@ -106,6 +107,11 @@ def trust(name: str) -> Trust:
     if _has(name, _RATER) and all(re.fullmatch(rf"{_RATER}|{_LABEL}|\w", word) for word in _words(name)):
         return Trust.RATER
     return Trust.LABEL if says_label(name) else Trust.NONE
+
+
+def says_a_person(name: str) -> bool:
+    """Or says only that it holds labels. No list of models' names is complete."""
+    return trust(name) not in (Trust.NONE, Trust.LABEL) or (says_label(name) and says_only_label(name))
 
 
 def may_name_people(name: str) -> bool:

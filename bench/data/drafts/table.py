@@ -11,12 +11,13 @@ from statistics import median_low
 
 from bench.data.drafts.values import Values, values_of
 from bench.data.tables.answers import spelling
-from bench.data.tables.cells import Listed, Nested, Unreadable, as_cell, dotted_names, reach
+from bench.data.tables.cells import Listed, Nested, Unreadable, as_cell, dotted_names, has_field, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, read_lines
 from bench.data.tables.frames import Table
 from bench.data.tables.rows import read_table
 from bench.data.tables.segments import COLUMNS
+from bench.data.tables.wrapping import structure_in
 from bench.exceptions import InputError
 
 _USUAL_NAMES = (*COLUMNS, "id", "body", "content", "post", "message", "comment", "utterance", "speaker", "author")
@@ -106,7 +107,7 @@ def _header(table: Table, dialect: Dialect) -> tuple[int, list[str]]:
 def _fields(column: Column) -> Iterator[Column]:
     """The column or, where it holds objects, their fields."""
     filled = [cell for cell in column.raw if cell]
-    written = [cell for cell in filled if type(cell) is str and cell.lstrip("[ \n").startswith("{")]
+    written = [cell for cell in filled if type(cell) is str and "{" in cell and structure_in(cell)]
     objects = [cell for cell in filled if isinstance(cell, Nested)]
     paths = Counter(path for cell in objects or written for path in dotted_names(cell, column.name))
     del paths[column.name]
@@ -147,6 +148,6 @@ def read_columns(table: Table, dialect: Dialect) -> tuple[dict[str, Column], Dia
     for name in map(caseless, [*dialect.columns.values(), *(n for own in dialect.several.values() for n in own)]):
         for root in (column for column in columns if name not in found and f"{name}.".startswith(f"{column.name}.")):
             cells = root.raw if name == root.name else [reach(c, name[len(root.name) + 1 :]) or "" for c in root.raw]
-            if any(cells) and not any(isinstance(cell, Nested) for cell in cells):
+            if has_field(filter(None, cells)) and not any(isinstance(cell, Nested) for cell in cells):
                 found[name] = Column(name, cells, numbers)
     return found, dialect

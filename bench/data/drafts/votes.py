@@ -8,6 +8,7 @@ from bench.data.drafts.state import Draft, Voter, flag, listed
 from bench.data.drafts.table import Column
 from bench.data.drafts.values import agree, is_number
 from bench.data.tables.answers import AnswerReader, NoAnswer, yes_or_no
+from bench.data.tables.cells import Unreached
 from bench.data.tables.dialects import caseless
 from bench.display.console import plural
 
@@ -17,7 +18,8 @@ _ACCEPTED = ("approved", "accepted")
 
 def _answers(column: Column, reader: AnswerReader) -> _Answers:
     read = {cell: reader.read(cell) for cell in set(column.cells)}
-    return [read[cell] for cell in column.cells]
+    pairs = zip(column.raw, column.cells, strict=True)
+    return [NoAnswer.UNREADABLE if isinstance(raw, Unreached) else read[cell] for raw, cell in pairs]
 
 
 def _is_vote(answer: Vote | NoAnswer) -> bool:

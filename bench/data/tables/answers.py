@@ -9,7 +9,7 @@ from bench.data.tables.dialects import caseless
 from bench.data.tables.wrapping import items_of, unwrapped
 
 NO_CODES = ("none", "no_code")
-_GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _YES = ("1", "yes", "y", "true", "t", "checked", "selected", "ja", "oui", "sí", "wahr", "vrai", "verdadero")
 _NO = ("0", "no", "n", "false", "f", "unchecked", "not selected", "nein", "non", "falsch", "faux", "falso")
 
@@ -84,7 +84,7 @@ class AnswerReader:
             return frozenset() if self.on_codes else NoAnswer.ABSTAINS
         if self.on_codes and caseless(text) in NO_CODES:
             return frozenset()
-        return NoAnswer.ABSTAINS if spelling(text) in (*_GAPS, "-1") else NoAnswer.UNREADABLE
+        return NoAnswer.ABSTAINS if spelling(text) in (*GAPS, "-1") else NoAnswer.UNREADABLE
 
     def _item(self, text: str) -> Vote | NoAnswer:
         answers = map(self._bare, unwrapped(text))

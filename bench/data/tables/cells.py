@@ -1,10 +1,10 @@
 """Values of any type as cells of text, and the dotted names that reach into those that are nested."""
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 
+from bench.data.tables.answers import GAPS
 from bench.data.tables.dialects import caseless
+from bench.data.tables.wrapping import structure_in
 
 EXACT = 10**15
 """A float this large has lost digits."""
@@ -30,6 +30,10 @@ class Nested(Unreadable):
     value: object = None
 
 
+class Unreached(Unreadable):
+    """A cell in which a dotted name met plain text, such as a model's refusal or JSON that is cut off."""
+
+
 def as_cell(value: object) -> str:
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         value = value.tolist()
@@ -48,16 +52,18 @@ def as_cell(value: object) -> str:
         return nested
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
         return str(int(value))
-    return value.decode() if isinstance(value, bytes) else str(value)
+    try:
+        return value.decode() if isinstance(value, bytes) else str(value)
+    except UnicodeError:
+        return Unreadable("bytes that are not UTF-8 text. Decode them first")
 
 
 def _fields(value: object) -> Iterator[tuple[str, object]]:
-    """Of an object or a list, which a cell of text may hold as JSON."""
+    """Of an object or a list, which a cell of text may hold as JSON, also inside an answer's wrapping."""
     if isinstance(value, Listed | Nested):
         value = value.value
-    elif isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
+    elif isinstance(value, str):
+        value = structure_in(value)
     elif hasattr(value, "tolist"):
         value = value.tolist()
     pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
@@ -66,12 +72,19 @@ def _fields(value: object) -> Iterator[tuple[str, object]]:
 
 def reach(value: object, path: str) -> str | None:
     """The field with this dotted name, or None where there is none. A key may itself have dots."""
+    if type(value) is str and caseless(value) not in GAPS and (value := structure_in(value)) is None:
+        return Unreached("plain text or broken JSON, where its dotted name needs a field. Fix or empty that cell")
     for key, inner in _fields(value):
         if key == path:
             return as_cell(inner)
         if path.startswith(f"{key}.") and (found := reach(inner, path[len(key) + 1 :])) is not None:
             return found
     return None
+
+
+def has_field(cells: Iterable[str]) -> bool:
+    """Whether a dotted name, which gave these cells, has reached a field in any."""
+    return not all(isinstance(cell, Unreached) for cell in cells)
 
 
 def dotted_names(value: object, name: str) -> Iterator[str]:

@@ -59,6 +59,8 @@ def _class_names(value: Any, feature: Any) -> object:
     """A ClassLabel is stored as a number, which is -1 for no label."""
     if isinstance(value, list) and hasattr(feature, "feature"):
         return [_class_names(item, feature.feature) for item in value]
+    if isinstance(value, dict) and isinstance(feature, dict):
+        return {key: _class_names(inner, feature[key]) for key, inner in value.items()}
     if value is not None and _is(feature, "datasets", "ClassLabel"):
         return feature.int2str(value) if value >= 0 else None
     return value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 
-from bench.data.tables.cells import dotted_names, reach
+from bench.data.tables.cells import dotted_names, has_field, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, Lines, is_header
 from bench.display.console import warn
@@ -40,7 +40,7 @@ def _nested(names: Sequence[str], lines: Lines, asked: Iterable[str]) -> tuple[d
         for number, cells in body:
             if i < len(cells) and (cell := reach(cells[i], path[len(names[i]) + 1 :])) is not None:
                 found.setdefault(path, {})[number] = cell
-    return found, iter(body)
+    return {path: cells for path, cells in found.items() if has_field(cells.values())}, iter(body)
 
 
 def _chosen(name: str, dialect: Dialect, present: Sequence[str], taken: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from bench.data.tables.answers import named
-from bench.data.tables.cells import Listed, Merged, Nested, Unreadable, as_cell
+from bench.data.tables.cells import Listed, Merged, Nested, Unreached, Unreadable, as_cell
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import Lines, read_lines, sheet_lines
 from bench.data.tables.frames import TableLike, as_table
@@ -74,11 +74,11 @@ class Row:
         return "" if index is None else self._cells[index]
 
     def written(self, column: str) -> str:
-        """The cell as text, with a list or an object as JSON."""
+        """The cell as an answer, with a list or an object as JSON. One that is `Unreached` reads as no label."""
         cell = self.raw(column)
         if isinstance(cell, Listed | Nested):
             return json.dumps(cell.value, ensure_ascii=False, default=as_cell)
-        return self[column]
+        return cell if isinstance(cell, Unreached) else self[column]
 
     def under(self, name: str) -> str:
         """The cell under one of the names in `header`."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bench.data.documents import Document, Schema, Vote
 from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of, with_code_votes
+from bench.data.tables.answers import spelling
 from bench.data.tables.dialects import FLAGS, Dialect, caseless
 from bench.data.tables.frames import Table
 from bench.data.tables.ids import check_ids, loosely
@@ -47,6 +48,18 @@ def _dialect(main: Dialect, layout: Layout, entry: str, crowd: bool) -> Dialect:
     )
 
 
+def _must_choose(rows: Sequence[Row], dialect: Dialect) -> bool:
+    """Whether the file has both `vote` and `label`, and the task names neither."""
+    return bool(rows) and "vote" not in dialect.columns and {"vote", "label"} <= set(rows[0].header)
+
+
+def _label_holds_the_votes(rows: Sequence[Row]) -> bool:
+    """Beside `vote` it is taken for the gold, unless `vote` is empty or it differs within a document."""
+    labels = {(row["document"], spelling(row.under("label"))) for row in rows if row.under("label")}
+    differs = "segment" not in rows[0] and len(labels) > len(dict(labels))
+    return differs or not any(row.under("vote") for row in rows)
+
+
 def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: bool) -> tuple[list[Row], bool]:
     """The rows that count, and whether they are on codes."""
     where = {f"where {column}": values for column, values in own.layout.where.items()}
@@ -55,6 +68,9 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
     if not saved:
         required += [name for name in ("labeller", "segment") if name in own.layout.columns.keys() - required]
     rows = list(read_table(table, required, (*FILE_COLUMNS, *where), dialect))
+    if _must_choose(rows, dialect) and _label_holds_the_votes(rows):
+        dialect = replace(dialect, columns={**dialect.columns, "vote": "label"})
+        rows = list(read_table(table, required, (*FILE_COLUMNS, *where), dialect))
     if not rows:
         warn(f"{table} has a header and no votes.")
         return [], False
@@ -62,7 +78,8 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
     # A cohort's file with the plain names has no status to go by.
     if not saved and (absent := [dialect.columns[column] for column in where if column not in first]):
         raise InputError(f"{table}: no column '{absent[0]}'. Fix `where` of {dialect.entry}.")
-    on_codes = own.on == "codes" if own.on else bool(schema.codes) and ("codes" in first or not schema.labels)
+    has_codes = "codes" in first and ("segment" in first or "vote" not in first)
+    on_codes = own.on == "codes" if own.on else bool(schema.codes) and (has_codes or not schema.labels)
     answers = "codes" if on_codes and ("codes" in first or "vote" not in own.layout.columns) else "vote"
     needed = ("document", "segment", answers) if on_codes else ("document", answers)
     if absent := [column for column in needed if column not in first]:
@@ -101,6 +118,10 @@ def _read(
             caseless(theirs) for column in (*FILE_COLUMNS, *dialect.columns) for theirs in dialect.spellings(column)
         }
         warn_of_rejected(voting, [column for column in voting[0].header if column not in read], entry)
+    if main.set_in != FLAGS and _must_choose(rows, dialect):
+        cells.check(
+            f'If the votes are in the column \'label\', add `vote = "label"` to {entry}. If not, add `values` or `otherwise = "abstain"`.'
+        )
     check_votes([cells], str(table), main.set_in == FLAGS)
     return votes, on_codes
 

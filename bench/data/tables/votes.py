@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from bench.data.documents import Schema, Vote
 from bench.data.labellers import Labeller, columns_of
 from bench.data.tables.answers import AnswerReader, NoAnswer, spelling
+from bench.data.tables.cells import Unreached
 from bench.data.tables.rows import Row
-from bench.data.tables.wrapping import unwrapped
+from bench.data.tables.wrapping import structure_in, unwrapped
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
 
@@ -58,7 +59,11 @@ class VoteCells:
                 f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
                 'abstains), or `otherwise = "abstain"` to leave all such cells out.'
             )
-            odd = (text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE)
+            odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE]
+            if any(isinstance(text, Unreached) for text in odd):
+                fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
+            elif any(isinstance(structure_in(text), dict) for text in odd):
+                fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
             if any(self._as_codes.read(text) not in (frozenset(), *NoAnswer) for text in odd):
                 fix = 'Some of them are codes: if it votes on codes, give it `on = "codes"` in the task file.'
             raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 _MOST_LAYERS = 20
@@ -13,13 +13,14 @@ _REASONING_END = re.compile(rf"</(?:{_REASONING})>|\[/(?:{_REASONING})\]", re.IG
 _AROUND = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
     for pattern in (
-        r"```(?:[\w+-]*[ \t\r]*\n|json\b)?(?P<inner>(?:(?!```).)*)```",
-        rf"<(?!(?:{_REASONING}|s|del|strike)>)(\w+)>(?P<inner>.*)</\1>",
+        r"(```|~~~)(?:[\w+-]*[ \t\r]*\n|json\b)?(?P<inner>(?:(?!\1).)*)\1",
+        rf"<(?!(?:{_REASONING}|s|del|strike)\b)(\w+)(?: [^<>]*)?>(?P<inner>.*)</\1>",
+        r"(?!<s>)(?P<inner>.*)(?:<\|(?:\w*end\w*|eot_id)\|>|<end_of_turn>|</s>)",
         r"\\(?:boxed|text|textbf)\{(?P<inner>.*)\}",
         r"(?!\*\*[\w ]+(?::\*\*|\*\*:)\s)([*_`$\"'])(?P<inner>.*)\1",
         r"[“„‘«](?P<inner>.*)[”“’»]",
         r"\[(?P<inner>.*)\]",
-        r"(?:#{1,6}|[-*•](?!\s+\d))\s(?P<inner>.*)",
+        r"(?:#{1,6}|[-*•>](?!\s+\d))\s(?P<inner>.*)",
         r"(?P<inner>.*[^.])[.。]",
     )
 ]
@@ -31,15 +32,23 @@ _LEAD = re.compile(
 )
 
 
-def _structure(text: str) -> object:
-    """The object or list that the text is, in JSON or as Python prints it, or else None."""
-    if not text.startswith(("{", "[")):
+def _numbered(pairs: list[tuple[str, object]]) -> object:
+    """So that a repeated key counts as two fields."""
+    return dict(enumerate(value for _, value in pairs))
+
+
+def _structure(text: str, as_object: Callable[[list[tuple[str, object]]], object] = _numbered) -> object:
+    """The object or list that the text is, in JSON or as Python or NumPy prints it, or else None."""
+    if not text.startswith(("{", "[", "('")):
         return None
     with suppress(ValueError, RecursionError):
-        return json.loads(text, object_pairs_hook=lambda pairs: dict(enumerate(value for _, value in pairs)))
+        return json.loads(text, object_pairs_hook=as_object)
+    if re.fullmatch(r"\[(?:'[^'\\]*'\s*)+\]", text):  # Python would join these into one text
+        return re.findall(r"'([^']*)'", text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those of the parser quote the text
-        return ast.literal_eval(text)
+        found = ast.literal_eval(text)
+        return list(found) if isinstance(found, tuple | set) else found
     return None
 
 
@@ -80,3 +89,10 @@ def unwrapped(text: str) -> Iterator[str]:
             return
         yield rest.strip()
         rest = _inside(rest.strip())
+
+
+def structure_in(text: str) -> dict[object, object] | list[object] | None:
+    """The object or list that the text is, once any wrapping is off."""
+    layers = unwrapped(text) if "{" in text or "[" in text else ()
+    found = (_structure(layer, dict) for layer in layers)
+    return next((one for one in found if isinstance(one, dict | list)), None)
