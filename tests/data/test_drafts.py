@@ -340,3 +340,15 @@ def test_fenced_answers_with_several_fields_are_a_labeller_and_a_refusal_abstain
 def test_gold_under_a_name_that_could_be_a_models_is_said_to_be(name, is_said):
     draft(posts(**{name: gold}))
     assert ("does not say whose answers" in written()) == is_said
+
+
+def test_lists_of_codes_that_pandas_wrote_out_are_codes(capsys):
+    kinds = [["plan"], ["plan", "past"], []]
+    assert draft(posts(labels=lambda i: repr(kinds[i % 3])))["codes"] == ["past", "plan"]
+    assert [document.segments[0].codes for document in documents()[:3]] == list(map(set, kinds))
+    assert "an empty list of codes in 10 rows" in capsys.readouterr().err
+
+
+def test_codes_with_commas_between_them_are_not_declared_as_one(capsys):
+    assert draft(posts(codes=lambda i: ("plan", "plan, past")[i % 2]))["codes"] == ["past", "plan"]
+    assert "separated by ';'" in capsys.readouterr().err

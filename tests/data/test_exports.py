@@ -73,7 +73,6 @@ def coded(cell, names='["plan", "ideation"]'):
         (*coded("1;0;0", "[0, 1, 2]"), "multi-hot"),
         (*coded("[1, 0]"), "multi-hot"),
         (*coded('{"choices": ["plan", "ideation"]}'), "JSON or Python list"),
-        (*coded("['plan', 'ideation']"), "JSON or Python list"),
         (*coded("plan#ideation"), "not by '#'"),
     ],
 )

@@ -1,5 +1,6 @@
 """Finds the gold labels and codes. Where two columns could hold them, it asks."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ from bench.data.drafts.table import Column
 from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, values_of
 from bench.data.tables.answers import NO_CODES, spelling, yes_or_no
 from bench.data.tables.cells import Listed, reach
+from bench.data.tables.codes import joined
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 
@@ -27,13 +29,22 @@ _PEOPLE = ("patient", "author", "worker", "annotator", "role")
 
 
 def _code_values(columns: Sequence[Column]) -> Values:
-    parts = [part for column in columns for cell in column.cells for part in cell.split(";")]
+    parts = [part.strip() for column in columns for cell in column.cells for part in joined(cell).split(";")]
+    # "a, b" beside "a" is two codes, and the reader asks for `;` there.
+    alone = set(parts)
+    pieces = {part: re.split(", ?", part) for part in alone}
+    parts = [own for part in parts for own in (pieces[part] if alone & set(pieces[part]) else [part])]
     found = values_of(parts, len(parts), MOST_CODES)
     return replace(found, names=[name for name in found.names if caseless(name) not in NO_CODES])
 
 
+def _is_written_list(cell: str) -> bool:
+    """Of several names. One of numbers may be a label, such as the range [0, 9]."""
+    return ";" in joined(cell) and cell.startswith(("['", '["'))
+
+
 def _lists_codes(column: Column) -> bool:
-    return not says_answers(column.name) and any(";" in cell for cell in column.cells)
+    return not says_answers(column.name) and any(";" in cell or _is_written_list(cell) for cell in column.cells)
 
 
 def _is_of_turns(draft: Draft, column: Column) -> bool:
@@ -191,7 +202,7 @@ def _declare_codes(draft: Draft) -> None:
 
 def _has_a_code(draft: Draft, cell: str) -> bool:
     """Tools write `none`, `n/a` or 0 on the rows that nobody was asked to code."""
-    if not cell or looks_missing(cell) or caseless(cell) in NO_CODES:
+    if not cell or looks_missing(cell) or caseless(joined(cell)) in NO_CODES:
         return False
     return not (draft.code_columns and yes_or_no(cell) is False)
 

@@ -7,7 +7,7 @@ _ID = r"( ?(id|uuid|key|no|nr|num|number|name))?"
 _MEANINGS = {
     "conversation": rf"(session|transcript|conversation|convo?|dialog(ue)?|chat|interview|call|encounter|thread){_ID}",
     "recording": rf"(file|audio|video|recording|meeting|episode|visit|case|ticket){_ID}|.*id",
-    "document": r"doc|(doc|document|post|response|record|item|text|tweet|comment|example|sample|task|unit|uu)? ?id",
+    "document": r"doc|(doc|document|post|response|record|item|text|tweet|comment|example|sample|task|hit|unit|uu)? ?id",
     "patient": rf"(patient|participant|subject|client|person|respondent|student){_ID}",
     "author": rf"(author|user|account|screen){_ID}|group ?id",
     "role": r"(\w+ )?role|(speaker|sender|author)( ?(type|label|id|name))?|interlocutor|party|who|from|actor",

@@ -4,10 +4,17 @@ from bench.data.documents import Schema
 from bench.data.tables.answers import NO_CODES, is_multi_hot, named
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row, looks_missing
+from bench.data.tables.wrapping import items_of
 
 
 def _not_applicable(cell: str) -> bool:
     return looks_missing(cell) or caseless(cell) in ("not applicable", "n.a.", "--", "\u2013", "\u2014")
+
+
+def joined(cell: str) -> str:
+    """A list that is written out, as pandas saves one in a CSV file, with its items joined by `;`."""
+    items = items_of(cell)
+    return cell if items is None else ";".join(items) or NO_CODES[0]
 
 
 def parse_codes(row: Row, schema: Schema, column: str = "codes", coded: bool = True) -> frozenset[str] | None:
@@ -16,6 +23,8 @@ def parse_codes(row: Row, schema: Schema, column: str = "codes", coded: bool = T
     On a row whose role is not `coded`, n/a and the like are empty too.
     """
     cell = row.cell(column, lists=True)
+    if cell not in schema.codes:
+        cell = joined(cell)
     if not coded and _not_applicable(cell) and named(cell, schema.codes) is None:
         return None
     names = [name.strip() for name in cell.split(";") if name.strip()]

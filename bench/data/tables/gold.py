@@ -50,7 +50,7 @@ def warn_of_empty_lists(rows: Iterable[Row]) -> None:
     """Annotation tools export an untouched row as []. `rows` are those of the coded role."""
     cells = [(row, row.raw(column)) for row in rows for column in (row.parts("codes").values() or ["codes"])]
     cells = [(row, cell) for row, cell in cells if "codes" in row]
-    empty = [row for row, cell in cells if isinstance(cell, Listed) and not cell.value]
+    empty = [row for row, cell in cells if (not cell.value if isinstance(cell, Listed) else cell.strip() == "[]")]
     # A file that also has gaps tells the two apart by itself.
     if not empty or not all(cell for row, cell in cells if row.file == empty[0].file):
         return

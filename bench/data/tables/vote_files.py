@@ -119,9 +119,8 @@ def _read(
         }
         warn_of_rejected(voting, [column for column in voting[0].header if column not in read], entry)
     if main.set_in != FLAGS and _must_choose(rows, dialect):
-        cells.check(
-            f'If the votes are in the column \'label\', add `vote = "label"` to {entry}. If not, add `values` or `otherwise = "abstain"`.'
-        )
+        fix = f"""If the votes are in the column 'label', add `vote = "label"` to {entry}."""
+        cells.check(f'{fix} If not, add `values` to map its answers, or `otherwise = "abstain"`.')
     check_votes([cells], str(table), main.set_in == FLAGS)
     return votes, on_codes
 

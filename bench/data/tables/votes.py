@@ -55,6 +55,7 @@ class VoteCells:
         cells = f"{plural(len(self._unreadable), 'cell')} (first: row {', '.join(numbers)})"
         if not self._abstains:
             expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
+            can_name_fields = not fix
             fix = fix or (
                 f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
                 'abstains), or `otherwise = "abstain"` to leave all such cells out.'
@@ -62,7 +63,7 @@ class VoteCells:
             odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE]
             if any(isinstance(text, Unreached) for text in odd):
                 fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
-            elif any(isinstance(structure_in(text), dict) for text in odd):
+            elif can_name_fields and any(isinstance(structure_in(text), dict) for text in odd):
                 fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
             if any(self._as_codes.read(text) not in (frozenset(), *NoAnswer) for text in odd):
                 fix = 'Some of them are codes: if it votes on codes, give it `on = "codes"` in the task file.'
