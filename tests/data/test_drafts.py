@@ -97,7 +97,7 @@ def test_of_two_columns_that_could_be_the_gold_it_asks_and_its_flags_work(cli, n
     assert (asked.status, Path("task.toml").exists()) == (2, False)
     one, both = map(shlex.split, re.findall("`(.*?)`", asked.err))
     assert cli("new", "task", "own", "--from", "t.csv", *one).status == 0
-    assert labels() == NOISY
+    assert labels() == (list(map(gold, range(SIZE))) if "expert" in names else NOISY)
     assert cli("new", "task", "own", "--from", "t.csv", "--overwrite", *both).status == 0
     assert labels() == [None if i % 5 == 0 else gold(i) for i in range(SIZE)]
 
@@ -326,3 +326,29 @@ def test_a_data_frame_is_saved_beside_its_task_file_and_over_nothing():
         bench.new("task", "own", from_file=frame)
     bench.new("task", "own", from_file=frame, overwrite=True)
     assert (labels(), documents()[7].id, Path("own.jsonl.bak").read_text()) == (GOLD, "007", "mine")
+
+
+def test_fenced_answers_with_several_fields_are_a_labeller_and_a_refusal_abstains():
+    def answer(i):
+        return f"```json\n{json.dumps({'label': noisy(i), 'why': f'reason {i}'})}\n```" if i else "I cannot say."
+
+    assert draft(posts(label=gold, gpt=answer))["labellers"]["gpt.label"]["otherwise"] == "abstain"
+    assert votes("gpt.label") == [None, *map(noisy, range(1, SIZE))]
+
+
+@pytest.mark.parametrize(("name", "is_said"), [("v2_label", True), ("answer", True), ("expert_label", False)])
+def test_gold_under_a_name_that_could_be_a_models_is_said_to_be(name, is_said):
+    draft(posts(**{name: gold}))
+    assert ("does not say whose answers" in written()) == is_said
+
+
+def test_lists_of_codes_that_pandas_wrote_out_are_codes(capsys):
+    kinds = [["plan"], ["plan", "past"], []]
+    assert draft(posts(labels=lambda i: repr(kinds[i % 3])))["codes"] == ["past", "plan"]
+    assert [document.segments[0].codes for document in documents()[:3]] == list(map(set, kinds))
+    assert "an empty list of codes in 10 rows" in capsys.readouterr().err
+
+
+def test_codes_with_commas_between_them_are_not_declared_as_one(capsys):
+    assert draft(posts(codes=lambda i: ("plan", "plan, past")[i % 2]))["codes"] == ["past", "plan"]
+    assert "separated by ';'" in capsys.readouterr().err
