@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from bench.commands.data import load_corpus as load_corpus
     from bench.commands.data import write_sample as write_sample
     from bench.commands.errors import errors as errors
+    from bench.commands.label import label as label
     from bench.commands.leaderboard import leaderboard as leaderboard
     from bench.commands.list import catalogue as catalogue
     from bench.commands.metric import metric as metric
     from bench.commands.new import new as new
+    from bench.commands.next import next_documents as next_documents
     from bench.commands.predict import predict as predict
     from bench.commands.report import report as report
     from bench.commands.reproduce import reproduce as reproduce
@@ -70,6 +72,7 @@ if TYPE_CHECKING:
     from bench.training.method import Needs as Needs
     from bench.training.relaxed_rules import Relaxation as Relaxation
     from bench.training.run import Run as Run
+    from bench.training.selector import Selector as Selector
     from bench.training.stage import Stage as Stage
 
 _EXPORTS = {
@@ -77,10 +80,12 @@ _EXPORTS = {
     "bench.commands.compare": ("compare",),
     "bench.commands.data": ("check_data", "fetch_data", "load_corpus", "write_sample"),
     "bench.commands.errors": ("errors",),
+    "bench.commands.label": ("label",),
     "bench.commands.leaderboard": ("leaderboard",),
     "bench.commands.list": ("catalogue",),
     "bench.commands.metric": ("metric",),
     "bench.commands.new": ("new",),
+    "bench.commands.next": ("next_documents",),
     "bench.commands.predict": ("predict",),
     "bench.commands.report": ("report",),
     "bench.commands.reproduce": ("reproduce",),
@@ -116,6 +121,7 @@ _EXPORTS = {
     "bench.training.method": ("Method", "Needs"),
     "bench.training.relaxed_rules": ("Relaxation",),
     "bench.training.run": ("Run",),
+    "bench.training.selector": ("Selector",),
     "bench.training.stage": ("Stage",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

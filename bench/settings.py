@@ -9,6 +9,8 @@ from bench.exceptions import InputError
 
 Value = bool | int | float | str
 Values = Mapping[str, Value]
+STRATIFIED = "stratified"
+"""In proportion to the true labels, which no user knows."""
 
 
 class MethodSettings(BaseModel):
@@ -56,6 +58,9 @@ class SupervisionSettings(MethodSettings):
         "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
     )
     label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
+    select: str = Field(
+        STRATIFIED, min_length=1, description="Which documents --gold buys: stratified, random, cover or uncertain."
+    )
     labellers: str = Field("", description="Use only these labellers, joined by +, as in gpt+qwen. Empty is all.")
     refit: bool = Field(
         False, description="Once validation has chosen the epoch and thresholds, train on its gold too."

@@ -18,7 +18,7 @@ from bench import (
     write_table,
 )
 
-from . import rmhd
+from . import codebooks, rmhd
 
 FULL = Download(
     "https://raw.githubusercontent.com/uccollab/AnnoMI/42936645ec3857a9c84ab296a36a3c34b779ef49/AnnoMI-full.csv",
@@ -74,6 +74,7 @@ class AnnoMI(rmhd.WithForums):
     """The therapist's behaviour in 133 counselling sessions, each of high or low quality."""
 
     name = "annomi"
+    codebook = codebooks.ANNOMI
     citation = "Wu et al. 2023, Future Internet 15(3):110"
     schema = Schema(
         labels=("high", "low"),

@@ -25,7 +25,7 @@ from bench import (
     write_table,
 )
 
-from . import rmhd
+from . import codebooks, rmhd
 
 _FOLDER = (
     "https://raw.githubusercontent.com/AmanuelF/Suicide-Risk-Assessment-using-Reddit/"
@@ -150,6 +150,7 @@ class CssrsPosts(_Release):
     """Cumulative risk codes on the posts of 226 Reddit users; 274 more have only a user label."""
 
     name = "cssrs_posts"
+    codebook = codebooks.CSSRS_POSTS
     citation = "Gaur et al. 2021, PLOS ONE 16(5):e0250448"
     schema = Schema(
         labels=("lower", "higher"),

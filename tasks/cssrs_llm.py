@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench import DataFolder, Document, Download, Labeller, SampleText, Schema, Segment, Source, read_table, write_table
 
-from . import rmhd
+from . import codebooks, rmhd
 
 POSTS = Download(
     "https://raw.githubusercontent.com/av9ash/llm_cssrs_code/951522ca19043d86f9e787b89470e5bf1b55df2b/"
@@ -22,6 +22,7 @@ class CssrsLlm(rmhd.WithForums):
     """Seven levels of suicide risk for 1,170 Reddit posts, with five LLMs' votes."""
 
     name = "cssrs_llm"
+    codebook = codebooks.CSSRS_LLM
     citation = "Patil, Tao and Gedhu 2025, arXiv 2505.13480"
     schema = Schema(labels=LEVELS, positive_sets={"high_risk": LEVELS[3:]}, ordered=True)
     source = SOURCE

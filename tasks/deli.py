@@ -20,7 +20,7 @@ from bench import (
     read_table,
 )
 
-from . import rmhd
+from . import codebooks, rmhd
 
 _FOLDER = (
     "https://raw.githubusercontent.com/Videepvv/LLM-Dialogue-Annotation-AIED/"
@@ -68,6 +68,7 @@ class Deli(rmhd.WithForums):
     """Seven codes on 5,000 utterances of 183 group chats, with three LLMs' votes."""
 
     name = "deli"
+    codebook = codebooks.DELI
     citation = "Karadzhov, Stafford and Vlachos 2023, Proceedings of the ACM on Human-Computer Interaction 7(CSCW2)"
     schema = Schema(
         codes=(*_TYPES.values(), *_TARGETS.values()),

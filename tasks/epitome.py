@@ -9,7 +9,7 @@ import sentencex
 
 from bench import DataFolder, Document, Download, SampleText, Schema, Segment, Source, read_table, write_table
 
-from . import rmhd
+from . import codebooks, rmhd
 
 REACTIONS = Download(
     "https://raw.githubusercontent.com/behavioral-data/Empathy-Mental-Health/"
@@ -45,6 +45,7 @@ class Epitome(rmhd.WithForums):
     """The sentences that show an emotional reaction in 3,023 replies, each with its level of reaction."""
 
     name = "epitome"
+    codebook = codebooks.EPITOME
     citation = "Sharma et al. 2020, arXiv 2009.08441"
     schema = Schema(
         labels=("absent", "weak", "strong"),

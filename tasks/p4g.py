@@ -19,7 +19,7 @@ from bench import (
     write_table,
 )
 
-from . import rmhd
+from . import codebooks, rmhd
 
 _FOLDER = "https://raw.githubusercontent.com/ohyj1002/persuasionforgood/3fbc0df7bd2a081413cad6e6092e7c712efc26c4/data/"
 CODED = Download(
@@ -82,6 +82,7 @@ class PersuasionForGood(rmhd.WithForums):
     """The persuadee's stance on giving in 300 dialogues; for 717 more, only whether they then gave."""
 
     name = "p4g"
+    codebook = codebooks.P4G
     citation = "Wang et al. 2019, arXiv 1906.06725"
     schema = Schema(
         labels=("donated", "declined"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import DataFolder, Document, Download, InputError, Labeller, SampleText, Schema, Segment, Source, read_sheets
 
-from . import rmhd
+from . import codebooks, rmhd
 
 ARCHIVE = Download(
     "https://raw.githubusercontent.com/PervasiveWellbeingTech/Stress-Annotated-Dataset-SAD/"
@@ -27,6 +27,7 @@ class Stressors(rmhd.WithForums):
     """Nine kinds of everyday stressor in 6,850 sentences, with a distant and a zero-shot labeller."""
 
     name = "sad"
+    codebook = codebooks.SAD
     citation = "Mauriello et al. 2021, CHI Extended Abstracts"
     schema = Schema(labels=LABELS)
     source = SAD

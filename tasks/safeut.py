@@ -17,6 +17,8 @@ from bench import (
     write_table,
 )
 
+from . import codebooks
+
 SAFEUT = Source(
     "safeut",
     "SafeUT's chats are private; those who hold them export utterances.csv as docs/own-data.md describes.",
@@ -46,6 +48,7 @@ class SafeUT(Task):
     """Risk codes on a client's utterances, and the counsellor's risk label for the session."""
 
     name = "safeut"
+    codebook = codebooks.SAFEUT
     citation = "Medina Grespan et al. 2023, ACL"
     schema = Schema(
         labels=("lower", "higher"),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench import DataFolder, Download, Schema, Source, WrenchTask
 
-from . import rmhd
+from . import codebooks, rmhd
 
 _FILES = ("label.json", "train.json", "valid.json", "test.json")
 _CHECKSUMS = {
@@ -65,6 +65,7 @@ class YouTube(_Published):
     """Spam among 2,056 comments on videos, with 10 rules."""
 
     name = "youtube"
+    codebook = codebooks.YOUTUBE
     schema = Schema(labels=("HAM", "SPAM"), metric="micro_f1")
     source = _source(name, "Its makers' terms are reported to be CC BY 4.0.")
     size = (2056, 2056)
@@ -75,6 +76,7 @@ class Sms(_Published):
     """Spam among 5,571 text messages, with 73 rules."""
 
     name = "sms"
+    codebook = codebooks.SMS
     schema = Schema(labels=("ham", "spam"), metric="f1/spam")
     source = _source(name, "Its makers' terms are reported to be CC BY 4.0.")
     size = (5571, 5571)
@@ -85,6 +87,7 @@ class Trec(_Published):
     """Six kinds of question, 6,033 in all, with 68 rules."""
 
     name = "trec"
+    codebook = codebooks.TREC
     schema = Schema(labels=("DESC", "ENTY", "HUM", "ABBR", "LOC", "NUM"), metric="micro_f1")
     source = _source(name, "Its makers state no licence.")
     size = (6033, 6033)
@@ -97,6 +100,7 @@ class SemEval(_Published):
     """Nine relations between two entities in 2,527 sentences, with 164 rules."""
 
     name = "semeval"
+    codebook = codebooks.SEMEVAL
     schema = Schema(
         labels=(
             *("Cause-Effect", "Component-Whole", "Content-Container", "Entity-Destination", "Entity-Origin"),

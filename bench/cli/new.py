@@ -12,6 +12,8 @@ from bench.cli import common
 @click.argument("name")
 @click.option("--out", metavar="DIR", help="The folder for NAME.py.  [default: this one]")
 @click.option("--from", "from_file", metavar="FILE", help="Write a task.toml for this table, in place of NAME.py.")
+@click.option("--labels", metavar="A,B", help="The labels, for a table that has no gold yet.")
+@click.option("--codes", metavar="A,B", help="The codes, for such a table.")
 @common.reading
 @common.overwrite
 @common.as_json

@@ -15,7 +15,8 @@ from bench.data.downloads import Download, fetch
 from bench.data.labellers import with_votes
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
-from bench.data.tallies import Tally, tallies
+from bench.data.splits import TRAINS_ONLY
+from bench.data.tallies import Tally, abstentions, tallies
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
 from bench.display.console import plural, warn
@@ -25,7 +26,7 @@ from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.model.hub import copy_into, locate
 from bench.profiles import profile_settings
-from bench.reporting.labellers import labellers_as_json, labellers_table
+from bench.reporting.labellers import abstentions_table, labellers_as_json, labellers_table
 from bench.runs import plugins
 from bench.runs.options import DataOptions, Location, Options, as_list
 from bench.runs.plan import TaskSpec
@@ -74,19 +75,23 @@ def check_data(
     """Reads and validates a task's data without training. `folds` is a CSV file for each document's fold or split."""
     if folds is not None:
         _FOLD_TABLES.prepare(Path(folds).expanduser(), overwrite, "--folds")
-    corpus = load_corpus(task, **options)
+    corpus = Session().corpus_to_check(task, Options.of(**options))
     if corpus.task.source is None and (corpus.task.pools or corpus.task.settings("light")):
         Session.check_task_names(corpus.task, [])
     schema, documents, pools = corpus.task.schema, corpus.documents, corpus.pools
     for name in (name for name in pools if pools[name] == "present" and corpus.is_own_pool(name)):
         corpus.pool(name)
-    places: Sequence[object] = corpus.folds or [document.split for document in documents]
+    places: Sequence[object] = [document.split for document in documents]
+    if corpus.folds:
+        places = ["train" if fold == TRAINS_ONLY else fold for fold in corpus.folds]
     annotated = [s.codes for document in documents for s in document.segments if s.codes is not None]
     found_labels, found_codes = Counter(d.label for d in documents), Counter(c for codes in annotated for c in codes)
     labels, codes = {n: found_labels[n] for n in schema.labels}, {n: found_codes[n] for n in schema.codes}
     sizes = Counter(places)
     roles = Counter(s.role for document in documents for s in document.segments if s.role)
-    splits = {f"fold {place}" if corpus.folds else place: sizes[place] for place in (*range(5), *PARTS) if sizes[place]}
+    splits = {
+        place if place in PARTS else f"fold {place}": sizes[place] for place in (*range(5), *PARTS) if sizes[place]
+    }
     repeats, violations = repeated_texts(corpus), _gold_violations(corpus)
     counts = {
         "documents": len(documents),
@@ -116,7 +121,8 @@ def check_data(
     if pools:
         blocks.append(Grid("", ("Pool", "State"), list(pools.items())))
     labellers = _labellers(corpus, DataFolder(Options.of(**options).data))
-    blocks += labellers_table(labellers, 200)
+    silences = abstentions(schema, documents, corpus.task.labellers)
+    blocks += [*labellers_table(labellers, 200), *abstentions_table(silences)]
     if violations:
         rows = [(rule, f"{found['segments']:,}", f"{found['documents']:,}") for rule, found in violations.items()]
         blocks.append(
@@ -133,6 +139,7 @@ def check_data(
         "pools": pools,
         "repeated_texts": repeats,
         "labellers": labellers_as_json(labellers),
+        "abstentions": silences,
         "gold_violations": violations,
     }
     return Result({**values, "labels": labels, "codes": codes, **more}, blocks)

@@ -16,6 +16,7 @@ from bench.runs.options import as_list
 from bench.runs.plan import TaskSpec
 from bench.settings import MethodSettings, Settings, pick
 from bench.training.method import Method
+from bench.training.selector import Selector
 
 
 def _settings(model: type[MethodSettings]) -> dict[str, dict[str, Any]]:
@@ -83,6 +84,7 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     }
     methods, described = [_method(composition) for composition in compositions], [_task(one) for one in tasks]
     ticks = [(c.name, *("-" if why_not[c.name, t.name] else "yes" for t in tasks)) for c in compositions]
+    selectors = {name: first_line(own) for name, own in plugins.registry(Selector).classes.items()}
     blocks: list[Block] = [
         Heading("Methods"),
         Grid("", ("Method", "Kind", "What it does"), [(m["name"], m["kind"], m["summary"]) for m in methods]),
@@ -92,6 +94,8 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
             ("Task", "Data", "Ranked by", "What it is"),
             [(t["name"], t["data"], t["metric"], t["summary"]) for t in described],
         ),
+        Heading("Selectors"),
+        Grid("For --set select=NAME and `bench next`", ("Selector", "What it buys"), list(selectors.items())),
         Heading("Which pairs run"),
         Grid("--method or --task shows why not", ("Method", *(one.name for one in tasks)), ticks),
     ]
@@ -103,6 +107,7 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
         "methods": methods,
         "tasks": described,
         "pairs": [{"method": m, "task": t, "runs": why is None, "why_not": why} for (m, t), why in why_not.items()],
+        "selectors": selectors,
         "settings": _settings(Settings),
         "broken": {**plugins.registry(Method).broken, **plugins.registry(Task).broken},
     }

@@ -2,7 +2,6 @@
 
 import json
 import keyword
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -10,8 +9,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from bench.commands.data import load_corpus
-from bench.data.drafts.task_file import draft_of, task_file
+from bench.data.drafts.task_file import draft_of, seen_from, task_file
 from bench.data.tables.cells import Listed, Nested, as_cell
 from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import Frame, TableLike, as_table
@@ -24,7 +22,8 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, unknown
 from bench.runs import plugins
-from bench.runs.options import Location
+from bench.runs.options import Location, Options, as_list
+from bench.runs.planning import Session
 from bench.training.method import Method
 
 _NEXT = {"method": "bench check {}", "task": "bench run --method baseline --task {} --sample"}
@@ -43,26 +42,21 @@ def _json_lines(frame: Frame) -> str:
     return "".join(json.dumps(dict(zip(frame.header, row, strict=True)), default=as_cell) + "\n" for row in rows)
 
 
-def _seen_from(folder: Path, file: Path) -> str:
-    relative = os.path.relpath(file, folder)
-    if not (folder / relative).is_file():  # `..` leads elsewhere from a linked folder
-        relative = os.path.relpath(file.resolve(), folder.resolve())
-    return re.sub(r"^~", "./~", Path(relative).as_posix())
-
-
-def _drafted(name: str, given: TableLike, dialect: Dialect, path: Path, overwrite: bool) -> Result:
+def _drafted(
+    name: str, given: TableLike, dialect: Dialect, path: Path, overwrite: bool, answers: Sequence[Sequence[str]]
+) -> Result:
     table = as_table(given)
     _prepare(path, overwrite, "--out")
-    draft = draft_of(table, dialect)
+    draft = draft_of(table, dialect, *answers)
     if isinstance(table, Frame):
         copy = path.with_name(f"{name}.jsonl")
         _prepare(copy, overwrite, "--out")
         _FILES.write(copy, _json_lines(table))
         draft.notes.append(f"A task file names its table, so {table} is saved beside it, as {copy.name}.")
         table = copy
-    _FILES.write(path, task_file(draft, name, _seen_from(path.parent, table)))
+    _FILES.write(path, task_file(draft, name, seen_from(path.parent, table)))
     try:
-        load_corpus(path)
+        Session().corpus_to_check(path, Options.of())
     except InputError as error:
         warn(f"The draft or the table needs an edit before it runs. {error}")
     then = f"bench data check --task {shlex.quote(str(path))}"
@@ -82,10 +76,13 @@ def new(
     first_row: int | None = None,
     sheet: str | None = None,
     overwrite: bool = False,
+    labels: str | Sequence[str] = (),
+    codes: str | Sequence[str] = (),
 ) -> Result:
     """Writes NAME.py in the folder `out`, by default this one; or for a table, task.toml.
 
     A DataFrame or a Dataset is saved beside task.toml. With `overwrite`, a file that is there is kept as a .bak.
+    `labels` and `codes` are the allowed answers for a table that has no gold yet.
     """
     if kind not in _NEXT:
         raise InputError(unknown("kind", kind, _NEXT))
@@ -97,11 +94,15 @@ def new(
         raise InputError("--from makes a task from a table: write `bench new task NAME --from FILE`.")
     folder = Path(out or ".").expanduser()
     dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
+    answers = [[str(one) for one in as_list(own or ()) if one != ""] for own in (labels, codes)]
+    if any(answers) and {"label", "codes"} & {*dialect.several, *filter(dialect.columns.get, dialect.columns)}:
+        raise InputError("--labels and --codes are for a table with no gold. Leave them out, or its --column.")
     if from_file is not None:
-        return _drafted(name, from_file, dialect, folder / "task.toml", overwrite)
-    if dialect != Dialect(set_in=FLAGS):
+        return _drafted(name, from_file, dialect, folder / "task.toml", overwrite, answers)
+    if dialect != Dialect(set_in=FLAGS) or any(answers):
         raise InputError(
-            "--column, --encoding, --header-row, --first-row and --sheet describe a table. Add --from FILE."
+            "--column, --encoding, --header-row, --first-row, --sheet, --labels and --codes describe a table. "
+            "Add --from FILE."
         )
     path = folder / f"{name}.py"
     _prepare(path, overwrite, "name")

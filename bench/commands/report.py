@@ -18,6 +18,7 @@ from bench.reporting.budgets import make_curves
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.labellers import labellers_as_json
 from bench.reporting.overall import blocks_of, main_figure
+from bench.reporting.selectors import compare_selectors
 from bench.reporting.summary import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs.options import Location, Names
@@ -88,6 +89,7 @@ def report(
         "budgets": [row for c in make_curves(tables) for row in c.as_json()],
     }
     values["labellers"] = {t.conditions.task: labellers_as_json(t.labellers) for t in tables if t.labellers}
+    values["selectors"] = [one.as_json() for one in compare_selectors(tables)]
     values["answer"] = [answer.text for answer in answers(tables)]
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)

@@ -11,7 +11,7 @@ from bench.commands.data import load_corpus
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, Schema
 from bench.data.labellers import Labeller
-from bench.data.splits import FOLDS
+from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tables.answers import named
 from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.ids import check_ids
@@ -163,7 +163,7 @@ def _scored(
     """One pass, fold by fold."""
     scorer = Scorer(schema)
     file = next(iter(answers.values())).first.file
-    needed = list(filter(schema.is_gold, documents))
+    needed = [d for d in documents if schema.is_gold(d) and d.fold != TRAINS_ONLY]
     if missing := [document for document in needed if document.id not in answers]:
         which = "every document, out of fold" if corpus.folds else "every test document"
         raise InputError(f"{file}: no prediction for {len(missing):,} of {len(needed):,} documents. Predict {which}.")

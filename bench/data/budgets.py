@@ -2,14 +2,23 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from bench.data.documents import Schema
+from bench.data.documents import Document, Schema
 from bench.data.splits import Split, take, without_gold
 from bench.exceptions import InputError
+from bench.storage import derive_seed
 
+Choose = Callable[[Sequence[Document], int], Sequence[Document]]
+"""Which of the gold training documents a budget buys. Without one, they are a stratified sample."""
 MIN_GOLD = 4
 TWO_BUDGETS = "--gold and --labels are two ways to set one budget. Give one of them, once."
+
+
+def at_random(documents: Sequence[Document], count: int, seed: int) -> list[Document]:
+    """With no look at their labels."""
+    return sorted(documents, key=lambda document: derive_seed("random", seed, document.id))[:count]
 
 
 def parse_budget(budget: str | int) -> str | None:
@@ -40,10 +49,14 @@ def parse_gold(gold: str | int) -> int | None:
     return None if spelled == "all" else int(spelled)
 
 
-def _cut(split: Split, train: int, validation: int, seed: int, schema: Schema) -> Split:
+def _cut(split: Split, train: int, validation: int, seed: int, schema: Schema, choose: Choose | None = None) -> Split:
     """A training document that is cut stays without its gold. A validation document that is cut is dropped."""
-    kept = take(split.train, train, "budget", seed)
-    validating = take(list(filter(schema.is_gold, split.validation)), validation, "budget", seed)
+    gold = list(filter(schema.is_gold, split.validation))
+    if choose is None:
+        kept, validating = take(split.train, train, "budget", seed), take(gold, validation, "budget", seed)
+    else:
+        chosen = {document.id for document in choose(split.train, train)}
+        kept, validating = tuple(d for d in split.train if d.id in chosen), tuple(at_random(gold, validation, seed))
     names = {document.id for document in (*kept, *validating)}
     rest = [document for document in split.train if document.id not in names]
     return replace(
@@ -66,7 +79,7 @@ def cut_to_labels(split: Split, budget: str, seed: int, schema: Schema) -> Split
     return _cut(split, count, math.ceil(sum(map(schema.is_gold, split.validation)) * count / size), seed, schema)
 
 
-def cut_to_gold(split: Split, gold: int, seed: int, schema: Schema) -> Split:
+def cut_to_gold(split: Split, gold: int, seed: int, schema: Schema, choose: Choose | None = None) -> Split:
     """`gold` counts every gold document that the run may see: three quarters train, and a quarter validates."""
     train, validation = len(split.train), sum(map(schema.is_gold, split.validation))
     largest = min(train + train // 3, 4 * validation + 3)
@@ -77,7 +90,7 @@ def cut_to_gold(split: Split, gold: int, seed: int, schema: Schema) -> Split:
             f"{seed} has {train} and {validation}. {fix}.",
             largest,
         )
-    return _cut(split, gold - gold // 4, gold // 4, seed, schema)
+    return _cut(split, gold - gold // 4, gold // 4, seed, schema, choose)
 
 
 @dataclass(frozen=True)
@@ -102,7 +115,7 @@ class Budget:
     def flags(self) -> dict[str, str | int]:
         return {name: value for name, value in vars(self).items() if value}
 
-    def cut(self, split: Split, seed: int, schema: Schema) -> Split:
+    def cut(self, split: Split, seed: int, schema: Schema, choose: Choose | None = None) -> Split:
         if self.labels:
             return cut_to_labels(split, self.labels, seed, schema)
-        return cut_to_gold(split, self.gold, seed, schema) if self.gold else split
+        return cut_to_gold(split, self.gold, seed, schema, choose) if self.gold else split

@@ -14,7 +14,7 @@ from bench.data.gold_copies import warn_of_gold_copies
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
-from bench.data.splits import FOLDS, Split, assign_folds, hold_out, make_split
+from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split
 from bench.data.tables.frames import Table
 from bench.data.tables.segments import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
 from bench.data.task import Task
@@ -47,7 +47,9 @@ def write_sample(task: Task, folder: Path) -> None:
 class Corpus:
     """The documents of a task, as read. `bench.load_corpus` makes one."""
 
-    def __init__(self, task: Task, data: DataFolder, sample: bool, own_pools: Mapping[str, Table]) -> None:
+    def __init__(
+        self, task: Task, data: DataFolder, sample: bool, own_pools: Mapping[str, Table], needs_gold: bool = True
+    ) -> None:
         self.task, self._own_pools, self._data = task, own_pools, data
         self._splits: dict[int, Split] = {}
         if sample:
@@ -60,7 +62,10 @@ class Corpus:
         self.documents = tuple(without_experts(self._with_experts))
         self._pools: dict[str, tuple[Document, ...]] = {}
         self._check_documents()
-        self._check_splits()
+        if not self.documents:
+            raise InputError(f"{task.name}: the data has no rows. Export or download it again.")
+        if needs_gold:
+            self.require_gold()
         self._as_read = self.documents
         self.documents = tuple(with_rule_votes(self.documents, task.labellers, task.schema))
         self._check_votes()
@@ -97,7 +102,10 @@ class Corpus:
     @cached_property
     def folds(self) -> list[int] | None:
         """Each document's fold; None where the split is fixed."""
-        return None if self.documents[0].split else assign_folds(self.documents)
+        if self.documents[0].split:
+            return None
+        fixed = [document.fold for document in self.documents if document.fold is not None]
+        return fixed if len(fixed) == len(self.documents) else assign_folds(self.documents)
 
     @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:
@@ -108,6 +116,11 @@ class Corpus:
     @cached_property
     def roles(self) -> list[str]:
         return sorted({segment.role for document in self.documents for segment in document.segments if segment.role})
+
+    @property
+    def speakers(self) -> dict[str, str]:
+        """Role → the words at which its token starts. Only a task with codes has such tokens."""
+        return {role: self.task.speakers.get(role, role) for role in self.roles if self.task.schema.codes}
 
     def split(self, seed: int) -> Split:
         if (fold := seed % FOLDS) not in self._splits:
@@ -202,12 +215,11 @@ class Corpus:
         if voting and not self.sample and self.task.source is None:
             warn_of_gold_copies(self.task.name, self.task.schema, self._as_read, self.task.labellers)
 
-    def _check_splits(self) -> None:
+    def require_gold(self) -> None:
+        """Enough to validate and to test on."""
         name, schema = self.task.name, self.task.schema
         kind = "coded" if schema.codes else "labelled"
         gold = list(map(schema.is_gold, self.documents))
-        if not self.documents:
-            raise InputError(f"{name}: the data has no rows. Export or download it again.")
         has_votes = bool(self.task.labellers or self.task.crowd)
         why = (
             " Votes alone are not enough: scoring needs gold labels, and about 100 are a good start."
@@ -215,10 +227,10 @@ class Corpus:
             else ""
         )
         if self.folds is not None:
-            if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold}) < FOLDS:
+            if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold} - {TRAINS_ONLY}) < FOLDS:
+                fix = "Add more, or give a split column." if any(gold) else "Draw a first sheet with `bench next`."
                 raise InputError(
-                    f"{name}: {FOLDS} rotating folds need {kind} documents in at least {FOLDS} groups. "
-                    f"Add more, or give a split column.{why}"
+                    f"{name}: {FOLDS} rotating folds need {kind} documents in at least {FOLDS} groups. {fix}{why}"
                 )
             return
         present = {document.split for document in self.documents}

@@ -70,6 +70,10 @@ class Document:
     """Set by a method: how much its label or target counts."""
     experts: Mapping[str, str] = field(default_factory=dict, hash=False, compare=False)
     """As read: each expert's label, where `label` is their majority. A corpus takes them out: see `Corpus.experts`."""
+    fold: int | None = None
+    """Where a task's sheets have fixed the rotating folds. −1 only trains."""
+    batched: bool = False
+    """Whether it stands in one of those sheets, filled or not."""
 
     @cached_property
     def coded(self) -> bool:
@@ -159,6 +163,7 @@ def fingerprint(documents: Iterable[Document]) -> str:
                 document.split,
                 [(s.title, s.text, s.role, None if s.codes is None else sorted(s.codes)) for s in document.segments],
                 *([dict(document.votes)] if document.votes else []),
+                *([document.fold] if document.batched else []),
             )
             for document in documents
         ]

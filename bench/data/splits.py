@@ -10,6 +10,8 @@ from bench.data.documents import Document, Part, Schema
 from bench.storage import derive_seed
 
 FOLDS = 5
+TRAINS_ONLY = -1
+"""The fold of a document that a selector has chosen. Those are no random sample, so they are never tested on."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,8 @@ def make_split(
         if folds is None:
             parts[document.split].append(document)
             continue
-        distance = (folds[position] - seed) % FOLDS if (document.group or document.id) in scored else 2
+        rotates = (document.group or document.id) in scored and folds[position] != TRAINS_ONLY
+        distance = (folds[position] - seed) % FOLDS if rotates else 2
         if hides_codes and distance > 2 and document.coded:
             hidden.append(document)
             document = without_gold(document, schema)

@@ -104,3 +104,25 @@ def tallies(
     silent = {name: Tally(len(documents), 0, 0, 0, 0, 0) for name in labellers.keys() - heard - set(left_out)}
     order = {name: i for i, name in enumerate(labellers)}
     return dict(sorted((found | silent).items(), key=lambda item: order.get(item[0], len(order))))
+
+
+def abstentions(
+    schema: Schema, documents: Sequence[Document], labellers: Mapping[str, Labeller]
+) -> dict[str, dict[str, dict[str, int]]]:
+    """Labeller → gold label or code → its units, and those `without` a vote. It leaves out rules and full columns."""
+    found = {}
+    for head in Head.of(schema):
+        totals, voted = Counter[str](), defaultdict[str, Counter[str]](Counter)
+        answers = defaultdict[str, set[Vote]](set)
+        for unit in head.units(documents):
+            gold = unit.label if isinstance(unit, Document) else unit.codes
+            names = () if gold is None else [gold] if isinstance(gold, str) else gold or ["none"]
+            totals.update(names)
+            for owner, vote in {owner_of(voter, labellers): vote for voter, vote in unit.votes.items()}.items():
+                voted[owner].update(names)
+                answers[owner].add(vote)
+        order = [name for name in dict.fromkeys([*head.classes, "none"]) if totals[name]]
+        for owner, own in labellers.items():
+            if (own.file or (own.column and len(answers[owner]) > 1)) and answers[owner] and voted[owner] != totals:
+                found[owner] = {n: {"units": totals[n], "without": totals[n] - voted[owner][n]} for n in order}
+    return found

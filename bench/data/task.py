@@ -27,6 +27,8 @@ class Task:
     pools: Mapping[str, Source | None] = {}
     """Pool name → where it is."""
     labellers: Mapping[str, Labeller] = {}
+    codebook: Mapping[str, str] = {}
+    """Label or code → what it means, for a language model's prompt and an expert's sheet."""
     crowd: bool = False
     """`read` also gives votes of labellers that are not declared. Their names are confidential."""
     levels: Mapping[str, str] = {}

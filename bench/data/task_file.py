@@ -15,11 +15,13 @@ from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
 from bench.data.sources import DataFolder
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.gold_files import with_gold_files
 from bench.data.tables.rows import write_table
 from bench.data.tables.segments import COLUMNS, read_documents, read_pool
 from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
 from bench.data.task import Task
 from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry
+from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.settings import Value, Values
 
@@ -36,6 +38,8 @@ class _TaskFile(BaseModel):
     codes: list[str] | None = None
     coded_role: str | None = None
     labels_file: str | None = None
+    gold_files: list[str] | str | None = None
+    codebook: dict[str, str] = {}
     votes_file: VotesEntry | None = None
     labellers: dict[str, LabellerEntry] = {}
     code_columns: bool = False
@@ -109,18 +113,21 @@ class OwnTask(Task):
             self.name, self.speakers, self.markers = file.name, base.speakers, {**base.markers, **file.markers}
             self.pools = dict.fromkeys(file.pools)
             self.schema = self._schema(base.schema)
-            self.levels = self._levels()
+            self.levels, self.codebook = self._levels(), self._codebook()
+            self.gold_may_come = file.gold_files is not None or bool(file.codebook)
             self.labellers = {name: self._labeller(entry) for name, entry in file.labellers.items()}
             self.crowd = file.votes_file is not None
             self.dialect = self._table_dialect(path)
             self.crowd_file = self._crowd_file()
+            self.sheet_columns = {ours: theirs for ours, theirs in self.dialect.columns.items() if ours in COLUMNS}
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def _schema(self, base: Schema) -> Schema:
         file = self._file
-        for table in ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets"):
+        for table in ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets", "codebook"):
             allowed = {"codes", "labels", "labellers"} if table == "settings" else {"codes", "labels"}
+            allowed |= {*(file.labels or ()), *(file.codes or ())} if table == "codebook" else set()
             if strays := getattr(file, table).keys() & _TaskFile.model_fields.keys() - allowed:
                 raise InputError(f"`{min(strays)}` stands under [{table}]. Move it above the first [table].")
         codes = base.codes if file.codes is None else tuple(file.codes)
@@ -162,6 +169,23 @@ class OwnTask(Task):
                 raise InputError(f"[levels] {level}: {unknown('label', label, self.schema.labels)}")
             levels[caseless(level)] = labels[caseless(label)]
         return levels
+
+    def _codebook(self) -> dict[str, str]:
+        names = {caseless(name): name for name in (*self.schema.labels, *self.schema.codes)}
+        if strays := [name for name in self._file.codebook if caseless(name) not in names]:
+            raise InputError(f"[codebook]: {unknown('label or code', strays[0], list(names.values()))}")
+        own = {names[caseless(name)]: words for name, words in self._file.codebook.items() if words}
+        return {name: words for name, words in {**self._base.codebook, **own}.items() if name in names.values()}
+
+    def before_gold(self, votes: bool) -> None:
+        """From now on its table needs no column of gold. Without `votes`, it has no labellers."""
+        self.gold_may_come = True
+        late = [name for name, own in self.labellers.items() if own.file and not self._path(own.file).exists()]
+        if late and votes:
+            warn(f"The file of {', '.join(late)} does not exist yet, so its votes are left out.")
+        self.labellers = {name: own for name, own in self.labellers.items() if votes and name not in late}
+        if not votes:
+            self.crowd, self.crowd_file = False, None
 
     def _labeller(self, entry: LabellerEntry) -> Labeller:
         def declared(name: str, among: Sequence[str] = self.schema.labels) -> str:
@@ -217,7 +241,11 @@ class OwnTask(Task):
             labels_file=self._path(file.labels_file) if file.labels_file else None,
             code_columns=file.code_columns,
             labellers=self.labellers,
+            needs_gold=not self.gold_may_come,
         )
+        if file.gold_files:
+            sheets = [self._path(name) for name in _listed(file.gold_files)]
+            documents = with_gold_files(documents, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
         for name, own in voters.items():
             if own.file:

@@ -95,3 +95,14 @@ def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
         yield Text(f"{CROWD} is the average member.{narrow}")
     if len(tallies) > most:
         yield Text(f"These are the {most} of {len(tallies):,} labellers that vote most. --json has them all.")
+
+
+def abstentions_table(found: Mapping[str, Mapping[str, Mapping[str, int]]]) -> Iterator[Block]:
+    rows = [
+        (labeller, gold, f"{own['without']:,} of {own['units']:,}", _percent(own["without"] / own["units"]))
+        for labeller, by_gold in found.items()
+        for gold, own in by_gold.items()
+    ]
+    if rows:
+        title = "Abstentions by gold. A server's refusals may fall on the people at highest risk"
+        yield Grid(title, ("Labeller", "Gold", "No vote", "Share"), rows)

@@ -17,6 +17,7 @@ from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
 from bench.reporting.matrix import Matrix, make_matrices
+from bench.reporting.selectors import compare_selectors, selector_blocks
 from bench.reporting.summary import summary_of
 from bench.reporting.tables import Table, make_tables
 
@@ -89,6 +90,7 @@ def blocks_of(tables: Sequence[Table], by_class: bool = True) -> Iterator[Block]
         yield matrix.grid(as_differences=True)
     for table in main:
         yield from (sections.heading(table, tables), *table_blocks(table, drawn[table], by_class))
+    yield from selector_blocks(tables)
     for one in curves:
         yield from (*one.blocks(), *drawn[one])
         for table in (table for table in one.tables if table not in main):
@@ -102,6 +104,7 @@ def result_of(records: Sequence[Record], closing: Iterable[Block] = (), by_class
         "runs": [record.model_dump(mode="json") for record in records],
         "summary": summary_of(tables),
         "answer": [answer.text for answer in answers(tables)],
+        "selectors": [one.as_json() for one in compare_selectors(tables)],
         **more,
     }
     return Result(values, [*blocks_of(tables, by_class), *closing])

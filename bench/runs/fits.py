@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bench.data.documents import Document
@@ -16,6 +17,7 @@ from bench.model.hardware import processes
 from bench.model.tokens import ExtraTokens
 from bench.records.predictions import Decided
 from bench.runs.plan import Plan
+from bench.runs.selecting import bought
 from bench.runs.zero_shot import zero_shot_votes
 from bench.scoring.metrics import Scorer
 from bench.storage import cache_folder, digest
@@ -24,9 +26,8 @@ from bench.training.fitting import Fitted, Fitting
 
 def encoder_of(plan: Plan) -> Encoder:
     task = plan.task
-    speakers = {role: task.speakers.get(role, role) for role in plan.corpus.roles if task.schema.codes}
     files = plan.encoder or FilesOnDemand(plan.encoder_name, plan.find_encoder)
-    return Encoder(files, ExtraTokens(speakers, task.markers), plan.resolved.settings)
+    return Encoder(files, ExtraTokens(plan.corpus.speakers, task.markers), plan.resolved.settings)
 
 
 def _checkpoints(plan: Plan) -> Path:
@@ -57,8 +58,8 @@ def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
             notes[f"held-out texts dropped from {name}"] = float(dropped)
             say(f"The pool '{name}' loses {plural(dropped, 'text')} of validation or test documents in this run.")
         pools[name] = tuple(prepare(document, settings, plan.task.schema.has_passages) for document in kept)
-    split = plan.split(_with_chosen_votes(plan))
     encoder = encoder_of(plan)
+    split = plan.split(_with_chosen_votes(plan), partial(bought, plan, encoder) if plan.selector else None)
     # --labels counts the documents that train, so validation's must not join them.
     refit = may_refit and settings.refit and plan.composition.refits and not plan.budget.labels
     fitted = Fitting(plan.task, split, encoder, plan.job.seed, _checkpoints(plan)).fit(

@@ -11,11 +11,10 @@ from pathlib import Path
 from types import ModuleType
 
 from bench.storage import digest
-from bench.training.method import Method
 
 _LABEL_MODEL_OF_FORMAT_2 = "4ffbc0b0d16b8a62"
 """That format counted the engine's own base class as a part of each label model."""
-_texts: dict[type[Method], list[str]] = {}
+_texts: dict[type, list[str]] = {}
 
 
 @cache
@@ -82,7 +81,7 @@ def _is_engine(base: type) -> bool:
     return base is object or base.__module__.startswith("bench.training.")
 
 
-def note_source(method: type[Method]) -> list[str]:
+def note_source(method: type) -> list[str]:
     """Reads the text of the method's own modules, once. It is empty for a class that has no file, as in a notebook."""
     if method not in _texts:
         homes = (sys.modules[cls.__module__] for cls in method.__mro__ if not _is_engine(cls))
@@ -91,7 +90,7 @@ def note_source(method: type[Method]) -> list[str]:
     return _texts[method]
 
 
-def source_digest(method: type[Method], format: int = 3) -> str:
+def source_digest(method: type, format: int = 3) -> str:
     """As a record or saved model of this format has it: 1 took the text, and later ones take no comment or layout.
 
     With no file to compare, it is never the same twice.

@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
-from bench.data.budgets import Budget
+from bench.data.budgets import Budget, Choose
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.labellers import chosen_labellers
@@ -19,15 +19,18 @@ from bench.model.hub import encoder_name, locate
 from bench.records.record import Record
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.materials import Materials
+from bench.runs.method_source import source_digest
 from bench.runs.options import Options
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer
 from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
+from bench.training.selector import Selector
 
 PROTOCOL = 3
 """Raise it when a change to the engine moves results, so that no older record is reused."""
 
+SELECT = ("select", "shared.select")
 TaskSpec = str | Path | type[Task]
 
 
@@ -60,6 +63,7 @@ class Plan:
     materials: Materials = field(repr=False)
     describers: Mapping[str, Describer] = field(default_factory=dict)
     """Labeller → its encoder, for those with `descriptions` whose votes the method reads."""
+    selector: type[Selector] | None = None
     names_encoder: bool = False
     """Whether its title does."""
 
@@ -103,7 +107,13 @@ class Plan:
     @property
     def settings(self) -> dict[str, Value]:
         """As a record has them: with no local path."""
-        return {**self.resolved.values, "encoder": self.encoder_name}
+        values = {**self.resolved.values, "encoder": self.encoder_name}
+        return self.without_path(values)
+
+    def without_path(self, values: Values) -> dict[str, Value]:
+        """A selector that was given by its file goes by its name."""
+        spec, own = self.resolved.settings.select, self.selector
+        return {name: own.name if own and name in SELECT and value == spec else value for name, value in values.items()}
 
     @cached_property
     def _identity(self) -> str:
@@ -128,6 +138,7 @@ class Plan:
             self.composition.source,
             {name: (own.files.revision, asdict(own.reading)) for name, own in self.describers.items()},
             self.code_votes,
+            self.selector and source_digest(self.selector),
             self.job.seed,
         )
 
@@ -171,12 +182,12 @@ class Plan:
         flags = {**self.job.options.settings, **values}
         return replace(self, resolved=self.composition.resolve(self.task, self.profile, flags))
 
-    def split(self, documents: Sequence[Document] | None = None) -> Split:
-        """Of the documents as read, or of their prepared forms."""
+    def split(self, documents: Sequence[Document] | None = None, choose: Choose | None = None) -> Split:
+        """Of the documents as read, or of their prepared forms. Without `choose`, a selector is not asked yet."""
         task, seed = self.task, self.job.seed
         if documents:
             whole = make_split(documents, self.corpus.folds, seed, task.schema, task.hides_codes)
-            split = self.budget.cut(whole, seed, task.schema)
+            split = self.budget.cut(whole, seed, task.schema, choose)
         else:
             split = self.materials.split(self.corpus, self.budget, seed)
         noise = self.resolved.settings.label_noise

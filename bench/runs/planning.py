@@ -25,9 +25,10 @@ from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer, described
-from bench.settings import Value
+from bench.settings import STRATIFIED, Value
 from bench.storage import make_folder
 from bench.training.method import Method
+from bench.training.selector import Selector
 
 
 class Unfit(InputError):
@@ -59,6 +60,15 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
     return changed
 
 
+def _with_selector(plan: Plan) -> Plan:
+    if (spec := plan.resolved.settings.select) == STRATIFIED:
+        return plan
+    plan = replace(plan, selector=plugins.find(Selector, spec))
+    if not plan.budget.gold:
+        raise InputError(f"select={spec} chooses what a budget buys. Give one with --gold N.")
+    return replace(plan, overridden=plan.without_path(plan.overridden))
+
+
 class Session:
     """Reads each task, plug-in and pool once for all the jobs of one command."""
 
@@ -81,15 +91,38 @@ class Session:
     def corpus(self, spec: TaskSpec, options: Options) -> Corpus:
         key = spec, repr((options.data, options.sample, options.pools))
         if key not in self._corpora:
-            task, data = self.task(spec), DataFolder(options.data)
-            if isinstance(task, WrenchFolder):
+            if isinstance(task := self.task(spec), WrenchFolder):
                 say(task.scoring)
-            data.sample &= not isinstance(task, OwnTask | WrenchFolder)  # it names its own files
             if options.sample and not options.pools and spec == task.name and plugins.is_built_in(type(task)):
                 self._corpora[key] = _built_in_sample(task.name)
             else:
-                self._corpora[key] = Corpus(task, data, options.sample, options.pools)
+                self._corpora[key] = self._read(task, options, needs_gold=True)
         return self._corpora[key]
+
+    def corpus_to_check(self, spec: TaskSpec, options: Options) -> Corpus:
+        """A user's task may have no gold yet, or too few sheets of it."""
+        if not isinstance(task := self.task(spec), OwnTask):
+            return self.corpus(spec, options)
+        corpus = self._read(task, options, needs_gold=False)
+        try:
+            corpus.require_gold()
+        except InputError as error:
+            if not task.gold_may_come and any(map(task.schema.is_gold, corpus.documents)):
+                raise
+            warn(f"It cannot be run yet. {error}")
+        return corpus
+
+    @staticmethod
+    def _read(task: Task, options: Options, needs_gold: bool) -> Corpus:
+        data = DataFolder(options.data)
+        data.sample &= not isinstance(task, OwnTask | WrenchFolder)  # it names its own files
+        return Corpus(task, data, options.sample, options.pools, needs_gold)
+
+    def unfinished_corpus(self, spec: TaskSpec, options: Options, votes: bool) -> Corpus:
+        """For the commands that come before a run: the gold, and a file of votes, may be still to come."""
+        if isinstance(task := self.task(spec), OwnTask):
+            task.before_gold(votes)
+        return self._read(task, options, needs_gold=False)
 
     def profile(self, spec: TaskSpec, options: Options) -> str:
         real_restricted = self.task(spec).restricted and not (options.sample or DataFolder(options.data).sample)
@@ -107,6 +140,7 @@ class Session:
                 self.materials.pool(corpus, name, job.seed)
             changed = _overridden(job, composition, task, profile, resolved)
             plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials)
+            plan = _with_selector(plan)
             reason = unmet_by_data(plan)
         if reason is not None:
             raise Unfit(composition.name, task.name, reason)
@@ -196,7 +230,7 @@ def distinct(plans: Iterable[Plan]) -> list[Plan]:
 def _warn_of_unseen_labels(plans: Sequence[Plan]) -> None:
     """A small budget can miss a rare label altogether."""
     unseen: dict[str, set[str]] = {}
-    for plan in {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans}.values():
+    for plan in {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}.values():
         split = plan.split()
         if seen := {document.label for document in (*split.train, *split.uncoded) if document.label}:
             unseen.setdefault(plan.task.name, set()).update(set(plan.task.schema.labels) - seen)

@@ -22,9 +22,15 @@ from bench.paper import Paper
 from bench.runs.method_source import lies_in, note_source
 from bench.storage import digest
 from bench.training.method import Method
+from bench.training.selector import Selector
 
-Plugin = TypeVar("Plugin", Method, Task, Paper)
-_KINDS = {Method: ("method", "bench.methods"), Task: ("task", "bench.tasks"), Paper: ("paper", "bench.tasks")}
+Plugin = TypeVar("Plugin", Method, Task, Paper, Selector)
+_KINDS = {
+    Method: ("method", "bench.methods"),
+    Task: ("task", "bench.tasks"),
+    Paper: ("paper", "bench.tasks"),
+    Selector: ("selector", "bench.methods"),
+}
 _METHODS = (
     "alone baseline clean_validation constrained cosine dawid_skene document_only fixmatch full_labels linear majority "
     "metal mil multitask mvl_beged mvl_ksum mvl_placebo mvl_sent_mask mvl_word_mask noisy_or offtopic_gold pl_anxiety "
@@ -38,6 +44,7 @@ RELEASED: dict[type, list[str]] = {
     Method: _METHODS.split(),
     Task: _TASKS.split(),
     Paper: ["medina2023", "wrench2021", "yang2021"],
+    Selector: [],
 }
 """The built-in names of 0.2.0. A user may have taken any other before a built-in one did, and keeps it."""
 _helpers: dict[Path, list[str]] = {}
@@ -90,8 +97,9 @@ def _registry(base: Any) -> Registry[Any]:
     found: Registry[Any] = Registry()
     for origin, load in loaders:
         try:
-            classes = _named(load(), base)
-            if not classes and origin in outside and base is not Paper:
+            loaded = load()
+            classes = _named(loaded, base)
+            if not (classes or _named(loaded, Selector)) and origin in outside and base in (Method, Task):
                 raise InputError(f"it defines no subclass of bench.{base.__name__} with a `name`")
             for plugin in classes:
                 holder = found.classes.get(plugin.name, plugin)

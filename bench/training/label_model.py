@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from bench.data.documents import Document
 from bench.data.heads import Head
 from bench.data.votes import Poll, Votes
-from bench.training.features import mean_vectors, unit_segments
 from bench.training.method import Arrays, Method, Needs
 from bench.training.run import Run
 
@@ -100,5 +99,5 @@ class LabelModel(Method):
     def _taught(self, run: Run, head: Head, documents: Sequence[Document]) -> NDArray[Any]:
         arrays = self.fit_head(run, head, (*run.train, *run.uncoded))
         reads_text = "encoder" in (self.needs.settings or ())
-        vectors = mean_vectors(run.encoder, unit_segments(head, documents)) if reads_text else None
+        vectors = run.unit_vectors(head, documents) if reads_text else None
         return self.predict_head(head, arrays, documents, vectors)

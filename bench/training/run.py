@@ -75,7 +75,11 @@ class Run:
     def features(self, head: Head, documents: Sequence[Document]) -> Features:
         """Their units' frozen vectors, standardised. Their gold, or else their targets, weighs the layers."""
         emphasis = layer_emphasis(self.encoder, self.schema, documents)
-        return Features.of(mean_vectors(self.encoder, unit_segments(head, documents)), emphasis)
+        return Features.of(self.unit_vectors(head, documents), emphasis)
+
+    def unit_vectors(self, head: Head, documents: Sequence[Document]) -> Vectors:
+        """[units, the encoder's width], as they are."""
+        return mean_vectors(self.encoder, unit_segments(head, documents))
 
     def poll(self, head: Head, documents: Sequence[Document]) -> Poll:
         """The votes on their units."""

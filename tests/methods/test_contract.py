@@ -83,8 +83,8 @@ def test_a_leak_of_test_labels_would_be_found(monkeypatch):
 
     split = Plan.split
 
-    def leaking(self, documents=None):
-        found = split(self, documents)
+    def leaking(self, *arguments):
+        found = split(self, *arguments)
         return replace(found, train=found.train + found.test)
 
     monkeypatch.setattr(Plan, "split", leaking)

@@ -18,6 +18,7 @@ from pathlib import Path
 import commands
 import encoding
 import fine_tuning
+import labelling
 import rules
 import torch
 import votes
@@ -33,6 +34,8 @@ BENCHMARKS = {
     "scaling": commands.scaling,
     "label_models": votes.label_models,
     "relabel_on_codes": votes.relabel_on_codes,
+    "label": labelling.label,
+    "next": labelling.next_batch,
     "many_labels": commands.many_labels,
     "many_records": commands.many_records,
     "umd_check": commands.umd_check,

@@ -54,17 +54,21 @@ def label_models(options):
     )
 
 
+def wide_encoder(words):
+    import transformers
+
+    config = transformers.BertConfig.from_pretrained(write_tiny_encoder(Path("wide"), words, width=384))
+    config.num_hidden_layers, config.intermediate_size = 6, 16
+    transformers.BertModel(config).save_pretrained("wide")
+
+
 def relabel_on_codes(options):
     """Three labellers on 20 codes, and 40 coded chats. The encoder is random, with vectors as wide as MiniLM's.
 
     Epochs cost time and no memory, so it trains for three.
     """
-    import transformers
-
     draw, codes, words = random.Random(0), [f"c{i}" for i in range(20)], [f"w{i}" for i in range(200)]
-    config = transformers.BertConfig.from_pretrained(write_tiny_encoder(Path("wide"), words, width=384))
-    config.num_hidden_layers, config.intermediate_size = 6, 16
-    transformers.BertModel(config).save_pretrained("wide")
+    wide_encoder(words)
     labellers = "".join(f'{name} = {{ column = "{name}" }}\n' for name in "xyz")
     Path("task.toml").write_text(f'name = "many"\nfile = "t.csv"\ncodes = {codes}\n[labellers]\n{labellers}')
 

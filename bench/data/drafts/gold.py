@@ -136,7 +136,7 @@ def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
             "A task needs an expert's labels on some rows to score against: add such a column, with 2 to "
             f"{MOST_LABELS} labels, or name it with {flag('label', 'NAME')} or {flag('codes', 'NAME')}."
         )
-    return " ".join(parts)
+    return " ".join([*parts, "If there is no gold yet, list the answers with `--labels A,B` or `--codes A,B`."])
 
 
 def _is_ticked(column: Column) -> bool:

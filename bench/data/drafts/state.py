@@ -48,6 +48,7 @@ class Draft:
     codes: Sequence[str] = ()
     coded_role: str | None = None
     code_columns: bool = False
+    gold_to_come: bool = False
     voters: dict[str, Voter] = field(default_factory=dict)
     votes_file: dict[str, object] = field(default_factory=dict)
     """Where the table has a row for each vote: the keys of that entry, less its file."""

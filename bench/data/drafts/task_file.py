@@ -1,9 +1,11 @@
 """A first task.toml for a user's table. It marks each guess, and asks where it cannot tell."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bench.data.drafts.gold import find_gold
 from bench.data.drafts.layout import find_layout, find_workers
@@ -35,13 +37,20 @@ def _given(table: Table, columns: Mapping[str, Column], dialect: Dialect) -> dic
     return given
 
 
-def draft_of(table: Table, dialect: Dialect) -> Draft:
-    """A column of the dialect may be a comma list, or empty to say that the table has no such column."""
+def draft_of(table: Table, dialect: Dialect, labels: Sequence[str] = (), codes: Sequence[str] = ()) -> Draft:
+    """A column of the dialect may be a comma list, or empty to say that the table has no such column.
+
+    Given `labels` or `codes`, the table has no gold yet.
+    """
     columns, dialect = read_columns(table, dialect)
     draft = Draft(str(table), columns, replace(dialect, columns={}, several={}), _given(table, columns, dialect))
     find_layout(draft)
     find_workers(draft)
-    find_gold(draft)
+    if labels or codes:
+        draft.labels, draft.codes, draft.gold_to_come = labels, codes, True
+        draft.notes.append("No gold is read. Describe each answer under [codebook], then use `bench next`.")
+    else:
+        find_gold(draft)
     find_votes(draft)
     if draft.free:
         draft.notes.append(f"Left out: {listed(draft.free)}.")
@@ -73,6 +82,10 @@ def _keys(draft: Draft, file: str) -> Iterator[str]:
         yield "code_columns = true"
     if draft.coded_role:
         yield f"coded_role = {_toml(draft.coded_role)}  # CONFIRM: only this role is coded"
+    elif draft.gold_to_come and draft.codes and draft.one("role"):
+        yield '# coded_role = "..."  # CONFIRM: name the role, if only one is coded'
+    if draft.gold_to_come:
+        yield "gold_files = []  # each sheet from `bench next`, filled or not"
     if draft.votes_file:
         yield f"votes_file = {_toml({'file': file, **draft.votes_file})}  # CONFIRM: a row for each worker's answer"
 
@@ -100,8 +113,18 @@ def task_file(draft: Draft, name: str, file: str) -> str:
         "[columns]",
         *_columns(draft),
     ]
+    if draft.gold_to_come:
+        lines += ["", "[codebook]", *(f'{_toml(name)} = ""' for name in dict.fromkeys([*draft.labels, *draft.codes]))]
     if draft.voters:
         lines += ["", "[labellers]  # CONFIRM: these columns hold weak labels, and none is a copy of the gold"]
     for column, voter in draft.voters.items():
         lines.append(f"{'' if voter.used else '# '}{_toml(column)} = {_toml(voter.keys)}")
     return "\n".join(lines) + "\n"
+
+
+def seen_from(folder: Path, file: Path) -> str:
+    """How a task file in `folder` names this file."""
+    relative = os.path.relpath(file, folder)
+    if not (folder / relative).is_file():  # `..` leads elsewhere from a linked folder
+        relative = os.path.relpath(file.resolve(), folder.resolve())
+    return re.sub(r"^~", "./~", Path(relative).as_posix())

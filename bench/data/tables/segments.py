@@ -110,6 +110,7 @@ def read_documents(
     labels_file: TableLike | None = None,
     code_columns: bool = False,
     labellers: Mapping[str, Labeller] | None = None,
+    needs_gold: bool = True,
 ) -> list[Document]:
     """Reads tables in the own-data format, with the votes of those `labellers` that have a column.
 
@@ -142,7 +143,9 @@ def read_documents(
         samples += _join_labels(drafts, labels, schema, dialect)
     for draft in drafts.values():
         draft.settle_label()
-    _check_columns(samples, schema, dialect, len(tables), bool(labellers))
+    _check_names(samples, dialect, () if needs_gold else ("label", "codes"))
+    if needs_gold:
+        _check_gold_columns(samples, schema, dialect, len(tables), bool(labellers))
     if schema.coded_role:
         _warn_of_roles(drafts.values(), schema.coded_role)
     _warn_of_gold(drafts.values(), schema)
@@ -184,12 +187,19 @@ def _join_labels(drafts: dict[str, _Draft], path: Table, schema: Schema, dialect
     return rows[:1]
 
 
-def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exports: int, has_votes: bool) -> None:
-    """`samples` has a row of each of the `exports` tables of segments, and then one of the labels file."""
+def _check_names(samples: Sequence[Row], dialect: Dialect, optional: Collection[str]) -> None:
     listed = [(column, theirs) for column, several in dialect.several.items() for theirs in several]
     for column, theirs in [*dialect.columns.items(), *listed]:
         if column not in VOTE_COLUMNS and not any(caseless(theirs) in row.header for row in samples):
-            raise InputError(f"{samples[0].file}: no column '{theirs}'. Fix `{column}` under [columns].")
+            if column not in optional:
+                raise InputError(f"{samples[0].file}: no column '{theirs}'. Fix `{column}` under [columns].")
+            say(f"{samples[0].file} has no column '{theirs}', so it gives no gold {column}.")
+
+
+def _check_gold_columns(
+    samples: Sequence[Row], schema: Schema, dialect: Dialect, exports: int, has_votes: bool
+) -> None:
+    """`samples` has a row of each of the `exports` tables of segments, and then one of the labels file."""
     coded = [row for row in samples[:exports] if "codes" in row or (schema.codes and f"code {schema.codes[0]}" in row)]
     labelled = [row for row in samples if "label" in row]
     if not (coded if schema.codes else labelled):
@@ -198,7 +208,7 @@ def _check_columns(samples: Sequence[Row], schema: Schema, dialect: Dialect, exp
         if samples[0].is_nested:
             fix += " A nested field is named with dots, as in annotations.0.result.0.value.choices."
         fix += " Votes alone are not enough: scoring needs some gold labels." if has_votes else ""
-        raise InputError(f"{samples[0].file}: no column '{column}'. {fix}")
+        raise InputError(f"{samples[0].file}: no column '{column}'. {fix} With no gold yet, set `gold_files = []`.")
     for row in samples[:exports]:
         if schema.codes and row not in coded:
             say(f"{row.file} has no columns of codes, so its documents are uncoded.")

@@ -14,6 +14,7 @@ from bench.data.tables.rows import Row, read_table
 from bench.data.tables.statuses import kept_rows, warn_of_rejected
 from bench.data.tables.votes import VoteCells, check_votes
 from bench.display.console import plural, say, warn
+from bench.display.csv_files import as_text
 from bench.exceptions import InputError
 
 VOTE_COLUMNS = ("labeller", "vote")
@@ -141,12 +142,14 @@ def join_votes(
     on_labels = defaultdict[str, dict[str, str]](dict)
     on_segments = defaultdict[str, defaultdict[int, dict[str, Vote]]](lambda: defaultdict(dict))
     bare, seen = set(map(loosely, by_id)), dict[tuple[str, int, str], int]()
+    guarded = {str(as_text(name)): name for name in by_id}  # as `bench label` writes an id that starts like a formula
     members: dict[str, Row] = {}
     strays, voting = [], set[str]()
     for row, vote in votes:
         if vote is None and "labeller" in row and not row["labeller"]:
             continue  # a failed request names no model
         document, member = row.required("document"), row.required("labeller") if "labeller" in row else ""
+        document = document if document in by_id else guarded.get(document, document)
         voter = member if name == CROWD else member_name(name, member) if member else name
         if owner_of(voter, declared) != name:
             raise row.error("this labeller has the name of one under [labellers]. Rename one of them.")

@@ -1,0 +1,138 @@
+"""`bench label`: a language model's votes on a task's documents or segments."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from bench.data.drafts.task_file import seen_from
+from bench.data.heads import Head
+from bench.display.blocks import Block, Grid, Text
+from bench.display.console import plural, warn
+from bench.display.csv_files import csv_text
+from bench.display.outputs import Outputs
+from bench.display.result import Result
+from bench.exceptions import InputError, RunError
+from bench.labelling.asking import ask_all
+from bench.labelling.journal import journal_of
+from bench.labelling.prompts import Abstention, Outcome, Question, questions
+from bench.labelling.server import Server, is_on_this_machine
+from bench.runs.options import Location, Options
+from bench.runs.plan import TaskSpec
+from bench.runs.planning import Session
+from bench.storage import digest
+
+_VOTES = Outputs([r"document,(vote|segment,codes),abstention\n"])
+_ADVICE = {
+    Abstention.REFUSED: "Refusals may fall on the people at highest risk: `bench data check` shows them by gold label.",
+    Abstention.UNREADABLE: "The answer was not among the allowed ones. Try another model, or --prompt.",
+    Abstention.CUT_OFF: "Reasoning may have used them up. Raise --max-tokens, and add --force.",
+    Abstention.EMPTY: "The server may have put its answer among the reasoning. Turn reasoning off, and add --force.",
+    Abstention.TOO_LONG: "Give the model a longer window or lower --context, then add --force.",
+}
+
+
+def _head(heads: Sequence[Head], on: str | None) -> Head:
+    found = [head for head in heads if on in (None, head.name)]
+    if not found:
+        raise InputError(f"--on {on}: this task has only {' and '.join(head.name for head in heads)}.")
+    return found[-1]
+
+
+def _wording(path: Location | None) -> str | None:
+    try:
+        return None if path is None else Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError):
+        raise InputError(f"--prompt {path}: cannot be read as UTF-8 text. Check the path.") from None
+
+
+def _table(head: Head, asked: Sequence[Question], outcomes: Sequence[Outcome]) -> str:
+    def cells(outcome: Outcome) -> tuple[str, str]:
+        if isinstance(outcome, Abstention):
+            return "", outcome.value
+        return outcome if isinstance(outcome, str) else ";".join(c for c in head.classes if c in outcome) or "none", ""
+
+    header = ("document", "vote", "abstention") if head.exclusive else ("document", "segment", "codes", "abstention")
+    places = ([one.document] if head.exclusive else [one.document, one.segment] for one in asked)
+    return csv_text([header, *([*place, *cells(outcome)] for place, outcome in zip(places, outcomes, strict=True))])
+
+
+def _summary(outcomes: Sequence[Outcome], reused: int, head: Head, out: Path, listed: str) -> Result:
+    causes: Mapping[Abstention, int] = Counter(outcome for outcome in outcomes if isinstance(outcome, Abstention))
+    abstained = sum(causes.values())
+    values = {"asked": len(outcomes) - reused, "answered": len(outcomes) - abstained, "abstained": abstained}
+    blocks: list[Block] = [
+        Text(
+            f"Wrote {out}: {values['answered']:,} of {plural(len(outcomes), head.unit)} have a vote. The model was "
+            f"asked about {values['asked']:,}, and {reused:,} repeat a prompt that it had answered."
+        )
+    ]
+    if causes:
+        rows = [(cause.value, f"{count:,}", _ADVICE[cause]) for cause, count in causes.items()]
+        blocks.append(Grid("Abstentions", ("Cause", "Count", "What to do"), rows))
+    blocks.append(Text(f'To use the votes, put `llm = {{ file = "{listed}" }}` under [labellers] in the task file.'))
+    by_cause = {cause.value: count for cause, count in causes.items()}
+    return Result({**values, "reused": reused, "abstentions": by_cause, "file": str(out)}, blocks)
+
+
+def label(
+    task: TaskSpec,
+    model: Location,
+    *,
+    out: Location | None = None,
+    server: str | None = None,
+    on: str | None = None,
+    prompt: Location | None = None,
+    context: int = 3,
+    limit: int | None = None,
+    dry_run: bool = False,
+    allow_remote: bool = False,
+    jobs: int = 8,
+    timeout: float = 120.0,
+    max_tokens: int = 1024,
+    force: bool = False,
+    overwrite: bool = False,
+    data: Location | None = None,
+    sample: bool = False,
+) -> Result:
+    """Asks `model`, on an OpenAI-compatible `server` or else in this process. The same call resumes."""
+    if min(jobs, max_tokens, 1 if limit is None else limit) < 1 or context < 0 or not timeout > 0:
+        raise InputError("--jobs, --limit, --max-tokens and --timeout must be above 0, and --context not below it.")
+    if server is not None and not is_on_this_machine(server) and not allow_remote:
+        raise InputError("That server is not on this machine. If your texts may be sent there, add --allow-remote.")
+    corpus = Session().unfinished_corpus(task, Options.of(data=data, sample=sample), votes=False)
+    head, codebook = _head(Head.of(corpus.task.schema), on), corpus.task.codebook
+    if prompt is None and (bare := [name for name in head.classes if name not in codebook]):
+        warn(f"[codebook] does not describe {', '.join(bare)}, so the model has only the name to go by.")
+    asked = list(islice(questions(head, corpus.documents, codebook, _wording(prompt), context), limit))
+    keys = [digest(question.prompt) for question in asked]
+    if dry_run:
+        shown, count = asked[0].prompt, len(set(keys))
+        closing = f"\n\nThat is the first of {plural(count, 'request')}. Nothing was sent.\n"
+        return Result({"prompt": shown, "requests": count}, verbatim=shown + closing)
+    if out is None:
+        raise InputError("Name the file for the votes with --out, or add --dry-run.")
+    _VOTES.prepare(target := Path(out).expanduser(), overwrite)
+
+    with journal_of(str(model), server is None, head.name, head.classes) as journal:
+        known = {key for key, outcome in journal.outcomes.items() if not (force and isinstance(outcome, Abstention))}
+        new = {key: question.prompt for key, question in zip(keys, asked, strict=True) if key not in known}
+        try:
+            if new:
+                ask_all(_asker(str(model), server, head, max_tokens, timeout), new, journal, jobs if server else 1)
+        except RunError as error:
+            kept = plural(sum(key in journal.outcomes for key in keys), "answer")
+            raise RunError(f"{error} The {kept} so far are kept, and the same command goes on from there.") from None
+        outcomes = [journal.outcomes[key] for key in keys]
+    _VOTES.write(target, _table(head, asked, outcomes))
+    return _summary(
+        outcomes, len(keys) - len(new), head, target, seen_from(Path(str(task)).expanduser().parent, target)
+    )
+
+
+def _asker(model: str, server: str | None, head: Head, max_tokens: int, timeout: float) -> Callable[[str], Outcome]:
+    if server is not None:
+        return Server(server, model, head, max_tokens, timeout).ask
+    from bench.labelling.in_process import InProcess
+
+    return InProcess(model, head).ask

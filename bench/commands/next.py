@@ -1,0 +1,109 @@
+"""`bench next`: the batch that the expert should code next."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.data.corpus import Corpus
+from bench.data.documents import Document
+from bench.data.drafts.task_file import seen_from
+from bench.data.heads import Head
+from bench.data.labellers import with_votes
+from bench.data.sources import DataFolder
+from bench.data.tables.gold_files import sheet_names
+from bench.data.task_file import OwnTask
+from bench.data.text import prepare
+from bench.display.blocks import Text
+from bench.display.console import plural, warn
+from bench.display.outputs import Outputs
+from bench.display.result import Result
+from bench.exceptions import InputError
+from bench.labelling.batches import draw
+from bench.labelling.sheets import Sheet, require_unused
+from bench.model.encoder import Encoder
+from bench.model.hub import locate
+from bench.model.tokens import ExtraTokens
+from bench.runs import plugins
+from bench.runs.failures import failures_explained
+from bench.runs.options import Location, Options
+from bench.runs.plan import TaskSpec
+from bench.runs.planning import Session
+from bench.runs.resolution import resolve
+from bench.runs.zero_shot import Describer, described, zero_shot_votes
+from bench.settings import Values
+from bench.training.selector import Selector, next_batch
+
+
+def _chosen(
+    corpus: Corpus,
+    options: Options,
+    selector: Selector,
+    paid: Sequence[Document],
+    among: Sequence[Document],
+    count: int,
+    seed: int,
+) -> list[Document]:
+    task, data = corpus.task, DataFolder(options.data)
+    settings = resolve((), (), task, "light", options.settings).settings
+    encoder = Encoder(locate(settings.encoder, data), ExtraTokens(corpus.speakers, task.markers), settings)
+    describers = {name: Describer.of(own.encoder, data) for name, own in described(task.labellers).items() if paid}
+
+    def prepared(documents: Sequence[Document]) -> list[Document]:
+        votes = zero_shot_votes(documents, task.labellers, describers)
+        return with_votes((prepare(document, settings, task.schema.has_passages) for document in documents), votes)
+
+    with failures_explained():
+        return next_batch(selector, task, encoder, seed, paid, among, count, prepared)
+
+
+def next_documents(
+    task: TaskSpec,
+    n: int,
+    out: Location,
+    *,
+    random_share: float = 0.25,
+    select: str | None = None,
+    seed: int = 0,
+    encoder: Location | None = None,
+    settings: Values | None = None,
+    data: Location | None = None,
+) -> Result:
+    """Writes a sheet of `n` documents with no gold. The `random_share` of them is drawn at random, to be tested on."""
+    if n < 1 or not 0 <= random_share <= 1:
+        raise InputError("Give --n from 1, and --random from 0 to 1.")
+    require_unused(target := Path(out).expanduser())
+    Outputs().prepare(target, overwrite=False)
+    options = Options.of(data=data, encoder=encoder, settings=settings)
+    corpus = Session().unfinished_corpus(task, options, votes=True)
+    own, head = corpus.task, Head.of(corpus.task.schema)[-1]
+    paid = [d for d in corpus.documents if own.schema.is_gold(d) and d.split in (None, "train")]
+    selector = plugins.find(Selector, select or ("uncertain" if paid else "cover"))()
+    generator = random.Random(f"{seed} {len(paid)}")
+    drawn = draw(corpus, n, random_share, generator)
+    count = min(n - len(drawn.random), len(drawn.candidates))
+    chosen = _chosen(corpus, options, selector, paid, drawn.candidates, count, seed) if count else []
+    batch: list[tuple[Document, int | None]] = [*drawn.random, *((document, None) for document in chosen)]
+    if not batch:
+        raise InputError(
+            f"{own.name} has no document left to code, outside its sheets and the groups that are tested on."
+        )
+    if len(batch) < n:
+        warn(f"The batch has only {plural(len(batch), 'document')}: the rest have gold, a sheet or a tested group.")
+    generator.shuffle(batch)  # so that a sheet which is filled halfway has both kinds
+    names = sheet_names(own.sheet_columns) if isinstance(own, OwnTask) else {}
+    Outputs().write(target, Sheet(head, names, own.codebook).content(target, *zip(*batch, strict=True)))
+    documents = [
+        {
+            "document": document.id,
+            "chosen_by": selector.name if fold is None else "random",
+            "fold": "train" if fold is None else fold,
+        }
+        for document, fold in batch
+    ]
+    listed = seen_from(Path(str(task)).expanduser().parent, target)
+    done = (
+        f"Wrote {out}: {len(drawn.random):,} documents at random, to test on, and {len(chosen):,} by {selector.name}, "
+        f'to train on. Fill the column {names.get(head.name, head.name)}. Add "{listed}" to `gold_files` in the task '
+        "file before you draw another sheet, even if this one is not filled yet."
+    )
+    return Result({"documents": documents, "file": str(target)}, [Text(done)])

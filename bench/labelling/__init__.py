@@ -1,0 +1,1 @@
+"""The labelling loop: asks a language model for votes, and chooses what the expert codes next."""

@@ -1,0 +1,127 @@
+"""The sheet in which an expert codes a batch."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.data.documents import Document
+from bench.data.heads import Head
+from bench.display.csv_files import csv_text
+from bench.exceptions import InputError
+
+_MOST_CHARACTERS = 32_000
+"""Excel's limit for a cell is a little more."""
+_TEXT_WIDTH = 90
+_SHEET, _CODEBOOK = "Batch", "Codebook"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    head: Head
+    names: Mapping[str, str]
+    """Our name of a column → the task's."""
+    codebook: Mapping[str, str]
+
+    @property
+    def _columns(self) -> list[str]:
+        roles = ["role"] if self.head.schema.codes else []
+        return ["document", *([] if self.head.exclusive else ["segment"]), *roles, "text", self.head.name, "fold"]
+
+    def _rows(self, documents: Sequence[Document], folds: Sequence[int | None]) -> list[dict[str, Any]]:
+        rows = []
+        for number, (document, fold) in enumerate(zip(documents, folds, strict=True)):
+            asked = [span.start or 0 for span in self.head.spans(document)]
+            for i, segment in enumerate(document.segments):
+                text = f"{segment.title}\n{segment.text}".strip()
+                if len(text) > _MOST_CHARACTERS:
+                    text = f"{text[:_MOST_CHARACTERS]} [cut here: a cell holds no more]"
+                cells = {
+                    "document": document.id,
+                    "segment": i,
+                    "role": segment.role,
+                    "text": text,
+                    self.head.name: None,
+                }
+                rows.append({**cells, "fold": "train" if fold is None else fold, "number": number, "asked": i in asked})
+        return rows
+
+    def content(self, path: Path, documents: Sequence[Document], folds: Sequence[int | None]) -> str | bytes:
+        """A fold of None only trains."""
+        header, rows = [self.names.get(name, name) for name in self._columns], self._rows(documents, folds)
+        if path.suffix.lower() == ".csv":
+            return "\ufeff" + csv_text([header, *([row[name] for name in self._columns] for row in rows)])
+        import openpyxl
+
+        book, file = openpyxl.Workbook(), io.BytesIO()
+        self._fill(book.active, header, rows)
+        self._fill_codebook(book.create_sheet(_CODEBOOK))
+        book.save(file)
+        return file.getvalue()
+
+    def _fill(self, sheet: Any, header: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+        from openpyxl.styles import Border, PatternFill, Side
+        from openpyxl.worksheet.datavalidation import DataValidation
+
+        columns, one = self._columns, self.head.exclusive
+        sheet.title = _SHEET
+        _write(sheet, header, [[row[name] for name in columns] for row in rows])
+        _widen(sheet, [{"text": _TEXT_WIDTH, self.head.name: 30, "document": 16}.get(name, 11) for name in columns])
+        # Several codes are typed with semicolons, so there the list only suggests.
+        allowed = f"{_CODEBOOK}!$A$2:$A${len(self.head.outputs) + 1}"
+        choices = DataValidation("list", allowed, allow_blank=True, showErrorMessage=one, showInputMessage=True)
+        choices.prompt = "Choose one label." if one else "Choose a code, or type several with ; between them, or none."
+        sheet.add_data_validation(choices)
+        for line, (row, before) in enumerate(zip(rows, [rows[0], *rows], strict=False), 2):
+            sheet.row_dimensions[line].height = min(
+                400, 15 * (len(row["text"]) // _TEXT_WIDTH + 1 + ("\n" in row["text"]))
+            )
+            if row["number"] != before["number"]:
+                for column in range(1, len(columns) + 1):
+                    sheet.cell(line, column).border = Border(top=Side("medium"))
+            if row["asked"]:
+                cell = sheet.cell(line, columns.index(self.head.name) + 1)
+                cell.fill, cell.number_format = PatternFill("solid", fgColor="FFF8DC"), "@"
+                choices.add(cell)
+
+    def _fill_codebook(self, sheet: Any) -> None:
+        rows = [[name, self.codebook.get(name)] for name in self.head.classes]
+        if not self.head.exclusive:
+            rows.append(["none", "No code applies. An empty cell means that the turn has not been coded yet."])
+        _write(sheet, ["Allowed answer", "Meaning"], rows)
+        _widen(sheet, [30, _TEXT_WIDTH])
+
+
+def _write(sheet: Any, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    from openpyxl.styles import Alignment, Font
+
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    for line, row in enumerate([header, *rows], 1):
+        for column, value in enumerate(row, 1):
+            cell = sheet.cell(line, column, _escaped(value) if isinstance(value, str) else value)
+            cell.alignment = wrapped
+            if isinstance(value, str):
+                cell.data_type, cell.quotePrefix = "s", True  # never a formula, even once it is edited
+            if line == 1:
+                cell.font = Font(bold=True)
+    sheet.freeze_panes = "A2"
+
+
+def _escaped(text: str) -> str:
+    """As a workbook stores control characters, and text that looks like one."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _widen(sheet: Any, widths: Sequence[int]) -> None:
+    for letter, width in zip("ABCDEF", widths, strict=False):
+        sheet.column_dimensions[letter].width = width
+
+
+def require_unused(path: Path) -> None:
+    """Even an empty sheet may be open on someone's desk, or have a copy there."""
+    if path.suffix.lower() not in (".xlsx", ".csv"):
+        raise InputError(f"--out {path}: name an .xlsx or .csv file.")
+    if path.exists():
+        raise InputError(f"{path} exists, and someone may have begun to fill it. Name another file with --out.")

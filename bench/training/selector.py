@@ -1,0 +1,57 @@
+"""The base of selectors, which choose the documents that an expert labels, and the rounds in which they do."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bench.data.documents import Document
+from bench.data.heads import Head
+from bench.data.task import Task
+from bench.exceptions import RunError
+
+if TYPE_CHECKING:
+    from bench.model.encoder import Encoder
+    from bench.training.run import Run
+    from bench.training.stage import Teacher
+
+_CANDIDATES, _MOST_UNITS = 1000, 20_000
+
+
+class Selector:
+    """Subclass it, set `name`, and write `choose`. The setting `select` then takes that name, or the file."""
+
+    name: str = ""
+
+    def choose(self, run: "Run", count: int) -> Sequence[int]:
+        """The places in `run.uncoded` of the next `count` documents. `run.train` has all the gold that is paid for."""
+        raise NotImplementedError
+
+
+def _no_teacher(documents: Sequence[Document]) -> "Teacher":
+    raise RunError("A selector has no validation gold, so no `run.teacher`. Fit a learner on `run.train`.")
+
+
+def next_batch(
+    selector: Selector,
+    task: Task,
+    encoder: "Encoder",
+    seed: int,
+    paid: Sequence[Document],
+    candidates: Sequence[Document],
+    count: int,
+    prepared: Callable[[Sequence[Document]], Sequence[Document]] = list,
+) -> list[Document]:
+    """The `candidates` have no gold. The selector is shown a sample of them, so more data costs no more."""
+    from bench.training.losses import Supervised  # with torch, which listing the plug-ins does not need
+    from bench.training.run import Run
+
+    draw, head = random.Random(f"{seed} {len(paid)}"), Head.of(task.schema)[-1]
+    shown = draw.sample(candidates, min(len(candidates), max(_CANDIDATES, 4 * count)))
+    shown = shown[: max(2 * count, int((head.sizes(shown).cumsum() <= _MOST_UNITS).sum()))]
+    known = draw.sample(paid, min(len(paid), _CANDIDATES))
+    train, rest = tuple(prepared(known)), tuple(prepared(shown))
+    run = Run(task, encoder.settings, seed, train, rest, encoder, {}, {}, Supervised(), _no_teacher)
+    places = [int(place) for place in selector.choose(run, count)]
+    if len(set(places)) != count or len(places) != count or not set(places) <= set(range(len(shown))):
+        raise RunError(f"The selector '{selector.name}' must return {count} different places in `run.uncoded`.")
+    return [shown[place] for place in places]

@@ -1,0 +1,82 @@
+"""Selectors: which documents a budget of gold buys."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bench import Learner, Run, Selector
+
+from .least_squares import Matrix
+from .linear import Linear
+from .relabel import Relabel
+
+_MOST_COVERED = 2000
+"""Units. More add time, and hardly change the sums."""
+
+
+class Random(Selector):
+    """Documents at random."""
+
+    name = "random"
+
+    def choose(self, run: Run, count: int) -> Sequence[int]:
+        return run.random("select", len(run.train)).sample(range(len(run.uncoded)), count)
+
+
+def herd(similarities: Matrix, covered: Matrix, weights: Matrix, count: int) -> list[int]:
+    """Greedily, the rows of `similarities` [candidates, units] that most raise Σ weight × a unit's best similarity."""
+    chosen: list[int] = []
+    for _ in range(count):
+        gains = np.maximum(similarities, covered) @ weights
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        covered = np.maximum(covered, similarities[chosen[-1]])
+    return chosen
+
+
+class Cover(Selector):
+    """MaxHerding (Bae et al. 2024, arXiv 2407.12212): every unit should have a labelled one that is like it."""
+
+    name = "cover"
+
+    def weights(self, run: Run, units: int) -> Matrix:
+        """Of each of the candidates' units."""
+        return np.ones(units, np.float32)
+
+    def choose(self, run: Run, count: int) -> Sequence[int]:
+        head = run.heads[-1]
+        vectors = run.features(head, [*run.train, *run.uncoded]).values
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+        paid, units = np.split(vectors, [head.sizes(run.train).sum()])
+        some = np.array(run.random("covered").sample(range(len(units)), min(len(units), _MOST_COVERED)), np.int64)
+        wanted = units[some].T
+
+        def nearest(own: Matrix) -> Matrix:
+            """A conversation is as like a unit as its nearest segment is."""
+            return np.asarray(np.exp(2 * own - 2).max(0, initial=0))
+
+        each = np.split(units @ wanted, head.sizes(run.uncoded).cumsum()[:-1])
+        weights = self.weights(run, len(units))[some].astype(np.float32)
+        return herd(np.array(list(map(nearest, each))), nearest(paid @ wanted), weights, count)
+
+
+class Uncertain(Cover):
+    """`cover`, with each unit weighted by how unsure a model is of it (after arXiv 2412.20644)."""
+
+    name = "uncertain"
+
+    def weights(self, run: Run, units: int) -> Matrix:
+        """(1 − margin)². The model is `relabel`'s teacher where there are votes, and otherwise `linear`."""
+        if not run.train:
+            return super().weights(run, units)
+        head, documents = run.heads[-1], [*run.train, *run.uncoded]
+        model: Learner | Relabel = Linear(Linear.Options(linear_penalty=0.03))
+        if any(unit.votes for unit in head.units(documents)):
+            model = Relabel(Relabel.Options.model_construct())
+        arrays = model.fit_head(run, head, documents)
+        chances = model.predict_head(head, arrays, run.uncoded, run.unit_vectors(head, run.uncoded))
+        if head.exclusive:
+            margins = np.diff(np.sort(chances, axis=1)[:, -2:])[:, 0]
+        else:
+            margins = np.abs(2 * chances[:, :-1] - 1).min(1)
+        return np.asarray((1 - margins) ** 2)

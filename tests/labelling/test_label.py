@@ -1,0 +1,239 @@
+"""`bench label`, against servers that fail as real ones do."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from llm_server import completion, failure, prompt_of, serving
+
+import bench
+from bench import InputError, RunError
+from bench.labelling.server import is_on_this_machine
+from bench.runs import plugins
+from support import chat_rows, own_task, read_csv, write, write_csv
+
+TASK = """name = "own"
+file = "t.csv"
+labels = ["low", "high"]
+[codebook]
+low = "No sign of risk."
+High = "Any sign of risk."
+[labellers]
+llm = { file = "llm.csv" }
+"""
+
+
+@pytest.fixture(autouse=True)
+def task(monkeypatch, tmp_path):
+    """Twenty documents with gold, of which the odd ones are high."""
+    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
+    rows = [[f"d{i}", f"zqxtext {i} {('calm', 'alarmed')[i % 2]}", ("low", "high")[i % 2]] for i in range(20)]
+    write_csv("t.csv", [["document", "text", "label"], *rows])
+    return write("task.toml", TASK)
+
+
+def sensible(request):
+    return completion('{"label": "high"}' if "alarmed" in prompt_of(request) else '{"label": "low"}')
+
+
+def label(server, **options):
+    return bench.label("task.toml", "m", server=server.url, out="llm.csv", **options)
+
+
+def test_the_votes_reach_a_run_and_the_same_command_asks_nothing_again(cli):
+    with serving(sensible) as server:
+        line = "label", "--task", "task.toml", "--model", "m", "--server", server.url, "--out", "llm.csv", "--json"
+        counts = [
+            [found[key] for key in ("asked", "answered", "abstained", "reused")]
+            for found in (cli(*line, "--limit", 5).json, cli(*line).json, cli(*line).json)
+        ]
+        assert (counts, len(server.requests)) == ([[5, 5, 0, 0], [15, 20, 0, 5], [0, 20, 0, 20]], 20)
+        assert bench.run("alone", "task.toml", seeds=0)["summary"][0]["score"] == 1
+        write("task.toml", TASK.replace("No sign", "Not a sign"))
+        assert cli(*line).json["asked"] == 20
+    assert not list(Path().glob("*.bak"))
+
+
+def test_a_request_has_the_schema_and_few_parameters_and_the_text_last():
+    with serving(sensible) as server:
+        label(server, jobs=1)
+    first, second = server.requests[:2]
+    assert first["response_format"]["json_schema"]["schema"]["properties"]["label"]["enum"] == ["low", "high"]
+    assert not first.keys() & {"logprobs", "seed"}
+    assert "- high: Any sign of risk." in prompt_of(first)
+    assert prompt_of(first).removesuffix("0 calm") == prompt_of(second).removesuffix("1 alarmed")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (completion("It may be low, or high."), "unreadable"),
+        (completion('{"label": "medium"}'), "unreadable"),
+        (completion("", "length"), "out of answer tokens"),
+        (completion("<think>It is low, or", "length"), "out of answer tokens"),
+        (completion(None, reasoning_content="high"), "empty answer"),
+        (completion(None, refusal="I cannot help."), "refused"),
+        (completion("", "content_filter"), "refused"),
+        (failure(400, "Filtered.", code="content_filter"), "refused"),
+        (failure(400, "The request exceeds the available context size."), "text too long"),
+        (failure(400, "The maximum context length is 4096. Lower max_tokens."), "text too long"),
+    ],
+)
+def test_an_abstention_is_counted_by_cause_and_shown_by_gold_label(reply, cause):
+    with serving(lambda request: reply if "alarmed" in prompt_of(request) else sensible(request)) as server:
+        assert label(server)["abstentions"] == {cause: 10}
+        assert bench.check_data("task.toml")["abstentions"] == {
+            "llm": {"low": {"units": 10, "without": 0}, "high": {"units": 10, "without": 10}}
+        }
+        server.answer = sensible
+        assert [label(server)["asked"], label(server, force=True)["asked"], label(server)["abstained"]] == [0, 10, 0]
+
+
+@pytest.mark.parametrize(("words", "counted", "votes"), [(3000, 3300, 1), (3000, 1000, 0), (4200, 4096, 0), (5, 3, 1)])
+def test_a_server_that_drops_the_start_of_a_prompt_gives_no_vote(words, counted, votes):
+    write_csv("t.csv", [["document", "text"], ["d", "word " * words]])
+    with serving(lambda _: completion("low", tokens=counted)) as server:
+        assert label(server)["answered"] == votes
+
+
+def test_a_parameter_that_a_server_names_is_dropped_once(capsys):
+    def answer(request):
+        refused = [name for name in ("temperature", "max_tokens", "response_format") if name in request]
+        return failure(400, f"Unsupported parameter: '{refused[0]}'.") if refused else sensible(request)
+
+    with serving(answer) as server:
+        assert label(server)["answered"] == 20
+    assert capsys.readouterr().err.count("`temperature`") == 1
+    assert "max_completion_tokens" in server.requests[-1]
+
+
+@pytest.mark.parametrize("status", [408, 429, 503])
+def test_a_passing_failure_is_retried(status):
+    with serving(lambda request: sensible(request) if len(server.requests) % 2 == 0 else failure(status)) as server:
+        assert label(server, jobs=1, limit=3)["answered"] == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (failure(429, "zqxtext", code="insufficient_quota"), "out of quota"),
+        (failure(401, "Wrong key zqxkey."), "refuses the key"),
+        (failure(404), "no such model"),
+        (failure(400, "zqxtext is bad"), "status 400"),
+        (failure(500), "status 500"),
+        ((200, {"page": "zqxtext"}), "no chat completion"),
+    ],
+)
+def test_a_final_failure_keeps_the_answers_and_shows_no_text_or_key(reply, message, monkeypatch, capsys):
+    monkeypatch.setenv("BENCH_LLM_KEY", "zqxkey")
+    with serving(lambda request: sensible(request) if len(server.requests) <= 7 else reply) as server:
+        with pytest.raises(RunError, match=f"{message}.*7 answers") as failed:
+            label(server, jobs=1)
+        server.answer = sensible
+        assert label(server)["reused"] == 7
+    assert server.headers[0]["authorization"] == "Bearer zqxkey"
+    kept = "".join(path.read_text() for path in [Path("llm.csv"), *Path("cache").rglob("*")] if path.is_file())
+    assert "zqx" not in kept + str(failed.value) + "".join(capsys.readouterr())
+
+
+def test_a_server_that_is_slow_or_drops_the_connection_is_named(monkeypatch):
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0)
+    with serving(lambda request: time.sleep(0.5) or sensible(request)) as server:
+        with pytest.raises(RunError, match="no answer within"):
+            label(server, timeout=0.05)
+        server.verify_request = lambda *_: False
+        with pytest.raises(RunError, match="cannot be reached"):
+            label(server)
+
+
+def test_text_and_keys_go_nowhere_else(monkeypatch):
+    with serving(sensible) as other, serving(sensible) as server:
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY", "all_proxy", "OPENAI_BASE_URL"):
+            monkeypatch.setenv(name, other.url.removesuffix("/v1"))
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID"):
+            monkeypatch.setenv(name, "zqxsecret")
+        assert label(server, limit=2)["answered"] == 2
+        server.answer = lambda _: failure(307, headers={"Location": f"{other.url}/chat/completions"})
+        with pytest.raises(RunError, match="redirect"):
+            label(server)
+    assert not other.requests
+    assert "zqxsecret" not in str(server.headers)
+
+
+def test_a_server_elsewhere_needs_consent():
+    assert all(map(is_on_this_machine, ["http://localhost:1/v1", "http://127.0.0.2/v1", "http://[::1]:1/v1"]))
+    assert not any(map(is_on_this_machine, ["http://localhost.invalid/v1", "https://127.0.0.1.invalid/v1"]))
+    for server, message in (("https://llm.invalid/v1", "--allow-remote"), ("http://localhost@llm.invalid", "address")):
+        with pytest.raises(InputError, match=message):
+            bench.label("task.toml", "m", server=server, dry_run=True)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_interruption_loses_only_the_requests_in_flight(stop):
+    held, release = threading.Semaphore(0), threading.Event()
+
+    def answer(request):
+        if int(prompt_of(request).split()[-2]) >= 9:
+            held.release()
+            release.wait(60)
+        return sensible(request)
+
+    with serving(answer) as server:
+        line = "label", "--task=task.toml", "--model=m", f"--server={server.url}", "--out=llm.csv", "--jobs=2"
+        with subprocess.Popen([sys.executable, "-m", "bench", *line], env=os.environ) as process:
+            assert held.acquire(timeout=60) & held.acquire(timeout=60)
+            process.send_signal(stop)
+            assert process.wait(30) != 0
+        release.set()
+        assert label(server)["reused"] == 9
+
+
+def test_a_segment_is_shown_with_earlier_turns_and_no_gold():
+    def prompts(rows):
+        with serving(lambda _: completion('{"codes": ["plan", "ideation"]}')) as server:
+            bench.label(own_task(rows), f"m{len(rows)}", server=server.url, out="codes.csv", jobs=1, context=1)
+        assert server.requests[0]["response_format"]["json_schema"]["schema"]["properties"]["codes"]["maxItems"] == 2
+        return list(map(prompt_of, server.requests))
+
+    rows = [["document", "role", "text", "codes", "label"], ["a", "client", "One.", "plan", "higher"]]
+    rows += [["a", "counsellor", "Two.", "", "higher"], ["a", "client", "Three.", "none", "higher"]]
+    asked = prompts(rows)
+    assert asked[1].endswith("only:\ncounsellor: Two.\n\nTurn to code:\nclient: Three.")
+    assert [(row["segment"], row["codes"]) for row in read_csv("codes.csv")] == [(n, "ideation;plan") for n in "02"]
+    assert asked == prompts([rows[0], *([*row[:3], "", ""] for row in rows[1:]), ["a", "counsellor", "Four.", "", ""]])
+    assert "exactly one" in bench.label(own_task(chat_rows()), "m", on="label", dry_run=True)["prompt"]
+
+
+def test_a_dry_run_shows_the_users_wording_and_a_text_stays_text():
+    write_csv("t.csv", [["document", "text"], ["=a", "I wrote {codebook}."], ["b", "I wrote {codebook}."]])
+    found = bench.label("task.toml", "m", prompt=write("p.txt", "Rate {this}.\n{codebook}"), dry_run=True)
+    assert found["prompt"] == "Rate {this}.\n- low: No sign of risk.\n- high: Any sign of risk.\n\nI wrote {codebook}."
+    assert found["requests"] == 1
+    with serving(sensible) as server:
+        label(server)
+    assert read_csv("llm.csv")[0]["document"] == "'=a"
+    assert bench.check_data("task.toml")["labellers"]["llm"]["coverage"] == 1
+
+
+def test_a_foreign_file_and_a_wrong_codebook_are_refused_before_any_request():
+    write("llm.csv", "document,vote\nd0,low\n")
+    with serving(sensible) as server:
+        with pytest.raises(InputError, match="--overwrite"):
+            label(server)
+        write("task.toml", TASK.replace("High =", "hihg ="))
+        with pytest.raises(InputError, match="Did you mean 'high'"):
+            label(server)
+    assert not server.requests
+
+
+def test_each_task_with_votes_or_codes_describes_all_its_answers():
+    for task in (found() for found in plugins.registry(bench.Task).classes.values()):
+        if task.labellers or task.schema.codes:
+            assert task.codebook.keys() == {*task.schema.labels, *task.schema.codes}, task.name
