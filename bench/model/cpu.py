@@ -3,12 +3,15 @@
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from bench.display.console import say
 
 Item = TypeVar("Item")
 ONE_DNN: bool = torch.backends.mkldnn.is_available()
@@ -16,11 +19,37 @@ ENCODING_TOKENS = 1024
 """Batches of this size stay in the processor's cache."""
 
 
-def has_bf16() -> bool:
-    """Natively. oneDNN also accepts bf16 on any AVX-512 processor, where it is slower than fp32."""
-    if not (ONE_DNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+def _has_native_bf16() -> bool:
+    """oneDNN also accepts bf16 on any AVX-512 processor, where it is slower than fp32."""
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         return False
     return platform.machine() in ("aarch64", "arm64") or torch.cpu._is_avx512_bf16_supported()
+
+
+def _fuses_rightly(dtype: torch.dtype) -> bool:
+    items = torch.linspace(-1, 1, 32).view(4, 8).to(dtype)
+    with torch.random.fork_rng(devices=[]):
+        layer = nn.Linear(8, 8)
+    fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
+    found, expected = (torch.cat([f(items), f(items, gelu=True), f.plus(items, items)]) for f in (fused, plain))
+    return torch.allclose(found, expected, atol=0.05 if dtype == torch.bfloat16 else 1e-5)
+
+
+@cache
+def _one_dnn_dtypes() -> tuple[torch.dtype, ...]:
+    """Those in which its operators work. They are private to torch, so any release may drop or change one."""
+    if not ONE_DNN:
+        return ()
+    with suppress(AttributeError, RuntimeError, TypeError), torch.autocast("cpu", enabled=False):
+        dtypes = (torch.float32, torch.bfloat16) if _has_native_bf16() else (torch.float32,)
+        if all(map(_fuses_rightly, dtypes)):
+            return dtypes
+    say(f"torch {torch.__version__} has changed the oneDNN operators that make encoding quick, so plain ones are used.")
+    return ()
+
+
+def has_bf16() -> bool:
+    return torch.bfloat16 in _one_dnn_dtypes()
 
 
 @contextmanager
@@ -58,15 +87,15 @@ def dropout(items: Tensor, rate: float) -> Tensor:
 
 def prefers_one_dnn(dtype: torch.dtype) -> bool:
     """torch's default products leave half of an AMD processor's AVX-512 unused. With AVX2 alone, they are quicker."""
-    return ONE_DNN and (dtype == torch.bfloat16 or torch.backends.cpu.get_cpu_capability() != "AVX2")
+    return dtype in _one_dnn_dtypes() and (dtype == torch.bfloat16 or torch.backends.cpu.get_cpu_capability() != "AVX2")
 
 
 class FrozenLinear:
     """Linear layers side by side, with their weights cast and laid out once."""
 
-    def __init__(self, dtype: torch.dtype, *layers: nn.Linear) -> None:
+    def __init__(self, dtype: torch.dtype, *layers: nn.Linear, one_dnn: bool | None = None) -> None:
         weight = torch.cat([layer.weight.detach() for layer in layers]).to(dtype)
-        self._dtype, self._one_dnn = dtype, prefers_one_dnn(dtype)
+        self._dtype, self._one_dnn = dtype, prefers_one_dnn(dtype) if one_dnn is None else one_dnn
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, ENCODING_TOKENS) if self._one_dnn else weight
         biases = [layer.bias.detach() for layer in layers if layer.bias is not None]
         self._bias = torch.cat(biases).to(dtype) if biases else None

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,21 @@ def test_native_bf16_is_used_and_stays_near_fp32(encoder):
     done = subprocess.run([sys.executable, "-c", NATIVE, encoder], env=uncapped, capture_output=True, check=True)
     native, cosine, equal = json.loads(done.stdout)
     assert (native, cosine > 0.999, equal) == (True, True, False)
+
+
+@pytest.mark.skipif(not cpu.ONE_DNN, reason="torch has no oneDNN")
+@pytest.mark.parametrize(
+    "changed",
+    [None, lambda weight: weight, lambda weight, _: 2 * weight],
+    ids=["gone", "other arguments", "other results"],
+)
+def test_a_changed_operator_gives_way_to_the_plain_one_and_that_is_said_once(changed, monkeypatch, capsys):
+    assert torch.float32 in cpu._one_dnn_dtypes()
+    monkeypatch.setattr(cpu, "_one_dnn_dtypes", cache(cpu._one_dnn_dtypes.__wrapped__))
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", changed)
+    layer, items = torch.nn.Linear(5, 3), torch.randn(2, 5)
+    for _ in range(2):
+        assert torch.allclose(cpu.FrozenLinear(torch.float32, layer)(items), layer(items))
+    assert not cpu.has_bf16()
+    assert capsys.readouterr().err.count("plain ones are used") == 1
