@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bench.commands.agree import agree as agree
     from bench.commands.check import check as check
     from bench.commands.compare import compare as compare
     from bench.commands.data import check_data as check_data
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from bench.training.stage import Stage as Stage
 
 _EXPORTS = {
+    "bench.commands.agree": ("agree",),
     "bench.commands.check": ("check",),
     "bench.commands.compare": ("compare",),
     "bench.commands.data": ("check_data", "fetch_data", "load_corpus", "write_sample"),

@@ -16,6 +16,7 @@ from bench.cli import common
     help="terminal, markdown, csv, json, latex or html; pdf, png or svg for a figure.  [default: by --out's suffix]",
 )
 @click.option("--out", metavar="FILE", help="Write to a file.")
+@click.option("--by", metavar="COLUMN", help="Scores for each value of this column of the task's table.")
 @common.overwrite
 @common.filters
 def command(**arguments: Any) -> None:

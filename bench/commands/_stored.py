@@ -1,21 +1,24 @@
 """For the commands that read records: finds those that a user means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
 from bench.data.budgets import parse_budget, parse_gold
+from bench.data.corpus import Corpus
 from bench.exceptions import InputError, unknown
 from bench.model.hub import encoder_name
 from bench.records.folder import read_folder
+from bench.records.predictions import Decided, read_decided
 from bench.records.record import Record
 from bench.reporting.rows import MethodRow
 from bench.reporting.selection import choose_rows
 from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.composition import Composition
-from bench.runs.options import LOCAL_RESULTS, Location, Names, Seeds, as_list, parse_seeds
+from bench.runs.options import LOCAL_RESULTS, Location, Names, Options, Seeds, as_list, parse_seeds
+from bench.runs.planning import Session
 from bench.settings import Values
 
 
@@ -116,3 +119,31 @@ def choose(records: Sequence[Record], methods: Sequence[Location], settings: Val
         if ".py" in str(spec) and not Composition.parse(spec).made(row.first):
             raise InputError(f"{spec} has changed since it ran on {table.conditions.task}. Run it again.")
     return table, chosen
+
+
+def corpus_of(table: Table, task: Location, data: Location | None) -> Corpus:
+    """The data that a table's records were made on."""
+    corpus = Session().corpus(task, Options.of(data=data, sample=table.conditions.sample and data is None))
+    if corpus.fingerprint != table.conditions.fingerprint:
+        raise InputError(
+            f"These records were made on other data than {corpus.task.name} has here. Name it with --data, or run "
+            "them again."
+        )
+    if (corpus.task.schema.labels, corpus.task.schema.codes) != (table.schema.labels, table.schema.codes):
+        raise InputError(f"These records have other labels or codes than {corpus.task.name} has now. Run them again.")
+    return corpus
+
+
+def predictions_of(
+    row: MethodRow, found: Sequence[tuple[Path, Record]], corpus: Corpus
+) -> Iterator[tuple[Record, Mapping[str, Decided]]]:
+    """Each seed's, on validation and on test documents. `found` is what `load` gave."""
+    paths = {record.key: path for path, record in found}
+    for record in row.records:
+        parts = read_decided(paths[record.key], record, corpus)
+        if parts is None:
+            raise InputError(
+                f"The predictions beside {paths[record.key]} are missing: they are never published. Make them with "
+                "`bench run --force`."
+            )
+        yield record, parts

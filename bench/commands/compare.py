@@ -4,7 +4,7 @@ from typing import Unpack
 
 from bench.commands._stored import Filters, choose, load
 from bench.display.blocks import Block, Grid, Text
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError, unknown
 from bench.reporting.cells import ONE_GROUP, difference_interval, probability, signed
 from bench.reporting.sections import SAMPLE_NOTICE, heading
@@ -27,6 +27,7 @@ def verdict(a: str, b: str, difference: Estimate, metric: str) -> str:
     return f"No difference between {a} and {b} is significant ({span})."
 
 
+@keeps_warnings
 def compare(
     a: Location,
     b: Location,

@@ -12,17 +12,17 @@ from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
 from bench.data.documents import PARTS
 from bench.data.downloads import Download, fetch
-from bench.data.labellers import with_votes
+from bench.data.labellers import voters_of
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
 from bench.data.splits import TRAINS_ONLY
 from bench.data.tallies import Tally, abstentions, tallies
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
-from bench.display.console import plural, warn
+from bench.display.console import plural
 from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.model.hub import copy_into, locate
 from bench.profiles import profile_settings
@@ -31,7 +31,7 @@ from bench.runs import plugins
 from bench.runs.options import DataOptions, Location, Options, as_list
 from bench.runs.plan import TaskSpec
 from bench.runs.planning import Session
-from bench.runs.zero_shot import Describer, described, zero_shot_votes
+from bench.runs.zero_shot import described, with_described_votes
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, gold_codes
 from bench.settings import Settings, pick
@@ -59,16 +59,13 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
 
 
 def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
-    labellers, describers = corpus.task.labellers, {}
-    for name, labeller in described(labellers).items():
-        try:
-            describers[name] = Describer.of(labeller.encoder, data)
-        except InputError as error:
-            warn(f"The labeller '{name}' is left out. {error}")
-    documents = with_votes(corpus.documents, zero_shot_votes(corpus.documents, labellers, describers))
-    return tallies(corpus.task.schema, documents, labellers, described(labellers).keys() - describers, name_crowd=True)
+    labellers = corpus.task.labellers
+    documents = with_described_votes(corpus.documents, labellers, data)
+    left_out = described(labellers).keys() - voters_of(documents)
+    return tallies(corpus.task.schema, documents, labellers, left_out, name_crowd=True)
 
 
+@keeps_warnings
 def check_data(
     task: TaskSpec, *, folds: Location | None = None, overwrite: bool = False, **options: Unpack[DataOptions]
 ) -> Result:

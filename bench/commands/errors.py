@@ -7,15 +7,15 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, Unpack
 
-from bench.commands._stored import Filters, choose, load
-from bench.commands.data import load_corpus
+from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
+from bench.commands._suspects import suspects
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, Schema
 from bench.display.blocks import Block, Grid, Text
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.prediction_tables import NOT_CLINICAL
-from bench.records.predictions import read_decided
+from bench.records.record import Record
 from bench.reporting.rows import MethodRow
 from bench.reporting.sections import SAMPLE_NOTICE, heading
 from bench.runs.options import Location
@@ -55,15 +55,9 @@ def _decisions(schema: Schema, document: Document, prediction: Prediction, heads
             yield _Case(document, position, gold, frozenset(compress(schema.codes, on)))
 
 
-def _cases(row: MethodRow, paths: Mapping[str, Path], corpus: Corpus, split: str) -> _Cases:
+def _cases(row: MethodRow, found: Sequence[tuple[Path, Record]], corpus: Corpus, split: str) -> _Cases:
     cases = {}
-    for record in row.records:
-        parts = read_decided(paths[record.key], record, corpus)
-        if parts is None:
-            raise InputError(
-                f"The predictions beside {paths[record.key]} are missing: they are never published. Make them with "
-                "`bench run --force`."
-            )
+    for record, parts in predictions_of(row, found, corpus):
         for position, prediction in zip(parts[split].positions, parts[split].predictions, strict=True):
             for case in _decisions(record.task_schema, corpus.documents[position], prediction, record.trained):
                 cases[record.seed, case.document.id, case.segment] = case
@@ -128,8 +122,9 @@ def _grid(title: str, rows: Sequence[Mapping[str, Any]]) -> list[Block]:
     return [Grid(title, [name.title() for name in rows[0]], cells).without_empty_columns()] if rows else []
 
 
+@keeps_warnings
 def errors(
-    method: Location,
+    method: Location | None,
     task: Location,
     *,
     against: Location | None = None,
@@ -137,22 +132,25 @@ def errors(
     text: int = 0,
     data: Location | None = None,
     settings: Values | None = None,
+    suspect: int | None = None,
+    out: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
-    """Counts over all of a method's seeds. `text` is how many mistakes to show in full, from the local data."""
+    """Counts over all of a method's seeds. `text` is how many mistakes to show in full, from the local data.
+
+    With `suspect`, it lists so much of the gold that the method and the votes contradict, and writes a sheet to `out`.
+    """
+    if (suspect is None and out is not None) or (suspect is not None and (suspect < 1 or against or text)):
+        raise InputError("Give --suspect N, from 1, with --out for its sheet, and without --against or --text.")
     if split not in ("validation", "test"):
         raise InputError(f"--split {split}: choose validation or test.")
     found = load([task], **filters)
-    table, rows = choose([record for _, record in found], [method, *([against] if against else [])], settings or {})
-    corpus = load_corpus(task, data=data, sample=table.conditions.sample and data is None)
-    if corpus.fingerprint != table.conditions.fingerprint:
-        raise InputError(
-            f"These records were made on other data than {corpus.task.name} has here. Name it with --data."
-        )
-    if (corpus.task.schema.labels, corpus.task.schema.codes) != (table.schema.labels, table.schema.codes):
-        raise InputError(f"These records have other labels or codes than {corpus.task.name} has now. Run them again.")
-    schema, paths = table.schema, {record.key: path for path, record in found}
-    cases, *others = (_cases(row, paths, corpus, split) for row in rows)
+    methods = [method or "baseline", *([against] if against else [])]
+    table, rows = choose([record for _, record in found], methods, settings or {})
+    schema, corpus = table.schema, corpus_of(table, task, data)
+    if suspect is not None:
+        return suspects(corpus, rows[0].name, list(predictions_of(rows[0], found, corpus)), suspect, out, data)
+    cases, *others = (_cases(row, found, corpus, split) for row in rows)
     if not cases:
         raise InputError(
             f"The {split} split has no gold labels for what {rows[0].name} predicts. Try the other --split."

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from bench.commands._cohort_numbers import NO_HELD_OUT, CohortNumbers
 from bench.data.corpus import tidied, warn_of_empty
 from bench.data.documents import Document
 from bench.data.labellers import CROWD
@@ -18,30 +17,24 @@ from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural, say, warn
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
-from bench.grouping import grouped
-from bench.records.held_out import HELD_OUT, Tables, held_out_on, read_held_out
+from bench.records.held_out import HELD_OUT, Tested
 from bench.records.manifest import MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import require_whole, restore_models
 from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows, write_rows
 from bench.reporting.cells import unread_notice
-from bench.reporting.cohort import Cohorts, assumptions, screening_blocks, share_blocks
+from bench.reporting.cohort import assumptions, difference_blocks, recall_notice, screening_blocks, share_blocks
 from bench.runs import saved_models
 from bench.runs.cohort_votes import VoteTables, vote_files, warn_of_strangers, warn_of_unanswered, with_computed_votes
 from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
-from bench.scoring.metrics import Numbers
 from bench.scoring.predictions import Prediction, Probabilities, average
-from bench.scoring.questions import Question, document_gold, document_scores, questions, screening_question
+from bench.scoring.questions import Question, screening_question
 from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
 _PREVIEW_ROWS = 20
-_NO_HELD_OUT = (
-    "This model was saved in format 1, with no held-out predictions, so it can give no flags and no adjusted counts. "
-    "Save it again with `bench run --save`."
-)
 
 
 def _seed_folders(folder: Path) -> list[Path]:
@@ -70,8 +63,8 @@ def _shared_manifest(folders: Sequence[Path]) -> Manifest:
 
 def _averaged(
     folders: Sequence[Path], plugin: str | None, documents: Sequence[Document]
-) -> tuple[Numbers, list[Probabilities], list[Prediction], float]:
-    """Each seed's document scores, their mean probabilities, its decisions, and the share of the text that is unread.
+) -> tuple[list[list[Probabilities]], list[Probabilities], list[Prediction], float]:
+    """Each seed's probabilities, their mean, its decisions, and the share of the text that is unread.
 
     Seeds load in turn, and share a frozen encoder's vectors.
     """
@@ -87,30 +80,29 @@ def _averaged(
                 warn_of_unanswered(documents, saved.manifest, saved.model.arrays)
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
-    scores = np.array([document_scores(schema, own) for own in each])
-    return scores, mean, saved.decoder.decode(schema, mean), unread_share(saved.model.encoder, schema, prepared)
+    return each, mean, saved.decoder.decode(schema, mean), unread_share(saved.model.encoder, schema, prepared)
 
 
-def _held_out(folders: Sequence[Path], manifest: Manifest) -> list[Tables] | None:
+def _held_out(folders: Sequence[Path], manifest: Manifest) -> Tested | None:
     if HELD_OUT not in manifest.checksums:
         return None
     for folder in folders:
         require_whole(folder, read_manifest(folder))
-    return read_held_out(folders)
+    return Tested.read(folders)
 
 
 def _screening(
-    manifest: Manifest, tables: Sequence[Tables] | None, recall: float | None, of: str | None
+    manifest: Manifest, tables: Tested | None, recall: float | None, of: str | None
 ) -> tuple[Question, HeldOut]:
     """Refuses what cannot be promised, before anything is encoded."""
     if recall is None or of is None or not 0 < recall < 1:
         raise InputError("Give --recall, between 0 and 1, together with --of, as in --recall 0.9 --of higher.")
     if tables is None:
-        raise InputError(f"--recall: {_NO_HELD_OUT}")
+        raise InputError(f"--recall: {NO_HELD_OUT}")
     question = screening_question(manifest.task_schema, str(of))
     if question.head not in manifest.trained:
         raise InputError(f"--of {of}: {manifest.method} never trains the '{question.head}' head. Use another method.")
-    held_out = held_out_on(question, tables)
+    held_out = tables.on(question)
     if held_out.positives < positives_needed(recall):
         raise InputError(
             f"--recall {recall:g} needs {positives_needed(recall)} held-out positives of {question.name}, and this "
@@ -132,6 +124,7 @@ def _warn_of_misuse(manifest: Manifest, documents: Sequence[Document]) -> Iterat
             yield f"{manifest.method} never trains the '{head}' head: that column means nothing, and has no summary."
 
 
+@keeps_warnings
 def predict(
     model: Location,
     file: TableLike,
@@ -169,31 +162,27 @@ def predict(
     given = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
     dialect = like_training(given, manifest.columns, manifest.header_row)
     files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
-    read, values = read_cohort(path, schema, dialect, by, where or {}, voters, random_gold, files)
-    gold = document_gold(schema, read)
-    if random_gold and np.isnan(gold).all():
+    cohort = read_cohort(path, schema, dialect, by, where or {}, voters, random_gold, files)
+    if random_gold and not any(document.label or document.coded for document in cohort.documents):
         raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")
-    read = [without_gold(replace(document, label=None), schema) for document in read]
+    read = [without_gold(replace(document, label=None), schema) for document in cohort.documents]
     documents = with_computed_votes(tidied(read), manifest, folders[0])
     size = plural(len(documents), "document")
     say(f"Labelling {size}.")
     warn_of_empty(documents, str(path))
     notices = [*_warn_of_misuse(manifest, documents), NOT_CLINICAL]
-    scores, probabilities, decided, unread = _averaged(folders, None if method is None else str(method), documents)
+    each, probabilities, decided, unread = _averaged(folders, None if method is None else str(method), documents)
     if unread:
         notices.insert(0, unread_notice(unread, "this cohort"))
     rows = list(prediction_rows(schema, documents, probabilities, decided))
-    members = sorted((value, i) for i, document in enumerate(documents) for value in values[document.id])
-    hard = [Probabilities(np.arange(len(schema.labels)) == found.label, found.codes) for found in decided]  # type: ignore[arg-type]
-    by_value = {value: [i for _, i in own] for value, own in grouped(members, lambda member: member[0]).items()}
-    cohorts = Cohorts(by_value, scores, document_scores(schema, hard), gold)
-    asked = [question for question in questions(schema) if question.head in manifest.trained]
-    shares = [row for q in asked for row in cohorts.shares(q, held_out_on(q, tables) if tables else None)]
-    shares.sort(key=lambda row: row["cohort"])
-    notices[:0] = assumptions(shares) + ([] if tables else [_NO_HELD_OUT])
+    numbers = CohortNumbers(manifest, tables, cohort, each, decided)
+    numbers.warn_of_differences()
+    shares, (rates, gaps) = numbers.shares(), numbers.rates()
+    notices[:0] = [*assumptions([*shares, *rates]), *numbers.notices()]
     screening: list[dict[str, Any]] = []
     if screened and recall:
-        flags, screening = cohorts.screen(*screened, recall)
+        flags, screening = numbers.documents.screen(*screened, recall)
+        notices.insert(0, recall_notice(screening))
         flagged = {document.id: int(flag) for document, flag in zip(documents, flags, strict=True)}
         rows = [{**row, "flag": flagged[str(row["document"])]} for row in rows]
 
@@ -204,6 +193,7 @@ def predict(
     elif not summary_only:
         shown = [[f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows[:_PREVIEW_ROWS]]
         blocks.append(Grid(f"{len(shown)} of {plural(len(rows), 'row')}; --out FILE writes all", list(rows[0]), shown))
-    blocks += [*screening_blocks(screening, by), *share_blocks(shares, by)]
+    blocks += [*screening_blocks(screening, by), *share_blocks(shares, rates, by), *difference_blocks(gaps)]
     summary = {"summary": shares, "screening": screening, "notices": notices, "unread_share": unread}
+    summary |= {"rates": rates, "rate_differences": gaps}
     return Result(summary if summary_only else {"predictions": rows, **summary}, [*blocks, *map(Text, notices)])

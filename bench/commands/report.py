@@ -6,22 +6,28 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from bench.commands._stored import Filters, load
+from bench.data.task_file import OwnTask
 from bench.display import drawing, formats, latex
 from bench.display.blocks import Text
+from bench.display.console import listening, warn
 from bench.display.csv_files import csv_text
 from bench.display.marks import Mark
 from bench.display.outputs import Outputs
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings, warning_blocks
 from bench.exceptions import InputError, unknown
+from bench.grouping import grouped
 from bench.reporting.answer import answers
 from bench.reporting.budgets import make_curves
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.labellers import labellers_as_json
 from bench.reporting.overall import blocks_of, main_figure
+from bench.reporting.sections import table_warnings
 from bench.reporting.selectors import compare_selectors
+from bench.reporting.subgroups import Subgroups
 from bench.reporting.summary import summary_of
-from bench.reporting.tables import make_tables
-from bench.runs.options import Location, Names
+from bench.reporting.tables import Table, make_tables
+from bench.runs.options import Location, Names, Options, as_list
+from bench.runs.planning import Session
 
 _SUFFIXES = {"txt": "terminal", "md": "markdown", "csv": "csv", "json": "json", "tex": "latex", "html": "html"}
 _MARK = Mark("report")
@@ -61,6 +67,23 @@ def _csv(summary: Sequence[dict[str, Any]]) -> str:
     return csv_text([header, *([row.get(name) for name in header] for row in rows)])
 
 
+def _subgroups(task: Names | None, tables: Sequence[Table], column: str) -> list[Subgroups]:
+    """For the tables of the data as it is now."""
+    specs, session = as_list(task or []), Session()
+    if len(specs) != 1 or not isinstance(own := session.task(specs[0]), OwnTask):
+        raise InputError("--by reads a column of your table, so name one task.toml with --task.")
+    corpus, values = session.corpus(specs[0], Options.of()), own.values_of(column)
+    current = [table for table in tables if table.conditions.fingerprint == corpus.fingerprint]
+    if not current:
+        raise InputError(f"--by: these records were made on other data than {own.name} has now. Run them again.")
+    pairs = sorted((v, i) for i, document in enumerate(corpus.documents) for v in values.get(document.id, ["(empty)"]))
+    if len(pairs) > len(corpus.documents):
+        warn(f"'{column}' has several values in some documents. Such a document counts under each.")
+    members = {value: [i for _, i in found] for value, found in grouped(pairs, lambda pair: pair[0]).items()}
+    return [Subgroups.of(table, members) for table in current]
+
+
+@keeps_warnings
 def report(
     task: Names | None = None,
     method: Names | None = None,
@@ -68,12 +91,14 @@ def report(
     format: str | None = None,
     out: Location | None = None,
     overwrite: bool = False,
+    by: str | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
     """Reports on a folder of records.
 
     `format`, or `out`'s suffix, is terminal, markdown, csv, json, latex or html; or pdf, png or svg for a figure.
     `out` replaces only an earlier report. With `overwrite`, any other file there is kept as a .bak.
+    `by` is a column of the task's table, for scores by subgroup.
     """
     kind = (format or (Path(out).suffix[1:] if out else "terminal")).lower()
     kind = _SUFFIXES.get(kind, kind)
@@ -83,19 +108,26 @@ def report(
         raise InputError(f"A figure needs a file: add --out figure.{kind}.")
     if out is not None:
         _REPORTS.prepare(Path(out).expanduser(), overwrite)
-    tables = make_tables(record for _, record in load(task, method, **filters))
+    if by is not None and kind in ("csv", "latex", *drawing.FORMATS):
+        raise InputError(f"--by has no {kind} form. Choose terminal, markdown, html or json.")
+    with listening() as heard:
+        tables = make_tables(record for _, record in load(task, method, **filters))
     values: dict[str, Any] = {
         "summary": summary_of(tables),
         "budgets": [row for c in make_curves(tables) for row in c.as_json()],
     }
     values["labellers"] = {t.conditions.task: labellers_as_json(t.labellers) for t in tables if t.labellers}
     values["selectors"] = [one.as_json() for one in compare_selectors(tables)]
+    subgroups = [] if by is None else _subgroups(task, tables, by)
+    values["subgroups"] = [row for one in subgroups for row in one.scores]
+    values["subgroup_differences"] = [row for one in subgroups for row in one.differences]
+    values["warnings"] = list(dict.fromkeys([*heard, *(w for table in tables for w in table_warnings(table))]))
     values["answer"] = [answer.text for answer in answers(tables)]
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)
         _REPORTS.write(Path(out).expanduser(), drawing.drawn(figure, kind, _MARK.words))
         return Result(values, [Text(f"Wrote {out}. {figure.caption}")])
-    blocks = list(blocks_of(tables))
+    blocks = [*blocks_of(tables), *(b for one in subgroups for b in one.blocks(str(by))), *warning_blocks(heard)]
     if kind == "terminal" and out is None:
         return Result(values, blocks)
     text = {

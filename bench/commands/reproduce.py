@@ -8,7 +8,7 @@ from bench.commands.sweep import dry_run, failure_blocks
 from bench.data.budgets import Budget, OverBudget
 from bench.display.blocks import Block, Grid, Text
 from bench.display.console import say
-from bench.display.result import Result, joined
+from bench.display.result import Result, joined, keeps_warnings
 from bench.grouping import grouped
 from bench.paper import Experiment, Paper
 from bench.reporting.cells import count, score_interval, with_sd
@@ -145,6 +145,7 @@ def _as_json(line: _Line) -> Mapping[str, Any]:
     }
 
 
+@keeps_warnings
 def reproduce(
     paper: str, task: TaskSpec | None = None, *, seeds: Seeds = None, **options: Unpack[SweepOptions]
 ) -> Result:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from bench.commands._cards import write_cards
 from bench.data.sources import DataFolder
 from bench.display.blocks import Text
-from bench.display.console import say
-from bench.display.result import Result
+from bench.display.console import is_main_process, say
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.model_folder import prepare_target
 from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS
@@ -54,6 +55,7 @@ def _with_outputs(
     return replace(plan, job=job)
 
 
+@keeps_warnings
 def run(
     method: Methods,
     task: Tasks,
@@ -82,5 +84,7 @@ def run(
     if folders := dict.fromkeys(str(plan.job.predictions.parent) for plan in plans if plan.job.predictions):
         closing.append(f"Test predictions are in {', '.join(folders)}. {NOT_CLINICAL}")
     if save is not None:
-        closing.append(f"The models are in {save}.")
+        if is_main_process():
+            write_cards([plan.job.save for plan in plans if plan.job.save])
+        closing.append(f"The models are in {save}, each with a model card.")
     return result_of(records, map(Text, closing))

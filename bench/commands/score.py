@@ -20,18 +20,22 @@ from bench.data.tables.votes import VoteCells
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.csv_files import as_text
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.grouping import grouped
 from bench.records.prediction_tables import probability_columns
 from bench.reporting import sections
 from bench.reporting.cells import ONE_GROUP, score_interval
+from bench.reporting.classes import classes_as_json
 from bench.runs.options import DataOptions
 from bench.runs.plan import TaskSpec
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction, Probabilities, gold_labels
 from bench.scoring.reliability import Bins, assess
 from bench.scoring.summary import Summary, TestedRun
+
+_ROUNDING = 0.006
+"""Of a probability that is written with two decimals."""
 
 
 @dataclass
@@ -133,16 +137,23 @@ def _prediction(schema: Schema, document: Document, answer: _Answer | None) -> P
     return Prediction(schema.labels.index(answer.label) if answer and answer.label else None, codes)
 
 
-def _probabilities(schema: Schema, document: Document, answer: _Answer) -> Probabilities:
+def _probabilities(schema: Schema, document: Document, answer: _Answer) -> tuple[Document, Probabilities]:
+    """An abstention may leave its probabilities empty. The document then comes back without that gold."""
+    labels, codes = probability_columns(schema)
+
     def read(row: Row | None, columns: Sequence[str]) -> list[float]:
         values = [row.real(column) if row else 0.0 for column in columns]
         if row and not all(0 <= value <= 1 for value in values):
             raise row.error("a probability is not between 0 and 1.")
         return values
 
-    labels, codes = probability_columns(schema)
+    silent = answer.label is None and not any(answer.first[column] for column in labels)
+    of_labels = read(None if silent else answer.first, labels)
+    if not silent and abs(sum(of_labels) - 1) > _ROUNDING * len(labels):
+        raise answer.first.error(f"the labels' probabilities add up to {sum(of_labels):.3g}. They must add up to 1.")
     rows = [read(answer.rows.get(position), codes) for position in schema.coded_positions(document)]
-    return Probabilities(np.array(read(answer.first, labels)), np.array(rows).reshape(len(rows), len(codes)))
+    found = Probabilities(np.array(of_labels), np.array(rows).reshape(len(rows), len(codes)))
+    return replace(document, label=None) if silent else document, found
 
 
 def _assessed(
@@ -150,11 +161,14 @@ def _assessed(
 ) -> tuple[dict[str, float], dict[str, Bins]]:
     """The metrics of probabilities, where the files have a column for each."""
     own = [(document, answers[document.id]) for document in documents if document.id in answers]
-    if any(answer.label is None for _, answer in own if schema.labels):
+    if not own or not all(
+        column in answer.first for _, answer in own for column in chain(*probability_columns(schema))
+    ):
         return {}, {}
-    if not all(column in answer.first for _, answer in own for column in chain(*probability_columns(schema))):
-        return {}, {}
-    return assess(schema, [document for document, _ in own], [_probabilities(schema, *pair) for pair in own])
+    scored, probabilities = zip(*(_probabilities(schema, *pair) for pair in own), strict=True)
+    if any(before.label != after.label for (before, _), after in zip(own, scored, strict=True)):
+        warn("Some abstentions have no probabilities, so the scores of probabilities leave those documents out.")
+    return assess(schema, scored, probabilities)
 
 
 def _scored(
@@ -187,6 +201,7 @@ def _scored(
         )
 
 
+@keeps_warnings
 def score(
     task: TaskSpec,
     file: TableLike | Sequence[TableLike],
@@ -239,6 +254,7 @@ def score(
         "coverage": coverage,
         "low": estimate.bounds(0.0, 1.0)[0],
         "high": estimate.bounds(0.0, 1.0)[1],
+        **classes_as_json(summary.by_code),
         "confusion": summary.confusion,
         "violations": summary.violations,
         "rule_violations": summary.rule_violations,

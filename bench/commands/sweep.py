@@ -8,7 +8,7 @@ from typing import Unpack
 from bench.data.budgets import Budget
 from bench.display.blocks import Block, Bullets, Grid, Text
 from bench.display.console import plural
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.record import Record
 from bench.reporting.overall import result_of
@@ -59,6 +59,7 @@ def _variants(options: Options, grid: Mapping[str, Sequence[Value]]) -> Iterator
         yield with_settings(options, **settings).with_budget(Budget.parse(**budget))
 
 
+@keeps_warnings
 def sweep(
     method: Methods,
     task: Tasks,

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Unpack
 
 from bench.commands.sweep import launched
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.runs.jobs import Methods, Tasks, make_jobs, method_specs
 from bench.runs.launch.options import MAX_RUNS, Launch, SweepOptions
 from bench.runs.options import DEFAULT_TRIALS, Seeds
 
 
+@keeps_warnings
 def tune(
     method: Methods, task: Tasks, *, seeds: Seeds = None, trials: int = DEFAULT_TRIALS, **options: Unpack[SweepOptions]
 ) -> Result:

@@ -10,7 +10,7 @@ from typing import Any
 
 from bench.data.documents import PARTS, Document, Vote, fingerprint
 from bench.data.experts import by_expert, without_experts
-from bench.data.gold_copies import warn_of_gold_copies
+from bench.data.gold_copies import gold_copy_warnings
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
@@ -212,8 +212,11 @@ class Corpus:
         silent = [name for name, own in self.task.labellers.items() if name not in heard and not own.descriptions]
         if silent and not self.sample:
             warn(f"{self.task.name}: no document has a vote of {', '.join(silent)}.")
+        self.gold_copies: list[str] = []
         if voting and not self.sample and self.task.source is None:
-            warn_of_gold_copies(self.task.name, self.task.schema, self._as_read, self.task.labellers)
+            self.gold_copies += gold_copy_warnings(self.task.name, self.task.schema, self._as_read, self.task.labellers)
+        for message in self.gold_copies:
+            warn(message)
 
     def require_gold(self) -> None:
         """Enough to validate and to test on."""

@@ -74,6 +74,8 @@ class Document:
     """Where a task's sheets have fixed the rotating folds. −1 only trains."""
     batched: bool = False
     """Whether it stands in one of those sheets, filled or not."""
+    corrected: int = 0
+    """How much of its gold a sheet of corrections has changed: its label, or so many segments."""
 
     @cached_property
     def coded(self) -> bool:
@@ -163,7 +165,7 @@ def fingerprint(documents: Iterable[Document]) -> str:
                 document.split,
                 [(s.title, s.text, s.role, None if s.codes is None else sorted(s.codes)) for s in document.segments],
                 *([dict(document.votes)] if document.votes else []),
-                *([document.fold] if document.batched else []),
+                *([document.fold] if document.batched or document.corrected else []),
             )
             for document in documents
         ]

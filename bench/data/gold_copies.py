@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from bench.data.documents import Document, Schema, Vote
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, owner_of
-from bench.display.console import warn
 
 _FEWEST, _MANY = 10, 50
 """A copy is right on all of the few gold units that there are, or on nearly all of many."""
@@ -34,15 +33,15 @@ def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, Co
     return ((voter, own) for voter, own in pairs.items() if _is_copy(own, golds))
 
 
-def warn_of_gold_copies(
+def gold_copy_warnings(
     name: str, schema: Schema, documents: Sequence[Document], labellers: Mapping[str, Labeller]
-) -> None:
+) -> Iterator[str]:
     """`documents` have the votes that were read, and none that were computed from the text."""
     found = {owner_of(voter, labellers): own for head in Head.of(schema) for voter, own in _copies(head, documents)}
     for owner, pairs in found.items():
         who = "a member of the crowd" if owner == CROWD else f"the labeller '{owner}'"
         right = sum(count for (vote, gold), count in pairs.items() if vote == gold)
-        warn(
+        yield (
             f"{name}: {who} agrees with the gold in {right:,} of {pairs.total():,} votes. If those are a copy of the "
             "gold, or the gold was made from them, remove them: methods that read votes will score too high."
         )

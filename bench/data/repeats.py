@@ -1,11 +1,11 @@
 """Texts that stand in several documents. In several splits, they let a model score by memory."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bench.data.corpus import Corpus
 from bench.data.text import matching_key
-from bench.display.console import plural, warn
+from bench.display.console import plural
 
 LONG_TEXT = 40
 """Letters and digits. Shorter texts, such as "okay", repeat by nature."""
@@ -22,10 +22,10 @@ def repeated_texts(corpus: Corpus) -> dict[str, int]:
     return {"across_documents": len(shared), "across_splits": sum(len({places[p] for p in s}) > 1 for s in shared)}
 
 
-def warn_of_leaks(corpus: Corpus) -> None:
+def leak_warnings(corpus: Corpus) -> Iterator[str]:
     """A synthetic sample has few sentences, and repeats them by design."""
     if not corpus.sample and (count := repeated_texts(corpus)["across_splits"]):
-        warn(
+        yield (
             f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits or folds, which can raise "
             "scores. Remove the copies, or give them one `group`."
         )

@@ -14,10 +14,11 @@ from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
 from bench.data.sources import DataFolder
+from bench.data.tables.corrections import with_corrections
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.gold_files import with_gold_files
 from bench.data.tables.rows import write_table
-from bench.data.tables.segments import COLUMNS, read_documents, read_pool
+from bench.data.tables.segments import COLUMNS, read_documents, read_pool, read_values
 from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
 from bench.data.task import Task
 from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry
@@ -39,6 +40,7 @@ class _TaskFile(BaseModel):
     coded_role: str | None = None
     labels_file: str | None = None
     gold_files: list[str] | str | None = None
+    corrections_file: list[str] | str = []
     codebook: dict[str, str] = {}
     votes_file: VotesEntry | None = None
     labellers: dict[str, LabellerEntry] = {}
@@ -246,11 +248,20 @@ class OwnTask(Task):
         if file.gold_files:
             sheets = [self._path(name) for name in _listed(file.gold_files)]
             documents = with_gold_files(documents, sheets, self.schema, self.sheet_columns)
+        if file.corrections_file:
+            sheets = [self._path(name) for name in _listed(file.corrections_file)]
+            documents = with_corrections(documents, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
         for name, own in voters.items():
             if own.file:
                 documents = join_votes(documents, self._path(own.file), self.schema, self.dialect, voters, name)
         return documents
+
+    def values_of(self, column: str) -> dict[str, set[str]]:
+        """Document id → its values in one more column of the table, or of `labels_file`."""
+        tables = [self._path(name) for name in _listed(self._file.file)]
+        labels = self._path(self._file.labels_file) if self._file.labels_file else None
+        return read_values(tables, labels, column, self.dialect)
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
         return data.sample or self._path(self._file.pools[name]).is_file()

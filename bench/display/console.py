@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from rich.console import Console
@@ -32,7 +33,24 @@ def say(message: str, style: str = "", every_process: bool = False) -> None:
         _console().print("\n".join(map(printable, message.split("\n"))), style=style)
 
 
+_heard: ContextVar[tuple[list[str], ...]] = ContextVar("heard", default=())
+
+
+@contextmanager
+def listening() -> Iterator[list[str]]:
+    """Yields the warnings that are given meanwhile."""
+    heard: list[str] = []
+    before = _heard.set((*_heard.get(), heard))
+    try:
+        yield heard
+    finally:
+        _heard.reset(before)
+
+
 def warn(message: str) -> None:
+    for heard in _heard.get():
+        if message not in heard:
+            heard.append(message)
     say(f"Warning: {message}", style="yellow")
 
 

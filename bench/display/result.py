@@ -1,11 +1,15 @@
 """What every job returns."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
 
 from bench.display import formats
-from bench.display.blocks import Block
+from bench.display.blocks import Block, Text
+from bench.display.console import listening
+
+_P = ParamSpec("_P")
 
 
 class Result(dict[str, Any]):
@@ -24,6 +28,24 @@ class Result(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         return formats.html_fragment(self._blocks)
+
+
+def keeps_warnings(command: Callable[_P, Result]) -> Callable[_P, Result]:
+    """Its result has them under `warnings`, and ends with those that it does not show already."""
+
+    @wraps(command)
+    def kept(*arguments: _P.args, **keywords: _P.kwargs) -> Result:
+        with listening() as heard:
+            result = command(*arguments, **keywords)
+        result["warnings"] = list(dict.fromkeys([*result.get("warnings", ()), *heard]))
+        result._blocks += [block for block in warning_blocks(heard) if block not in result._blocks]
+        return result
+
+    return kept
+
+
+def warning_blocks(messages: Iterable[str]) -> list[Text]:
+    return [Text(f"Warning: {message}", "Warning:") for message in messages]
 
 
 def for_stdout(result: Result, **terminal: Any) -> str | bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.data.documents import Document
+from bench.data.documents import Document, Segment
 from bench.data.heads import Head
 from bench.display.csv_files import csv_text
 from bench.exceptions import InputError
@@ -15,7 +15,13 @@ from bench.exceptions import InputError
 _MOST_CHARACTERS = 32_000
 """Excel's limit for a cell is a little more."""
 _TEXT_WIDTH = 90
+_WIDTHS = {"text": _TEXT_WIDTH, "document": 16, "turn before": 50, "gold so far": 30}
 _SHEET, _CODEBOOK = "Batch", "Codebook"
+
+
+def _text(segments: Sequence[Segment]) -> str:
+    text = "\n".join(f"{segment.title}\n{segment.text}".strip() for segment in segments)
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} [cut here: a cell holds no more]"
 
 
 @dataclass(frozen=True)
@@ -35,14 +41,11 @@ class Sheet:
         for number, (document, fold) in enumerate(zip(documents, folds, strict=True)):
             asked = [span.start or 0 for span in self.head.spans(document)]
             for i, segment in enumerate(document.segments):
-                text = f"{segment.title}\n{segment.text}".strip()
-                if len(text) > _MOST_CHARACTERS:
-                    text = f"{text[:_MOST_CHARACTERS]} [cut here: a cell holds no more]"
                 cells = {
                     "document": document.id,
                     "segment": i,
                     "role": segment.role,
-                    "text": text,
+                    "text": _text([segment]),
                     self.head.name: None,
                 }
                 rows.append({**cells, "fold": "train" if fold is None else fold, "number": number, "asked": i in asked})
@@ -50,7 +53,10 @@ class Sheet:
 
     def content(self, path: Path, documents: Sequence[Document], folds: Sequence[int | None]) -> str | bytes:
         """A fold of None only trains."""
-        header, rows = [self.names.get(name, name) for name in self._columns], self._rows(documents, folds)
+        return self._saved(path, self._rows(documents, folds))
+
+    def _saved(self, path: Path, rows: Sequence[Mapping[str, Any]]) -> str | bytes:
+        header = [self.names.get(name, name) for name in self._columns]
         if path.suffix.lower() == ".csv":
             return "\ufeff" + csv_text([header, *([row[name] for name in self._columns] for row in rows)])
         import openpyxl
@@ -68,7 +74,7 @@ class Sheet:
         columns, one = self._columns, self.head.exclusive
         sheet.title = _SHEET
         _write(sheet, header, [[row[name] for name in columns] for row in rows])
-        _widen(sheet, [{"text": _TEXT_WIDTH, self.head.name: 30, "document": 16}.get(name, 11) for name in columns])
+        _widen(sheet, [{**_WIDTHS, self.head.name: 30}.get(name, 11) for name in columns])
         # Several codes are typed with semicolons, so there the list only suggests.
         allowed = f"{_CODEBOOK}!$A$2:$A${len(self.head.outputs) + 1}"
         choices = DataValidation("list", allowed, allow_blank=True, showErrorMessage=one, showInputMessage=True)
@@ -92,6 +98,31 @@ class Sheet:
             rows.append(["none", "No code applies. An empty cell means that the turn has not been coded yet."])
         _write(sheet, ["Allowed answer", "Meaning"], rows)
         _widen(sheet, [30, _TEXT_WIDTH])
+
+
+class Recheck(Sheet):
+    """Gold to check again, a row for each document or segment. It shows no model's guess."""
+
+    @property
+    def _columns(self) -> list[str]:
+        place = [] if self.head.exclusive else ["segment", "turn before"]
+        return ["document", *place, "text", "gold so far", self.head.name]
+
+    def of_units(self, path: Path, units: Sequence[tuple[Document, int | None]]) -> str | bytes:
+        rows = []
+        for document, position in units:
+            cells: dict[str, Any] = {"text": _text(document.segments), "gold so far": document.label}
+            if position is not None:
+                segment, before = document.segments[position], document.segments[:position][-1:]
+                gold = ";".join(code for code in self.head.classes if code in (segment.codes or ())) or "none"
+                cells = {
+                    "segment": position,
+                    "turn before": _text(before),
+                    "text": _text([segment]),
+                    "gold so far": gold,
+                }
+            rows.append({"document": document.id, **cells, self.head.name: None, "number": 0, "asked": True})
+        return self._saved(path, rows)
 
 
 def _write(sheet: Any, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

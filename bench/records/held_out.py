@@ -1,6 +1,10 @@
-"""A saved model's held-out predictions: its test documents' probabilities and gold, with no text or id."""
+"""A saved model's held-out predictions: its test units' probabilities, decisions and gold, with no text or id.
+
+Format 2 has only the documents' `positions`, `scores` and `gold`.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,34 +12,86 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from bench.data.documents import Document, Schema
+from bench.data.corpus import Corpus
+from bench.records.predictions import Decided
+from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.decisions import HeldOut
-from bench.scoring.predictions import Probabilities
-from bench.scoring.questions import Question, document_gold, document_scores
+from bench.scoring.questions import Question, document_decisions, document_gold, document_scores, segment_gold
+from bench.scoring.reliability import calibration_error
 
 HELD_OUT = "held_out.safetensors"
 Tables = Mapping[str, NDArray[Any]]
 
 
-def held_out_tables(
-    schema: Schema, documents: Sequence[Document], positions: Sequence[int], probabilities: Sequence[Probabilities]
-) -> Tables:
-    """`positions` tell which documents several seeds share."""
-    scores, gold = document_scores(schema, probabilities), document_gold(schema, documents)
-    return {"positions": np.array(positions), "scores": scores.astype(np.float32), "gold": gold.astype(np.float16)}
+def held_out_tables(corpus: Corpus, test: Decided) -> Tables:
+    """`positions` tell which documents several seeds share. Of the segments, it keeps the annotated ones."""
+    schema, documents = corpus.task.schema, [corpus.documents[position] for position in test.positions]
+    tables = {
+        "positions": np.array(test.positions),
+        "groups": np.array([corpus.places[document.id][1] for document in documents]),
+        "words": np.array([document.words for document in documents]),
+        "scores": document_scores(schema, test.probabilities).astype(np.float32),
+        "decided": document_decisions(schema, test.predictions).astype(np.float16),
+        "gold": document_gold(schema, documents).astype(np.float16),
+    }
+    if schema.codes:
+        gold, sizes = segment_gold(schema, documents), [len(own.codes) for own in test.predictions]
+        of_segments: Tables = {
+            "documents": np.repeat(np.arange(len(documents)), sizes),
+            "scores": np.concatenate([own.codes[:, :-1] for own in test.probabilities]).astype(np.float32),
+            "decided": np.concatenate([own.codes[:, :-1] for own in test.predictions]),
+            "gold": gold > 0,
+        }
+        tables |= {f"segment_{name}": own[~np.isnan(gold[:, 0])] for name, own in of_segments.items()}
+    return tables
 
 
 def write_held_out(folder: Path, tables: Tables) -> None:
-    save_file(dict(tables), folder / HELD_OUT)
+    save_file({name: np.ascontiguousarray(table) for name, table in tables.items()}, folder / HELD_OUT)
 
 
-def read_held_out(folders: Sequence[Path]) -> list[Tables]:
-    return [load_file(folder / HELD_OUT) for folder in folders]
+@dataclass(frozen=True)
+class Tested:
+    """The held-out predictions of one or more seeds."""
 
+    each: Sequence[Tables]
 
-def held_out_on(question: Question, each: Sequence[Tables]) -> HeldOut:
-    seeds = np.repeat(np.arange(len(each)), [len(own["positions"]) for own in each])
-    positions, scores, gold = (np.concatenate([own[name] for own in each]) for name in ("positions", "scores", "gold"))
-    scores, gold = (question.of(table.astype(np.float64)) for table in (scores, gold))
-    known = ~np.isnan(gold)
-    return HeldOut(seeds[known], scores[known], gold[known] > 0, 1 / np.bincount(positions)[positions[known]])
+    @classmethod
+    def read(cls, folders: Sequence[Path]) -> "Tested":
+        return cls([load_file(folder / HELD_OUT) for folder in folders])
+
+    @property
+    def complete(self) -> bool:
+        return all("groups" in own for own in self.each)
+
+    def joined(self, name: str) -> NDArray[Any]:
+        return np.concatenate([own[name] for own in self.each])
+
+    def _column(self, name: str, question: Question) -> NDArray[Any]:
+        return question.of(self.joined(f"segment_{name}" if question.of_segments else name)).astype(np.float64)
+
+    def on(self, question: Question) -> HeldOut:
+        sizes, positions = [len(own["positions"]) for own in self.each], self.joined("positions")
+        gold, rows = self._column("gold", question), np.arange(len(positions))
+        if question.of_segments:
+            starts = zip(np.cumsum([0, *sizes]), self.each, strict=False)
+            rows = np.concatenate([start + own["segment_documents"] for start, own in starts])
+        rows, known = rows[~np.isnan(gold)], ~np.isnan(gold)
+        return HeldOut(
+            np.repeat(np.arange(len(sizes)), sizes)[rows],
+            self._column("scores", question)[known],
+            gold[known] > 0,
+            1 / np.bincount(positions)[positions[rows]],
+            (self.joined("groups") if self.complete else positions)[rows],
+        )
+
+    def scores(self, questions: Sequence[Question]) -> dict[str, ClassScores]:
+        """Of those that have some gold."""
+        found = {}
+        for question in questions:
+            own, known = self.on(question), ~np.isnan(self._column("gold", question))
+            if len(own.gold):
+                said, error = self._column("decided", question)[known] > 0, calibration_error(own.scores, own.gold)
+                hits, alarms, misses = own.weights * np.array([said & own.gold, said & ~own.gold, ~said & own.gold])
+                found[question.name] = class_scores(hits, alarms, misses, own.groups, error)
+        return found

@@ -54,6 +54,8 @@ class Manifest(BaseModel):
     columns: dict[str, list[str]] = {}
     """Our name → those in the task's table, for the columns that a cohort has too."""
     header_row: int = 1
+    counts: dict[str, int] = {}
+    """Of the task's data, for the model card."""
     plug_ins: list[str] = []
     """Those of these methods that are not built in. Formats 1 and 2 do not say."""
     sources: dict[str, str]

@@ -16,6 +16,7 @@ from bench.storage import file_digest, lock, make_folder, recover, stepped_aside
 
 WEIGHTS = "weights.safetensors"
 ENCODER = "encoder"
+CARD = "MODEL_CARD.md"
 _OURS = (MANIFEST, WEIGHTS, ENCODER, HELD_OUT)
 
 

@@ -68,6 +68,9 @@ class Record(Stored):
     validation: dict[str, float]
     trained: list[str]
     notes: dict[str, float]
+    warnings: list[str] = []
+    corrected_test_gold: int = 0
+    """The tested labels, or segments' codes, that a `corrections_file` has changed."""
     gold_documents: int
     gold_total: int | None = None
     refit: bool = False

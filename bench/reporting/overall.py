@@ -105,6 +105,7 @@ def result_of(records: Sequence[Record], closing: Iterable[Block] = (), by_class
         "summary": summary_of(tables),
         "answer": [answer.text for answer in answers(tables)],
         "selectors": [one.as_json() for one in compare_selectors(tables)],
+        "warnings": [message for table in tables for message in sections.table_warnings(table)],
         **more,
     }
     return Result(values, [*blocks_of(tables, by_class), *closing])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural
+from bench.display.result import warning_blocks
 from bench.grouping import grouped
 from bench.reporting.cells import (
     ONE_GROUP,
@@ -17,6 +18,7 @@ from bench.reporting.cells import (
     unread_notice,
     with_sd,
 )
+from bench.reporting.classes import classes_grid, untrusted_notices
 from bench.reporting.rows import Difference, MethodRow
 from bench.reporting.tables import Table
 from bench.scoring.summary import Summary
@@ -145,12 +147,25 @@ def ranking(table: Table) -> Iterator[Block]:
     yield ranking_grid(table)
     yield from _about_the_data(table)
     yield from caveats(table)
+    for row in table.best[:1]:
+        yield from map(Text, untrusted_notices(row.name, row.summary.by_code))
+
+
+def table_warnings(table: Table) -> list[str]:
+    found = [message for row in table.rows for record in row.records for message in record.warnings]
+    if changed := max(sum({r.fold: r.corrected_test_gold for r in row.records}.values()) for row in table.rows):
+        found.append(
+            f"Corrections changed {plural(changed, 'tested segment' if table.schema.codes else 'tested label')}. "
+            "Checking only what a model disputes flatters that model, and those like it."
+        )
+    return list(dict.fromkeys(found))
 
 
 def caveats(table: Table) -> Iterator[Text]:
     rows = table.rows
     if table.conditions.sample:
         yield Text(SAMPLE_NOTICE)
+    yield from warning_blocks(table_warnings(table))
     if len({row.first.code_votes for row in rows} - {None}) > 1:
         yield Text("The votes on codes have changed between the runs of these rows. Run the older ones again.")
     if any(row.estimate is None for row in rows):
@@ -229,10 +244,12 @@ def by_class(name: str, summary: Summary) -> Iterator[Block]:
             [(label, *scores(label), *map(str, line)) for label, line in zip(schema.labels, confusion, strict=True)],
         )
         return
+    yield classes_grid(f"{name}: by code", "Code", summary.by_code)
+    yield from map(Text, untrusted_notices(name, summary.by_code))
     yield Grid(
-        f"{name}: by code, with each confusion matrix summed over seeds",
-        ("Code", *header, "True off", "False on", "False off", "True on"),
-        [(code, *scores(code), *(str(n) for line in confusion[code] for n in line)) for code in schema.outputs],
+        f"{name}: each code's confusion matrix, summed over seeds",
+        ("Code", "True off", "False on", "False off", "True on"),
+        [(code, *(str(n) for line in confusion[code] for n in line)) for code in schema.outputs],
     )
     if "document_f1" in summary.metrics:
         lines = [(label, *map(str, line)) for label, line in zip(schema.labels, confusion["label"], strict=True)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from bench.reporting.classes import classes_as_json
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 
@@ -31,6 +32,7 @@ def _row_as_json(table: Table, row: MethodRow) -> dict[str, Any]:
         "trained": row.first.trained,
         "notes": row.notes,
         "metrics": {name: asdict(spread) for name, spread in summary.metrics.items()},
+        **classes_as_json(summary.by_code if row.trained_for("micro_f1") else {}),
         "confusion": summary.confusion,
         "violations": summary.violations,
         "rule_violations": summary.rule_violations,

@@ -83,6 +83,11 @@ def warn_of_unanswered(documents: Sequence[Document], manifest: Manifest, arrays
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
         if asked and (missing := unanswered(units, labellers, [*labellers, CROWD])):
+            if missing == len(units):
+                raise InputError(
+                    f"No {head.unit} of the cohort has a vote of the labellers that {manifest.method} reads. Fill in "
+                    "their votes, or use a model that reads only text."
+                )
             warn(
                 f"{missing:,} of {plural(len(units), head.unit)} have no vote of the labellers that {manifest.method} "
                 "reads. They are predicted without one, and count in every share."

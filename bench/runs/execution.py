@@ -18,6 +18,7 @@ from bench.records.predictions import read_decided, write_decided
 from bench.records.record import FORMAT, EncoderUsed, Record, Tuning, read_record, trained_heads
 from bench.records.versions import NewerFormat
 from bench.runs import saved_models
+from bench.runs.cautions import run_warnings
 from bench.runs.failures import failures_explained
 from bench.runs.fits import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.plan import PROTOCOL, Plan
@@ -120,6 +121,8 @@ def _run(plan: Plan) -> Record:
             if isinstance(fitted.model, Replacement)
             else trained_heads(task.schema, history.curve),
             notes=dict(fitted.notes),
+            warnings=[*plan.corpus.gold_copies * plan.composition.reads_votes, *run_warnings([plan])],
+            corrected_test_gold=sum(document.corrected for document in split.test),
             gold_documents=len(split.train),
             gold_total=len(split.train) + sum(map(task.schema.is_gold, split.validation)),
             refit=fitted.refit,
@@ -162,9 +165,7 @@ def _run(plan: Plan) -> Record:
             documents=TestDocuments.of(task.schema, *plan.tested, scores.outcomes),
         )
         if job.save is not None:
-            held_out = held_out_tables(
-                task.schema, split.test, decided["test"].positions, decided["test"].probabilities
-            )
+            held_out = held_out_tables(plan.corpus, decided["test"])
             saved_models.save(job.save, fitted.model, chosen, record, held_out)
         record = record.model_copy(update={"predictions_checksum": write_decided(plan.path, plan.key, decided)})
         record.write(plan.path)

@@ -7,9 +7,6 @@ from functools import cache
 
 from bench.data.budgets import OverBudget
 from bench.data.corpus import Corpus
-from bench.data.heads import Head
-from bench.data.labellers import unanswered
-from bench.data.repeats import warn_of_leaks
 from bench.data.sources import DataFolder
 from bench.data.task import Task
 from bench.data.task_file import OwnTask
@@ -18,6 +15,7 @@ from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
 from bench.profiles import profile_settings
 from bench.runs import plugins
+from bench.runs.cautions import run_warnings
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.fitness import unmet_by_data, unmet_by_task
 from bench.runs.materials import Materials
@@ -182,10 +180,8 @@ class Session:
                 raise refusal
         for reason in unfit.values():
             say(f"Skipped: {reason}")
-        _warn_of_unseen_labels(plans)
-        _warn_of_unanswered(plans)
-        for corpus in dict.fromkeys(plan.corpus for plan in plans):
-            warn_of_leaks(corpus)
+        for message in run_warnings(plans):
+            warn(message)
         return distinct(plans)
 
     def check_names(self, jobs: Sequence[Job]) -> None:
@@ -225,30 +221,3 @@ def distinct(plans: Iterable[Plan]) -> list[Plan]:
     found = {plan.path: plan for plan in plans}.values()
     several = len({plan.encoder_name for plan in found}) > 1
     return [replace(plan, names_encoder=several) for plan in found]
-
-
-def _warn_of_unseen_labels(plans: Sequence[Plan]) -> None:
-    """A small budget can miss a rare label altogether."""
-    unseen: dict[str, set[str]] = {}
-    for plan in {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}.values():
-        split = plan.split()
-        if seen := {document.label for document in (*split.train, *split.uncoded) if document.label}:
-            unseen.setdefault(plan.task.name, set()).update(set(plan.task.schema.labels) - seen)
-    for task, labels in unseen.items():
-        if labels:
-            warn(
-                f"{task}: some runs have no gold training document with the label {', '.join(sorted(labels))}. Gold "
-                "alone cannot teach it, and its F1 of 0 lowers macro_f1. Raise the budget, or merge labels."
-            )
-
-
-def _warn_of_unanswered(plans: Sequence[Plan]) -> None:
-    """Labellers that were asked about the training documents, and hardly about the test's."""
-    reading = (plan for plan in plans if any(method.needs.test_votes for method in plan.resolved.methods))
-    for plan in {(plan.corpus, *plan.labellers): plan for plan in reading}.values():
-        split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
-        for head in Head.of(plan.task.schema):
-            training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
-            missing = unanswered(test, *labellers)
-            if missing > len(test) / 2 and unanswered(training, *labellers) < len(training):
-                warn(f"{plan.title}: {missing:,} of {len(test):,} test {head.unit}s have no vote, and are scored too.")

@@ -93,6 +93,18 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     return {"columns": columns, "header_row": task.dialect.header_row, **crowd}
 
 
+def _counts(plan: Plan, record: Record) -> dict[str, int]:
+    documents = plan.corpus.documents
+    return {
+        "documents in the task": len(documents),
+        "segments": sum(len(document.segments) for document in documents),
+        "groups": len({group for _, group in plan.corpus.places.values()}),
+        "documents with gold": sum(map(plan.task.schema.is_gold, documents)),
+        "gold documents that a seed trains or validates on": record.gold_total or 0,
+        "labellers that it learns from": len(plan.labellers),
+    }
+
+
 def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
     resolved = plan.resolved
     follows = model.method.label_model.name if isinstance(model, Replacement) and model.method.follows else None
@@ -131,6 +143,7 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             readings={name: plan.describers[name].reading for name in described(labellers)},
             crowd=CROWD in _voters(plan),
             **_table_of(plan),
+            counts=_counts(plan, record),
             plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
             sources={method.name: source_digest(method) for method in called},
             experiment=digest(

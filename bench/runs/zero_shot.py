@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.documents import Document, Segment
-from bench.data.labellers import Labeller
+from bench.data.labellers import Labeller, with_votes
 from bench.data.rule_votes import whole_text
 from bench.data.sources import DataFolder
+from bench.display.console import warn
+from bench.exceptions import InputError
 from bench.model.files import EncoderFiles
 from bench.model.hub import locate
 from bench.model.sentence_models import Reading, reading_of
@@ -55,3 +57,16 @@ def zero_shot_votes(
         nearest = (own @ anchors.T / np.linalg.norm(anchors, axis=1)).argmax(1)
         votes[name] = [labels[i] if text else None for i, text in zip(nearest, texts, strict=True)]
     return votes
+
+
+def with_described_votes(
+    documents: Sequence[Document], labellers: Mapping[str, Labeller], data: DataFolder
+) -> list[Document]:
+    """Outside a run. A labeller whose encoder cannot be had is left out, with a warning."""
+    describers = {}
+    for name, labeller in described(labellers).items():
+        try:
+            describers[name] = Describer.of(labeller.encoder, data)
+        except InputError as error:
+            warn(f"The labeller '{name}' is left out. {error}")
+    return with_votes(documents, zero_shot_votes(documents, labellers, describers))

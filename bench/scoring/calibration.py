@@ -19,8 +19,8 @@ from bench.scoring.predictions import Probabilities, code_pairs, gold_labels
 _PRIOR_SD = {"temperature": 0.7, "shared": 0.5, "own": 0.3}
 _MANY_DOCUMENTS = 200
 """From this many validation documents, each label may have an offset of its own."""
-_MANY_POSITIVES = 30
-"""From this many validation positives, a code may have a threshold of its own, where the metric counts codes apart."""
+_OWN_DOUBT = 1
+"""Where the metric counts codes apart, one with n positives goes n / (n + this) from the shared threshold."""
 _DOUBT = 5
 """A threshold that rests on n documents or positives goes n / (n + this) of the way from doing nothing."""
 _LEAST = 1e-7
@@ -132,11 +132,11 @@ def _for_labels(schema: Schema, logits: Numbers, gold: Counts, trained_on: Count
     return Scaling(scale, tuple(bias.tolist()), tuple(offsets.tolist()))
 
 
-def _code_offset(chances: Numbers, positives: int) -> float:
+def _code_offset(chances: Numbers) -> float:
     """The F1 of calibrated probabilities is highest at a threshold of half that F1."""
     descending = np.sort(chances, axis=None)[::-1]
     best = (2 * descending.cumsum() / (np.arange(len(descending)) + 1 + descending.sum())).max()
-    return float(-logit(max(best / 2, 0.01)) * positives / (positives + _DOUBT))
+    return float(-logit(max(best / 2, 0.01)))
 
 
 def _for_codes(schema: Schema, logits: Numbers, gold: NDArray[np.bool_], full: bool) -> Scaling:
@@ -150,9 +150,9 @@ def _for_codes(schema: Schema, logits: Numbers, gold: NDArray[np.bool_], full: b
         return Scaling(_fitted(logits, np.zeros(size), np.zeros((0, size)), [], cost)[0])
     scale, bias = _fitted(logits, np.full(size, logits.mean()), np.ones((1, size)), [_PRIOR_SD["shared"]], cost)
     chances, positives = expit(scale * logits + bias), gold.sum(0).tolist()
-    shared, apart = _code_offset(chances, sum(positives)), "micro" not in schema.metric
+    shared, apart = _code_offset(chances) * sum(positives) / (sum(positives) + _DOUBT), "micro" not in schema.metric
     own = [
-        _code_offset(chances[:, i], n) if apart and n >= _MANY_POSITIVES else shared for i, n in enumerate(positives)
+        shared + apart * n / (n + _OWN_DOUBT) * (_code_offset(chances[:, i]) - shared) for i, n in enumerate(positives)
     ]
     return Scaling(scale, (*bias.tolist(), -float(bias[0])), (*own, -shared))
 

@@ -1,43 +1,77 @@
-"""Decisions that allow for a model's errors: whom to flag for a given recall, and a cohort's share of positives."""
+"""Decisions that allow for a model's errors: whom to flag for a given recall, and a cohort's share of positives.
+
+A unit is a document or a segment. All intervals take groups as independent, and their units as alike.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
 
-from bench.scoring.intervals import LEVEL, wilson
 from bench.scoring.metrics import Numbers
+from bench.scoring.shares import Groups, Share, effective_count, jackknifed, share_of, student, totals
 
-_FEW = 5
-"""With fewer gold positives or negatives than this, a normal interval is too narrow."""
+_SHARES = np.linspace(0, 1, 2001)
+_FEWEST_GROUPS = 3
+_ANY_SHARE = "every share from 0% to 100% fits"
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The scores of the held-out positives, or of the negatives."""
+
+    mean: float
+    variance: float
+    """Of one unit."""
+    size: float
+    groups: float
+    """Their effective number."""
+    leverage: Numbers
+    """[G]: see `jackknifed`."""
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Every seed's test documents, end to end, on one yes-or-no question."""
+    """Every seed's test units, end to end, on one yes-or-no question."""
 
     seeds: NDArray[np.int64]
     """The place of each one's model among the seeds."""
     scores: Numbers
     gold: NDArray[np.bool_]
     weights: Numbers
-    """1 / the number of seeds that held the document out, so that it counts once."""
+    """1 / the number of seeds that held the unit out, so that it counts once."""
+    groups: Groups
 
     @property
     def positives(self) -> float:
         return round(float(self.weights[self.gold].sum()), 6)
 
-    def _moments(self, side: bool) -> tuple[float, float, float]:
-        """The number, mean score and variance of the positives or the negatives."""
-        weights, scores = self.weights[self.gold == side], self.scores[self.gold == side]
-        size = round(float(weights.sum()), 6)
-        if size < 2:
-            return size, 0.0, 0.0
-        mean = float(weights @ scores / size)
-        return size, mean, float(weights @ (scores - mean) ** 2 / (size - 1))
+    def groups_with(self, side: bool) -> int:
+        return len(np.unique(self.groups[self.gold == side]))
+
+    @cached_property
+    def _sides(self) -> tuple[_Side, _Side]:
+        def side(own: NDArray[np.bool_]) -> _Side:
+            sizes, sums = (totals(self.groups, self.weights * own * x) for x in (1, self.scores))
+            size, mean = float(sizes.sum()), float(sums.sum() / sizes.sum())
+            variance = float((self.weights * own) @ (self.scores - mean) ** 2 / (size - 1))
+            return _Side(mean, variance, size, effective_count(sizes), jackknifed(sums, sizes))
+
+        return side(self.gold), side(~self.gold)
+
+    @cached_property
+    def _likeness(self) -> float:
+        """The correlation of the model's errors on two units of one group."""
+        high, low = self._sides
+        errors = self.scores - np.where(self.gold, high.mean, low.mean)
+        sizes, sums, squares = (totals(self.groups, self.weights * x) for x in (1, errors, errors**2))
+        pairs = (sizes * (sizes - 1)).sum()
+        if pairs < 1 or not squares.any():
+            return 0.0
+        return float(np.clip((sums**2 - squares).sum() / pairs / (squares.sum() / sizes.sum()), 0, 1))
 
     def flags(self, scores: Sequence[Numbers], recall: float) -> NDArray[np.bool_]:
         """Cross-conformal (Vovk 2015): `scores` has each seed's, and each is ranked among that seed's positives."""
@@ -54,30 +88,59 @@ class HeldOut:
         false_alarms = self.weights[flagged & ~self.gold].sum() / max(self.weights[~self.gold].sum(), 1e-9)
         return float(share * recall / max(share * recall + (1 - share) * false_alarms, 1e-9))
 
-    def adjusted_share(self, scores: Sequence[Numbers]) -> tuple[float, float, float]:
-        """The share of positives at which the held-out mean scores mix to the cohort's, with Fieller's interval."""
-        parts = np.bincount(self.seeds, self.weights, len(scores))
-        size, seen = len(scores[0]), float(np.average(np.mean(scores, 1), weights=parts if parts.any() else None))
-        (positives, high, high_variance), (negatives, low, low_variance) = self._moments(True), self._moments(False)
-        if min(positives, negatives) < 2 or high <= low:
-            return seen, 0.0, 1.0
-        shares = np.linspace(0, 1, 2001)
-        within = shares * high_variance + (1 - shares) * low_variance + shares * (1 - shares) * (high - low) ** 2
-        # A perfect record on few documents does not show that the model never errs.
-        of_means = [
-            variance / n + ((high - low) / (n + 2)) ** 2
-            for variance, n in ((high_variance, positives), (low_variance, negatives))
+    def _error_of_means(self, of_high: Numbers, of_low: Numbers) -> tuple[Numbers, Numbers]:
+        """The variance and degrees of freedom of `of_high` × the positives' mean + `of_low` × the negatives'."""
+        high, low = self._sides
+        # A perfect record on few groups does not show that the model never errs.
+        unseen = [((high.mean - low.mean) / (side.groups + 2)) ** 2 for side in (high, low)]
+        parts = [
+            factor**2 * (max(side.variance / side.size, float(side.leverage @ side.leverage)) + floor)
+            for factor, side, floor in zip((of_high, of_low), (high, low), unseen, strict=True)
         ]
-        error = np.sqrt(within / size + shares**2 * of_means[0] + (1 - shares) ** 2 * of_means[1])
-        margin = stdtrit(min(positives, negatives) - 1, 1 - LEVEL / 2) * error
-        fitting = shares[np.abs(low + shares * (high - low) - seen) <= margin]
-        share = min(max((seen - low) / (high - low), 0.0), 1.0)
-        # Where no share fits, the cohort is unlike both kinds of held-out document, and the model tells nothing.
-        return (
-            (share, min(share, float(fitting[0])), max(share, float(fitting[-1])))
-            if len(fitting)
-            else (share, 0.0, 1.0)
-        )
+        together = np.maximum(2 * of_high * of_low * (high.leverage @ low.leverage), 0)
+        doubt = parts[0] ** 2 / max(high.groups - 1, 1) + parts[1] ** 2 / max(low.groups - 1, 1)
+        return parts[0] + parts[1] + together, (parts[0] + parts[1]) ** 2 / doubt
+
+    def _error_of_cohort(self, scores: Numbers, groups: Groups, documents: Groups) -> tuple[Numbers, Numbers]:
+        """The same of the cohort's mean score, for each share."""
+        high, low = self._sides
+        size, errors = len(scores), _SHARES * high.variance + (1 - _SHARES) * low.variance
+        personal = errors * self._likeness * (1 / effective_count(totals(groups)) - 1 / size)
+        expected = (errors + _SHARES * (1 - _SHARES) * (high.mean - low.mean) ** 2) / size + personal
+        # The share of a single group is that group's own: what varies is its documents, and the model's error on it.
+        alone = (groups == groups[0]).all()
+        sizes, sums = (totals(documents if alone else groups, x) for x in (np.ones(size), scores))
+        seen = (jackknifed(sums, sizes) ** 2).sum() + alone * personal
+        df = np.where(seen > expected, effective_count(sizes) - 1, np.inf)
+        return np.maximum(seen, expected), np.minimum(df, np.where(personal > expected / 2, low.groups - 1, np.inf))
+
+    def adjusted_share(self, scores: Sequence[Numbers], groups: Groups, documents: Groups) -> Share:
+        """The share of positives at which the held-out mean scores mix to the cohort's, with Fieller's interval."""
+        for side, name in ((True, "positives"), (False, "negatives")):
+            if self.groups_with(side) < _FEWEST_GROUPS:
+                return Share(why_not=f"fewer than {_FEWEST_GROUPS} held-out groups have {name}")
+        high, low = (side.mean for side in self._sides)
+        if high <= low or high - low <= _margin(self._error_of_means(np.ones(1), -np.ones(1)))[0]:
+            return Share(why_not="the held-out scores do not separate positives from negatives")
+        mixed = np.average(scores, 0, np.bincount(self.seeds, self.weights, len(scores)))
+        margin = _margin(self._error_of_means(_SHARES, 1 - _SHARES), self._error_of_cohort(mixed, groups, documents))
+        fitting = _SHARES[np.abs(low + _SHARES * (high - low) - mixed.mean()) <= margin]
+        if not len(fitting):
+            return Share(why_not="the cohort's scores are unlike those of the held-out positives and negatives")
+        return _clipped((float(mixed.mean()) - low) / (high - low), float(fitting[0]), float(fitting[-1]))
+
+
+def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:
+    """From independent variances and their degrees of freedom, by Satterthwaite's rule."""
+    total = sum(variance for variance, _ in errors)
+    doubt = sum(variance**2 / np.maximum(df, 1) for variance, df in errors)
+    return np.asarray(student(total**2 / doubt) * np.sqrt(total))
+
+
+def _clipped(share: float, low: float, high: float) -> Share:
+    share = min(max(share, 0.0), 1.0)
+    low, high = max(min(low, share), 0.0), min(max(high, share), 1.0)
+    return Share(why_not=_ANY_SHARE) if high - low >= 1 else Share(share, low, high)
 
 
 def positives_needed(recall: float) -> int:
@@ -85,16 +148,29 @@ def positives_needed(recall: float) -> int:
     return math.ceil(recall / (1 - recall) - 1e-9)
 
 
-def ppi_share(gold: NDArray[np.bool_], scores: Numbers, others: Numbers) -> tuple[float, float, float]:
-    """PPI++ (Angelopoulos et al. 2023, arXiv 2311.01453), from a random sample's gold, and everyone's scores."""
-    plain, spread = wilson(int(gold.sum()), len(gold)), np.append(scores, others).var(ddof=min(1, len(others)))
-    if not (len(others) and spread):
-        return float(gold.mean()), *plain
-    trust = np.clip(np.mean((gold - gold.mean()) * scores) / ((1 + len(gold) / len(others)) * spread), 0, 1)
-    left = gold - trust * scores
-    share = float(trust * others.mean() + left.mean())
-    margin = float(ndtri(1 - LEVEL / 2) * math.sqrt((trust * others).var() / len(others) + left.var() / len(gold)))
-    low, high = share - margin, share + margin
-    if min(gold.sum(), (~gold).sum()) < _FEW:
-        low, high = min(low, plain[0]), max(high, plain[1])
-    return min(max(share, 0.0), 1.0), max(low, 0.0), min(high, 1.0)
+def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Share:
+    """PPI++'s estimate (Angelopoulos et al. 2023, arXiv 2311.01453). `gold` is NaN outside a random sample.
+
+    A small sample may hold none of the errors that go one way. So each end of the interval counts one more unit, which
+    errs that way as far as it can, as in Fay and Feuer's interval for a rate (1997). In groups of m, it counts √m.
+    """
+    known = ~np.isnan(gold)
+    sizes, others = totals(groups, known), totals(groups, ~known)
+    if np.count_nonzero(sizes) < 2:
+        return Share(why_not="all its gold is from one group")
+    if known.all() or not np.ptp(scores):
+        return share_of(totals(groups, np.nan_to_num(gold)), sizes)
+    covariance = np.mean((gold[known] - gold[known].mean()) * scores[known])
+    said = scores * np.clip(covariance / ((1 + sizes.sum() / others.sum()) * scores.var(ddof=1)), 0, 1)
+    left, rest = np.where(known, gold - said, 0), totals(groups, said * ~known)
+    sums, squares = totals(groups, left), float(left @ left)
+    typical, of_rest = math.sqrt(sizes.sum() / effective_count(sizes)), jackknifed(rest, others)
+
+    def end(extreme: float, direction: int) -> float:
+        more, wholes = np.append(sums, typical * extreme), np.append(sizes, typical)
+        mean, size = more.sum() / wholes.sum(), wholes.sum()
+        independent = ((squares + typical * extreme**2) / size - mean**2) / (size - 1) + said.var() / others.sum()
+        variance = max(independent, ((jackknifed(more, wholes) + np.append(of_rest, 0)) ** 2).sum())
+        return float(said[~known].mean() + mean + direction * student(effective_count(sizes)) * math.sqrt(variance))
+
+    return _clipped(float(said[~known].mean() + left[known].mean()), end(-said.max(), -1), end(1 - said.min(), 1))

@@ -143,7 +143,7 @@ def holm(p_values: Mapping[int, float]) -> dict[int, float]:
     return corrected
 
 
-def wilson(count: int, total: int) -> tuple[float, float]:
+def wilson(count: float, total: float) -> tuple[float, float]:
     """The 95% interval of a share."""
     z = float(ndtri(1 - LEVEL / 2))
     centre = (count + z**2 / 2) / (total + z**2)

@@ -195,6 +195,11 @@ class Scorer:
             found[f"violation_rate/{group}"] = _ratio(part["violations"][..., i], part["checked"][..., 0])
         return found
 
+    def by_code(self, outcomes: Outcomes) -> Counts:
+        """[codes, 3, N]: each document's hits, false alarms and misses."""
+        counts = np.stack([outcomes.codes[:, self._at[name]] for name in ("hits", "alarms", "misses")])
+        return counts.transpose(2, 0, 1)[: len(self.schema.codes)]
+
     def violations(self, summed: Counts | Numbers) -> dict[str, int]:
         return dict(zip(self.schema.rule_groups, summed[self._at["violations"]].tolist(), strict=True))
 

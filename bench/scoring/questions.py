@@ -1,4 +1,4 @@
-"""Yes-or-no questions about a document: whether it has a label, one of a set of labels, or a code on some segment."""
+"""Yes-or-no questions: whether a document has a label, one of a set of labels or a code; or a segment a code."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.documents import Document, Schema
+from bench.data.heads import CodeHead
 from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError, unknown
 from bench.scoring.metrics import Numbers
-from bench.scoring.predictions import Probabilities, gold_codes, gold_labels
+from bench.scoring.predictions import Prediction, Probabilities, gold_codes, gold_labels
 
 
 def document_scores(schema: Schema, probabilities: Sequence[Probabilities]) -> Numbers:
@@ -20,8 +21,20 @@ def document_scores(schema: Schema, probabilities: Sequence[Probabilities]) -> N
     )
 
 
+def document_decisions(schema: Schema, predictions: Sequence[Prediction]) -> Numbers:
+    """The same of decisions."""
+    labels = np.arange(len(schema.labels))
+    return document_scores(schema, [Probabilities(labels == p.label, p.codes.astype(np.float32)) for p in predictions])
+
+
+def segment_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
+    """[segments of the coded role, codes]: 1, 0, or NaN where it is unknown."""
+    targets = CodeHead(schema).targets(documents)
+    return np.where(targets.known[:, None], targets.values[:, :-1], np.nan).astype(np.float64)
+
+
 def document_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
-    """The same of gold: 1, 0, or NaN where it is unknown. A document's codes are known if all its segments' are."""
+    """As `document_scores`, of gold: 1, 0, or NaN. A document's codes are known if all its segments' are."""
     gold, size = np.full((len(documents), len(schema.labels) + len(schema.codes)), np.nan), len(schema.labels)
     for row, document, label in zip(gold, documents, gold_labels(schema, documents), strict=True):
         if label >= 0:
@@ -37,6 +50,8 @@ class Question:
     kind: str
     name: str
     columns: tuple[int, ...]
+    of_segments: bool = False
+    """Then its tables have a row for each segment, and a column for each code."""
 
     @property
     def head(self) -> str:
@@ -53,6 +68,10 @@ def questions(schema: Schema) -> Iterator[Question]:
     for name, members in schema.positive_sets.items():
         yield Question("positive_set", name, tuple(map(schema.labels.index, dict.fromkeys(members))))
     yield from (Question("code", name, (i,)) for i, name in enumerate(schema.codes, len(schema.labels)))
+
+
+def rate_questions(schema: Schema) -> list[Question]:
+    return [Question("code", name, (i,), of_segments=True) for i, name in enumerate(schema.codes)]
 
 
 def screening_question(schema: Schema, name: str) -> Question:

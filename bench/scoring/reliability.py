@@ -56,6 +56,11 @@ def of_bins(sums: Numbers) -> dict[str, float]:
     }
 
 
+def calibration_error(chances: Numbers, true: NDArray[np.bool_]) -> float:
+    """Of one yes-or-no question."""
+    return of_bins(np.array(astuple(Bins.of(chances, true, (chances - true) ** 2))))["calibration_error"]
+
+
 def auroc(chances: Numbers, true: NDArray[np.bool_]) -> float | None:
     """The mean over the columns that have both positives and negatives. A tie counts half."""
     areas = []
@@ -65,6 +70,11 @@ def auroc(chances: Numbers, true: NDArray[np.bool_]) -> float | None:
             below = np.searchsorted(negatives, column[on], "left") + np.searchsorted(negatives, column[on], "right")
             areas.append(below.mean() / (2 * len(negatives)))
     return float(np.mean(areas)) if areas else None
+
+
+def of_code(code: str) -> str:
+    """The name of one code's bins."""
+    return f"codes/{code}"
 
 
 def prefix(schema: Schema, head: str) -> str:
@@ -88,7 +98,7 @@ def _heads(
 def assess(
     schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
 ) -> tuple[dict[str, float], dict[str, Bins]]:
-    """The metrics, and each head's bins."""
+    """The metrics, and the bins of each head and code."""
     metrics: dict[str, float] = {}
     bins = {}
     for head, chances, true in _heads(schema, documents, probabilities):
@@ -98,6 +108,7 @@ def assess(
             bins[head] = Bins.of(chances[likeliest], true[likeliest], squared.sum(1))
         else:
             bins[head] = Bins.of(chances.ravel(), true.ravel(), squared.ravel())
+            bins |= {of_code(c): Bins.of(chances[:, i], true[:, i], squared[:, i]) for i, c in enumerate(schema.codes)}
         found = {"auroc": auroc(chances, true), **of_bins(np.array(astuple(bins[head])))}
         metrics |= {prefix(schema, head) + name: value for name, value in found.items() if value is not None}
     return metrics, bins

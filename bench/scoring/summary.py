@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from bench.data.documents import Schema
+from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.intervals import Estimate, Resampled, Tested, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer
-from bench.scoring.reliability import Bins, of_bins, prefix, summed
+from bench.scoring.reliability import Bins, of_bins, of_code, prefix, summed
 
 CODE_VIOLATIONS = "violation_rate"
 """Not a record's metric: the summed violation rates of the groups that read no label."""
@@ -98,6 +99,20 @@ class Summary:
             for name, values in scorer.metrics(self._totals).items()
             if scorer.bears_on(name, self._totals).any()
         }
+
+    @cached_property
+    def by_code(self) -> dict[str, ClassScores]:
+        """Pooled over the seeds. Empty where no test segment has gold."""
+        if not self.schema.codes or "micro_f1" not in self.counted_metrics:
+            return {}
+        parts = zip(self.runs, self._weights, strict=True)
+        counts = np.concatenate([self._scorer.by_code(run.outcomes) * weight for run, weight in parts], axis=2)
+        groups, found = np.concatenate([run.groups for run in self.runs]), {}
+        for code, (hits, alarms, misses) in zip(self.schema.codes, counts, strict=True):
+            binned = any(of_code(code) in run.bins for run in self.runs)
+            error = of_bins(self.bins(of_code(code)))["calibration_error"] if binned else None
+            found[code] = class_scores(hits, alarms, misses, groups, error)
+        return found
 
     @property
     def confusion(self) -> Confusion:

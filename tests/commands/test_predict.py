@@ -33,7 +33,7 @@ def test_a_moved_model_repeats_its_runs_test_predictions(encoder, method, task, 
     )
     shutil.rmtree("encoder")
     shutil.move(f"models/{method}/seed-0", "moved")
-    assert {path.suffix for path in Path("moved").rglob("*.*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in Path("moved").rglob("*.*")} == {".json", ".md", ".safetensors"}
     write_cohort(task)
     bench.predict("moved", "cohort.csv", out="labelled.csv")
     for ours, own in zip(read_csv("labelled.csv"), read_csv(f"own/{task}/{method}/seed-0.csv"), strict=True):
@@ -139,7 +139,9 @@ def test_flags_and_corrected_shares_for_labels_sets_and_cohorts(quick):
     assert flags.tolist() == [row["flag"] for row in by_level["predictions"]]
     assert flags[[d.label >= "3" for d in documents]].mean() >= 0.9 > flags.mean()
     assert sum(row["flagged"] for row in by_set["screening"]) == flags.sum()
-    assert all(row["corrected_low"] <= row["corrected_share"] <= row["corrected_high"] for row in by_set["summary"])
+    given = [row for row in by_set["summary"] if not row["why_not"]]
+    assert "high_risk" in {row["name"] for row in given}
+    assert all(row["corrected_low"] <= row["corrected_share"] <= row["corrected_high"] for row in given)
     sampled = bench.predict("models/tfidf", "c.csv", by="site", random_gold="gold")
     sets = [(row["cohort"], row["correction"]) for row in sampled["summary"] if row["name"] == "high_risk"]
     assert (sets, "random sample" in str(sampled)) == ([("0", "PPI++"), ("1", "adjusted counts")], True)

@@ -176,7 +176,7 @@ def test_a_run_says_where_the_test_documents_have_no_votes(capsys):
     tested = {document.id for document in bench.load_corpus(task()).split(0).test}
     own = task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20) if f"d{i}" not in tested])
     bench.run("alone", own, seeds=0)
-    assert "12 of 12 test segments have no vote" in " ".join(capsys.readouterr().err.split())
+    assert "most test segments have no vote" in " ".join(capsys.readouterr().err.split())
 
 
 def test_a_list_of_methods_may_be_longer_than_a_path():

@@ -5,22 +5,24 @@ python tests/quality/run.py [NAME ...] [--data DIR]
 
 import argparse
 import contextlib
+import random
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import stdev
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import bench
-from bench.methods.linear import fit_head
+from bench.methods.linear import closed_form, logistic
 from bench.runs.fits import encoder_of
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.planning import Session
 from bench.scoring.decisions import HeldOut
 from bench.scoring.metrics import Scorer
+from bench.training.features import Features, mean_vectors, unit_segments
 from bench.training.fitting import Fitting
 
 
@@ -58,7 +60,10 @@ def decisions(data):
     vectors = np.split(
         encoder.vectors([s for post in posts for s in post.segments]), np.cumsum([len(p.segments) for p in posts])[:-1]
     )
-    vectors, truth = np.array([own.mean(0) for own in vectors]), np.array([post.label >= "3" for post in posts])
+    vectors, truth = (
+        Features.of(np.array([own.mean(0) for own in vectors])).values,
+        np.array([post.label >= "3" for post in posts]),
+    )
     for size in (100, 300):
         found = defaultdict(list)
         for split in range(100):
@@ -66,16 +71,18 @@ def decisions(data):
             labelled, folds, scores = labelled[np.argsort(truth[labelled], kind="stable")], np.arange(size) % 5, []
             for fold in range(5):
                 train = labelled[(folds - fold) % 5 > 1]
-                weights, _ = fit_head(
-                    vectors[train], np.eye(2, dtype=np.float32)[truth[train] * 1], np.arange(len(train)) % 3, True
-                )
-                scores.append(softmax(vectors @ weights[:-1] + weights[-1], axis=1)[:, 1])
-            held_out = HeldOut(folds, np.array(scores)[folds, labelled], truth[labelled], np.ones(size))
+                targets = np.eye(2, dtype=np.float32)[truth[train] * 1]
+                weights, bias, _ = logistic(vectors[train], targets, np.arange(len(train)) % 3, True)
+                scores.append(softmax(vectors @ weights + bias, axis=1)[:, 1])
+            held_out = HeldOut(
+                folds, np.array(scores)[folds, labelled], truth[labelled], np.ones(size), np.arange(size)
+            )
             negatives, half = cohort[~truth[cohort]], truth.mean() / 2
             halved = np.append(negatives, cohort[truth[cohort]][: round(len(negatives) * half / (1 - half))])
             for name, rows in (("the same share", cohort), ("half the share", halved)):
                 own = [seed[rows] for seed in scores]
-                flags, (_, low, high) = held_out.flags(own, 0.9), held_out.adjusted_share(own)
+                flags, share = held_out.flags(own, 0.9), held_out.adjusted_share(own, rows, rows)
+                low, high = (0, 1) if share.why_not else (share.low, share.high)
                 found[name].append(
                     (flags[truth[rows]].mean(), flags.mean(), low <= truth[rows].mean() <= high, high - low)
                 )
@@ -88,7 +95,46 @@ def decisions(data):
             )
 
 
-CHECKS = {check.__name__: check for check in (steadiness, calibration, decisions)}
+def rates(data):
+    """100 random splits of annomi's sessions into halves: one is coded, with five folds, and one is the cohort."""
+    plan = Session().plan(Job("annomi", "linear", 0, Options.of(data=data)))
+    head, sessions = bench.Head.of(plan.task.schema)[-1], plan.prepared
+    vectors = Features.of(mean_vectors(encoder_of(plan), unit_segments(head, sessions))).values
+    vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -256:]
+    truth, owners = head.targets(sessions).values[:, :-1], np.repeat(np.arange(len(sessions)), head.sizes(sessions))
+    groups, found = np.array([plan.corpus.places[session.id][1] for session in sessions])[owners], []
+    for split in range(100):
+        folds = np.random.default_rng(split).permutation(groups.max() + 1)[groups] % 10
+        coded, cohort, scores = np.flatnonzero(folds < 5), np.flatnonzero(folds >= 5), []
+        for fold in range(5):
+            train = coded[folds[coded] != fold]
+            weights, bias = closed_form(vectors[train], truth[train], np.ones(len(train), np.float32), False, 1.0)
+            scores.append(expit(vectors @ weights + bias))
+        for own, gold in zip(np.transpose(scores, (2, 0, 1)), truth.T > 0, strict=True):
+            held_out = HeldOut(folds[coded], own[folds[coded], coded], gold[coded], np.ones(len(coded)), groups[coded])
+            share = held_out.adjusted_share(list(own[:, cohort]), groups[cohort], owners[cohort])
+            if not share.why_not:
+                found.append((share.low <= gold[cohort].mean() <= share.high, share.high - share.low))
+    covered, width = np.mean(found, 0)
+    print(f"  covered {covered:.3f}, width {width:.3f}, declined {1 - len(found) / 100 / truth.shape[1]:.3f}")
+
+
+def suspects(data):
+    """sad as a lab's own table, with 5% of its gold changed at random."""
+    documents, draw = bench.load_corpus("sad", data=data).documents, random.Random(0)
+    labels, planted = sorted({d.label for d in documents}), {d.id for d in draw.sample(documents, len(documents) // 20)}
+    table = [
+        (d.id, d.segments[0].text, draw.choice([n for n in labels if n != d.label]) if d.id in planted else d.label)
+        for d in documents
+    ]
+    bench.write_table(Path("posts.csv"), ("document", "text", "label"), table)
+    Path("task.toml").write_text(f'name = "planted"\nfile = "posts.csv"\nlabels = {labels}')
+    bench.run("baseline", "task.toml")
+    found = bench.errors("baseline", "task.toml", suspect=50)["suspects"]
+    print(f"  {sum(one['document'] in planted for one in found)} of the first 50 suspects were planted")
+
+
+CHECKS = {check.__name__: check for check in (steadiness, calibration, decisions, rates, suspects)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -60,7 +60,7 @@ def test_after_a_kill_at_any_step_the_next_command_finds_a_whole_model(monkeypat
             assert bench.predict(f"{copy}/{name}", "chats.csv") == predictions
             found.add(read_manifest(Path(copy, "tfidf/seed-0")).finished == old)
         save(state)
-        assert sorted(path.name for path in Path(state, "tfidf").iterdir()) == ["seed-0", "seed-1"]
+        assert sorted(path.name for path in Path(state, "tfidf").iterdir()) == ["MODEL_CARD.md", "seed-0", "seed-1"]
         assert Path(state, "tfidf/seed-0/.notes").read_text() == "mine"
     assert found == {True, False}
 

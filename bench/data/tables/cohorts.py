@@ -1,8 +1,8 @@
 """An unlabelled table to predict on. Its labels and codes are read only for `--random-gold`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from bench.data.documents import Document, Schema, Segment
@@ -20,7 +20,17 @@ from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
 
-COLUMNS = ("document", "text", "title", "role", "order")
+COLUMNS = ("document", "text", "title", "role", "order", "group")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    documents: Sequence[Document]
+    values: Sequence[Sequence[str]]
+    """For each document's segments, their value in the column `by`. An empty cell takes its document's first."""
+    cut: int
+    """The documents that have lost some of their rows to a filter."""
+    has_groups: bool
 
 
 def like_training(flags: Dialect, columns: Mapping[str, Sequence[str]], header_row: int) -> Dialect:
@@ -84,11 +94,10 @@ def read_cohort(
     labellers: Mapping[str, Labeller],
     gold: str | None = None,
     vote_files: Mapping[str, Table] | None = None,
-) -> tuple[list[Document], dict[str, list[str]]]:
-    """The documents, and for each id the values that its rows have in the column `by`.
+) -> Cohort:
+    """Its documents have the votes in the columns of the `labellers`, and those in the `vote_files`.
 
-    They have the votes in the columns of the `labellers`, and those in the `vote_files`. The column `gold` has labels
-    or, on a task with none, codes.
+    The column `gold` has labels or, on a task with none, codes.
     """
     voters = VoteColumns(labellers, schema)
     needed = [
@@ -124,6 +133,7 @@ def read_cohort(
             name,
             in_order(draft),
             _gold_label(draft, gold, schema),
+            next((row["group"] for row, _ in draft if row["group"]), None),
             votes=voters.on_label([row for row, _ in draft]),
         )
         for name, draft in drafts.items()
@@ -134,10 +144,21 @@ def read_cohort(
         documents = join_votes(documents, file, schema, dialect, labellers, name, kept)
     if schema.coded_role and not any(map(schema.coded_positions, documents)):
         raise InputError(f"{path}: no row has the coded role '{schema.coded_role}'. Fix the role column.")
+    whole = Counter(map(_id, every))
+    cut = sum(len(draft) < whole[name] for name, draft in drafts.items())
+    values = _values([[row for row, _ in draft] for draft in drafts.values()], by)
+    return Cohort(documents, values, cut, any(document.group for document in documents))
+
+
+def _values(documents: Sequence[Sequence[Row]], by: str | None) -> list[list[str]]:
     if not by:
-        return documents, {name: ["all"] for name in drafts}
-    spellings = {caseless(row[by]): row[by] for row in reversed(rows)}
-    found = {name: {spellings[caseless(row[by])] for row, _ in draft if row[by]} for name, draft in drafts.items()}
-    if several := sum(len(values) > 1 for values in found.values()):
+        return [["all"] * len(rows) for rows in documents]
+    spellings: dict[str, str] = {}
+    found = []
+    for rows in documents:
+        own = [spellings.setdefault(caseless(rows[i][by]), rows[i][by]) for i in ordering(rows)]
+        first = next(filter(None, own), "(empty)")
+        found.append([value or first for value in own])
+    if several := sum(len(set(values)) > 1 for values in found):
         warn(f"'{by}' has several values in {plural(several, 'document')}. Such a document counts under each.")
-    return documents, {name: sorted(values) or ["(empty)"] for name, values in found.items()}
+    return found

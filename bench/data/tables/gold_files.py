@@ -30,7 +30,7 @@ def _text_key(segment: Segment) -> str:
     return matching_key(tidy(f"{segment.title} {segment.text}"))
 
 
-class _MainTable:
+class MainTable:
     """Finds the document that a sheet's rows are about."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
@@ -114,7 +114,7 @@ def with_gold_files(
 ) -> list[Document]:
     """Where folds rotate, each document comes back with its `fold`: the main table's gold keeps those that it had."""
     head, found = Head.of(schema)[-1], {document.id: document for document in documents}
-    main, before = _MainTable(documents), dict(zip(found, assign_folds(documents), strict=True))
+    main, before = MainTable(documents), dict(zip(found, assign_folds(documents), strict=True))
     tested = {d.group or d.id for d in documents if schema.is_gold(d) and not d.split}
     marks: dict[str, tuple[int, Row]] = {}
     required = ("document", head.name) if head.exclusive else ("document", "segment", head.name)

@@ -102,6 +102,32 @@ def _rows(path: Table, schema: Schema, dialect: Dialect, code_columns: bool, vot
     return chain([first], rows)
 
 
+def _id(row: Row, path: Table, tables: Sequence[Table]) -> str:
+    number = f"{path.name}:{row.number}" if len(tables) > 1 else str(row.number)
+    return row.required("document") if "document" in row else number
+
+
+def read_values(tables: Sequence[Table], labels: Table | None, column: str, dialect: Dialect) -> dict[str, set[str]]:
+    """Document id → its values in `column`, each as it is first spelled."""
+    found: dict[str, set[str]] = {}
+    spellings, present = dict[str, str](), False
+    dialect = replace(dialect, columns={**dialect.columns, "by": dialect.columns.get(column, column)})
+    sources = [
+        *((path, dialect) for path in tables),
+        *([(labels, replace(dialect, sheet=None, first_row=0))] if labels else []),
+    ]
+    for path, own in sources:
+        for row in read_table(path, ("document" if path is labels else "text",), ("document", "by"), own):
+            present |= "by" in row
+            if row["by"]:
+                found.setdefault(_id(row, path, tables), set()).add(
+                    spellings.setdefault(caseless(row["by"]), row["by"])
+                )
+    if not present:
+        raise InputError(f"{tables[0]}: no column '{column}'. Fix --by.")
+    return found
+
+
 def read_documents(
     files: TableLike | Sequence[TableLike],
     schema: Schema,
@@ -121,8 +147,7 @@ def read_documents(
     samples: list[Row] = []
     for path in tables:
         for row in _rows(path, schema, dialect, code_columns, voters.columns):
-            number = f"{path.name}:{row.number}" if len(tables) > 1 else str(row.number)
-            name = row.required("document") if "document" in row else number
+            name = _id(row, path, tables)
             draft = drafts.get(name) or drafts.setdefault(name, _Draft(row))
             if draft.first.file != row.file:
                 raise row.error(f"this document is also in {draft.first.place}. Keep each document in one file.")

@@ -1,0 +1,83 @@
+"""For `bench errors --suspect`: the gold that an expert should check again."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.corpus import Corpus
+from bench.data.heads import Head
+from bench.data.sources import DataFolder
+from bench.data.task_file import OwnTask
+from bench.data.votes import Poll
+from bench.display.blocks import Block, Grid, Text
+from bench.display.console import plural
+from bench.display.outputs import Outputs
+from bench.display.result import Result
+from bench.exceptions import InputError
+from bench.labelling.sheets import Recheck, require_unused
+from bench.records.predictions import Decided
+from bench.records.record import Record
+from bench.runs.options import Location, Options
+from bench.runs.zero_shot import with_described_votes
+from bench.scoring.metrics import Numbers
+from bench.scoring.suspects import doubts
+
+Seeds = Sequence[tuple[Record, Mapping[str, Decided]]]
+
+
+def _held_out(head: Head, seeds: Seeds) -> dict[int, Numbers]:
+    """A document's position → its units' mean probabilities, from the seeds that tested or validated on it."""
+    found = defaultdict(list)
+    for record, parts in seeds:
+        # A control may have trained on the validation gold.
+        for part in (parts[name] for name in parts if name == "test" or record.kind != "control"):
+            for position, own in zip(part.positions, part.probabilities, strict=True):
+                found[position].append(own.labels[None] if head.exclusive else own.codes[:, :-1])
+    return {position: np.mean(found[position], 0, np.float64) for position in sorted(found)}
+
+
+def suspects(
+    corpus: Corpus, name: str, seeds: Seeds, count: int, out: Location | None, data: Location | None
+) -> Result:
+    task, head = corpus.task, Head.of(corpus.task.schema)[-1]
+    if head.name not in seeds[0][0].trained:
+        raise InputError(f"{name} never trains the '{head.name}' head. Name another --method.")
+    if out is not None:
+        require_unused(Path(out).expanduser())
+    chances = _held_out(head, seeds)
+    held = [corpus.documents[position] for position in chances]
+    documents = with_described_votes(held, task.labellers, DataFolder(Options.of(data=data).data))
+    targets, poll = head.targets(documents), Poll.of(head, documents)
+    gold, known = targets.values[:, : len(head.classes)].astype(np.float64), targets.known
+    if not known.any():
+        raise InputError(f"{name} has no held-out prediction of any gold.")
+    model = np.concatenate(list(chances.values()))
+    doubt = doubts(gold[known], model[known], poll.shares[known], poll.covered[known], head.exclusive)
+    units = [(document, span.start) for document in documents for span in head.spans(document)]
+    first = [i for i in np.argsort(-doubt, kind="stable")[:count] if doubt[i] > 0]
+    chosen = [units[i] for i in np.flatnonzero(known)[first]]
+    listed = [
+        {"document": document.id, "segment": segment, "doubt": float(doubt[i])}
+        for (document, segment), i in zip(chosen, first, strict=True)
+    ]
+    every = int(head.targets(corpus.documents).known.sum())
+    blocks: list[Block] = [
+        Text(
+            f"Of {plural(every, head.unit)} with gold, {name} has held-out predictions of {len(doubt):,}. With the "
+            f"votes, they contradict {(doubt > 0).sum():,}. Many of those are the model's errors, and not the gold's."
+        )
+    ]
+    if out is not None and chosen:
+        sheet = Recheck(head, task.sheet_columns if isinstance(task, OwnTask) else {}, task.codebook)
+        Outputs().write(path := Path(out).expanduser(), sheet.of_units(path, chosen))
+        then = f'Fill in only what is wrong, then set `corrections_file = "{path.name}"` in the task file.'
+        blocks.append(Text(f"Wrote the first {len(chosen):,} to {out}. {then}"))
+    elif chosen:
+        rows = [
+            (str(d.id), "" if s is None else str(s), f"{doubt[i]:.2f}") for (d, s), i in zip(chosen, first, strict=True)
+        ]
+        grid = Grid("--out FILE writes them as a sheet", ("Document", "Segment", "Doubt"), rows)
+        blocks.append(grid.without_empty_columns())
+    return Result({"task": task.name, "method": name, "suspects": listed}, blocks)

@@ -1,0 +1,140 @@
+"""`bench agree`: how far gold, experts, labellers and a model agree beyond chance."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, Unpack
+
+import numpy as np
+
+from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
+from bench.data.corpus import Corpus
+from bench.data.heads import Head
+from bench.data.raters import Answers, gold_answers, no_answers, voters_answers
+from bench.data.sources import DataFolder
+from bench.display.blocks import Block, Grid, Heading, Text
+from bench.display.console import plural, warn
+from bench.display.result import Result, keeps_warnings
+from bench.exceptions import InputError
+from bench.records.predictions import Decided
+from bench.reporting.sections import SAMPLE_NOTICE
+from bench.runs.options import Location, Options
+from bench.runs.planning import Session
+from bench.runs.zero_shot import with_described_votes
+from bench.scoring.agreement import cohens_kappa, krippendorffs_alpha
+from bench.settings import Values
+
+_MOST_RATERS = 30
+_NO_INTERVAL = "An interval needs five groups in which each rater gives more than the commonest answer."
+_Raters = dict[tuple[str, str], Answers]
+"""By kind and name."""
+
+
+def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Answers:
+    """Where several seeds tested a document, the first decides."""
+    each = [no_answers(head, size) for size in head.sizes(corpus.documents)]
+    for test in reversed(tests):
+        for position, found in zip(test.positions, test.predictions, strict=True):
+            each[position][:] = np.array(found.label) if head.exclusive else found.codes[:, :-1]
+    return np.concatenate(each)
+
+
+def _raters(head: Head, corpus: Corpus, data: DataFolder) -> _Raters:
+    labellers = corpus.task.labellers
+    documents = with_described_votes(corpus.documents, labellers, data) if head.exclusive else corpus.documents
+    voters = dict(voters_answers(head, documents, labellers))
+    if head.exclusive and (single := [name for name, own in voters.items() if len(np.unique(own[own >= 0])) < 2]):
+        warn(f"Kappa says nothing of a labeller that gives only one label, as a rule does: {len(single):,} left out.")
+        voters = {name: own for name, own in voters.items() if name not in single}
+    found = {
+        ("gold", "gold"): gold_answers(head, corpus.documents),
+        **{("expert", name): gold_answers(head, own) for name, own in corpus.experts.items()},
+        **{("labeller", name): own for name, own in voters.items()},
+    }
+    return {rater: own for rater, own in found.items() if (own >= 0).any()}
+
+
+def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
+    """For the label or each code: its pairs, and its alpha."""
+    groups = np.repeat([corpus.places[document.id][1] for document in corpus.documents], head.sizes(corpus.documents))
+    names = [name for _, name in raters]
+    named = {
+        (kind, name): name if names.count(name) == 1 or kind == "gold" else f"{name} ({kind})" for kind, name in raters
+    }
+    classes = len(head.classes) if head.exclusive else 2
+    for i, output in enumerate([head.name] if head.exclusive else head.classes):
+        answers = {rater: own[:, i] for rater, own in raters.items() if (own[:, i] >= 0).any()}
+        if len(answers) > _MOST_RATERS:
+            raise InputError(
+                f"There are {len(answers):,} raters, and the limit is {_MOST_RATERS}. Declare fewer labellers."
+            )
+        pairs = []
+        for (first, a), (second, b) in combinations(answers.items(), 2):
+            if units := int(((a >= 0) & (b >= 0)).sum()):
+                kappa = cohens_kappa(a, b, classes, groups)
+                pair = {"first": named[first], "second": named[second], "output": output, "units": units}
+                pairs.append({**pair, "kappa": kappa.value, "low": kappa.low, "high": kappa.high})
+        # Gold that is the experts' majority would count them twice.
+        among = [rater for rater in answers if rater[0] == "expert"] or list(answers)
+        alpha = krippendorffs_alpha([answers[rater] for rater in among], classes, groups)
+        bounds = {"alpha": alpha.value, "low": alpha.low, "high": alpha.high}
+        yield pairs, {"output": output, "among": [named[rater] for rater in among], **bounds}
+
+
+def _cells(own: Mapping[str, Any], name: str) -> tuple[str, str]:
+    interval = "" if own["low"] is None else f"{own['low']:.3f} to {own['high']:.3f}"
+    return "undefined" if own[name] is None else f"{own[name]:.3f}", interval
+
+
+@keeps_warnings
+def agree(
+    task: Location,
+    method: Location | None = None,
+    *,
+    data: Location | None = None,
+    settings: Values | None = None,
+    **filters: Unpack[Filters],
+) -> Result:
+    """Cohen's kappa for each pair of raters, and Krippendorff's alpha. `method` adds its test predictions."""
+    options = Options.of(data=data, sample=filters.get("sample", False))
+    if method is None:
+        corpus = Session().unfinished_corpus(task, options, votes=True)
+    else:
+        found = load([task], **filters)
+        table, (row,) = choose([record for _, record in found], [method], settings or {})
+        corpus = corpus_of(table, task, data)
+        tests = [parts["test"] for _, parts in predictions_of(row, found, corpus)]
+    pairs, alphas = [], []
+    for head in Head.of(corpus.task.schema):
+        raters = _raters(head, corpus, DataFolder(options.data))
+        if method is not None and head.name in row.first.trained:
+            raters["model", row.name] = _predicted(head, corpus, tests)
+        for own, alpha in _measured(head, corpus, raters):
+            pairs += own
+            alphas += [alpha] if own else []
+    if not pairs:
+        raise InputError(
+            f"{corpus.task.name} has no two raters of the same text. List several experts under [columns], declare "
+            "labellers, or add --method."
+        )
+    blocks: list[Block] = [
+        Heading(f"{corpus.task.name}: agreement, in {plural(len(pairs), 'pair')}"),
+        Grid(
+            "Cohen's kappa, unweighted, where both answer",
+            ("Output", "First", "Second", "Units", "Kappa", "95% interval"),
+            [(p["output"], p["first"], p["second"], f"{p['units']:,}", *_cells(p, "kappa")) for p in pairs],
+        ),
+        Grid(
+            "Krippendorff's alpha, nominal",
+            ("Output", "Among", "Alpha", "95% interval"),
+            [(own["output"], ", ".join(own["among"]), *_cells(own, "alpha")) for own in alphas],
+        ),
+        *(
+            [Text("The gold is the experts' majority, so each agrees with it in part by construction.")]
+            if corpus.experts
+            else []
+        ),
+        *([Text(_NO_INTERVAL)] if any(own["low"] is None for own in pairs) else []),
+        *([Text(SAMPLE_NOTICE)] if corpus.sample else []),
+    ]
+    by_output = {own["output"]: own["alpha"] for own in alphas}
+    return Result({"task": corpus.task.name, "pairs": pairs, "alpha": by_output, "alpha_intervals": alphas}, blocks)

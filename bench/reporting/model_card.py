@@ -1,0 +1,81 @@
+"""A saved model's card (Mitchell et al. 2019). It has no text, id, keyword or labeller's name."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bench.display import formats
+from bench.display.blocks import Block, Bullets, Grid, Heading, Text
+from bench.display.marks import Mark
+from bench.records.held_out import Tested
+from bench.records.manifest import Manifest
+from bench.reporting.cells import listed
+from bench.reporting.classes import classes_grid, untrusted_notices
+from bench.reporting.sections import SAMPLE_NOTICE
+from bench.scoring.questions import questions, rate_questions
+
+CARD_MARK = Mark("run --save")
+_UNCHECKED = (
+    "Other sites, languages, years or kinds of conversation than those of its training data.",
+    "Subgroups of people. The report can score them, with --by.",
+    "Whether the gold is right. Report how far experts agree on it.",
+    "Outcomes: the gold is a reader's judgement of text.",
+    "Chance in training, which the intervals leave out, and the choice of this method among several.",
+)
+_FORBIDDEN = (
+    "Do not use it to grant, deny or order care, or to assess a member of staff. It is no medical device.",
+    "Do not take a prediction of low risk for a sign of safety.",
+    "Do not use it to contact, identify or watch people without their consent.",
+    "Do not publish it unless the data's terms allow that. Some text may be recovered from its weights.",
+)
+
+
+def _purpose(manifest: Manifest, seeds: Sequence[int]) -> Iterator[Block]:
+    schema = manifest.task_schema
+    units = f"each segment of the role {schema.coded_role}" if schema.coded_role else "each segment"
+    gives = {
+        "label": f"gives a document one label of {listed(schema.labels or [''])}",
+        "codes": f"gives {units} any of the codes {listed(schema.codes or [''])}",
+    }
+    reads = "labellers' votes on the new data" if manifest.labellers or manifest.crowd else "only text"
+    yield Text(
+        f"For research on cohorts, it {', and '.join(gives[head] for head in manifest.trained)}. It reads {reads}. "
+        + (f"It is seed {seeds[0]}." if len(seeds) == 1 else f"It averages the seeds {listed([*map(str, seeds)])}.")
+    )
+    yield from [Text(SAMPLE_NOTICE)] if manifest.sample else []
+
+
+def _data(manifest: Manifest, tested: Tested) -> Grid:
+    scored = ~np.isnan(tested.joined("gold")).all(1) if not manifest.task_schema.codes else slice(None)
+    held_out = {
+        f"held-out {kind}": len(np.unique(tested.joined(name)[scored]))
+        for kind, name in (("documents", "positions"), ("groups", "groups"))
+    }
+    return Grid("", ("Count of", "Number"), [(name, f"{n:,}") for name, n in {**manifest.counts, **held_out}.items()])
+
+
+def _scores(manifest: Manifest, tested: Tested) -> Iterator[Block]:
+    schema = manifest.task_schema
+    asked = {"label": [q for q in questions(schema) if q.head == "label"], "codes": rate_questions(schema)}
+    for head in manifest.trained:
+        if scores := tested.scores(asked[head]):
+            yield classes_grid("On held-out data", head.removesuffix("s").title(), scores)
+            yield from map(Text, untrusted_notices("It", scores))
+        else:
+            yield Text(f"No held-out document has gold for its {head}, so there are no scores.")
+    yield Text(
+        "Each held-out document was scored by a seed that had not trained on it. The calibration error is the mean "
+        "gap between probability and frequency, over ten bins. For a rare answer, even a poor model's is small."
+    )
+
+
+def model_card(manifest: Manifest, seeds: Sequence[int], tested: Tested) -> str:
+    blocks: list[Block] = [
+        Heading(f"Model card: {manifest.method} of {manifest.task}", 1),
+        *(Heading("Purpose"), *_purpose(manifest, seeds)),
+        *(Heading("Data"), _data(manifest, tested)),
+        *(Heading("Scores and calibration"), *_scores(manifest, tested)),
+        *(Heading("What was not checked"), Bullets(_UNCHECKED)),
+        *(Heading("What must not be done with it"), Bullets(_FORBIDDEN)),
+    ]
+    return CARD_MARK.on_markdown(formats.markdown(blocks))

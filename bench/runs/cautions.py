@@ -1,0 +1,40 @@
+"""What a reader of a run's scores must be told. It names no file, so a record can keep it."""
+
+from collections.abc import Iterator, Sequence
+
+from bench.data.heads import Head
+from bench.data.labellers import unanswered
+from bench.data.repeats import leak_warnings
+from bench.runs.plan import Plan
+
+
+def _unseen_labels(plan: Plan) -> Iterator[str]:
+    """A small budget can miss a rare label altogether."""
+    split = plan.split()
+    seen = {document.label for document in (*split.train, *split.uncoded) if document.label}
+    if seen and (labels := set(plan.task.schema.labels) - seen):
+        yield (
+            f"{plan.task.name}: some runs have no gold training document with the label {', '.join(sorted(labels))}. "
+            "Gold alone cannot teach it, and its F1 of 0 lowers macro_f1. Raise the budget, or merge labels."
+        )
+
+
+def _unanswered(plan: Plan) -> Iterator[str]:
+    """Labellers that were asked about the training documents, and hardly about the test's."""
+    split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
+    for head in Head.of(plan.task.schema):
+        training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
+        if unanswered(test, *labellers) > len(test) / 2 and unanswered(training, *labellers) < len(training):
+            whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
+            yield f"{plan.task.name}: most test {head.unit}s have no vote{whose}, and are scored all the same."
+
+
+def run_warnings(plans: Sequence[Plan]) -> list[str]:
+    drawn = {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}
+    reading = {(p.corpus, *p.labellers): p for p in plans if any(m.needs.test_votes for m in p.resolved.methods)}
+    found = [
+        *map(_unseen_labels, drawn.values()),
+        *map(_unanswered, reading.values()),
+        *map(leak_warnings, dict.fromkeys(plan.corpus for plan in plans)),
+    ]
+    return list(dict.fromkeys(message for own in found for message in own))

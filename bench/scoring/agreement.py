@@ -1,0 +1,72 @@
+"""Agreement beyond chance between raters who put units into classes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bench.scoring.intervals import LEVEL
+from bench.scoring.metrics import Counts, Numbers
+from bench.scoring.shares import Groups, Share, effective_count, student
+
+_DRAWS, _PRIOR_UNITS, _FEWEST_GROUPS = 2000, 2, 5
+_UNDEFINED = "they give no unit in common, or all give one answer"
+
+_Measure = Callable[[Numbers], Numbers]
+"""Of tables [..., C, C]."""
+
+
+def _beyond_chance(disagreement: Numbers, by_chance: Numbers) -> Numbers:
+    return np.asarray(1 - np.divide(disagreement, by_chance, out=np.ones(np.shape(by_chance)), where=by_chance > 1e-9))
+
+
+def _kappa(tables: Numbers) -> Numbers:
+    total = tables.sum((-2, -1))
+    by_chance = total**2 - (tables.sum(-1) * tables.sum(-2)).sum(-1)
+    return _beyond_chance(total * (total - np.trace(tables, 0, -2, -1)), by_chance)
+
+
+def _alpha(tables: Numbers) -> Numbers:
+    """Of coincidence matrices."""
+    total = tables.sum((-2, -1))
+    return _beyond_chance((total - 1) * (total - np.trace(tables, 0, -2, -1)), total**2 - (tables.sum(-1) ** 2).sum(-1))
+
+
+def _estimate(measure: _Measure, by_group: Numbers, units: int) -> Share:
+    """The wider of a jackknife over groups, and a Dirichlet interval that allows for cells that are unseen so far."""
+    by_group, total = by_group[by_group.any((1, 2))], by_group.sum(0)
+    if np.count_nonzero(total.sum(0) + total.sum(1)) < 2:
+        return Share(why_not=_UNDEFINED)
+    value, groups = float(measure(total)), len(by_group)
+    # Both the value and its variance rest on the groups that have an answer other than the commonest.
+    commonest = (total.sum(0) + total.sum(1)).argmax()
+    rarer = [np.delete(by_group.sum(side), commonest, 1).sum(1) for side in (1, 2)]
+    if min(map(np.count_nonzero, rarer)) < _FEWEST_GROUPS:
+        return Share(value)
+    telling, error = min(map(effective_count, rarer)), np.sqrt((groups - 1) * measure(total - by_group).var())
+    margin = float(student(telling - 1) * error)
+    scale = total.sum() / units * np.sqrt(groups / max(telling, 1))
+    drawn = np.random.default_rng(0).gamma(total / scale + _PRIOR_UNITS / total.size, scale, (_DRAWS, *total.shape))
+    low, high = np.quantile(measure(drawn), [LEVEL / 2, 1 - LEVEL / 2]).tolist()
+    return Share(value, max(min(low, value - margin), -1.0), min(max(high, value + margin), 1.0))
+
+
+def cohens_kappa(first: Counts, second: Counts, classes: int, groups: Groups) -> Share:
+    """Unweighted. An answer is a class's number, or −1."""
+    both = (first >= 0) & (second >= 0)
+    names, places = np.unique(groups[both], return_inverse=True)
+    tables = np.zeros((len(names), classes, classes))
+    np.add.at(tables, (places, first[both], second[both]), 1)
+    return _estimate(_kappa, tables, int(both.sum()))
+
+
+def krippendorffs_alpha(answers: Sequence[Counts], classes: int, groups: Groups) -> Share:
+    """Nominal, on the units that at least two raters answer."""
+    counts = np.zeros((len(groups), classes))
+    for own in answers:
+        counts[own >= 0, own[own >= 0]] += 1
+    shared = counts.sum(1) > 1
+    counts, (names, places) = counts[shared], np.unique(groups[shared], return_inverse=True)
+    tables = np.zeros((len(names), classes, classes))
+    for i in range(classes):
+        np.add.at(tables[:, i], places, counts[:, [i]] * (counts - np.eye(classes)[i]) / (counts.sum(1)[:, None] - 1))
+    return _estimate(_alpha, tables, len(counts))
