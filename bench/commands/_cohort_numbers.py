@@ -27,6 +27,7 @@ _NO_GROUPS = (
     "person's: with several from one, they are too narrow. Save it again with `bench run --save`."
 )
 _UNLIKE_LENGTH = 2
+_FEWEST_GROUPS = 5
 
 
 def _members(values: Iterable[Iterable[str]]) -> dict[str, list[int]]:
@@ -106,6 +107,16 @@ class CohortNumbers:
         elif "codes" in self.manifest.trained:
             scores = self.tested.scores(questions.rate_questions(self.manifest.task_schema))
             yield from untrusted_notices("This model", scores)
+
+    def warn_of_few_groups(self) -> None:
+        """A study's table often has its arms in a column of that name."""
+        groups, documents = len(np.unique(self._groups)), len(self.cohort.documents)
+        if groups < _FEWEST_GROUPS and groups < documents:
+            warn(
+                f"The cohort's {documents:,} documents are in only {plural(groups, 'group')}, and the intervals take "
+                "a group for one person. If that column has arms or sites, they are wrong: give --column group=NAME, "
+                "with the column of people or of documents."
+            )
 
     def warn_of_differences(self) -> None:
         """Between the cohort and the held-out documents."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from bench.data.corpus import Corpus
 from bench.data.heads import Head
 from bench.data.sources import DataFolder
+from bench.data.tables.corrections import checked_units
 from bench.data.task_file import OwnTask
 from bench.data.votes import Poll
 from bench.display.blocks import Block, Grid, Text
@@ -38,6 +40,11 @@ def _held_out(head: Head, seeds: Seeds) -> dict[int, Numbers]:
     return {position: np.mean(found[position], 0, np.float64) for position in sorted(found)}
 
 
+def _earlier_sheets(corpus: Corpus, out: Location | None) -> list[Path]:
+    sheets = corpus.task.corrections if isinstance(corpus.task, OwnTask) else []
+    return [path for path in sheets if out is None or path.resolve() != Path(out).expanduser().resolve()]
+
+
 def suspects(
     corpus: Corpus, name: str, seeds: Seeds, count: int, out: Location | None, data: Location | None
 ) -> Result:
@@ -55,9 +62,13 @@ def suspects(
         raise InputError(f"{name} has no held-out prediction of any gold.")
     model = np.concatenate(list(chances.values()))
     doubt = doubts(gold[known], model[known], poll.shares[known], poll.covered[known], head.exclusive)
-    units = [(document, span.start) for document in documents for span in head.spans(document)]
-    first = [i for i in np.argsort(-doubt, kind="stable")[:count] if doubt[i] > 0]
-    chosen = [units[i] for i in np.flatnonzero(known)[first]]
+    units = list(compress(((document, span.start) for document in documents for span in head.spans(document)), known))
+    earlier, columns = _earlier_sheets(corpus, out), task.sheet_columns if isinstance(task, OwnTask) else {}
+    checked = checked_units(corpus.documents, earlier, task.schema, columns)
+    doubted = [i for i in np.argsort(-doubt, kind="stable") if doubt[i] > 0]
+    unchecked = [i for i in doubted if (units[i][0].id, units[i][1]) not in checked]
+    first = unchecked[:count]
+    chosen = [units[i] for i in first]
     listed = [
         {"document": document.id, "segment": segment, "doubt": float(doubt[i])}
         for (document, segment), i in zip(chosen, first, strict=True)
@@ -66,13 +77,18 @@ def suspects(
     blocks: list[Block] = [
         Text(
             f"Of {plural(every, head.unit)} with gold, {name} has held-out predictions of {len(doubt):,}. With the "
-            f"votes, they contradict {(doubt > 0).sum():,}. Many of those are the model's errors, and not the gold's."
+            f"votes, they contradict {len(doubted):,}. Many of those are the model's errors, and not the gold's."
         )
     ]
+    if again := len(doubted) - len(unchecked):
+        blocks.append(Text(f"The sheets in `corrections_file` list {again:,} of them already, so those are left out."))
     if out is not None and chosen:
-        sheet = Recheck(head, task.sheet_columns if isinstance(task, OwnTask) else {}, task.codebook)
+        sheet = Recheck(head, columns, task.codebook)
         Outputs().write(path := Path(out).expanduser(), sheet.of_units(path, chosen))
-        then = f'Fill in only what is wrong, then set `corrections_file = "{path.name}"` in the task file.'
+        step = f'set `corrections_file = "{path.name}"`'
+        if earlier:
+            step = f'add "{path.name}" after the earlier sheets, as a list, to `corrections_file`'
+        then = f"Fill in only what is wrong, then {step} in the task file."
         blocks.append(Text(f"Wrote the first {len(chosen):,} to {out}. {then}"))
     elif chosen:
         rows = [

@@ -177,12 +177,18 @@ def predict(
     rows = list(prediction_rows(schema, documents, probabilities, decided))
     numbers = CohortNumbers(manifest, tables, cohort, each, decided)
     numbers.warn_of_differences()
+    numbers.warn_of_few_groups()
     shares, (rates, gaps) = numbers.shares(), numbers.rates()
     notices[:0] = [*assumptions([*shares, *rates]), *numbers.notices()]
     screening: list[dict[str, Any]] = []
     if screened and recall:
         flags, screening = numbers.documents.screen(*screened, recall)
         notices.insert(0, recall_notice(screening))
+        if cohort.cut:
+            warn(
+                f"--where keeps only part of {plural(cohort.cut, 'document')}, and the threshold was set on whole "
+                "ones. The flags may catch far fewer than --recall asks. Keep whole documents."
+            )
         flagged = {document.id: int(flag) for document, flag in zip(documents, flags, strict=True)}
         rows = [{**row, "flag": flagged[str(row["document"])]} for row in rows]
 

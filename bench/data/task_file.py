@@ -248,14 +248,17 @@ class OwnTask(Task):
         if file.gold_files:
             sheets = [self._path(name) for name in _listed(file.gold_files)]
             documents = with_gold_files(documents, sheets, self.schema, self.sheet_columns)
-        if file.corrections_file:
-            sheets = [self._path(name) for name in _listed(file.corrections_file)]
+        if sheets := self.corrections:
             documents = with_corrections(documents, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
         for name, own in voters.items():
             if own.file:
                 documents = join_votes(documents, self._path(own.file), self.schema, self.dialect, voters, name)
         return documents
+
+    @property
+    def corrections(self) -> list[Path]:
+        return [self._path(name) for name in _listed(self._file.corrections_file or [])]
 
     def values_of(self, column: str) -> dict[str, set[str]]:
         """Document id → its values in one more column of the table, or of `labels_file`."""

@@ -18,6 +18,8 @@ from bench.settings import LATER, LATEST, SHARED, Value, Values, of_part
 from bench.storage import digest, write_text
 
 FORMAT: Final = 3
+CORRECTED = "gold answers that corrections changed"
+"""One of a manifest's `counts`."""
 MANIFEST = "model.json"
 REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 

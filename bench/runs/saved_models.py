@@ -24,7 +24,7 @@ from bench.model.hub import encoder_name
 from bench.model.network import Network
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
-from bench.records.manifest import FORMAT, MANIFEST, Manifest, read_manifest
+from bench.records.manifest import CORRECTED, FORMAT, MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import (
     ENCODER,
     WEIGHTS,
@@ -95,12 +95,14 @@ def _table_of(plan: Plan) -> dict[str, Any]:
 
 def _counts(plan: Plan, record: Record) -> dict[str, int]:
     documents = plan.corpus.documents
+    changed = sum(document.corrected for document in documents)
     return {
         "documents in the task": len(documents),
         "segments": sum(len(document.segments) for document in documents),
         "groups": len({group for _, group in plan.corpus.places.values()}),
         "documents with gold": sum(map(plan.task.schema.is_gold, documents)),
         "gold documents that a seed trains or validates on": record.gold_total or 0,
+        **({CORRECTED: changed} if changed else {}),
         "labellers that it learns from": len(plan.labellers),
     }
 

@@ -171,6 +171,48 @@ def test_suspects_come_back_as_corrections_that_keep_the_folds_and_are_reported(
     assert report["warnings"][0] in str(report)
 
 
+def test_a_second_round_keeps_the_first_and_asks_nothing_twice():
+    write_csv("first.csv", [["document", "label"], ["d20", "a"], ["d41", ""], ["Checked on Monday", ""]])
+    task = posts('corrections_file = "first.csv"', wrong=(20, 41, 100))
+    bench.run("tfidf", task, save="models")
+    result = bench.errors("tfidf", task, suspect=3, out="second.csv")
+    assert [one["document"] for one in result["suspects"]] == ["d100"]
+    assert 'add "second.csv" after the earlier sheets' in str(result)
+    card = Path("models/tfidf/MODEL_CARD.md").read_text()
+    assert ["corrections changed | 1 |" in card, "scores are too high" in card] == [True, True]
+
+
+def test_a_cohort_whose_groups_are_arms_is_warned_of():
+    bench.run("alone", posts(), save="models", seeds=0)
+    rows = [[i, f"calm {i}", "ab"[i % 3 == 0], ("treated", "control")[i % 2]] for i in range(60)]
+    write_csv("c.csv", [["document", "text", "gpt", "group"], *rows])
+    assert "only 2 groups" in bench.predict("models/vote+alone", "c.csv", by="group")["warnings"][0]
+    result = bench.predict("models/vote+alone", "c.csv", by="group", columns={"group": "document"})
+    assert (result["warnings"], {row["cohort"] for row in result["summary"]}) == ([], {"treated", "control"})
+
+
+def test_by_and_where_read_the_arms_although_the_model_remembers_another_group():
+    bench.run("alone", posts(columns='[columns]\ngroup = "document"'), save="models", seeds=0)
+    rows = [[i, f"calm {i}", "ab"[i % 3 == 0], ("treated", "control")[i % 2]] for i in range(60)]
+    write_csv("c.csv", [["document", "text", "gpt", "group"], *rows])
+    result = bench.predict("models/vote+alone", "c.csv", by="group", where={"group": ["treated"]})
+    assert {(row["cohort"], row["documents"]) for row in result["summary"]} == {("treated", 30)}
+    assert result["warnings"] == []
+
+
+def test_a_label_is_not_dropped_in_silence_from_a_sheet_of_codes():
+    write_csv("t.csv", [["document", "text", "label", "codes"], *([i, "So.", "ab"[i % 2], "plan"] for i in range(20))])
+    write_csv("check.csv", [["document", "segment", "codes", "label"], [0, 0, "none", "a"], [1, 0, "", "a"]])
+    keys = 'name = "t"\nfile = "t.csv"\nlabels = ["a", "b"]\ncodes = ["plan"]\ncorrections_file = "check.csv"'
+    with pytest.raises(InputError, match=r"row 3: .*only codes"):
+        bench.load_corpus(write("task.toml", keys))
+
+
+def test_flags_on_parts_of_documents_are_warned_of(model):
+    result = bench.predict(model, "cohort.csv", where={"gpt": ["none"]}, recall=0.9, of="question")
+    assert "may catch far fewer" in result["warnings"][-1]
+
+
 def test_suspect_segments_are_corrected_one_by_one():
     bench.run("alone", chats())
     first, *_ = bench.errors("alone", "task.toml", suspect=5, out="check.csv")["suspects"]

@@ -21,6 +21,7 @@ from bench.exceptions import InputError
 from bench.grouping import grouped
 
 COLUMNS = ("document", "text", "title", "role", "order", "group")
+_PERSON = "group of one person"
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,15 @@ def _gold_label(draft: Sequence[tuple[Row, Segment]], column: str | None, schema
     return next(iter(labels), None)
 
 
+def _with_people_apart(dialect: Dialect) -> Dialect:
+    """Where another column has the people, --by and --where may still name a table's own `group`, such as its arms."""
+    columns, fallbacks = dict(dialect.columns), dict(dialect.fallbacks)
+    columns[_PERSON] = columns.pop("group")
+    if "group" in fallbacks:
+        fallbacks[_PERSON] = fallbacks["group"]
+    return replace(dialect, columns=columns, fallbacks={**fallbacks, "group": [columns[_PERSON]]})
+
+
 def read_cohort(
     path: Table,
     schema: Schema,
@@ -99,7 +109,9 @@ def read_cohort(
 
     The column `gold` has labels or, on a task with none, codes.
     """
-    voters = VoteColumns(labellers, schema)
+    voters, person = VoteColumns(labellers, schema), "group"
+    if "group" in dialect.columns and "group" in map(caseless, [by or "", *where]):
+        dialect, person = _with_people_apart(dialect), _PERSON
     needed = [
         "text",
         *(["role"] if schema.coded_role else []),
@@ -108,7 +120,7 @@ def read_cohort(
         *where,
     ]
     dialect = replace(dialect, columns={**dialect.columns, **voters.columns})
-    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *voters.columns), dialect))
+    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, person, *voters.columns), dialect))
     rows = _kept(path, every, where)
     if "document" not in rows[0]:
         warn(
@@ -133,7 +145,7 @@ def read_cohort(
             name,
             in_order(draft),
             _gold_label(draft, gold, schema),
-            next((row["group"] for row, _ in draft if row["group"]), None),
+            next((row[person] for row, _ in draft if row[person]), None),
             votes=voters.on_label([row for row, _ in draft]),
         )
         for name, draft in drafts.items()

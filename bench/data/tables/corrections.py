@@ -1,6 +1,7 @@
 """Sheets in which an expert has checked gold again. A filled cell replaces it, and an empty one keeps it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.gold_files import MainTable, sheet_names
 from bench.data.tables.rows import Row, read_table
+from bench.exceptions import InputError
 
 _NO_GOLD = "there is no gold here to correct. New gold belongs in `gold_files`."
 
@@ -27,9 +29,32 @@ def _corrected(document: Document, row: Row, schema: Schema) -> Document:
     return replace(document, segments=tuple(segments))
 
 
+def _require_same_label(document: Document, row: Row, schema: Schema) -> None:
+    if row.choose(row["label"], schema.labels, "label") != document.label:
+        raise row.error("on a task with codes, a sheet corrects only codes. Change the label in your own table.")
+
+
 def _changes(before: Document, after: Document) -> int:
     pairs = zip(before.segments, after.segments, strict=True)
     return (before.label != after.label) + sum(old.codes != new.codes for old, new in pairs)
+
+
+def _rows(path: Path, head: Head, columns: Mapping[str, str]) -> Iterator[Row]:
+    required = ("document", head.name) if head.exclusive else ("document", "segment", head.name)
+    dialect = Dialect(columns=sheet_names(columns), fallbacks={name: [name] for name in required})
+    yield from read_table(path, required, ["text", "label"], dialect)
+
+
+def checked_units(
+    documents: Sequence[Document], paths: Sequence[Path], schema: Schema, columns: Mapping[str, str]
+) -> set[tuple[str, int | None]]:
+    """The documents and segments that these sheets list, whether their gold was changed or kept."""
+    head, main, found = Head.of(schema)[-1], MainTable(documents), set()
+    for row in (row for path in paths for row in _rows(path, head, columns)):
+        # A row that corrects nothing may be a note, or be out of date.
+        with suppress(InputError):
+            found.add((main.find(row), None if head.exclusive else row.integer("segment")))
+    return found
 
 
 def with_corrections(
@@ -37,11 +62,13 @@ def with_corrections(
 ) -> list[Document]:
     """A later sheet wins. Folds are cut by label, so each document keeps the one that it had before."""
     head, main, found = Head.of(schema)[-1], MainTable(documents), {d.id: d for d in documents}
-    required = ("document", head.name) if head.exclusive else ("document", "segment", head.name)
-    dialect = Dialect(columns=sheet_names(columns), fallbacks={name: [name] for name in required})
     for path in paths:
         seen: dict[tuple[str, int], Row] = {}
-        for row in (row for row in read_table(path, required, ["text"], dialect) if row[head.name]):
+        for row in _rows(path, head, columns):
+            if schema.codes and schema.labels and row["label"]:
+                _require_same_label(found[main.find(row)], row, schema)
+            if not row[head.name]:
+                continue
             name = main.find(row)
             before, found[name] = found[name], _corrected(found[name], row, schema)
             earlier = seen.setdefault((name, 0 if head.exclusive else row.integer("segment")), row)
