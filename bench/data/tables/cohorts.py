@@ -91,8 +91,8 @@ def _with_people_apart(dialect: Dialect) -> Dialect:
     columns, fallbacks = dict(dialect.columns), dict(dialect.fallbacks)
     columns[_PERSON] = columns.pop("group")
     if "group" in fallbacks:
-        fallbacks[_PERSON] = fallbacks["group"]
-    return replace(dialect, columns=columns, fallbacks={**fallbacks, "group": [columns[_PERSON]]})
+        fallbacks[_PERSON] = fallbacks.pop("group")
+    return replace(dialect, columns=columns, fallbacks=fallbacks)
 
 
 def read_cohort(
