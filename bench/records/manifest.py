@@ -18,6 +18,8 @@ from bench.settings import LATER, LATEST, SHARED, Value, Values, of_part
 from bench.storage import digest, write_text
 
 FORMAT: Final = 3
+CORRECTED = "gold answers that corrections changed"
+"""One of a manifest's `counts`."""
 MANIFEST = "model.json"
 REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 
@@ -54,6 +56,8 @@ class Manifest(BaseModel):
     columns: dict[str, list[str]] = {}
     """Our name → those in the task's table, for the columns that a cohort has too."""
     header_row: int = 1
+    counts: dict[str, int] = {}
+    """Of the task's data, for the model card."""
     plug_ins: list[str] = []
     """Those of these methods that are not built in. Formats 1 and 2 do not say."""
     sources: dict[str, str]

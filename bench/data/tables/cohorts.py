@@ -1,8 +1,8 @@
 """An unlabelled table to predict on. Its labels and codes are read only for `--random-gold`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from bench.data.documents import Document, Schema, Segment
@@ -20,7 +20,18 @@ from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
 
-COLUMNS = ("document", "text", "title", "role", "order")
+COLUMNS = ("document", "text", "title", "role", "order", "group")
+_PERSON = "group of one person"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    documents: Sequence[Document]
+    values: Sequence[Sequence[str]]
+    """For each document's segments, their value in the column `by`. An empty cell takes its document's first."""
+    cut: int
+    """The documents that have lost some of their rows to a filter."""
+    has_groups: bool
 
 
 def like_training(flags: Dialect, columns: Mapping[str, Sequence[str]], header_row: int) -> Dialect:
@@ -75,6 +86,15 @@ def _gold_label(draft: Sequence[tuple[Row, Segment]], column: str | None, schema
     return next(iter(labels), None)
 
 
+def _with_people_apart(dialect: Dialect) -> Dialect:
+    """Where another column has the people, --by and --where may still name a table's own `group`, such as its arms."""
+    columns, fallbacks = dict(dialect.columns), dict(dialect.fallbacks)
+    columns[_PERSON] = columns.pop("group")
+    if "group" in fallbacks:
+        fallbacks[_PERSON] = fallbacks.pop("group")
+    return replace(dialect, columns=columns, fallbacks=fallbacks)
+
+
 def read_cohort(
     path: Table,
     schema: Schema,
@@ -84,13 +104,14 @@ def read_cohort(
     labellers: Mapping[str, Labeller],
     gold: str | None = None,
     vote_files: Mapping[str, Table] | None = None,
-) -> tuple[list[Document], dict[str, list[str]]]:
-    """The documents, and for each id the values that its rows have in the column `by`.
+) -> Cohort:
+    """Its documents have the votes in the columns of the `labellers`, and those in the `vote_files`.
 
-    They have the votes in the columns of the `labellers`, and those in the `vote_files`. The column `gold` has labels
-    or, on a task with none, codes.
+    The column `gold` has labels or, on a task with none, codes.
     """
-    voters = VoteColumns(labellers, schema)
+    voters, person = VoteColumns(labellers, schema), "group"
+    if "group" in dialect.columns and "group" in map(caseless, [by or "", *where]):
+        dialect, person = _with_people_apart(dialect), _PERSON
     needed = [
         "text",
         *(["role"] if schema.coded_role else []),
@@ -99,7 +120,7 @@ def read_cohort(
         *where,
     ]
     dialect = replace(dialect, columns={**dialect.columns, **voters.columns})
-    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, *voters.columns), dialect))
+    every = list(read_table(path, list(dict.fromkeys(needed)), (*COLUMNS, person, *voters.columns), dialect))
     rows = _kept(path, every, where)
     if "document" not in rows[0]:
         warn(
@@ -124,6 +145,7 @@ def read_cohort(
             name,
             in_order(draft),
             _gold_label(draft, gold, schema),
+            next((row[person] for row, _ in draft if row[person]), None),
             votes=voters.on_label([row for row, _ in draft]),
         )
         for name, draft in drafts.items()
@@ -134,10 +156,21 @@ def read_cohort(
         documents = join_votes(documents, file, schema, dialect, labellers, name, kept)
     if schema.coded_role and not any(map(schema.coded_positions, documents)):
         raise InputError(f"{path}: no row has the coded role '{schema.coded_role}'. Fix the role column.")
+    whole = Counter(map(_id, every))
+    cut = sum(len(draft) < whole[name] for name, draft in drafts.items())
+    values = _values([[row for row, _ in draft] for draft in drafts.values()], by)
+    return Cohort(documents, values, cut, any(document.group for document in documents))
+
+
+def _values(documents: Sequence[Sequence[Row]], by: str | None) -> list[list[str]]:
     if not by:
-        return documents, {name: ["all"] for name in drafts}
-    spellings = {caseless(row[by]): row[by] for row in reversed(rows)}
-    found = {name: {spellings[caseless(row[by])] for row, _ in draft if row[by]} for name, draft in drafts.items()}
-    if several := sum(len(values) > 1 for values in found.values()):
+        return [["all"] * len(rows) for rows in documents]
+    spellings: dict[str, str] = {}
+    found = []
+    for rows in documents:
+        own = [spellings.setdefault(caseless(rows[i][by]), rows[i][by]) for i in ordering(rows)]
+        first = next(filter(None, own), "(empty)")
+        found.append([value or first for value in own])
+    if several := sum(len(set(values)) > 1 for values in found):
         warn(f"'{by}' has several values in {plural(several, 'document')}. Such a document counts under each.")
-    return documents, {name: sorted(values) or ["(empty)"] for name, values in found.items()}
+    return found
