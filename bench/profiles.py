@@ -43,6 +43,7 @@ _FINETUNE: Values = {
     "train_embeddings": False,
     "weight_decay": 0.01,
     "batch_size": 8,
+    "step_tokens": 1024,
     "earliest_epoch": 0.5,
 }
 _PAPER_LABELS: Values = {"calibration": "temperature"}
@@ -65,7 +66,7 @@ PROFILES: Mapping[str, tuple[Values, Values]] = {
     "paper": (_PAPER_LABELS, _PAPER_CODES),
     "light": (_LIGHT_LABELS, _LIGHT_CODES),
     "finetune": (
-        {**_LIGHT_LABELS, **_FINETUNE, "epochs": 3, "min_epoch_steps": 34},
+        {**_LIGHT_LABELS, **_FINETUNE, "epochs": 3, "min_epoch_steps": 34, "trained_layers": 4},
         {**_LIGHT_CODES, **_FINETUNE, "epochs": 4, "min_epoch_steps": 25, "uncoded_epochs": 4, "step_segments": 32},
     ),
 }

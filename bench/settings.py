@@ -42,8 +42,8 @@ class EncoderSettings(MethodSettings):
     long_segments: Literal["cut", "windows"] = Field(
         "cut", description="Cut a segment at max_tokens, or read it all in windows of that size and average them."
     )
-    precision: Literal["auto", "fp32", "bf16"] = Field(
-        "auto", description="auto is bf16 where the GPU or CPU has it natively."
+    precision: Literal["auto", "fp32", "bf16", "int8"] = Field(
+        "auto", description="auto is bf16 where the GPU or CPU has it natively. int8 is for a frozen encoder."
     )
     token_budget: int = Field(0, ge=0, description="Tokens a micro-batch; 0 chooses by the device's memory.")
     weigh_layers: bool = Field(
@@ -90,6 +90,7 @@ class NetworkSettings(MethodSettings):
     lr: float = Field(2e-5, gt=0, description="AdamW's learning rate.")
     encoder_lr: float = Field(0.0, ge=0, description="The learning rate of a fine-tuned encoder; 0 is lr.")
     train_embeddings: bool = Field(True, description="Fine-tune the encoder's embeddings too.")
+    trained_layers: int = Field(0, ge=0, description="Fine-tune only this many top layers; 0 is all.")
     lr_warmup: float = Field(0.0, ge=0, lt=1, description="Share of the steps over which the learning rates rise.")
     lr_decay: bool = Field(False, description="After that, lower the learning rates linearly to zero.")
     weight_decay: float = Field(0.0, ge=0, description="AdamW's weight decay; 0 is plain Adam.")
@@ -105,6 +106,9 @@ class NetworkSettings(MethodSettings):
     )
     step_segments: int = Field(
         0, ge=0, description="With mixed steps, batches shrink to about this many coded segments; 0 never."
+    )
+    step_tokens: int = Field(
+        0, ge=0, description="With mixed steps, batches grow to about this many tokens, down to min_epoch_steps."
     )
     min_epoch_steps: int = Field(0, ge=0, description="Fewest steps in an epoch; a small training set is repeated.")
     epochs: int = Field(20, ge=1, description="Most epochs, over both stages.")

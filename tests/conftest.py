@@ -34,6 +34,21 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def deep(encoder, tmp_path_factory):
+    """Unlike `encoder`, it has six layers, and dropout."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("deep")
+    dropout = {"hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.1}
+    config = transformers.AutoConfig.from_pretrained(encoder, num_hidden_layers=6, initializer_range=0.2, **dropout)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def quick(encoder):
     """Arguments for a run of well under a second."""
     return {"sample": True, "encoder": encoder, "settings": {"epochs": 3, "min_epoch_steps": 8}}

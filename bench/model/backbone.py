@@ -7,31 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from bench.data.documents import Segment
+from bench.exceptions import InputError
 from bench.interrupts import stop_if_interrupted
-from bench.model import cpu
+from bench.model import cpu, layers
+from bench.model.int8 import Int8Layers
+from bench.model.lower_layers import LowerLayers
 from bench.model.packing import Packing, to_device, within_budget
 from bench.model.tokens import Tokenizer, Tokens
 
 _PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
-
-
-def _before_attention(layer: Any, hidden: Tensor) -> Tensor:
-    parts = layer.attention.self.query, layer.attention.self.key, layer.attention.self.value
-    return functional.linear(hidden, torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]))
-
-
-def _added(output: Any, items: Tensor, residual: Tensor) -> Tensor:
-    total: Tensor = output.LayerNorm(residual + cpu.dropout(output.dense(items), output.dropout.p * output.training))
-    return total
-
-
-def _after_attention(layer: Any, attended: Tensor, hidden: Tensor) -> Tensor:
-    hidden = _added(layer.attention.output, attended, hidden)
-    return _added(layer.output, layer.intermediate(hidden), hidden)
 
 
 def first_position(model: Any) -> int:
@@ -49,12 +36,50 @@ class Backbone(nn.Module):
         config = model.config
         absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
         self.packed = config.model_type in _PACKED_TYPES and absolute and not getattr(config, "is_decoder", False)
-        layers = config.num_hidden_layers
-        self._layers_read = min({"last_four": 4, "all_layers": layers}.get(pooling, 1), layers)
+        depth = config.num_hidden_layers
+        self._layers_read = min({"last_four": 4, "all_layers": depth}.get(pooling, 1), depth)
         self.width: int = config.hidden_size * self._layers_read
-        self._before: Callable[..., Tensor] = _before_attention
-        self._after: Callable[..., Tensor] = _after_attention
+        self._before: Callable[..., Tensor] = layers.before_attention
+        self._after: Callable[..., Tensor] = layers.after_attention
         self._layers: Sequence[Any] = list(model.encoder.layer) if self.packed else []
+        self._untrained: Sequence[nn.Module] = []
+        self._lower: LowerLayers | None = None
+        self._int8: Int8Layers | None = None
+
+    def train_only(self, top_layers: int, embeddings: bool) -> None:
+        """0 layers is all of them. Under a layer that is not trained, nothing else is."""
+        depth, own = self.model.config.num_hidden_layers, getattr(self.model, "embeddings", None)
+        own = own or self.model.get_input_embeddings()
+        own.requires_grad_(embeddings)
+        if not 0 < top_layers < depth:
+            return
+        stacks = [module for module in self.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
+        if len(stacks) != 1:
+            raise InputError("This encoder's layers cannot be trained apart. Leave trained_layers=0.")
+        self.requires_grad_(False)
+        stacks[0][-top_layers:].requires_grad_(True)
+        self._untrained = [own, *stacks[0][:-top_layers]]
+        self._lower = LowerLayers(self._through_lower) if self.packed else None
+
+    def train(self, mode: bool = True) -> "Backbone":
+        super().train(mode)
+        for module in self._untrained:
+            module.eval()
+        return self
+
+    def keep_lower(self, tokens: Tokens, budget: int) -> None:
+        """Runs the untrained layers once, for sequences that every epoch will meet."""
+        if self._lower:
+            windows = tokens.windows(self.tokenizer.max_tokens)[0]
+            ordered = windows[np.argsort(-windows.lengths, kind="stable")]
+            self._lower.keep(ordered[run] for run in self._chunks(ordered, budget))
+
+    def in_int8(self) -> "Backbone":
+        """Itself, for encoding alone, on a CPU."""
+        if not self.packed or self.model.config.hidden_act != "gelu":
+            raise InputError("precision=int8 runs only BERT and RoBERTa encoders with GELU. Leave precision=auto.")
+        self._int8 = Int8Layers(self.model, self._layers_read)
+        return self.eval()
 
     def frozen(self, bf16: bool) -> "Backbone":
         """Itself, for encoding alone."""
@@ -98,21 +123,39 @@ class Backbone(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def states(self, tokens: Tokens, packing: Packing) -> list[Tensor]:
-        """The token vectors [T, H] of the layers that pooling reads."""
-        if not self.packed:
-            return self._padded_states(tokens, packing)
+    def _embedded(self, tokens: Tokens, packing: Packing) -> Tensor:
         ids = to_device(tokens.ids, self.device)[None]
         positions = packing.positions[None] + first_position(self.model)
-        hidden = self.model.embeddings(input_ids=ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)[0]
-        config = self.model.config
-        dropout = config.attention_probs_dropout_prob if self.training else 0.0
-        states: list[Tensor] = []
-        for layer in self._layers:
+        found: Tensor = self.model.embeddings(ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)
+        return found[0]
+
+    def _through(self, span: slice, hidden: Tensor, packing: Packing, places: Tensor | None = None) -> list[Tensor]:
+        """The token vectors of those of these layers that pooling reads, and always of the last: only at `places`."""
+        config, states = self.model.config, list[Tensor]()
+        for number, layer in list(enumerate(self._layers))[span]:
+            dropout = config.attention_probs_dropout_prob * self.model.encoder.layer[number].training
             attended = packing.attend(self._before(layer, hidden), config.num_attention_heads, dropout)
+            if places is not None and layer is self._layers[-1]:
+                attended, hidden = attended.index_select(0, places), hidden.index_select(0, places)
             hidden = self._after(layer, attended, hidden)
-            states = [*states, hidden][-self._layers_read :]
+            states = [*states, hidden] if number > len(self._layers) - self._layers_read else [hidden]
         return states
+
+    def _through_lower(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
+        packing, count = Packing(tokens.lengths, self.device), len(self._untrained) - 1
+        states = self._through(slice(count), self._embedded(tokens, packing), packing)
+        means = torch.cat([packing.mean(state) for state in states], dim=1)
+        return states[-1], means if count > len(self._layers) - self._layers_read else means[:, :0]
+
+    def states(self, tokens: Tokens, packing: Packing, places: Tensor | None = None) -> list[Tensor]:
+        """The token vectors [T, H] of the layers that pooling reads; with `places`, only those rows."""
+        if self.packed and not self._int8:
+            return self._through(slice(None), self._embedded(tokens, packing), packing, places)
+        if self._int8:
+            states = self._int8(self._embedded(tokens, packing), tokens.lengths)
+        else:
+            states = self._padded_states(tokens, packing)
+        return states if places is None else [states[-1].index_select(0, places)]
 
     def _padded_states(self, tokens: Tokens, packing: Packing) -> list[Tensor]:
         lengths = tokens.lengths[:, None]
@@ -125,21 +168,26 @@ class Backbone(nn.Module):
             attention_mask=to_device(mask.astype(np.int64), self.device),
             output_hidden_states=self._layers_read > 1,
         )
-        layers = output.hidden_states[-self._layers_read :] if self._layers_read > 1 else [output.last_hidden_state]
+        read = output.hidden_states[-self._layers_read :] if self._layers_read > 1 else [output.last_hidden_state]
         real = to_device(np.flatnonzero(mask), self.device)
-        return [layer.flatten(0, 1).index_select(0, real) for layer in layers]
+        return [layer.flatten(0, 1).index_select(0, real) for layer in read]
 
     def _pooled(self, tokens: Tokens) -> Tensor:
-        packing = Packing(tokens.lengths, self.device)
-        states = self.states(tokens, packing)
+        packing, places = Packing(tokens.lengths, self.device), None
         if self.pooling in ("cls", "last"):
             at_end = self.pooling == "last" or self.tokenizer.cls_last
-            places = packing.starts + (tokens.lengths - 1 if at_end else 0)
-            return states[-1].index_select(0, to_device(places, self.device)).float()
+            places = to_device(packing.starts + (tokens.lengths - 1 if at_end else 0), self.device)
+        if self._lower:
+            hidden, *means = self._lower(tokens)
+            states = self._through(slice(len(self._untrained) - 1, None), hidden, packing, places)
+        else:
+            means, states = [], self.states(tokens, packing, places)
+        if places is not None:
+            return states[-1].float()
         if self.pooling == "max":
             last, empty = states[-1].float(), states[-1].new_zeros(len(tokens.lengths), self.width).float()
             return empty.scatter_reduce(0, packing.owner[:, None].expand_as(last), last, "amax", include_self=False)
-        return torch.cat([packing.mean(state) for state in states], dim=1)
+        return torch.cat([*means, *map(packing.mean, states)], dim=1)
 
     def _recomputed(self, tokens: Tokens) -> Tensor:
         """Checkpointing does not restore the random state on MPS, so dropout's draws are replayed here."""
@@ -179,7 +227,7 @@ class Backbone(nn.Module):
         """The same with no gradient, and on a CPU with a chunk on each thread."""
 
         def pooled(chunk: Tokens) -> Tensor:
-            fused = self.packed and isinstance(self._layers[0], cpu.FrozenLayer)
+            fused = self._int8 or (self.packed and isinstance(self._layers[0], cpu.FrozenLayer))
             with torch.inference_mode(), nullcontext() if fused else autocast():
                 return self._pooled(chunk)
 

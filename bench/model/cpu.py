@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 ONE_DNN: bool = torch.backends.mkldnn.is_available()
 ENCODING_TOKENS = 1024
 """Batches of this size stay in the processor's cache."""
+_NOISE_SIZES = (1 << 22, 1 << 25)
 
 
 def _has_native_bf16() -> bool:
@@ -31,8 +32,10 @@ def _fuses_rightly(dtype: torch.dtype) -> bool:
     with torch.random.fork_rng(devices=[]):
         layer = nn.Linear(8, 8)
     fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
-    found, expected = (torch.cat([f(items), f(items, gelu=True), f.plus(items, items)]) for f in (fused, plain))
-    return torch.allclose(found, expected, atol=0.05 if dtype == torch.bfloat16 else 1e-5)
+    found, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
+    found.append(OneDnnProduct.apply(items.T, items.T, None))
+    expected.append(items.T @ items)
+    return torch.allclose(torch.cat(found), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
 
 
 @cache
@@ -44,7 +47,7 @@ def _one_dnn_dtypes() -> tuple[torch.dtype, ...]:
         dtypes = (torch.float32, torch.bfloat16) if _has_native_bf16() else (torch.float32,)
         if all(map(_fuses_rightly, dtypes)):
             return dtypes
-    say(f"torch {torch.__version__} has changed the oneDNN operators that make encoding quick, so plain ones are used.")
+    say(f"torch {torch.__version__} has changed the oneDNN operators that make a CPU quick, so plain ones are used.")
     return ()
 
 
@@ -76,18 +79,49 @@ def side_by_side(work: Callable[[Item], Tensor], items: Sequence[Item]) -> list[
             pool.shutdown(cancel_futures=True)
 
 
+def is_eager(items: Tensor) -> bool:
+    """Whether they are on a CPU, and no compiler is there to fuse what is done with them."""
+    return items.is_cpu and not torch.compiler.is_compiling()
+
+
+@cache
+def _noise(rate: float, dtype: torch.dtype, size: int) -> Tensor:
+    """Zeros, and a factor that makes the mean 1 even after it is rounded."""
+    factor = torch.tensor(1 / (1 - rate), dtype=dtype)
+    return (torch.rand(size, generator=torch.Generator().manual_seed(0)) < 1 / factor.item()) * factor
+
+
 def dropout(items: Tensor, rate: float) -> Tensor:
-    """torch's draws a whole random number for each item. On a CPU, this cuts each into four."""
-    if not (rate and items.is_cpu) or torch.compiler.is_compiling():
+    """Drawing a random number for each item is slow on a CPU. There, the mask is a random stretch of a longer one."""
+    if not (rate and is_eager(items)) or 2 * items.numel() > _NOISE_SIZES[-1]:
         return functional.dropout(items, rate)
-    draws = torch.empty(-(-items.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws[: items.numel()].view(items.shape) >= round(rate * 2**16) - 2**15
-    return items * kept.to(items.dtype) / (1 - rate)
+    noise = _noise(rate, items.dtype, next(size for size in _NOISE_SIZES if size >= 2 * items.numel()))
+    start = int(torch.randint(len(noise) - items.numel(), ()))
+    return items * noise[start : start + items.numel()].view(items.shape)
 
 
 def prefers_one_dnn(dtype: torch.dtype) -> bool:
     """torch's default products leave half of an AMD processor's AVX-512 unused. With AVX2 alone, they are quicker."""
     return dtype in _one_dnn_dtypes() and (dtype == torch.bfloat16 or torch.backends.cpu.get_cpu_capability() != "AVX2")
+
+
+class OneDnnProduct(torch.autograd.Function):
+    """items × weightᵀ + bias, with gradients. torch leaves fp32 products to MKL."""
+
+    @staticmethod
+    def forward(context: Any, items: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(items, weight)
+        found: Tensor = torch.ops.mkldnn._linear_pointwise(items, weight, bias, "none", [], "")
+        return found
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        (items, weight), needed = context.saved_tensors, context.needs_input_grad
+        return (
+            OneDnnProduct.apply(slopes, weight.T, None) if needed[0] else None,
+            OneDnnProduct.apply(slopes.T, items.T, None) if needed[1] else None,
+            slopes.sum(0) if needed[2] else None,
+        )
 
 
 class FrozenLinear:

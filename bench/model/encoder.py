@@ -101,19 +101,20 @@ class Encoder:
     @cached_property
     def _frozen(self) -> Backbone:
         hardware = Hardware.detect(self.settings)
-        return self.load().to(hardware.device).frozen(hardware.bf16)
+        return self.load().in_int8() if hardware.int8 else self.load().to(hardware.device).frozen(hardware.bf16)
 
     def encode(self, segments: Sequence[Segment]) -> Vectors:
         """Frozen vectors [N, width], past the cache."""
         hardware = Hardware.detect(self.settings)
-        on_cpu = hardware.device.type == "cpu" and not self.settings.token_budget
         backbone = self._frozen
+        on_cpu = backbone.device.type == "cpu" and not self.settings.token_budget
         budget = ENCODING_TOKENS if on_cpu else hardware.token_budget
         vectors = backbone.encode(backbone.tokenizer(segments), budget, hardware.autocast)
         return np.ascontiguousarray(vectors.cpu().numpy())
 
     def vectors(self, segments: Sequence[Segment]) -> Vectors:
         """Frozen vectors [N, width], from the cache where they are in it."""
+        hardware = Hardware.detect(self.settings)
         space = digest(
             _FEATURE_FORMAT,
             self.files.revision,
@@ -122,7 +123,7 @@ class Encoder:
             self.settings.pooling,
             self.settings.max_tokens,
             self.settings.long_segments,
-            Hardware.detect(self.settings).bf16,
+            "int8" if hardware.int8 else hardware.bf16,
         )
         return cached_vectors(space, segments, self.encode)
 

@@ -56,6 +56,8 @@ class Hardware:
     device: torch.device
     bf16: bool
     token_budget: int
+    int8: bool = False
+    """Whether frozen encoding is. All else then runs as under `auto`."""
 
     @classmethod
     def detect(cls, settings: Settings) -> "Hardware":
@@ -64,14 +66,15 @@ class Hardware:
         if settings.precision == "bf16" and device.type == "cuda" and not native:
             raise InputError("A GPU of this run has no bf16. Leave precision=auto.")
         budget = settings.token_budget or max(_PLAIN_TOKENS, gibibytes * _TOKENS_PER_GIB)
-        return cls(device, settings.precision == "bf16" or (settings.precision == "auto" and native), budget)
+        bf16 = {"bf16": True, "fp32": False}.get(settings.precision, native)
+        return cls(device, bf16, budget, settings.precision == "int8")
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     @property
-    def precision(self) -> Literal["fp32", "bf16"]:
-        return "bf16" if self.bf16 else "fp32"
+    def precision(self) -> Literal["fp32", "bf16", "int8"]:
+        return "int8" if self.int8 else "bf16" if self.bf16 else "fp32"
 
     @property
     def name(self) -> str:

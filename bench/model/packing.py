@@ -63,7 +63,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, d
         return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
     # A CPU has no fused kernel with dropout, and torch's stand-in leaves bf16 and draws its dropout slowly.
     scores = query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)
-    scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
+    scores = scores if mask is None else scores.add_(torch.where(mask, 0, -torch.inf).to(scores.dtype))
     return cpu.dropout(scores.softmax(-1), dropout) @ value
 
 

@@ -38,7 +38,7 @@ class Manifest(BaseModel):
     settings: dict[str, Value]
     extra_tokens: ExtraTokens
     width: int
-    precision: Literal["fp32", "bf16"] | None = None
+    precision: Literal["fp32", "bf16", "int8"] | None = None
     """That of its training. Format 1 has none."""
     calibration: Calibration = Calibration()
     fitter: str | None

@@ -100,7 +100,7 @@ class Record(Stored):
     method_source: str
     protocol: int
     versions: dict[str, str]
-    precision: Literal["fp32", "bf16"] | None = None
+    precision: Literal["fp32", "bf16", "int8"] | None = None
     hardware: dict[str, Value]
     predictions_checksum: str | None = None
     """Of the .npz file beside it."""

@@ -13,6 +13,7 @@ from bench.data.task_file import OwnTask
 from bench.data.wrench import WrenchFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
+from bench.model.int8 import require_runtime
 from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.runs.cautions import run_warnings
@@ -23,7 +24,7 @@ from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer, described
-from bench.settings import STRATIFIED, Value
+from bench.settings import STRATIFIED, Settings, Value
 from bench.storage import make_folder
 from bench.training.method import Method
 from bench.training.selector import Selector
@@ -56,6 +57,13 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
         changed |= {name: values.get(name, values[plain]) for name, plain in fixed.items() if plain in ranges}
     changed.pop("encoder", None)
     return changed
+
+
+def _check_int8(settings: Settings) -> None:
+    if settings.precision == "int8":
+        if settings.fine_tune:
+            raise InputError("precision=int8 is for a frozen encoder, and this run trains it. Leave precision=auto.")
+        require_runtime()
 
 
 def _with_selector(plan: Plan) -> Plan:
@@ -130,6 +138,7 @@ class Session:
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
+        _check_int8(resolved.settings)
         reason = unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None)
         if reason is None:
             corpus = self.corpus(job.task, options)

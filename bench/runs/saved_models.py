@@ -196,7 +196,7 @@ def load(folder: Path, plugin: str | None = None) -> SavedModel:
     trained_in = manifest.precision or ("bf16" if processes().device.type == "cuda" else "fp32")
     settings = pick(
         Settings,
-        {**manifest.shared_settings, "token_budget": 0, "precision": "auto" if trained_in == "bf16" else "fp32"},
+        {**manifest.shared_settings, "token_budget": 0, "precision": "auto" if trained_in == "bf16" else trained_in},
     )
     arrays, schema = load_file(folder / WEIGHTS), manifest.task_schema
 

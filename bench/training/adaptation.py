@@ -108,8 +108,9 @@ class _MaskedLanguageModel(Objective[_Masked]):
         embedding = self._embedding() if self._stage else self._embedding().detach()
         with self._hardware.autocast():
             with torch.set_grad_enabled(torch.is_grad_enabled() and bool(self._stage)):
-                states = self.backbone.states(work.tokens, Packing(work.tokens.lengths, device))[-1]
-            logits = self.head(states.index_select(0, to_device(work.places, device)), embedding)
+                packing = Packing(work.tokens.lengths, device)
+                states = self.backbone.states(work.tokens, packing, to_device(work.places, device))[-1]
+            logits = self.head(states, embedding)
         return {"masked": functional.cross_entropy(logits.float(), to_device(work.targets, device), reduction="sum")}
 
     @torch.no_grad()

@@ -71,8 +71,7 @@ def assemble(
     if settings.l2_penalty:
         classifier.network.start_at(*supervised.prior_logits(*trained_targets(examples)))
     if backbone is not None:
-        embeddings = getattr(backbone.model, "embeddings", None) or backbone.model.get_input_embeddings()
-        embeddings.requires_grad_(settings.train_embeddings)
+        backbone.train_only(settings.trained_layers, settings.train_embeddings)
         weights = sum(parameter.numel() for parameter in backbone.parameters())
         work = 6.0 * weights * float(source.sizes.sum()) * settings.epochs
         wanted = settings.compile == "on" or (

@@ -19,7 +19,7 @@ from bench.settings import Settings
 from bench.training.batches import Batch, Example, SegmentIndex, collate, trained_targets
 from bench.training.classifier import Classifier
 from bench.training.hook_checks import WatchedViews, check_gradient
-from bench.training.inputs import Input
+from bench.training.inputs import Input, TokenInput
 from bench.training.loop import Objective, Step, adamw
 from bench.training.losses import Loss
 from bench.training.stage import Views
@@ -86,6 +86,8 @@ class Classification(Objective[_Work]):
         self._epoch_source, self._views = source, list[str]()
         self._read: set[str] = set()
         self._checked: set[str] = set()
+        if isinstance(source, TokenInput):
+            source.keep_lower_layers()
 
     def optimiser(self) -> torch.optim.Optimizer:
         settings, backbone = self._settings, self.classifier.backbone
@@ -126,7 +128,8 @@ class Classification(Objective[_Work]):
     def steps(self, stage: int, epoch: int) -> Iterator[Step[_Work]]:
         losses = [loss for loss in self._losses.values() if loss.stage <= stage]
         passages, size = self.classifier.schema.has_passages, processes().num_processes
-        steps = epoch_steps(self._with_epoch_views(epoch), self._settings, passages, self._seed, epoch)
+        tokens = self._source.sizes if isinstance(self._source, TokenInput) else None
+        steps = epoch_steps(self._with_epoch_views(epoch), self._settings, passages, self._seed, epoch, tokens)
         whole = any(loss.whole_step for loss in losses)
         for number, examples in enumerate(steps):
             progress = (epoch - 1 + (number + 0.5) / len(steps)) / self._settings.epochs

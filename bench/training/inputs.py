@@ -45,7 +45,7 @@ class TokenInput:
     """Token ids, computed once, that pass through the encoder at every step."""
 
     def __init__(self, backbone: Backbone, segments: Sequence[Segment], hardware: Hardware, budget_given: bool) -> None:
-        self._backbone, self._budget = backbone, hardware.token_budget
+        self._backbone, self._hardware, self._budget = backbone, hardware, hardware.token_budget
         if hardware.device.type == "cpu" and not budget_given:
             # The budget suits BERT-base. A smaller model holds a long document in the same memory, with no recomputing.
             config = backbone.model.config
@@ -56,6 +56,10 @@ class TokenInput:
     def __call__(self, rows: Indices) -> Tensor:
         vectors: Tensor = self._backbone(self._tokens[rows], self._budget)
         return vectors
+
+    def keep_lower_layers(self) -> None:
+        with self._hardware.autocast():
+            self._backbone.keep_lower(self._tokens, self._hardware.token_budget)
 
     def extended(self, encoder: Encoder, segments: Sequence[Segment]) -> "TokenInput":
         more, longer = self._backbone.tokenizer(segments), copy.copy(self)

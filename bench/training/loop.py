@@ -107,6 +107,12 @@ def _denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def _changing(objective: nn.Module) -> dict[str, Tensor]:
+    """Its state, less the weights that are not trained."""
+    fixed = {name for name, own in objective.named_parameters(remove_duplicate=False) if not own.requires_grad}
+    return {name: value for name, value in objective.state_dict().items() if name not in fixed}
+
+
 def train(
     objective: Objective[Work],
     stages: Sequence[int],
@@ -128,7 +134,7 @@ def train(
     optimiser = objective.optimiser()
     history, best = History(), {}
     if state := checkpoint.load():
-        objective.load_state_dict(state["model"])
+        objective.load_state_dict(state["model"], strict=False)
         optimiser.load_state_dict(state["optimiser"])
         history, best = History(**state["history"]), state["best"]
         history.resumed_from = len(history.curve)
@@ -154,14 +160,15 @@ def train(
             objective.eval()
             score = objective.validate() if epoch >= earliest or objective.validates_cheaply else None
             history.curve.append({"stage": history.stage, **losses, **({} if score is None else {"validation": score})})
+            weights = _changing(objective)
             if history.is_best(score if epoch >= earliest else None):
-                best = {name: value.clone() for name, value in objective.state_dict().items()}
-            weights = best if history.best_epoch == epoch else objective.state_dict()
+                is_last = (history.stage + 1, history.stage_epochs) == (len(stages), stages[-1])
+                best = weights = weights if is_last else {name: value.clone() for name, value in weights.items()}
             checkpoint.save(
                 {"model": weights, "optimiser": optimiser.state_dict(), "history": vars(history), "best": best}
             )
             advance(1)
-    objective.load_state_dict(best)
+    objective.load_state_dict(best, strict=False)
     objective.eval()
     return history
 

@@ -5,6 +5,7 @@ from itertools import count, islice
 
 import numpy as np
 
+from bench.model.packing import Indices
 from bench.settings import Settings
 from bench.storage import derive_seed
 from bench.training.batches import Example
@@ -37,7 +38,17 @@ def _batch_size(members: Sequence[Example], settings: Settings) -> int:
     return max(1, min(size, round(settings.step_segments / segments))) if settings.step_segments and segments else size
 
 
-def _mixed(examples: Sequence[Example], settings: Settings, seed: int, epoch: int) -> list[list[int]]:
+def _filling_a_step(members: Sequence[Example], settings: Settings, tokens: Indices | None) -> int:
+    """A step of a few short texts is mostly the optimiser's time. A small training set keeps its many small steps."""
+    if tokens is None or not settings.step_tokens:
+        return 0
+    mean = sum(int(tokens[example.rows].sum()) for example in members) / len(members)
+    return min(int(settings.step_tokens / mean), len(members) // max(1, settings.min_epoch_steps))
+
+
+def _mixed(
+    examples: Sequence[Example], settings: Settings, seed: int, epoch: int, tokens: Indices | None
+) -> list[list[int]]:
     """A step has a batch of U and one of E. U alone sets the number of steps, so a method cannot win by adding E.
 
     E's batches grow where `uncoded_epochs` epochs would not otherwise meet all of it.
@@ -45,7 +56,8 @@ def _mixed(examples: Sequence[Example], settings: Settings, seed: int, epoch: in
     streams, steps = [], 0
     for apart in (False, True):
         if members := [i for i, example in enumerate(examples) if example.apart == apart]:
-            size = _batch_size([examples[i] for i in members], settings)
+            own = [examples[i] for i in members]
+            size = max(_batch_size(own, settings), 0 if steps else _filling_a_step(own, settings, tokens))
             steps = steps or max(settings.min_epoch_steps, -(-len(members) // size))
             size = max(size, -(-len(members) // (steps * min(settings.uncoded_epochs, settings.epochs))))
             streams.append(_stream(members, size, (epoch - 1) * steps, seed, "order", apart))
@@ -53,14 +65,17 @@ def _mixed(examples: Sequence[Example], settings: Settings, seed: int, epoch: in
 
 
 def epoch_steps(
-    examples: Sequence[Example], settings: Settings, passages: bool, seed: int, epoch: int
+    examples: Sequence[Example],
+    settings: Settings,
+    passages: bool,
+    seed: int,
+    epoch: int,
+    tokens: Indices | None = None,
 ) -> list[list[Example]]:
-    """The documents of each step. Epochs count from 1."""
-    most = settings.max_passages if passages else 0
-    return [
-        [examples[i].sampled(most, seed, "passages", epoch, i) for i in step]
-        for step in (_mixed if settings.mixed_steps else _separate)(examples, settings, seed, epoch)
-    ]
+    """The documents of each step. Epochs count from 1. `tokens` are each row's, where the encoder is trained."""
+    most, order = settings.max_passages if passages else 0, (examples, settings, seed, epoch)
+    steps = _mixed(*order, tokens) if settings.mixed_steps else _separate(*order)
+    return [[examples[i].sampled(most, seed, "passages", epoch, i) for i in step] for step in steps]
 
 
 def rate(settings: Settings, progress: float) -> float:

@@ -29,7 +29,7 @@ from bench.training.stage import Stage, Views
 
 _OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay", "l2_penalty")
 _OF_THE_EPOCHS = ("epochs", "earliest_epoch", "patience", "first_stage", "min_epoch_steps", "uncoded_epochs")
-_OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batches", "step_segments")
+_OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batches", "step_segments", "step_tokens")
 _OF_A_STAGE = {*_OF_THE_OPTIMISER, *_OF_THE_EPOCHS, *_OF_THE_BATCHES}
 
 

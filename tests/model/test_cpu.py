@@ -11,7 +11,7 @@ import torch
 
 import bench
 from bench import Encoder, Loss, Method, Segment, Settings
-from bench.model import cpu
+from bench.model import cpu, layers
 from bench.model.files import in_folder
 from bench.model.packing import _attention
 from bench.model.tokens import ExtraTokens
@@ -30,6 +30,10 @@ def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
     found = cpu.dropout(torch.ones(50_001, 4), 0.1)
     assert (found == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.005)
     assert found.max().item() == pytest.approx(1 / 0.9)
+    again = cpu.dropout(torch.ones(50_001, 4), 0.1)
+    assert ((found == 0) & (again == 0)).float().mean().item() == pytest.approx(0.01, abs=0.001)
+    rounded = cpu.dropout(torch.ones(2_000_000, dtype=torch.bfloat16), 0.1)
+    assert rounded.double().mean().item() == pytest.approx(1, abs=0.0008)
 
 
 def test_attention_with_vanishing_dropout_is_torchs():
@@ -105,5 +109,6 @@ def test_a_changed_operator_gives_way_to_the_plain_one_and_that_is_said_once(cha
     layer, items = torch.nn.Linear(5, 3), torch.randn(2, 5)
     for _ in range(2):
         assert torch.allclose(cpu.FrozenLinear(torch.float32, layer)(items), layer(items))
+    assert "OneDnn" not in layers._linear(items, layer.weight, layer.bias).grad_fn.name()
     assert not cpu.has_bf16()
     assert capsys.readouterr().err.count("plain ones are used") == 1

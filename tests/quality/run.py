@@ -1,4 +1,4 @@
-"""Checks of the `light` profile on the open data, which take too long for the tests. Nothing here fails on a score.
+"""Checks on the open data, which take too long for the tests. Nothing here fails on a score.
 
 python tests/quality/run.py [NAME ...] [--data DIR]
 """
@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import random
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import stdev
@@ -15,8 +16,9 @@ import numpy as np
 from scipy.special import expit, softmax
 
 import bench
+from bench.data.splits import make_split
 from bench.methods.linear import closed_form, logistic
-from bench.runs.fits import encoder_of
+from bench.runs.fits import decide, encoder_of, fit, forget
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.planning import Session
@@ -35,6 +37,32 @@ def steadiness(data):
         found = fitting.fit(plan.resolved.methods, {}, "").model.predict(split.test)
         scores.append(Scorer(plan.task.schema).score("micro_f1", split.test, [item.threshold() for item in found]))
     print(f"  epitome: {', '.join(f'{score:.3f}' for score in scores)}; sd {stdev(scores):.4f}")
+
+
+def on_validation(data, task, **options):
+    """The baseline's mean score on the whole validation part of seeds 0 and 1, and the seconds that a fit takes."""
+    session, found = Session(), []
+    for seed in (0, 1):
+        plan = session.plan(Job(task, "baseline", seed, Options.of(data=data, **options)))
+        schema, started = plan.task.schema, time.monotonic()
+        fitted, _ = fit(plan, may_refit=False)
+        seconds = time.monotonic() - started
+        whole = make_split(plan.prepared, plan.corpus.folds, seed, schema, plan.task.hides_codes).validation
+        found.append((Scorer(schema).score(schema.metric, whole, decide(plan, fitted, whole).predictions), seconds))
+        forget(plan)
+    return np.mean(found, 0)
+
+
+def depths(data):
+    for task in ("sad", "semeval", "trec"):
+        own = [on_validation(data, task, profile="finetune", settings={"trained_layers": n}) for n in range(1, 7)]
+        print(f"  {task}, 1 to 6 layers:", ", ".join("{:.3f} in {:.0f} s".format(*one) for one in own), flush=True)
+
+
+def int8(data):
+    for task in ("cssrs_llm", "deli", "sad", "semeval", "sms", "trec", "youtube"):
+        plain, rounded = (on_validation(data, task, settings={"precision": own})[0] for own in ("auto", "int8"))
+        print(f"  {task}: {plain:.3f}, and {rounded:.3f} in int8", flush=True)
 
 
 def calibration(data):
@@ -134,7 +162,7 @@ def suspects(data):
     print(f"  {sum(one['document'] in planted for one in found)} of the first 50 suspects were planted")
 
 
-CHECKS = {check.__name__: check for check in (steadiness, calibration, decisions, rates, suspects)}
+CHECKS = {check.__name__: check for check in (steadiness, depths, int8, calibration, decisions, rates, suspects)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

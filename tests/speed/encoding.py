@@ -4,6 +4,7 @@ import os
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -100,6 +101,10 @@ def encoding(options):
     print(f"  {len(segments):,} passages of cssrs, {tokens:,} tokens, {plan.encoder.name}")
     contenders = {f"product, {hardware.precision}": lambda: encoder.encode(segments)}
     ours = torch.from_numpy(encoder.encode(segments[:64]))
+    if not GPU:
+        int8 = replace(encoder, settings=encoder.settings.model_copy(update={"precision": "int8"}))
+        cosine = torch.cosine_similarity(ours, torch.from_numpy(int8.encode(segments[:64]))).min()
+        contenders[f"product, int8 (cosine {cosine:.4f})"] = partial(int8.encode, segments)
     for name, ways in rivals.items():
         best = at_its_best(ways, texts)
         cosine = torch.cosine_similarity(ours, torch.as_tensor(best(texts[:64]))).min()

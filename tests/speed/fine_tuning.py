@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 import transformers
+from accelerate.state import AcceleratorState
 from timing import DEVICE, GPU, NoCheckpoint, limit, planned, race
 from torch.nn.functional import cross_entropy
 
@@ -80,9 +81,30 @@ class Rival(torch.nn.Module):
             optimiser.step()
             optimiser.zero_grad()
 
+    def forward(self, step):
+        labels = torch.tensor([label for _, label in self.steps[step]], device=DEVICE)
+        return {"loss": cross_entropy(self.step_logits(self.steps[step], self.padded[step]), labels)}
 
-def fine_tuning(options):
-    plan, users = planned(options, "cssrs", profile="paper", encoder=None if GPU else "all-MiniLM-L6-v2")
+    def trainer_epoch(self):
+        """The same steps in Hugging Face's Trainer, at its defaults but for the precision."""
+        arguments = transformers.TrainingArguments(
+            num_train_epochs=1,
+            per_device_train_batch_size=1,
+            use_cpu=not GPU,
+            bf16=self.bf16,
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        steps = list(range(len(self.steps)))
+        trainer = transformers.Trainer(self, arguments, lambda own: {"step": own[0]}, steps)
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train()
+        AcceleratorState._reset_state(reset_partial_state=True)  # or the product would inherit its precision
+
+
+def fine_tuning(options, precision="auto"):
+    small = {} if GPU else {"encoder": "all-MiniLM-L6-v2"}
+    plan, users = planned(options, "cssrs", profile="paper", settings={"precision": precision}, **small)
     users = [replace(user, segments=user.segments[:100]) for user in (users if GPU else umd_sized(users))]
     schema, encoder, index = plan.task.schema, encoder_of(plan), SegmentIndex()
     examples, backbone = [make_example(user, schema, index, {}) for user in users], encoder.load()
@@ -104,6 +126,7 @@ def fine_tuning(options):
     tokens = sum(source.sizes[example.rows].sum() for example in examples)
     print(f"  one epoch of {len(users)} users, {tokens:,} real tokens, {plan.encoder.name}")
     contenders = {"product": epoch, "the papers' style": rival.papers_epoch, "stock padded": rival.padded_epoch}
+    contenders["Trainer"] = rival.trainer_epoch
     for warm_up in contenders.values() if GPU else [epoch]:
         warm_up()
     race(contenders, options.repeats, tokens, "tokens", limit(backbone, classifier.hardware.bf16) / 3)
@@ -124,7 +147,7 @@ def conversations(options):
     rival = Rival(plan, [], torch.nn.Linear(classifier.backbone.model.config.hidden_size, len(schema.outputs)))
     rival.model.embeddings.requires_grad_(False)
     texts = [index.segments[row].text for example in examples for row in example.rows]
-    targets = torch.from_numpy(np.concatenate([example.codes for example in examples])).to(DEVICE)
+    targets = torch.from_numpy(np.concatenate([example.codes.values for example in examples])).to(DEVICE)
     order = np.random.default_rng(0).permutation(len(texts))
     steps = [(rival.tokens([texts[i] for i in own]), targets[own]) for own in np.array_split(order, len(order) // 16)]
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import commands
@@ -26,6 +27,7 @@ import votes
 BENCHMARKS = {
     "encoding": encoding.encoding,
     "fine_tuning": fine_tuning.fine_tuning,
+    "fine_tuning_fp32": partial(fine_tuning.fine_tuning, precision="fp32"),
     "conversations": fine_tuning.conversations,
     "crowded": commands.crowded,
     "rule_losses": rules.rule_losses,

@@ -71,6 +71,22 @@ def test_e_is_met_once_in_its_uncoded_epochs_or_in_a_shorter_training():
         assert met == dict.fromkeys(range(5, 425), 1)
 
 
+@pytest.mark.parametrize(
+    ("coded", "label_only", "steps"),
+    [(400, 0, 20), (400, 900, 20), (60, 0, 10), (12, 0, 10)],
+    ids=["to the tokens", "E adds no step", "down to the fewest steps", "a small set keeps its batches"],
+)
+def test_batches_of_short_texts_grow_to_a_steps_tokens(coded, label_only, steps):
+    documents = [
+        Document(str(i), (Segment(str(i), "client", frozenset() if i < coded else None),), "low")
+        for i in range(coded + label_only)
+    ]
+    settings = Settings(batch_size=2, mixed_steps=True, min_epoch_steps=10, step_tokens=100)
+    found = epoch_steps(examples(CODED, documents), settings, False, 0, 1, np.full(len(documents), 5))
+    assert len(found) == steps
+    assert {sum(not example.apart for example in step) for step in found} == {max(2, coded // steps)}
+
+
 def test_the_learning_rate_rises_and_then_falls_to_zero():
     settings = Settings(lr_warmup=0.2, lr_decay=True)
     assert [rate(settings, at) for at in (0.1, 0.2, 0.6, 1)] == pytest.approx([0.5, 1, 0.5, 0])

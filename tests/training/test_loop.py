@@ -112,12 +112,13 @@ class Killed(Method):
 """
 
 
-def test_a_killed_run_resumes_from_its_last_epoch_with_the_same_numbers(encoder, cli):
+def test_a_killed_run_resumes_from_its_last_epoch_with_the_same_numbers(deep, cli):
     # 48 training users make three steps an epoch. The second stage starts in epoch 4, so its step 5 is in epoch 5.
     line = ["run", f"--method={write('killed.py', KILLED)}", "--task=cssrs", "--sample", "--seeds=0", "--json"]
     line += [
-        f"--encoder={encoder}",
+        f"--encoder={deep}",
         *flags(epochs=6, first_stage=0.5, min_epoch_steps=0, batch_size=16, fine_tune=True, token_budget=100_000),
+        *flags(step_tokens=0, trained_layers=2, max_passages=2),
     ]
     assert command(*line, "--results=broken", KILL_AT_STEP=5).status == -signal.SIGKILL
     assert not list(Path("broken").rglob("*.json"))
