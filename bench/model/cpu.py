@@ -33,7 +33,7 @@ def _fuses_rightly(dtype: torch.dtype) -> bool:
         layer = nn.Linear(8, 8)
     fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
     found, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
-    found.append(OneDnnProduct.apply(items.T, items.T, None))
+    found.append(_OneDnnProduct.apply(items.T, items.T, None))
     expected.append(items.T @ items)
     return torch.allclose(torch.cat(found), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
 
@@ -105,7 +105,7 @@ def prefers_one_dnn(dtype: torch.dtype) -> bool:
     return dtype in _one_dnn_dtypes() and (dtype == torch.bfloat16 or torch.backends.cpu.get_cpu_capability() != "AVX2")
 
 
-class OneDnnProduct(torch.autograd.Function):
+class _OneDnnProduct(torch.autograd.Function):
     """items × weightᵀ + bias, with gradients. torch leaves fp32 products to MKL."""
 
     @staticmethod
@@ -118,10 +118,17 @@ class OneDnnProduct(torch.autograd.Function):
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         (items, weight), needed = context.saved_tensors, context.needs_input_grad
         return (
-            OneDnnProduct.apply(slopes, weight.T, None) if needed[0] else None,
-            OneDnnProduct.apply(slopes.T, items.T, None) if needed[1] else None,
+            _OneDnnProduct.apply(slopes, weight.T, None) if needed[0] else None,
+            _OneDnnProduct.apply(slopes.T, items.T, None) if needed[1] else None,
             slopes.sum(0) if needed[2] else None,
         )
+
+
+def linear(items: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if is_eager(items) and not torch.is_autocast_enabled("cpu") and prefers_one_dnn(torch.float32):
+        found: Tensor = _OneDnnProduct.apply(items, weight, bias)
+        return found
+    return functional.linear(items, weight, bias)
 
 
 class FrozenLinear:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from bench.data.documents import Schema
 from bench.exceptions import InputError
+from bench.model import cpu
 from bench.model.packing import Packing
 from bench.settings import Settings
 
@@ -87,7 +88,7 @@ class _Shared(nn.Module):
         # Scaling the weights costs less than scaling every vector, but cancels large numbers: so not in bf16.
         with torch.autocast(vectors.device.type, enabled=False):
             weight = self.linear.weight * self.scale
-            return functional.linear(vectors, weight, -(weight @ self.centre))
+            return cpu.linear(vectors, weight, -(weight @ self.centre))
 
 
 class _Directions(nn.Linear):

@@ -80,6 +80,8 @@ class Packing:
 
     def mean(self, items: Tensor) -> Tensor:
         """[T, W] → [N, W], in fp32."""
+        if len(items) == len(self.lengths) and self.lengths.all():
+            return items.float()
         total = items.new_zeros((len(self.lengths), items.shape[1]), dtype=torch.float32)
         return total.index_add(0, self.owner, items.float()) / self._sizes
 

@@ -11,7 +11,7 @@ import torch
 
 import bench
 from bench import Encoder, Loss, Method, Segment, Settings
-from bench.model import cpu, layers
+from bench.model import cpu
 from bench.model.files import in_folder
 from bench.model.packing import _attention
 from bench.model.tokens import ExtraTokens
@@ -109,6 +109,6 @@ def test_a_changed_operator_gives_way_to_the_plain_one_and_that_is_said_once(cha
     layer, items = torch.nn.Linear(5, 3), torch.randn(2, 5)
     for _ in range(2):
         assert torch.allclose(cpu.FrozenLinear(torch.float32, layer)(items), layer(items))
-    assert "OneDnn" not in layers._linear(items, layer.weight, layer.bias).grad_fn.name()
+    assert "OneDnn" not in cpu.linear(items, layer.weight, layer.bias).grad_fn.name()
     assert not cpu.has_bf16()
     assert capsys.readouterr().err.count("plain ones are used") == 1
