@@ -90,7 +90,9 @@ class NetworkSettings(MethodSettings):
     lr: float = Field(2e-5, gt=0, description="AdamW's learning rate.")
     encoder_lr: float = Field(0.0, ge=0, description="The learning rate of a fine-tuned encoder; 0 is lr.")
     train_embeddings: bool = Field(True, description="Fine-tune the encoder's embeddings too.")
-    trained_layers: int = Field(0, ge=0, description="Fine-tune only this many top layers; 0 is all.")
+    trained_layers: int = Field(
+        0, ge=0, description="Fine-tune only this many top layers, and no embeddings; 0 is all."
+    )
     lr_warmup: float = Field(0.0, ge=0, lt=1, description="Share of the steps over which the learning rates rise.")
     lr_decay: bool = Field(False, description="After that, lower the learning rates linearly to zero.")
     weight_decay: float = Field(0.0, ge=0, description="AdamW's weight decay; 0 is plain Adam.")
@@ -108,7 +110,7 @@ class NetworkSettings(MethodSettings):
         0, ge=0, description="With mixed steps, batches shrink to about this many coded segments; 0 never."
     )
     step_tokens: int = Field(
-        0, ge=0, description="With mixed steps, batches grow to about this many tokens, down to min_epoch_steps."
+        0, ge=0, description="With mixed steps and min_epoch_steps, batches grow to about this many tokens; 0 never."
     )
     min_epoch_steps: int = Field(0, ge=0, description="Fewest steps in an epoch; a small training set is repeated.")
     epochs: int = Field(20, ge=1, description="Most epochs, over both stages.")

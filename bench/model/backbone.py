@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from bench.data.documents import Segment
+from bench.display.console import say
 from bench.exceptions import InputError
 from bench.interrupts import stop_if_interrupted
 from bench.model import cpu, layers
@@ -55,11 +56,12 @@ class Backbone(nn.Module):
             return
         stacks = [module for module in self.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
         if len(stacks) != 1:
-            raise InputError("This encoder's layers cannot be trained apart. Leave trained_layers=0.")
+            say("This encoder's layers cannot be trained apart, so all of them are trained.")
+            return
         self.requires_grad_(False)
         stacks[0][-top_layers:].requires_grad_(True)
         self._untrained = [own, *stacks[0][:-top_layers]]
-        self._lower = LowerLayers(self._through_lower) if self.packed else None
+        self._lower = LowerLayers() if self.packed else None
 
     def train(self, mode: bool = True) -> "Backbone":
         super().train(mode)
@@ -72,7 +74,7 @@ class Backbone(nn.Module):
         if self._lower:
             windows = tokens.windows(self.tokenizer.max_tokens)[0]
             ordered = windows[np.argsort(-windows.lengths, kind="stable")]
-            self._lower.keep(ordered[run] for run in self._chunks(ordered, budget))
+            self._lower.keep((ordered[run] for run in self._chunks(ordered, budget)), self._through_lower)
 
     def in_int8(self) -> "Backbone":
         """Itself, for encoding alone, on a CPU."""
@@ -178,7 +180,7 @@ class Backbone(nn.Module):
             at_end = self.pooling == "last" or self.tokenizer.cls_last
             places = to_device(packing.starts + (tokens.lengths - 1 if at_end else 0), self.device)
         if self._lower:
-            hidden, *means = self._lower(tokens)
+            hidden, *means = self._lower(tokens, self._through_lower)
             states = self._through(slice(len(self._untrained) - 1, None), hidden, packing, places)
         else:
             means, states = [], self.states(tokens, packing, places)

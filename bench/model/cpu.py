@@ -125,7 +125,8 @@ class _OneDnnProduct(torch.autograd.Function):
 
 
 def linear(items: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if is_eager(items) and not torch.is_autocast_enabled("cpu") and prefers_one_dnn(torch.float32):
+    in_fp32 = is_eager(items) and not torch.is_autocast_enabled("cpu")
+    if in_fp32 and len(items) and prefers_one_dnn(torch.float32):  # it has no product of empty matrices
         found: Tensor = _OneDnnProduct.apply(items, weight, bias)
         return found
     return functional.linear(items, weight, bias)

@@ -10,6 +10,8 @@ from bench.model.tokens import Tokens
 
 _MOST_BYTES = 2 << 30
 """Past them, the lower layers run again for the remaining sequences at each step."""
+Compute = Callable[[Tokens], tuple[Tensor, Tensor]]
+"""Gives the last lower layer's token vectors [T, H], and the means [N, k × H] of those that pooling reads."""
 
 
 def _keys(tokens: Tokens) -> list[bytes]:
@@ -17,32 +19,32 @@ def _keys(tokens: Tokens) -> list[bytes]:
 
 
 class LowerLayers:
-    """`compute` gives the last one's token vectors [T, H], and the means [N, k × H] of those that pooling reads."""
+    """It does not hold the encoder that holds it, so that both are freed when a run ends."""
 
-    def __init__(self, compute: Callable[[Tokens], tuple[Tensor, Tensor]]) -> None:
-        self._compute, self._bytes = compute, 0
+    def __init__(self) -> None:
+        self._bytes = 0
         self._kept: dict[bytes, tuple[Tensor, Tensor]] = {}
 
-    def _unknown(self, tokens: Tokens, keys: list[bytes]) -> dict[bytes, tuple[Tensor, Tensor]]:
+    def _unknown(self, tokens: Tokens, keys: list[bytes], compute: Compute) -> dict[bytes, tuple[Tensor, Tensor]]:
         places = {key: place for place, key in enumerate(keys) if key not in self._kept}
         if not places:
             return {}
         own = tokens[np.array(list(places.values()))]
         with torch.no_grad():
-            hidden, means = self._compute(own)
+            hidden, means = compute(own)
         return dict(zip(places, zip(hidden.split(own.lengths.tolist()), means, strict=True), strict=True))
 
-    def keep(self, chunks: Iterable[Tokens]) -> None:
+    def keep(self, chunks: Iterable[Tokens], compute: Compute) -> None:
         """All at once, before training: so a resumed run has the same bits, whichever steps it has not taken."""
         for chunk in chunks:
             if self._bytes > _MOST_BYTES:
                 return
-            found = self._unknown(chunk, _keys(chunk))
+            found = self._unknown(chunk, _keys(chunk), compute)
             self._kept |= found
             self._bytes += sum(hidden.nbytes + means.nbytes for hidden, means in found.values())
 
-    def __call__(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
+    def __call__(self, tokens: Tokens, compute: Compute) -> tuple[Tensor, Tensor]:
         keys = _keys(tokens)
-        found = self._unknown(tokens, keys)
+        found = self._unknown(tokens, keys, compute)
         hidden, means = zip(*(found.get(key) or self._kept[key] for key in keys), strict=True)
         return torch.cat(hidden), torch.stack(means)

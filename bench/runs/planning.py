@@ -24,7 +24,7 @@ from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer, described
-from bench.settings import STRATIFIED, Settings, Value
+from bench.settings import STRATIFIED, Value
 from bench.storage import make_folder
 from bench.training.method import Method
 from bench.training.selector import Selector
@@ -59,9 +59,9 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
     return changed
 
 
-def _check_int8(settings: Settings) -> None:
-    if settings.precision == "int8":
-        if settings.fine_tune:
+def _check_int8(resolved: Resolved) -> None:
+    if resolved.settings.precision == "int8":
+        if resolved.settings.fine_tune and "fine_tune" not in resolved.ignored:
             raise InputError("precision=int8 is for a frozen encoder, and this run trains it. Leave precision=auto.")
         require_runtime()
 
@@ -138,7 +138,7 @@ class Session:
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
-        _check_int8(resolved.settings)
+        _check_int8(resolved)
         reason = unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None)
         if reason is None:
             corpus = self.corpus(job.task, options)

@@ -91,6 +91,8 @@ def resolve(
     # The rates and the many steps that suit a frozen encoder would wreck a trained one.
     trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune
     base = profile_settings("finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.codes))
+    if base.get("trained_layers") and "train_embeddings" in shared and pick(Settings, shared).train_embeddings:
+        base = {**base, "trained_layers": 0}  # or they would lie under layers that are not trained
     inherited = of_part("", base, taken)
     methods = [method(pick(method.Options, inherited | _merged(method.name, layers))) for method in classes]
     for model in (method for method in methods if isinstance(method, LabelModel)):

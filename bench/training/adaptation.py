@@ -23,7 +23,7 @@ from bench.storage import cache_folder, derive_seed, digest, replacing
 from bench.training.checkpoints import Checkpoint
 from bench.training.loop import Objective, Step, adamw, train
 
-_FORMAT = 2
+_FORMAT = 3
 _HELD_OUT_SHARE = 0.05
 _NEW_HEAD_LR = 1e-3
 _NEW_HEAD_TOKENS = 500_000

@@ -109,6 +109,12 @@ class Classification(Objective[_Work]):
             optimiser.register_step_pre_hook(toward_the_start)
         return optimiser
 
+    def changing_state(self) -> dict[str, Tensor]:
+        backbone = self.classifier.backbone
+        own = backbone.named_parameters("classifier.backbone", remove_duplicate=False) if backbone else ()
+        fixed = {name for name, weight in own if not weight.requires_grad}
+        return {name: value for name, value in self.state_dict().items() if name not in fixed}
+
     def _with_epoch_views(self, epoch: int) -> Sequence[Example]:
         index, first = SegmentIndex(), len(self._source.sizes)
         views = self._epoch_views(epoch) if self._epoch_views else {}

@@ -53,6 +53,10 @@ class Objective(nn.Module, Generic[Work]):
     def optimiser(self) -> torch.optim.Optimizer:
         raise NotImplementedError
 
+    def changing_state(self) -> dict[str, Tensor]:
+        """What a checkpoint must hold."""
+        return self.state_dict()
+
     def forward(self, work: Work, scales: Mapping[str, float]) -> Tensor:
         # Returning the loss itself lets DDP see exactly which parameters a step leaves unused.
         return torch.stack([total * scales[name] for name, total in self.sums(work, scales).items()])
@@ -107,12 +111,6 @@ def _denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _changing(objective: nn.Module) -> dict[str, Tensor]:
-    """Its state, less the weights that are not trained."""
-    fixed = {name for name, own in objective.named_parameters(remove_duplicate=False) if not own.requires_grad}
-    return {name: value for name, value in objective.state_dict().items() if name not in fixed}
-
-
 def train(
     objective: Objective[Work],
     stages: Sequence[int],
@@ -160,7 +158,7 @@ def train(
             objective.eval()
             score = objective.validate() if epoch >= earliest or objective.validates_cheaply else None
             history.curve.append({"stage": history.stage, **losses, **({} if score is None else {"validation": score})})
-            weights = _changing(objective)
+            weights = objective.changing_state()
             if history.is_best(score if epoch >= earliest else None):
                 is_last = (history.stage + 1, history.stage_epochs) == (len(stages), stages[-1])
                 best = weights = weights if is_last else {name: value.clone() for name, value in weights.items()}

@@ -40,10 +40,10 @@ def _batch_size(members: Sequence[Example], settings: Settings) -> int:
 
 def _filling_a_step(members: Sequence[Example], settings: Settings, tokens: Indices | None) -> int:
     """A step of a few short texts is mostly the optimiser's time. A small training set keeps its many small steps."""
-    if tokens is None or not settings.step_tokens:
+    if tokens is None or not (settings.step_tokens and settings.min_epoch_steps):
         return 0
     mean = sum(int(tokens[example.rows].sum()) for example in members) / len(members)
-    return min(int(settings.step_tokens / mean), len(members) // max(1, settings.min_epoch_steps))
+    return min(int(settings.step_tokens / mean), len(members) // settings.min_epoch_steps)
 
 
 def _mixed(

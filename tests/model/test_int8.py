@@ -42,6 +42,7 @@ def test_it_is_refused_for_a_trained_encoder_and_without_its_packages(encoder, m
     options = {"sample": True, "encoder": encoder, "settings": {"precision": "int8"}}
     with pytest.raises(InputError, match="is for a frozen encoder"):
         bench.run("baseline", "cssrs", profile="finetune", **options)
+    assert bench.run("linear", "cssrs", profile="finetune", seeds=0, **options)["runs"]
     monkeypatch.setattr(int8, "find_spec", lambda _: None)
     with pytest.raises(InputError, match="pip install onnx onnxruntime"):
         bench.run("baseline", "cssrs", **options)

@@ -1,14 +1,18 @@
 """The quick step beside the stock model's, and an encoder of which only the top layers train."""
 
+import weakref
+
 import pytest
 import torch
 import transformers
 
-from bench import Encoder, InputError, Segment, Settings
+from bench import Encoder, Segment, Settings
 from bench.model import cpu, lower_layers
 from bench.model.files import in_folder
 from bench.model.tiny import write_tiny_encoder
 from bench.model.tokens import ExtraTokens
+from bench.runs.composition import Composition
+from bench.runs.plugins import load_task
 
 TEXTS = ["I am doing well.", "", "Today I walked to the market with a friend, and it rained for hours.", "ok"] * 2
 SEGMENTS = [Segment(text) for text in TEXTS]
@@ -78,11 +82,36 @@ def test_lower_layers_run_once_as_far_as_memory_goes_and_drop_nothing(deep, memo
     assert not torch.equal(first, second)
 
 
-def test_an_encoder_that_shares_its_layers_cannot_train_only_some(tmp_path):
+def test_an_encoder_that_shares_its_layers_trains_them_all_and_says_so(tmp_path, capsys):
     write_tiny_encoder(folder := tmp_path / "albert", TEXTS)
     sizes = {"hidden_size": 8, "embedding_size": 8, "num_attention_heads": 2, "intermediate_size": 8}
     transformers.AlbertModel(transformers.AlbertConfig(vocab_size=400, num_hidden_layers=3, **sizes)).save_pretrained(
         folder
     )
-    with pytest.raises(InputError, match="trained_layers=0"):
-        load(folder, "mean").train_only(1, embeddings=False)
+    backbone = load(folder, "mean")
+    backbone.train_only(1, embeddings=False)
+    assert all(weight.requires_grad for weight in backbone.model.encoder.parameters())
+    assert "all of them are trained" in capsys.readouterr().err
+
+
+def test_an_encoder_and_its_kept_layers_are_freed_with_no_garbage_collection(deep):
+    backbone = load(deep, "mean")
+    backbone.train_only(2, embeddings=False)
+    backbone.keep_lower(backbone.tokenizer(SEGMENTS), 1000)
+    kept = weakref.ref(backbone._lower)
+    del backbone
+    assert kept() is None
+
+
+def test_a_product_with_no_rows_has_a_gradient_of_zero(monkeypatch):
+    monkeypatch.setattr(cpu, "prefers_one_dnn", lambda _: cpu.ONE_DNN)
+    layer = torch.nn.Linear(3, 2)
+    cpu.linear(torch.empty(0, 3), layer.weight, layer.bias).sum().backward()
+    assert not layer.weight.grad.any()
+
+
+def test_asking_for_the_embeddings_trains_every_layer():
+    def layers(**flags):
+        return Composition.parse("baseline").resolve(load_task("trec"), "finetune", flags).settings.trained_layers
+
+    assert (layers(), layers(train_embeddings="false"), layers(train_embeddings="true")) == (4, 4, 0)

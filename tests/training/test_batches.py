@@ -85,6 +85,10 @@ def test_batches_of_short_texts_grow_to_a_steps_tokens(coded, label_only, steps)
     found = epoch_steps(examples(CODED, documents), settings, False, 0, 1, np.full(len(documents), 5))
     assert len(found) == steps
     assert {sum(not example.apart for example in step) for step in found} == {max(2, coded // steps)}
+    unbounded = settings.model_copy(update={"min_epoch_steps": 0})
+    assert (
+        len(epoch_steps(examples(CODED, documents), unbounded, False, 0, 1, np.full(len(documents), 5))) == coded // 2
+    )
 
 
 def test_the_learning_rate_rises_and_then_falls_to_zero():

@@ -97,18 +97,20 @@ def test_the_sample_is_learned_but_not_perfectly():
 
 KILLED = """
 import os, signal
+import torch
 from bench import Loss, Method
 
 class Killed(Method):
     name = "killed"
     def losses(self, run):
-        steps = []
+        steps, average = [], torch.nn.Linear(1, 1).requires_grad_(False)
         def cost(output, batch):
             steps.append(1)
+            average.bias.lerp_(output.labels.detach().mean(), 0.5)
             if len(steps) == int(os.environ.get("KILL_AT_STEP", 0)):
                 os.kill(os.getpid(), signal.SIGKILL)
-            return output.labels.square().mean(1)
-        return [Loss("small", cost, lambda batch: batch.gold, 0.1, stage=1)]
+            return (output.labels - average.bias).square().mean(1)
+        return [Loss("small", cost, lambda batch: batch.gold, 0.1, stage=1, module=average)]
 """
 
 
