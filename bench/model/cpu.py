@@ -33,7 +33,7 @@ def _fuses_rightly(dtype: torch.dtype) -> bool:
         layer = nn.Linear(8, 8)
     fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
     found, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
-    found.append(_OneDnnProduct.apply(items.T, items.T, None))
+    found.append(_product(items.T, items.T, None))
     expected.append(items.T @ items)
     return torch.allclose(torch.cat(found), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
 
@@ -115,20 +115,22 @@ class _OneDnnProduct(torch.autograd.Function):
         return found
 
     @staticmethod
-    def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         (items, weight), needed = context.saved_tensors, context.needs_input_grad
         return (
-            _OneDnnProduct.apply(slopes, weight.T, None) if needed[0] else None,
-            _OneDnnProduct.apply(slopes.T, items.T, None) if needed[1] else None,
+            _product(slopes, weight.T, None) if needed[0] else None,
+            _product(slopes.T, items.T, None) if needed[1] else None,
             slopes.sum(0) if needed[2] else None,
         )
+
+
+_product: Callable[[Tensor, Tensor, Tensor | None], Tensor] = _OneDnnProduct.apply
 
 
 def linear(items: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     in_fp32 = is_eager(items) and not torch.is_autocast_enabled("cpu")
     if in_fp32 and len(items) and prefers_one_dnn(torch.float32):  # it has no product of empty matrices
-        found: Tensor = _OneDnnProduct.apply(items, weight, bias)
-        return found
+        return _product(items, weight, bias)
     return functional.linear(items, weight, bias)
 
 
