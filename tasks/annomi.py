@@ -89,7 +89,7 @@ class AnnoMI(rmhd.WithForums):
     labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (133, 9699)
     hides_codes = True
-    studied_methods = ("baseline", "multitask", "rules", "mvl_word_mask")
+    off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         sessions: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))

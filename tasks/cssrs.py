@@ -99,8 +99,6 @@ class Cssrs(_Release):
     size = (500, 9127)
     pools = dict.fromkeys(rmhd.FORUMS, rmhd.RMHD)
     levels = {"low": "Indicator", "medium": "Ideation"}
-    off_leaderboard = ("tap", "tap_placebo", "fixmatch", "setfit")
-    studied_methods = ("baseline", "pl_depression", "mvl_word_mask", "self_training")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         return _users(data)
@@ -162,7 +160,6 @@ class CssrsPosts(_Release):
     )
     size = (500, 9130)
     pools = {"unlabelled": rmhd.RMHD, "offtopic": rmhd.RMHD}
-    off_leaderboard = ("tap", "tap_placebo")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         users = list(_users(data))

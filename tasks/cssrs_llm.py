@@ -31,12 +31,7 @@ class CssrsLlm(rmhd.WithForums):
     levels = {"low": "0", "medium": "1"}
     labellers = {name: Labeller(column) for name, column in _MODELS.items()}
     default_gold = 100
-    curve_methods = ("baseline", "vote", "vote+then_gold", "relabel")
-    finetuned_methods = (
-        *("baseline", "pl_depression", "pl_placebo", "tap", "tap_placebo"),
-        *("mvl_word_mask", "mvl_sent_mask", "mvl_beged", "mvl_ksum", "mvl_placebo"),
-    )
-    finetuned_gold = 300
+    curve_methods = ("baseline", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         """Posts and authors go by row numbers, so a copy with its user names replaced has the same fingerprint."""

@@ -57,8 +57,6 @@ class Epitome(rmhd.WithForums):
     size = (3023, 11162)
     single_sentences = True
     default_gold = 100
-    off_leaderboard = ("tap", "tap_placebo")
-    curve_methods = finetuned_methods = ("baseline", "multitask", "rules", "noisy_or")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         seen = set()

@@ -94,7 +94,7 @@ class PersuasionForGood(rmhd.WithForums):
     labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (1017, 20929)
     wrong_rules = ("label.declined -> not agree-donation",)
-    off_leaderboard = ("tap", "tap_placebo")
+    off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         dialogues = _dialogues(data.file(P4G, DIALOGUES), coded=False) | _dialogues(data.file(P4G, CODED), coded=True)

@@ -37,7 +37,7 @@ class Stressors(rmhd.WithForums):
         "similar": Labeller(descriptions={label: f"stress about {label.lower()}" for label in LABELS}),
     }
     default_gold = 100
-    curve_methods = ("baseline", "vote", "vote+then_gold", "relabel")
+    curve_methods = ("baseline", "relabel")
     finetuned_methods = ("baseline",)
 
     def read(self, data: DataFolder) -> Iterator[Document]:

@@ -50,8 +50,7 @@ class _Published(rmhd.WithForums, WrenchTask):
     citation = "Zhang et al. 2021, arXiv 2109.11377"
     source: Source
     default_gold = 100
-    curve_methods = ("baseline", "vote", "vote+then_gold", "relabel")
-    off_leaderboard: tuple[str, ...] = ("tap", "tap_placebo", "fixmatch", "setfit")
+    curve_methods = ("baseline", "relabel")
 
     def file(self, name: str, data: DataFolder) -> Path:
         return data.file(self.source, self.source.downloads[_FILES.index(name)])
@@ -70,6 +69,7 @@ class YouTube(_Published):
     source = _source(name, "Its makers' terms are reported to be CC BY 4.0.")
     size = (2056, 2056)
     labellers = WrenchTask.numbered(10)
+    finetuned_methods = ("baseline", "relabel")
 
 
 class Sms(_Published):
@@ -92,8 +92,7 @@ class Trec(_Published):
     source = _source(name, "Its makers state no licence.")
     size = (6033, 6033)
     labellers = WrenchTask.numbered(68)
-    off_leaderboard = ("tap", "tap_placebo")
-    finetuned_methods = ("baseline", "vote+then_gold", "relabel")
+    finetuned_methods = ("baseline", "vote+cosine")
 
 
 class SemEval(_Published):

@@ -32,7 +32,9 @@ def _published(folder: Path) -> list[Record]:
     fit = [
         r
         for r in records
-        if r.task in tasks and r.seed in DEFAULT_SEEDS and not (r.sample or r.overridden or r.own_pools)
+        if r.task in tasks
+        and r.seed in DEFAULT_SEEDS
+        and not (r.sample or r.overridden.keys() - {"select"} or r.own_pools)
     ]
     rows = (row for table in make_tables(fit) for row in table.rows if len(row.records) == len(DEFAULT_SEEDS))
     whole = {record.key: record for row in rows for record in row.records}.values()
@@ -41,9 +43,9 @@ def _published(folder: Path) -> list[Record]:
     if len(kept) < len(records):
         warn(
             f"Left out: {plural(len(records) - len(kept), 'record')} in {folder}. A row needs seeds 0 to 4 of an open "
-            "task's real data, with no changed setting or pool, under the protocol of most rows."
+            "task's real data, with no changed pool or setting but select, under the protocol of most rows."
         )
-    if not kept:
+    if all(record.overridden for record in kept):
         raise InputError(f"{folder} has no published records. Make them with `bench leaderboard --run`.")
     return kept
 
@@ -72,8 +74,10 @@ def leaderboard(
         from bench.runs.publishing import publish
 
         failed = publish(folder, task, method, data, profile, jobs or 0)
-    tables, tasks = make_tables(_published(folder)), plugins.registry(Task).classes
-    board = Leaderboard(tables, folder, page, tasks, list(plugins.registry(Paper).classes.values()))
+    records, papers = _published(folder), list(plugins.registry(Paper).classes.values())
+    tables = make_tables(record for record in records if not record.overridden)
+    selected = make_tables(record for record in records if record.overridden)
+    board = Leaderboard(tables, folder, page, plugins.registry(Task).classes, papers, selected)
     texts = {path: _MARK.on_markdown(formats.markdown(blocks)) for path, blocks in board.pages.items()}
     if check:
         stale = [path for path, text in texts.items() if not path.is_file() or path.read_text("utf-8") != text]
@@ -91,7 +95,7 @@ def leaderboard(
     values = {
         "findings": board.findings,
         "claims": [claim.as_json() for claim in board.claims],
-        "summary": summary_of(tables),
+        "summary": summary_of([*tables, *selected]),
         "failed": [failure.as_json() for failure in failed],
     }
     return Result(

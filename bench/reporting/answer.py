@@ -43,6 +43,9 @@ def _against_baseline(table: Table) -> Iterator[str]:
 def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
     best, metric = trained[0], table.schema.metric
     kind = " that reads only text" if any(row.first.reads_test_votes for row in table.scored) else ""
+    if len(trained) == 1:
+        yield f"{best.name} has a {metric} of {best.score:.3f}."
+        return
     yield f"The best model{kind} is {best.name}, with a {metric} of {best.score:.3f}."
     gaps = {row: Difference(gap, best, None) for row in trained[1:] if (gap := row.summary.minus(best.summary, metric))}
     # Against the baseline, the table has made that comparison already.
@@ -92,7 +95,7 @@ def answers(tables: Sequence[Table]) -> list[Text]:
     """A paragraph for each table or, of many, for those that are more than a point on a curve."""
     found = []
     for table in tables if len(tables) <= _FEW_TABLES else main_tables(tables, make_curves(tables))[:_MOST_TABLES]:
-        ranked = [row for row in table.scored if row.first.kind != "control"]
+        ranked = [row for row in table.scored if row.section < 2]
         if trained := [row for row in ranked if not row.first.reads_test_votes]:
             c = table.conditions
             parts, others = [table.title], [t.conditions for t in tables if t.conditions.task == c.task]

@@ -8,6 +8,7 @@ from bench.display.blocks import Grid, Strong
 from bench.grouping import grouped
 from bench.paper import Claim, Paper
 from bench.reporting.cells import signed
+from bench.reporting.encoders import USUAL, encoder_of
 from bench.reporting.rows import Difference, MethodRow
 from bench.reporting.tables import Table
 from bench.scoring.intervals import LEVEL, Estimate
@@ -15,15 +16,16 @@ from bench.scoring.summary import CODE_VIOLATIONS
 
 Verdict = Literal["holds", "does not hold", "cannot be told"]
 VERDICTS: tuple[Verdict, ...] = ("holds", "does not hold", "cannot be told")
-_LEAST_CHANGED = 0.25
-"""The share of segments that a view must change to test a claim. Views of sentences leave most short segments whole."""
+_CHANGED_FOR_A_CLAIM = 0.25
+"""The share of segments that a view must change. Views of sentences leave most short segments whole."""
 
 
 def place(table: Table) -> str:
-    """A table's short name, on a page where `light` and the task's own budget are the rule."""
+    """A table's short name, on a page where `light` and its encoder are the rule."""
     c = table.conditions
-    unusual = [*([c.profile] if c.profile != "light" else []), *(["tuned"] if c.trials else [])]
-    return c.task + f" ({', '.join(unusual)})" * bool(unusual)
+    if c.profile != "light":
+        return f"{c.task} ({c.profile})"
+    return c.task if c.encoder == USUAL else f"{c.task} ({encoder_of(table)})"
 
 
 def beats(row: MethodRow, control: MethodRow) -> bool:
@@ -64,7 +66,7 @@ def evidence(table: Table, claim: Claim) -> Evidence | None:
     if row is None or other is None or (found := _advantage(table, claim, row, other)) is None:
         return None
     changed = (share for one in (row, other) for name, share in one.notes.items() if name.startswith("segments"))
-    if any(share < _LEAST_CHANGED for share in changed):
+    if any(share < _CHANGED_FOR_A_CLAIM for share in changed):
         return None
     gain, direction = found
     if direction > 0 and control and not beats(row, control):

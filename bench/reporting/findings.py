@@ -1,17 +1,28 @@
 """The leaderboard's findings. A gain or a loss is claimed only where its own table's corrected test finds it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 from bench.grouping import grouped
 from bench.reporting.budgets import Curves
 from bench.reporting.cells import listed, signed
-from bench.reporting.claims import beats, place
-from bench.reporting.matrix import Matrix, mean_ranks
+from bench.reporting.claims import beats
+from bench.reporting.encoders import Agreement, encoder_of, share_alike, tau
 from bench.reporting.rows import MethodRow
+from bench.reporting.selectors import Comparison, selector_of
 from bench.reporting.tables import Table
 
 Controls = Mapping[str, str]
 """Method → the control that a win of its is stated with."""
+
+
+def _model(table: Table) -> str:
+    profile = table.conditions.profile
+    return encoder_of(table) if profile == "light" else f"{encoder_of(table)} under {profile}"
+
+
+def _with(tables: Sequence[Table]) -> str:
+    return listed(list(dict.fromkeys(map(_model, tables))))
 
 
 def _significant(table: Table, direction: int) -> list[MethodRow]:
@@ -22,102 +33,120 @@ def _gain(table: Table, row: MethodRow) -> str:
     return signed(table.differences[row].estimate.value)
 
 
-def _controlled(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
-    for table in tables:
-        for row in _significant(table, 1):
-            if control := table.row(controls.get(row.name, "")):
-                how = "gains significantly less" if beats(row, control) else "gains as much"
-                yield (
-                    f"On {place(table)}, {row.name} gains {_gain(table, row)}, and its control {control.name} {how} "
-                    f"({_gain(table, control)})."
-                )
+def _win(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
+    """Of one task. The method is the best that wins in the first table with a winner."""
+    winner = next(row for table in tables for row in _significant(table, 1))
+    ran = {table: row for table in tables if (row := table.row(winner.name)) in table.differences and row}
+    sides = grouped(ran, lambda table: table.differences[ran[table]].direction)
+    gains = {side: listed([f"{_model(t)} ({_gain(t, ran[t])})" for t in own]) for side, own in sides.items()}
+    yield f"On {winner.first.task}, {winner.name} is significantly better than the baseline with {gains[1]}."
+    if 0 in gains:
+        yield f"It is not with {gains[0]}."
+    if -1 in gains:
+        yield f"It is significantly worse with {gains[-1]}."
+    if control := (table := sides[1][0]).row(controls.get(winner.name, "")):
+        how = "gains significantly less" if beats(winner, control) else "gains as much"
+        yield f"Its control {control.name} {how} ({_gain(table, control)})."
 
 
 def _gains_and_losses(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
-    tables = [table for table in tables if any(row.ranked for row in table.differences)]
-    wins = {table: rows for table in tables if (rows := _significant(table, 1))}
-    if wins:
-        best = (f"{t.conditions.task} ({rows[0].name}, {_gain(t, rows[0])})" for t, rows in wins.items())
-        yield f"At least one method is significantly better than the baseline on {listed([*best])}."
-        yield from _controlled(tables, controls)
-    if rest := [table.conditions.task for table in tables if table not in wins]:
-        yield f"No method is significantly better{'' if wins else ' than the baseline'} on {listed(rest)}."
-    losses = grouped(((row.name, t) for t in tables for row in _significant(t, -1)), lambda pair: pair[1])
-    if losses:
-        worse = (f"{listed([name for name, _ in own])} on {table.conditions.task}" for table, own in losses.items())
-        yield f"Significantly worse than the baseline: {'; '.join(worse)}."
+    compared = (table for table in tables if any(row.ranked for row in table.differences))
+    by_task = grouped(compared, lambda table: table.conditions.task)
+    winless = [task for task, own in by_task.items() if not any(_significant(table, 1) for table in own)]
+    yield from (" ".join(_win(own, controls)) for task, own in by_task.items() if task not in winless)
+    for models, tasks in grouped(winless, lambda task: _with(by_task[task])).items():
+        yield f"No method is significantly better than the baseline on {listed(tasks)}, with {models}."
+    for task, own in by_task.items():
+        losing = (table for table in own if _significant(table, -1))
+        for names, alike in grouped(losing, lambda t: tuple(sorted(row.name for row in _significant(t, -1)))).items():
+            verb = "is" if len(names) == 1 else "are"
+            yield f"On {task}, {listed(names)} {verb} significantly worse than the baseline, with {_with(alike)}."
 
 
-def _rank(tables: Sequence[Table]) -> Iterator[str]:
-    ranks = mean_ranks(tables)
-    if len(tables) > 1 and len(ranks) > 1 and "baseline" in ranks:
-        best = [name for name in ranks if ranks[name] == min(ranks.values())]
+def _agreement(tables: Sequence[Table]) -> Iterator[str]:
+    pairs = Agreement(tables).pairs
+    if any(pair.clear for pair in pairs):
         yield (
-            f"Of the {len(ranks)} methods that ran on all of them, the best mean rank is that of {listed(best)} "
-            f"({ranks[best[0]]:.1f})" + ("." if "baseline" in best else f"; the baseline's is {ranks['baseline']:.1f}.")
+            f"{_with(tables)} rank the methods with a Kendall's τ of {tau(pairs):.2f}. Where one encoder clearly tells "
+            f"two methods apart, another puts them in the same order {share_alike(pairs)} of the time."
         )
 
 
-def _labellers(tables: Sequence[Table]) -> Iterator[str]:
+def _test_votes(tables: Sequence[Table]) -> Iterator[str]:
     for table in tables:
-        alone = next((row for row in table.scored if row.only_votes), None)
-        trained = next((row for row in table.scored if not row.first.reads_test_votes), None)
-        if alone and trained and alone.score > trained.score:
+        reading, text = (next((row for row in table.scored if row.section == own), None) for own in (1, 0))
+        if reading and text and beats(reading, text):
             yield (
-                f"On {place(table)}, the labellers alone beat every trained model: {alone.name} scores "
-                f"{alone.score:.3f}, and {trained.name} {trained.score:.3f}."
+                f"On {table.conditions.task}, {reading.name} reads the test documents' votes, and scores "
+                f"{reading.score:.3f}. With {_model(table)}, the best that reads only text scores {text.score:.3f}."
             )
 
 
-def _overtaken(plain: Sequence[Table], others: Sequence[Table]) -> Iterator[str]:
-    """Where the same gold labels, under another profile, do more than any method does under `light`."""
-    bests = {(table.conditions.task, table.conditions.budget.gold): table.best[0] for table in plain if table.best}
+def _overtaken(frozen: Sequence[Table], others: Sequence[Table]) -> Iterator[str]:
+    """Where the same gold and encoder, under another profile, do more than any method does under `light`."""
+
+    def alike(table: Table) -> object:
+        return table.conditions.task, table.conditions.budget.gold, table.conditions.encoder
+
+    bests = {alike(table): table.best[0] for table in frozen if table.best}
     for table in others:
-        c, baseline = table.conditions, table.row("baseline")
-        if baseline and (best := bests.get((c.task, c.budget.gold))) and baseline.score > best.score:
+        if (baseline := table.row("baseline")) and (best := bests.get(alike(table))) and baseline.score > best.score:
             yield (
-                f"On {c.task}, the baseline scores {baseline.score:.3f}, above every method under light, where the "
-                f"best is {best.name} ({best.score:.3f})."
+                f"On {table.conditions.task}, the baseline scores {baseline.score:.3f} with {_model(table)}. That is "
+                f"above every method under light, where the best is {best.name} ({best.score:.3f})."
             )
 
 
-def _at_other_budgets(all_curves: Sequence[Curves]) -> Iterator[str]:
-    """Of the tasks where no method wins at the task's own budget."""
-    for curves in (curves for curves in all_curves if curves.of_gold):
-        wins = {table: rows[0] for table in curves.tables if (rows := _significant(table, 1))}
-        if wins and all(table.is_budget for table in wins):
-            gains = [
-                f"{t.conditions.budget.gold} gold documents ({row.name}, {_gain(t, row)})" for t, row in wins.items()
-            ]
-            yield (
-                f"On {place(curves.tables[0])}, a method is significantly better than the baseline at other budgets: "
-                f"with {listed(gains)}."
-            )
+def _at_other_budgets(curves: Curves) -> Iterator[str]:
+    """For a task where no method wins at its own budget, or on codes."""
+    first, wins = curves.tables[0], [(table, row) for table in curves.tables for row in _significant(table, 1)]
+    if not wins or not (first.schema.codes or all(table.is_budget for table, _ in wins)):
+        return
+    own = max(grouped(wins, lambda win: win[1].name).values(), key=len)
+    kind = "coded" if first.schema.codes else "gold"
+    sizes = listed([str(table.conditions.budget.gold or "all") for table, _ in own])
+    gains = ", ".join(_gain(table, row) for table, row in own)
+    yield (
+        f"On {first.conditions.task} with {_model(first)}, {own[0][1].name} is significantly better than the baseline "
+        f"given {sizes} {kind} documents ({gains})."
+    )
+    tried = (name for name, line in curves.lines.items() if len(line) > 1 and line[0][1].first.kind == "method")
+    if never := [name for name in tried if all(row.name != name for _, row in wins)]:
+        yield f"At the budgets tried, there is no significant gain from {' or '.join(never)}."
 
 
 def _worth(all_curves: Sequence[Curves]) -> Iterator[str]:
     """At each task's own budget, of the best method on its curve."""
     found = []
-    for curves in (curves for curves in all_curves if curves.of_gold):
+    for curves in all_curves:
         for table in (table for table in curves.tables if not table.is_budget):
             if rows := [row for row in _significant(table, 1) if row.name in curves.lines]:
-                found.append(f"on {place(table)}, {curves.worth(rows[0])[1]} to match {rows[0].name}")
-    if found:
+                found.append((rows[0].name, _model(table), f"{curves.worth(rows[0])[1]} on {table.conditions.task}"))
+    for (name, model), own in grouped(found, lambda one: one[:2]).items():
+        needs = listed([words for *_, words in own])
+        yield f"To match {name} with {model}, the baseline needs this many more gold documents: {needs}."
+
+
+def _selectors(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for name, own in grouped(comparisons, lambda one: selector_of(one.row)).items():
+        better, worse = (sum(one.difference.direction == side for one in own) for side in (1, -1))
         yield (
-            "Worth in gold labels. Beyond a task's own budget, the baseline needs this many further gold documents, "
-            f"with the range in brackets: {'; '.join(found)}."
+            f"Choosing the gold by {name} gains {signed(fmean(one.difference.estimate.value for one in own))} on "
+            f"average over random choice, with {_with([one.table for one in own])}. It is significantly better in "
+            f"{better} of {len(own)} comparisons, and worse in {worse or 'none'}."
         )
 
 
-def findings(tables: Sequence[Table], curves: Sequence[Curves], controls: Controls) -> list[str]:
-    """A paragraph for each family of tasks under `light`, and one for each other study."""
+def findings(
+    tables: Sequence[Table], curves: Sequence[Curves], controls: Controls, selectors: Sequence[Comparison] = ()
+) -> list[str]:
+    """Those of frozen encoders first. Each names the encoders on which it holds."""
     studies = grouped(tables, lambda table: (table.conditions.profile, bool(table.conditions.trials)))
-    plain, found = studies.pop(("light", False), []), []
-    for kind, own in Matrix.of(plain).families.items():
-        sentences = [*_gains_and_losses(own, controls), *_rank(own)]
-        found += [" ".join([f"Tasks with {kind}.", *sentences])] * bool(sentences)
-    found += [*_at_other_budgets(curves), *_labellers(plain), *_worth(curves)]
-    for (profile, tuned), own in studies.items():
-        if sentences := [*_gains_and_losses(own, controls), *(() if tuned else _overtaken(plain, own))]:
-            found.append(" ".join([f"Under {profile}{', with tuned settings' * tuned}.", *sentences]))
+    frozen, of_gold = studies.pop(("light", False), []), [one for one in curves if one.of_gold]
+    found = [*_gains_and_losses(frozen, controls), *_agreement(frozen), *_test_votes(frozen)]
+    found += filter(None, (" ".join(_at_other_budgets(one)) for one in of_gold))
+    found += [*_worth(of_gold), *_selectors(selectors)]
+    for (_, tuned), own in studies.items():
+        sentences = _gains_and_losses(own, controls)
+        found += [f"After tuning: {text}" for text in sentences] if tuned else [*sentences, *_overtaken(frozen, own)]
     return found

@@ -10,13 +10,14 @@ from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import BOLD, STAR, marked, score_interval, with_sd
 from bench.reporting.matrix import Matrix, make_matrices
 from bench.reporting.rows import MethodRow
+from bench.reporting.selectors import selector_grids
 from bench.reporting.tables import Table
 
 
 def _line(table: Table, row: MethodRow) -> list[str]:
     score = with_sd(row.score, row.summary.metrics[table.schema.metric].sd)
     return [
-        row.name if row.ranked else f"{row.name} ({'reads test votes' if row.section == 1 else row.first.kind})",
+        f"{row.name} ({row.standing})" if row.standing else row.name,
         marked(score, False, row in table.best),
         score_interval(row.estimate) if row.estimate else "",
         *sections.difference_cells(table.differences.get(row)),
@@ -33,7 +34,8 @@ def _results(table: Table) -> Grid:
     rows = sorted(table.scored, key=lambda row: (not row.ranked, row.section))
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean over seeds"
     caption = [
-        f"Test scores on {_about(table)}. The score is {how}. {BOLD}",
+        f"Test scores on {_about(table)}. The score is {how}.",
+        BOLD if table.best else "",
         STAR * bool(table.differences),
         *(text.text for text in sections.caveats(table) if sections.UNTRAINED not in text.text),
     ]
@@ -48,7 +50,7 @@ def _by_class(table: Table) -> Grid:
     spreads = [[row.summary.metrics.get(f"f1/{name}") for name in classes] for row in table.scored]
     scores = [[round(spread.score, 3) if spread else None for spread in own] for own in spreads]
     competing = [own for row, own in zip(table.scored, scores, strict=True) if row.section == 0]
-    best = [max((own[i] or 0 for own in competing), default=0) for i in range(len(classes))]
+    best = [max(own[i] or 0 for own in competing) if len(competing) > 1 else 0 for i in range(len(classes))]
     rows = [
         [
             row.name,
@@ -76,6 +78,9 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
         yield table.title, _results(table)
         if len(main) == 1:
             yield f"{table.title} by class", _by_class(table)
+    for conditions, grid in selector_grids(tables):
+        caption = f"Selectors on {conditions.task_title}, profile {conditions.profile}. {grid.title}. {STAR}"
+        yield f"{conditions.task} {conditions.profile} selectors", replace(grid, title=caption)
     for one in curves:
         grid, c = one.grid(), one.tables[0].conditions
         # The budget, the score's own interval and the p-value would make it too wide.

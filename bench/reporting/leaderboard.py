@@ -1,4 +1,4 @@
-"""The leaderboard's pages: one overview, one for each task, and one about the runs."""
+"""The leaderboard's pages: an overview, one for each task and each further study, and one about the runs."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,18 +17,22 @@ from bench.reporting.answer import answers
 from bench.reporting.budgets import Curves, main_tables, make_curves
 from bench.reporting.cells import listed
 from bench.reporting.claims import Judged, claims_grids, judge
+from bench.reporting.encoders import USUAL, Agreement
 from bench.reporting.figures import comparisons
 from bench.reporting.figures.curves import over_budgets
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix
 from bench.reporting.overall import table_blocks
+from bench.reporting.selectors import compare_selectors, selector_blocks
 from bench.reporting.tables import Table
+from bench.studies import CUT, LEFT_OUT
 
 _PAGE = "README.md"
 _SIGNIFICANCE = (
     "Every row has five seeds. Significant means p < 0.05 after Holm's correction over the methods of that task's "
     "table. A difference that is not significant may still exist: the task's page gives its 95% interval."
 )
+_BUDGET = "Unless it names a budget, a finding is at the task's own, which the tables give in the row Gold."
 _CLAIMS = (
     "The papers' own data is restricted, so this tests their ideas, not their figures. On a task, a claim holds where "
     "the gain is significant, and significantly above its placebo's. It does not hold where the 95% interval lies "
@@ -43,6 +47,15 @@ def _link(target: Path, page: Path) -> str:
     return quote(Path(os.path.relpath(target, page.parent)).as_posix())
 
 
+def _by_model(tables: Sequence[Table]) -> list[list[Table]]:
+    return list(grouped(tables, lambda table: (table.conditions.profile, table.conditions.encoder)).values())
+
+
+def _matrices(tables: Sequence[Table]) -> Iterator[Block]:
+    for matrix in map(Matrix.of, _by_model(tables)):
+        yield from (Heading(matrix.title), matrix.grid(as_differences=True))
+
+
 @dataclass(frozen=True)
 class Leaderboard:
     tables: Sequence[Table]
@@ -50,6 +63,8 @@ class Leaderboard:
     page: Path
     tasks: Mapping[str, type[Task]]
     papers: Sequence[type[Paper]]
+    selected: Sequence[Table] = ()
+    """Of the runs whose gold a selector chose. They are compared only with each other."""
     figures: dict[Path, Figure] = field(default_factory=dict, init=False)
     """Those that `pages` links to."""
 
@@ -59,8 +74,9 @@ class Leaderboard:
 
     @cached_property
     def _main(self) -> list[Table]:
-        """`light` first."""
-        return sorted(main_tables(self.tables, self._curves), key=lambda table: table.conditions.profile != "light")
+        """`light` first, and there its own encoder."""
+        tables = main_tables(self.tables, self._curves)
+        return sorted(tables, key=lambda t: (t.conditions.profile != "light", t.conditions.encoder != USUAL))
 
     @cached_property
     def _untuned(self) -> list[Table]:
@@ -69,7 +85,7 @@ class Leaderboard:
     @cached_property
     def findings(self) -> list[str]:
         controls = {claim.method: claim.control for paper in self.papers for claim in paper.claims if claim.control}
-        return findings(self._main, self._curves, controls)
+        return findings(self._main, self._curves, controls, compare_selectors(self.selected))
 
     @cached_property
     def claims(self) -> list[Judged]:
@@ -79,7 +95,26 @@ class Leaderboard:
     def pages(self) -> dict[Path, list[Block]]:
         by_task = grouped(self._main, lambda table: table.conditions.task)
         own = {self.folder / task / _PAGE: list(self._of_task(task, tables)) for task, tables in by_task.items()}
-        return {self.page: list(self._overview()), self.folder / _PAGE: list(self._about_the_runs()), **own}
+        return {
+            self.page: list(self._overview()),
+            self.folder / _PAGE: list(self._about_the_runs()),
+            **{self.folder / f"{name}.md": blocks for name, blocks in self._studies.items()},
+            **own,
+        }
+
+    @cached_property
+    def _studies(self) -> dict[str, list[Block]]:
+        frozen = [table for table in self._untuned if table.conditions.profile == "light"]
+        agreement, others = Agreement(frozen), [table for table in frozen if table.conditions.encoder != USUAL]
+        on_curves = dict.fromkeys(table for curves in self._curves if curves.of_gold for table in curves.tables)
+        by_gold = grouped((t for t in on_curves if t.conditions.budget.gold), lambda t: t.conditions.budget.gold or 0)
+        pages: dict[str, list[Block]] = {
+            "encoders": [agreement.grid(), *_matrices(others)] if agreement.pairs else list(_matrices(others)),
+            "budgets": [block for gold in sorted(by_gold) for block in _matrices(by_gold[gold])],
+            "selectors": list(selector_blocks(self.selected)),
+        }
+        back = Links("Back to the", {"leaderboard": _link(self.page, self.folder / _PAGE)})
+        return {name: [Heading(name.capitalize(), 1), *blocks, back] for name, blocks in pages.items() if blocks}
 
     def _linked(self, figure: Figure, page: Path, folder: Path, name: str) -> Figure:
         stems = (name + f"-{n}" * (n > 1) for n in range(1, len(self.figures) + 2))
@@ -88,36 +123,41 @@ class Leaderboard:
         return replace(figure, path=_link(path, page))
 
     def _overview(self) -> Iterator[Block]:
-        matrices = [Matrix.of(own) for own in grouped(self._untuned, lambda t: t.conditions.profile).values()]
+        leading = [t for t in self._untuned if t.conditions.profile != "light" or t.conditions.encoder == USUAL]
+        first = next(iter(_by_model(leading or self._untuned)))
         yield from (Heading("Leaderboard", 1), Text(f"{_made_with(self._records)} {_SIGNIFICANCE}"))
-        yield from (self._linked(f, self.page, self.folder, "overview") for f in comparisons.overview(matrices[0]))
-        yield from (Heading("Findings"), Bullets(self.findings))
+        yield from (self._linked(f, self.page, self.folder, "overview") for f in comparisons.overview(Matrix.of(first)))
+        yield from (Heading("Findings"), Text(_BUDGET), Bullets(self.findings))
         yield from (Heading("The papers' claims"), Text(_CLAIMS))
         yield from claims_grids(self.claims)
-        for matrix in matrices:
-            yield from (Heading(matrix.title), matrix.grid(as_differences=True))
+        yield from _matrices([table for table in leading if table.conditions.profile != "paper"])
         tasks = dict.fromkeys(table.conditions.task for table in self._main)
-        pages = {task: self.folder / task / _PAGE for task in tasks} | {"the runs and their cost": self.folder / _PAGE}
-        yield Links("Tables, intervals and curves:", {name: _link(path, self.page) for name, path in pages.items()})
+        pages = {task: _link(self.folder / task / _PAGE, self.page) for task in tasks}
+        yield Links("Each task's tables, intervals and curves:", pages)
+        pages = {name: _link(self.folder / f"{name}.md", self.page) for name in self._studies}
+        yield Links("More:", pages | {"the runs and their cost": _link(self.folder / _PAGE, self.page)})
+        ran = {record.method for record in self._records}
+        unrun = [name for name in CUT if name not in ran]
+        yield Heading("Not run, to save time")
+        yield Bullets([*LEFT_OUT, *([f"These methods and controls have no row: {listed(unrun)}."] if unrun else [])])
 
     def _of_task(self, task: str, tables: Sequence[Table]) -> Iterator[Block]:
         declared, folder = self.tasks[task], self.folder / task
-        ran = {row.name for table in tables for row in table.rows}
+        ran = {row.name for row in tables[0].rows}
         costly = [name for name in declared.off_leaderboard if name not in ran]
         yield Heading(task, 1)
         yield Text(
             f"{first_line(declared)} {declared.citation}."
             + f" {_TERMS}" * bool(declared.schema.codes)
-            + (f" Left out for their cost: {listed(costly)}." if costly else "")
+            + (f" Not run, to save time: {listed(costly)}." if costly else "")
         )
         yield from answers(tables)
         for table in tables:
-            name = f"{table.conditions.profile}-{'tuned' if table.conditions.trials else 'main'}"
-            figures = [self._linked(figure, folder / _PAGE, folder, name) for figure in comparisons.differences(table)]
+            drawn = comparisons.differences(table) if table is tables[0] else ()
+            figures = [self._linked(figure, folder / _PAGE, folder, "differences") for figure in drawn]
             yield from (sections.heading(table, tables), *table_blocks(table, figures, by_class=False))
         for curves in (curves for curves in self._curves if curves.tables[0].conditions.task == task):
-            name = f"{curves.tables[0].conditions.profile}-budgets"
-            yield from (*curves.blocks(), self._linked(over_budgets(curves), folder / _PAGE, folder, name))
+            yield from (*curves.blocks(), self._linked(over_budgets(curves), folder / _PAGE, folder, "budgets"))
         yield Text(
             f"For scores by class and further figures: bench report --results results --task {task} --out report.html"
         )
@@ -125,7 +165,8 @@ class Leaderboard:
 
     @cached_property
     def _records(self) -> list[Record]:
-        return list({r.key: r for table in self.tables for row in table.rows for r in row.records}.values())
+        rows = (row for table in (*self.tables, *self.selected) for row in table.rows)
+        return list({record.key: record for row in rows for record in row.records}.values())
 
     def _about_the_runs(self) -> Iterator[Block]:
         yield from (Heading("The published runs", 1), Text(_made_with(self._records)))

@@ -12,7 +12,8 @@ from bench.reporting.tables import Table
 
 FAMILIES = ("votes", "codes", "labels alone")
 """What a task has. Each family has methods of its own."""
-_KINDS = ("baseline", "method", "reference", "control")
+_KINDS = ("baseline", "method", "reference", "reads test votes", "control")
+_IDLE = "A view that changes almost nothing on a task is left blank there."
 _RANK = "Rank is the mean rank among the methods that ran on all those tasks."
 
 
@@ -35,7 +36,7 @@ def _cells(table: Table, as_differences: bool) -> dict[str, str]:
     baseline = table.baseline()
     best = table.highest(baseline.score if as_differences and baseline and baseline in table.scored else 0.0)
     cells = {}
-    for row in table.scored:
+    for row in (row for row in table.scored if not row.idle):
         found = table.differences.get(row)
         value = signed(found.estimate.value) if found and as_differences else f"{row.score:.3f}"
         cells[row.name] = marked(value, bool(found and found.direction), row in best)
@@ -69,7 +70,8 @@ class Matrix:
         return ", ".join(filter(None, (*parts, study)))
 
     def grid(self, as_differences: bool) -> Grid:
-        kinds = {row.name: _KINDS.index(row.first.kind) for table in self.tables for row in table.scored}
+        scored = [row for table in self.tables for row in table.scored]
+        kinds = {row.name: _KINDS.index(row.standing or row.first.kind) for row in scored if not row.idle}
         names = sorted(kinds, key=lambda name: (kinds[name], name))
         columns = [["Method", "Metric", "Gold", *(n + f" ({_KINDS[kinds[n]]})" * (kinds[n] > 1) for n in names)]]
         for kind, tables in self.families.items():
@@ -83,8 +85,9 @@ class Matrix:
         header, *rows = zip(*columns, strict=True)
         title = "The baseline's test score, and each method's difference from it." if as_differences else "Test scores."
         title += f" {BOLD} {STAR}" + f" {_RANK}" * (len(header) > len(self.tables) + 1)
-        unranked = [i for i, name in enumerate(names, 2) if kinds[name] > 1]
-        return Grid(title, header, rows, [2, *unranked[:1]], subheader=2)
+        title += f" {_IDLE}" if any(row.idle for row in scored) else ""
+        firsts = {kinds[name]: i for i, name in reversed(list(enumerate(names, 2))) if kinds[name] > 1}
+        return Grid(title, header, rows, [2, *sorted(firsts.values())], subheader=2)
 
 
 def make_matrices(tables: Sequence[Table]) -> list[Matrix]:

@@ -15,6 +15,8 @@ from bench.scoring.summary import Summary, TestedRun
 from bench.settings import distinctive
 from bench.storage import digest
 
+_LEAST_CHANGED = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class MethodRow:
@@ -35,12 +37,25 @@ class MethodRow:
     @property
     def ranked(self) -> bool:
         """The baseline and the methods compete. References and controls explain."""
-        return self.first.kind in ("baseline", "method")
+        return self.first.kind in ("baseline", "method") and not self.idle
+
+    @property
+    def idle(self) -> bool:
+        """Whether it is a view that changes almost nothing here. It is then the baseline again, and no result."""
+        changed = self.notes.get(f"segments changed by {self.first.method}", 1)
+        return self.first.kind == "method" and changed < _LEAST_CHANGED
 
     @property
     def section(self) -> int:
-        """A table shows the models that read only text (0), then those that read test votes (1), then controls (2)."""
-        return 2 if self.first.kind == "control" else int(self.first.reads_test_votes)
+        """A table shows the models that read only text (0), those that read test votes (1), and then the rest (2)."""
+        return 2 if self.first.kind == "control" or self.idle else int(self.first.reads_test_votes)
+
+    @property
+    def standing(self) -> str:
+        """Why it is not ranked, if it is not."""
+        if self.idle:
+            return "changes almost nothing"
+        return "reads test votes" if self.section == 1 else "" if self.ranked else self.first.kind
 
     @property
     def only_votes(self) -> bool:
@@ -86,7 +101,7 @@ class MethodRow:
     def score(self) -> float:
         return self.summary.metrics[self.first.task_schema.metric].score
 
-    @property
+    @cached_property
     def notes(self) -> dict[str, float]:
         names = dict.fromkeys(name for record in self.records for name in record.notes)
         return {name: fmean(record.notes.get(name, 0) for record in self.records) for name in names}
@@ -110,7 +125,7 @@ class Difference:
     estimate: Estimate
     against: MethodRow
     p_holm: float | None
-    """None with one replicate, which says nothing of chance in training."""
+    """None for an idle view, and with one replicate, which says nothing of chance in training."""
 
     @property
     def direction(self) -> int:

@@ -93,6 +93,8 @@ def _ranked_cells(table: Table, row: MethodRow) -> list[str]:
     notes: list[str] = [row.first.kind] if row.first.kind in ("control", "reference") else []
     if row.first.reads_test_votes:
         notes.append("reads test votes")
+    if row.idle:
+        notes.append(f"{row.standing}, so it is not ranked")
     if table.seeds_differ:
         notes.append(plural(len(row.records), "seed"))
     if difference and difference.against is not table.baseline():
@@ -147,7 +149,7 @@ def ranking(table: Table) -> Iterator[Block]:
     yield ranking_grid(table)
     yield from _about_the_data(table)
     yield from caveats(table)
-    for row in table.best[:1]:
+    for row in [row for row in table.scored if row.section == 0][:1]:
         yield from map(Text, untrusted_notices(row.name, row.summary.by_code))
 
 

@@ -8,6 +8,7 @@ from bench.data.budgets import Budget
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.grouping import grouped
 from bench.reporting.budgets import labels_to_reach
+from bench.reporting.conditions import Conditions
 from bench.reporting.rows import Difference, MethodRow, corrected
 from bench.reporting.sections import difference_cells
 from bench.reporting.tables import Table
@@ -15,7 +16,7 @@ from bench.settings import SHARED, STRATIFIED
 from bench.storage import digest
 
 
-def _selector(row: MethodRow) -> str:
+def selector_of(row: MethodRow) -> str:
     """A plug-in may have a `select` of its own, and a record from before selectors has no other."""
     settings = row.first.settings if row.first.format > 2 else {}
     return str(settings.get(f"{SHARED}.select", settings.get("select", STRATIFIED)))
@@ -37,7 +38,7 @@ class Comparison:
 
     def as_json(self) -> dict[str, Any]:
         estimate, record = self.difference.estimate, self.row.first
-        named = {"task": record.task, "method": record.method, "select": _selector(self.row), "gold": record.gold}
+        named = {"task": record.task, "method": record.method, "select": selector_of(self.row), "gold": record.gold}
         gain = {"difference": estimate.value, "low": estimate.bounds()[0], "high": estimate.bounds()[1]}
         worth = {"worth": self.worth, "worth_in_words": self.worth_in_words}
         return {**named, "score": self.row.score, **gain, "p_holm": self.difference.p_holm, **worth}
@@ -63,13 +64,13 @@ def compare_selectors(tables: Sequence[Table]) -> list[Comparison]:
     found = []
     budgeted = (table for table in tables if table.conditions.budget.gold)
     for family in grouped(budgeted, lambda table: replace(table.conditions, budget=Budget())).values():
-        random = grouped((row for table in family for row in table.scored if _selector(row) == "random"), _learner)
+        random = grouped((row for table in family for row in table.scored if selector_of(row) == "random"), _learner)
         for table in sorted(family, key=lambda table: table.conditions.budget.gold or 0):
-            beside = {_learner(row): row for row in table.scored if _selector(row) == "random"}
+            beside = {_learner(row): row for row in table.scored if selector_of(row) == "random"}
             gaps = {
                 row: Difference(gap, other, None)
                 for row in table.scored
-                if _selector(row) not in ("random", STRATIFIED) and (other := beside.get(_learner(row)))
+                if selector_of(row) not in ("random", STRATIFIED) and (other := beside.get(_learner(row)))
                 if (gap := row.summary.minus(other.summary, table.schema.metric))
             }
             found += [
@@ -79,7 +80,7 @@ def compare_selectors(tables: Sequence[Table]) -> list[Comparison]:
     return found
 
 
-def selector_blocks(tables: Sequence[Table]) -> Iterator[Block]:
+def selector_grids(tables: Sequence[Table]) -> Iterator[tuple[Conditions, Grid]]:
     by_study = grouped(compare_selectors(tables), lambda one: replace(one.table.conditions, budget=Budget()))
     for conditions, own in by_study.items():
         rows = [
@@ -93,6 +94,10 @@ def selector_blocks(tables: Sequence[Table]) -> Iterator[Block]:
             for one in own
         ]
         header = "Method", "Gold", own[0].table.schema.metric, "Difference", "95% interval", "p (Holm)", "Worth"
+        yield conditions, Grid("Each difference is from the same method with as many random documents", header, rows)
+
+
+def selector_blocks(tables: Sequence[Table]) -> Iterator[Block]:
+    for conditions, grid in selector_grids(tables):
         yield Heading(f"{conditions.task_title}: choosing what to label, profile {conditions.profile}")
-        yield Grid("Each difference is from the same method with as many random documents", header, rows)
-        yield Text("Worth is the number of random gold documents that would score as much.")
+        yield from (grid, Text("Worth is the number of random gold documents that would score as much."))

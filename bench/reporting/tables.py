@@ -55,10 +55,13 @@ class Table:
         return self.highest(0.0)
 
     def highest(self, less: float) -> list[MethodRow]:
-        """The best of the models that read only text, to the three decimals at which score − `less` is shown."""
+        """The best of the models that read only text, to the three decimals at which score − `less` is shown.
+
+        One that has no rival is no winner.
+        """
         scores = {row: round(row.score - less, 3) for row in self.scored if row.section == 0}
         highest = max(scores.values(), default=0)
-        return [row for row in scores if scores[row] == highest]
+        return [row for row in scores if scores[row] == highest and len(scores) > 1]
 
     def row(self, name: str) -> MethodRow | None:
         return next((row for row in self.scored if row.name == name), None)
@@ -88,7 +91,7 @@ class Table:
         return found or next((other for other in self._baselines if not other.first.overridden), None)
 
     def differences_in(self, metric: str) -> dict[MethodRow, Difference]:
-        """Holm's correction covers the ranked methods and, apart from them, the references and controls."""
+        """Holm's correction covers the ranked methods and, apart, the references and controls, but no idle view."""
         found = {}
         for row in self.rows:
             against = self.baseline(row)
@@ -96,9 +99,9 @@ class Table:
                 continue
             if estimate := row.summary.minus(against.summary, metric):
                 found[row] = Difference(estimate, against, None)
-        families = grouped(found, lambda row: row.ranked).values()
+        families = grouped((row for row in found if not row.idle), lambda row: row.ranked).values()
         tested = {row: d for own in families for row, d in corrected({row: found[row] for row in own}).items()}
-        return {row: tested[row] for row in found}
+        return {row: tested.get(row, untested) for row, untested in found.items()}
 
     @cached_property
     def differences(self) -> dict[MethodRow, Difference]:
@@ -113,7 +116,10 @@ def _rank(row: MethodRow) -> tuple[int, float, str]:
 
 
 def make_tables(records: Iterable[Record]) -> list[Table]:
-    """Rows stand best first, then the controls. A method with no encoder joins the tables of every revision."""
+    """A task's main table, of the profile and encoder with most rows, stands first. Rows stand best first.
+
+    A method with no encoder joins the tables of every revision.
+    """
     groups = grouped(records, Conditions.of)
     for bare in [conditions for conditions in groups if not conditions.revision]:
         hosts = [other for other in groups if other.revision and replace(other, revision="") == bare]
@@ -126,9 +132,13 @@ def make_tables(records: Iterable[Record]) -> list[Table]:
         variants = grouped(members, lambda record: digest(record.method, record.overridden, record.pools))
         tables.append(Table(conditions, sorted(map(make_row, variants.values()), key=_rank)))
 
+    models = grouped(tables, lambda t: (t.conditions.task, t.conditions.profile, t.conditions.encoder))
+    most_rows = {table: max(len(other.rows) for other in own) for own in models.values() for table in own}
+
     def order(table: Table) -> tuple[Any, ...]:
         c = table.conditions
         budget = table.rows[0].gold_documents if table.is_budget else 0
-        return c.task, c.sample, c.profile, c.encoder, table.is_budget, c.trials, budget, repr(c)
+        model = -most_rows[table], c.profile != "light", c.profile, c.encoder
+        return c.task, c.sample, model, table.is_budget, c.trials, budget, repr(c)
 
     return sorted(tables, key=order)

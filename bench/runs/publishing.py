@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from bench.data.budgets import Budget
 from bench.data.task import Task
 from bench.exceptions import InputError
+from bench.grouping import grouped
 from bench.runs import plugins
 from bench.runs.composition import MethodSpec
 from bench.runs.jobs import announce, make_jobs, method_specs
@@ -14,23 +16,28 @@ from bench.runs.launch.workers import Failure, carry_out
 from bench.runs.options import DEFAULT_TRIALS, Location, Names, Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.planning import Session
+from bench.studies import CUT, STUDIES, Study
 
 SHARES = ("10%", "25%", "50%")
 GOLD = (50, 100, 300)
-_UNPUBLISHED = ("clean_validation",)
-"""With a refit, the baseline does what this control was for."""
+
+
+def _variants(study: Study, options: Options) -> Iterator[Options]:
+    for encoder, gold, select in product(study.encoders, study.gold, study.selectors):
+        settings = {name: value for name, value in {"encoder": encoder, "select": select}.items() if value}
+        yield replace(options, profile=study.profile, settings=settings, budget=Budget.parse(gold=gold))
 
 
 def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: Options) -> Iterator[Job]:
-    """One task's runs, the main table first. With no profile, they are those of `light` and of `finetune`."""
+    """One task's runs, the main table first. With no profile, they are those of every profile."""
     task, (methods, every) = session.task(spec), method_specs(method or "all")
 
     def among(names: Sequence[str]) -> list[MethodSpec]:
         wanted = {session.composition(name).name for name in names}
         return [m for m in methods if session.composition(m).name in wanted]
 
-    if options.profile != "finetune":
-        costly, studied = among((*task.off_leaderboard, *_UNPUBLISHED)) if every else [], among(task.studied_methods)
+    if options.profile != "finetune" and not (every and options.profile == "paper"):
+        costly, studied = among((*task.off_leaderboard, *CUT)) if every else [], among(task.studied_methods)
         yield from make_jobs([m for m in methods if m not in costly], spec, None, [options])
         yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(Budget(gold=n)) for n in GOLD))
         yield from make_jobs(studied, spec, None, (options.with_budget(Budget(labels=share)) for share in SHARES))
@@ -39,6 +46,11 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
         chosen = methods if options.profile and not every else among(task.finetuned_methods)
         finetune = replace(options, profile="finetune").with_budget(Budget.parse(gold=task.finetuned_gold))
         yield from make_jobs(chosen, spec, None, [finetune])
+    for study in STUDIES:
+        if task.name in study.tasks and options.profile in (None, study.profile):
+            yield from make_jobs(
+                study.methods if every else among(study.methods), spec, None, _variants(study, options)
+            )
 
 
 def planned(task: Names | None, method: Names | None, options: Options) -> list[Plan]:
@@ -49,9 +61,10 @@ def planned(task: Names | None, method: Names | None, options: Options) -> list[
     if any(session.task(spec).name not in open_tasks for spec in specs):
         raise InputError(f"The leaderboard holds only installed tasks on open data: {', '.join(open_tasks)}.")
     jobs = [job for spec in specs for job in task_jobs(session, spec, method, options)]
-    for finetune in (False, True):
-        announce(session, [job for job in jobs if (job.options.profile == "finetune") == finetune])
-    jobs.sort(key=lambda job: job.options.profile == "finetune")
+    by_profile = grouped(jobs, lambda job: job.options.profile or "light")
+    for own in by_profile.values():
+        announce(session, own)
+    jobs = [job for own in by_profile.values() for job in own]
     plans = session.plan_all(jobs, skip_unfit=method_specs(method or "all")[1] or not task)
     for corpus in {plan.corpus for plan in plans}:
         if corpus.sample or corpus.task.size not in (None, corpus.size):

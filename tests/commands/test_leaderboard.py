@@ -18,11 +18,12 @@ from bench.runs.plan import PROTOCOL
 from bench.runs.planning import Session
 from bench.runs.publishing import task_jobs
 from bench.settings import distinctive
+from bench.studies import CUT
 from support import ROOT, write
 
 FLOORS = {
-    **{"cssrs": 0.27, "annomi": 0.595, "cssrs_posts": 0.58, "p4g": 0.515, "epitome": 0.47},
-    **{"sad": 0.42, "cssrs_llm": 0.24, "youtube": 0.88, "sms": 0.86, "trec": 0.72, "semeval": 0.58},
+    **{"cssrs": 0.289, "annomi": 0.608, "cssrs_posts": 0.61, "p4g": 0.519, "epitome": 0.511, "deli": 0.75},
+    **{"sad": 0.55, "cssrs_llm": 0.345, "youtube": 0.959, "sms": 0.92, "trec": 0.72, "semeval": 0.68},
 }
 
 
@@ -33,7 +34,10 @@ def published():
 
 def main_rows(published, task):
     rows = published["summary"]
-    return {r["method"]: r for r in rows if (r["task"], r["study"], r["profile"]) == (task, "main", "light")}
+    main = task, "main", "light", "all-MiniLM-L6-v2", {}
+    return {
+        r["method"]: r for r in rows if (r["task"], r["study"], r["profile"], r["encoder"], r["overridden"]) == main
+    }
 
 
 def test_the_published_baselines_reach_their_floors(published):
@@ -41,14 +45,17 @@ def test_the_published_baselines_reach_their_floors(published):
     for task, floor in FLOORS.items():
         rows = main_rows(published, task)
         assert rows["baseline"]["score"] >= floor
-        if "rules" in rows:
+        if "multitask" in rows:
             assert rows["baseline"]["score"] >= rows["linear"]["score"] - 0.02
             assert sum(rows["rules"]["violations"].values()) < sum(rows["multitask"]["violations"].values())
 
 
 def test_a_finding_claims_a_gain_exactly_where_the_corrected_test_finds_one(published):
-    families = " ".join(text for text in published["findings"] if text.startswith("Tasks with "))
-    claimed = set(re.findall(r"(\w+) \([\w+]+, \+0", families))
+    wins = (
+        re.match(r"On (\w+), \S+ is significantly better than the baseline with MiniLM \(", text)
+        for text in published["findings"]
+    )
+    claimed = {win[1] for win in wins if win}
     rows = [row for task in FLOORS for row in main_rows(published, task).values() if row["kind"] == "method"]
     assert claimed == {row["task"] for row in rows if row["against"] and row["p_holm"] < 0.05 and row["difference"] > 0}
 
@@ -63,30 +70,30 @@ def test_the_page_is_short_its_links_lead_somewhere_and_every_claim_has_been_tes
 
 
 def test_check_fails_once_a_page_is_stale_and_unfit_records_stay_off_it(capsys):
-    shutil.copytree(ROOT / "results/p4g", "results/p4g")
+    shutil.copytree(ROOT / "results/cssrs_posts", "results/cssrs_posts")
     bench.leaderboard()
     assert "is current" in str(bench.leaderboard(check=True))
-    write("results/p4g/README.md", "edited")
+    write("results/cssrs_posts/README.md", "edited")
     with pytest.raises(RunError, match=r"README\.md is stale"):
         bench.leaderboard(check=True)
-    for method, change in (("mil", {"sample": True}), ("tfidf", {"overridden": {"lr": 1.0}})):
-        for path in Path("results/p4g").glob(f"{method}-*.json"):
+    for method, change in (("rules", {"sample": True}), ("tfidf", {"overridden": {"lr": 1.0}})):
+        for path in Path("results/cssrs_posts").glob(f"{method}-*.json"):
             write(path, json.dumps(json.loads(path.read_text()) | change))
-    next(Path("results/p4g").glob("majority-*.json")).unlink()
+    next(Path("results/cssrs_posts").glob("majority-*.json")).unlink()
     with pytest.raises(RunError, match=r"leaderboard\.md is stale"):
         bench.leaderboard(check=True)
-    assert {row["method"] for row in bench.leaderboard()["summary"]}.isdisjoint({"mil", "tfidf", "majority"})
+    assert {row["method"] for row in bench.leaderboard()["summary"]}.isdisjoint({"rules", "tfidf", "majority"})
     assert "Left out: 14 records" in capsys.readouterr().err
 
 
-@pytest.mark.skip(reason="the published records are of protocol 2 until the leaderboard is run again under protocol 3")
 def test_published_records_come_from_todays_source_and_settings():
     records = [record for path, record in read_folder(ROOT / "results", strict=True)]
     assert {(record.format, record.protocol) for record in records} == {(FORMAT, PROTOCOL)}
     stale = set()
     for record in records:
         method, task = Composition.parse(record.method), plugins.load_task(record.task)
-        settings = method.resolve(task, record.profile, record.tuning.chosen if record.tuning else {}).values
+        flags = {"encoder": record.encoder.name, **record.overridden, **(record.tuning.chosen if record.tuning else {})}
+        settings = method.resolve(task, record.profile, flags).values
         same = method.source, distinctive(settings), task.version
         if (record.method_source, distinctive(record.settings), record.task_version) != same:
             stale.add(record.method)
@@ -103,14 +110,13 @@ def asked(task, method=None, profile=None):
 
 
 def test_run_asks_for_each_tasks_own_studies():
-    assert asked("cssrs_llm", "then_gold") == {("vote+then_gold", "light", gold) for gold in (None, 50, 100, 300)}
-    assert asked("cssrs_llm", "tap") == {("tap", "light", None), ("tap", "finetune", 300)}
-    assert asked("cssrs_llm", "tap", "light") == {("tap", "light", None)}
-    assert asked("epitome", profile="finetune") == {
-        (name, "finetune", None) for name in ("baseline", "multitask", "rules", "noisy_or")
-    }
-    assert {name for name, *_ in asked("trec", profile="finetune")} == {"baseline", "vote+then_gold", "relabel"}
-    assert {name for name, *_ in asked("cssrs")}.isdisjoint(
-        {"tap", "tap_placebo", "fixmatch", "setfit", "clean_validation"}
-    )
-    assert asked("cssrs", "tap") == {("tap", "light", None)}
+    assert asked("sms", "relabel") == {("relabel", "light", gold) for gold in (None, 50, 100, 300)}
+    assert asked("p4g", "multitask") == {("multitask", "light", None), ("multitask", "light", 8)}
+    assert asked("deli", profile="paper") == {("baseline", "paper", 4)}
+    assert asked("trec", profile="finetune") == {("baseline", "finetune", None), ("vote+cosine", "finetune", None)}
+
+
+def test_a_cut_method_runs_only_in_its_study_or_by_name():
+    assert ("tap", "light", None) in asked("cssrs")
+    assert {name for name, *_ in asked("cssrs_posts")}.isdisjoint(CUT)
+    assert asked("cssrs_posts", "tap") == {("tap", "light", None)}

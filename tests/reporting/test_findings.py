@@ -2,15 +2,17 @@
 
 import pytest
 from invented import invented_table
-from scipy.stats import rankdata
+from scipy.stats import kendalltau, rankdata
 
 from bench import Claim, Paper
 from bench.display.blocks import Strong
 from bench.reporting.answer import answers
 from bench.reporting.budgets import make_curves
 from bench.reporting.claims import evidence, judge
+from bench.reporting.encoders import Agreement, share_alike, tau
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix, mean_ranks
+from bench.reporting.tables import make_tables
 
 KINDS = {"placebo": "control", "floor": "reference"}
 
@@ -88,11 +90,58 @@ def test_findings_state_wins_with_their_controls_and_losses_and_ties():
         invented_table("two", {"baseline": 100, "a": 101, "b": 60}),
         invented_table("one", {"baseline": 100, "a": 140, "placebo": 100}, KINDS, "finetune"),
     ]
-    light, finetune = findings(tables, [], {"a": "placebo"})
-    assert "significantly better than the baseline on one (a, +0.200)" in light
-    assert "its control placebo gains as much (+0.195)" in light
-    assert "No method is significantly better on two. Significantly worse than the baseline: b on two." in light
-    assert "its control placebo gains significantly less (+0.000)" in finetune
+    assert findings(tables, [], {"a": "placebo"}) == [
+        "On one, a is significantly better than the baseline with invented (+0.200). "
+        "Its control placebo gains as much (+0.195).",
+        "No method is significantly better than the baseline on two, with invented.",
+        "On two, b is significantly worse than the baseline, with invented.",
+        "On one, a is significantly better than the baseline with invented under finetune (+0.200). "
+        "Its control placebo gains significantly less (+0.000).",
+    ]
+
+
+def under(encoder, right):
+    return invented_table("one", right, encoder={"name": encoder, "revision": encoder})
+
+
+def test_a_finding_says_on_which_encoders_it_holds():
+    rights = {"all-MiniLM-L6-v2": 140, "bert-base-uncased": 101, "roberta-base": 60}
+    assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[0] == (
+        "On one, a is significantly better than the baseline with MiniLM (+0.200). It is not with BERT (+0.005). "
+        "It is significantly worse with RoBERTa (-0.200)."
+    )
+
+
+def test_the_agreement_of_encoders_is_kendalls_tau():
+    first, second = [100, 150, 151, 60], [100, 151, 150, 140]
+    tables = [under(name, dict(zip("abcd", own, strict=True))) for name, own in (("x", first), ("y", second))]
+    pairs = Agreement(tables).pairs
+    assert tau(pairs) == pytest.approx(kendalltau(first, second).statistic)
+    assert share_alike(pairs) == "80%"  # b and c are too close to count, and a and d change places
+
+
+def test_a_view_that_changes_almost_nothing_has_no_rank_and_costs_the_others_no_significance():
+    def table(share):
+        return invented_table(
+            "one", {"baseline": 100, "a": 106, "view": 199}, notes={"segments changed by view": share}
+        )
+
+    idle, active = table(0.01), table(0.5)
+    assert idle.differences[idle.row("view")].p_holm is None
+    assert idle.differences[idle.row("a")].p_holm == idle.differences[idle.row("a")].estimate.p_value
+    assert [[row.name for row in own.best] for own in (idle, active)] == [["a"], ["view"]]
+    assert set(mean_ranks([idle])) == {"baseline", "a"}
+    assert "view" not in str(Matrix.of([idle]).grid(as_differences=True).rows) + answers([idle])[0].text
+
+
+def test_the_main_table_stands_first_and_a_lone_row_is_no_winner():
+    lone, main = (
+        invented_table("one", {"baseline": 150}, profile="finetune"),
+        invented_table("one", {"baseline": 100, "a": 120}),
+    )
+    tables = make_tables(record for table in (lone, main) for row in table.rows for record in row.records)
+    assert [(table.conditions.profile, len(table.best)) for table in tables] == [("light", 1), ("finetune", 0)]
+    assert "best" not in answers([lone])[0].text
 
 
 @pytest.mark.parametrize(("right", "gold", "named"), [(150, 100, True), (130, 100, False), (150, 300, False)])
@@ -100,7 +149,7 @@ def test_a_fine_tuned_baseline_above_every_frozen_method_is_named_at_the_same_bu
     light = invented_table("one", {"baseline": 100, "a": 140, "placebo": 190}, KINDS)
     finetune = invented_table("one", {"baseline": right, "a": right}, KINDS, "finetune", gold=gold)
     said = findings([light, finetune], [], {})[-1]
-    assert (f"scores {right / 200:.3f}, above every method under light, where the best is a (0.700)." in said) == named
+    assert ("above every method under light, where the best is a (0.700)." in said) == named
 
 
 @pytest.mark.parametrize(("own", "named"), [(101, True), (140, False)])
@@ -108,7 +157,7 @@ def test_a_win_at_another_budget_is_named_where_the_tasks_own_has_none(own, name
     main = invented_table("one", {"baseline": 100, "a": own})
     small = invented_table("one", {"baseline": 80, "a": 120}, study="budget", gold=50, gold_documents=38)
     said = " ".join(findings([main], make_curves([small, main]), {}))
-    assert ("at other budgets: with 50 gold documents (a, +0.200)" in said) == named
+    assert ("a is significantly better than the baseline with 50 (+0.200) gold documents" in said) == named
 
 
 def test_the_detectable_gain_is_the_leading_methods_and_not_that_of_its_idle_rivals():
