@@ -136,10 +136,10 @@ def stepped_aside(folder: Path) -> list[Path]:
 
 
 def recover(folder: Path) -> None:
-    """Clears up after a killed `replacing` of a folder in here. The caller's lock must keep out a running one."""
+    """Clears up after a killed `replacing` in here. The caller's lock must keep out a running one."""
     for aside in stepped_aside(folder):
         _settle(folder / aside.name.removeprefix(".").removesuffix(_REPLACED))
-    for path in filter(Path.is_dir, folder.glob("*.partial")):
+    for path in folder.glob("*.partial"):
         if re.fullmatch(r"\.[0-9a-f]{32}\.partial", path.name):
             _remove(path)
 

@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,8 @@ os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
 # The same kernels on every x86 processor, and none with bf16: so precision=auto is fp32.
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ.pop("BENCH_DEBUG", None)
+# A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # A full collection walks all of torch and transformers, so have fewer.
 gc.set_threshold(50_000)
 _STARTUP = str(Path(__file__).with_name("startup"))

@@ -55,6 +55,7 @@ def prepare_target(folder: Path) -> None:
     make_folder(folder.parent, "name another with --save")
     with saving_lock(folder):
         recover(folder.parent)
+        recover(folder)
     visible = [path.name for path in folder.glob("[!.]*")]
     if folder.is_file() or (
         visible and MANIFEST not in visible and WEIGHTS not in visible and not set(visible) <= set(_OURS)

@@ -42,8 +42,8 @@ def count(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
 
 
-def listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+def listed(names: Sequence[str], last: str = "and") -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {last} {names[-1]}"
 
 
 def unread_notice(share: float, of: str) -> str:

@@ -21,8 +21,8 @@ def _model(table: Table) -> str:
     return encoder_of(table) if profile == "light" else f"{encoder_of(table)} under {profile}"
 
 
-def _with(tables: Sequence[Table]) -> str:
-    return listed(list(dict.fromkeys(map(_model, tables))))
+def _with(tables: Sequence[Table], last: str = "and") -> str:
+    return listed(list(dict.fromkeys(map(_model, tables))), last)
 
 
 def _significant(table: Table, direction: int) -> list[MethodRow]:
@@ -54,8 +54,8 @@ def _gains_and_losses(tables: Sequence[Table], controls: Controls) -> Iterator[s
     by_task = grouped(compared, lambda table: table.conditions.task)
     winless = [task for task, own in by_task.items() if not any(_significant(table, 1) for table in own)]
     yield from (" ".join(_win(own, controls)) for task, own in by_task.items() if task not in winless)
-    for models, tasks in grouped(winless, lambda task: _with(by_task[task])).items():
-        yield f"No method is significantly better than the baseline on {listed(tasks)}, with {models}."
+    for models, tasks in grouped(winless, lambda task: _with(by_task[task], "or")).items():
+        yield f"No method is significantly better than the baseline on {listed(tasks, 'or')}, with {models}."
     for task, own in by_task.items():
         losing = (table for table in own if _significant(table, -1))
         for names, alike in grouped(losing, lambda t: tuple(sorted(row.name for row in _significant(t, -1)))).items():
@@ -112,7 +112,7 @@ def _at_other_budgets(curves: Curves) -> Iterator[str]:
     )
     tried = (name for name, line in curves.lines.items() if len(line) > 1 and line[0][1].first.kind == "method")
     if never := [name for name in tried if all(row.name != name for _, row in wins)]:
-        yield f"At the budgets tried, there is no significant gain from {' or '.join(never)}."
+        yield f"At the budgets tried, there is no significant gain from {listed(never, 'or')}."
 
 
 def _worth(all_curves: Sequence[Curves]) -> Iterator[str]:

@@ -41,9 +41,7 @@ class Waiting(bench.Method):
 @pytest.mark.parametrize(
     "hook", ["fit", "why_not", "unused(self): ...\n    interrupted()\n    def other"], ids=["run", "plan", "load"]
 )
-def test_ctrl_c_is_no_error_whatever_it_is_turned_into(cli, hook, request):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_is_no_error_whatever_it_is_turned_into(cli, hook):
     done = cli("run", f"--method={write('m.py', DISGUISING.format(hook))},majority", f"--task={own_task()}")
     assert (done.status, "Error" in done.err, "Interrupted" in done.err) == (130, False, True)
     assert not list(Path().rglob("*.json"))
@@ -52,8 +50,7 @@ def test_ctrl_c_is_no_error_whatever_it_is_turned_into(cli, hook, request):
 @pytest.mark.skipif(os.name != "posix", reason="process groups are POSIX's")
 def test_ctrl_c_stops_a_sweeps_workers_quietly():
     line = [sys.executable, "-m", "bench", "sweep", f"--method={write('m.py', WAITING)}", f"--task={own_task()}"]
-    listening = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, **listening) as process:
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         while not Path("started").exists() and process.poll() is None:
             time.sleep(0.1)
         os.killpg(process.pid, signal.SIGINT)

@@ -51,7 +51,7 @@ def test_each_labeller_gets_a_row_apart_and_the_verdict_names_the_best_of_each_k
     result = bench.run("tfidf,each_labeller,alone", planted(), seeds="0,1", gold=4)
     assert {str(row["overridden"].get("labellers")) for row in result["summary"]} == {"None", "x", "y"}
     (answer,) = result["answer"]
-    assert "The best model that reads only text is tfidf" in answer
+    assert "tfidf has a micro_f1 of" in answer
     assert "that reads the test documents' votes is vote+alone" in answer
     assert "alone beats every trained model" in answer
     assert [line.split()[0] for line in str(result).splitlines() if "reference" in line][:2] == ["tfidf", "vote+alone"]
@@ -134,9 +134,10 @@ def test_relabels_teacher_is_saved_and_reads_a_cohorts_text_and_votes(wide, task
     found = chances(bench.predict("models/relabel+alone", "t.csv")["predictions"])
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-4)
     write_csv(
-        "silent.csv", [["document", "text", "x", "y"], *([r["document"], r["text"], "", ""] for r in read_csv("t.csv"))]
+        "no_y.csv",
+        [["document", "text", "x", "y"], *([r["document"], r["text"], r["x"], ""] for r in read_csv("t.csv"))],
     )
-    assert chances(bench.predict("models/relabel+alone", "silent.csv")["predictions"]) != pytest.approx(found, abs=0.05)
+    assert chances(bench.predict("models/relabel+alone", "no_y.csv")["predictions"]) != pytest.approx(found, abs=0.05)
 
 
 @needs_open_data

@@ -157,7 +157,7 @@ def test_a_win_at_another_budget_is_named_where_the_tasks_own_has_none(own, name
     main = invented_table("one", {"baseline": 100, "a": own})
     small = invented_table("one", {"baseline": 80, "a": 120}, study="budget", gold=50, gold_documents=38)
     said = " ".join(findings([main], make_curves([small, main]), {}))
-    assert ("a is significantly better than the baseline with 50 (+0.200) gold documents" in said) == named
+    assert ("a is significantly better than the baseline given 50 gold documents (+0.200)" in said) == named
 
 
 def test_the_detectable_gain_is_the_leading_methods_and_not_that_of_its_idle_rivals():

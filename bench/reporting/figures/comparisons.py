@@ -122,8 +122,8 @@ def overview(matrix: Matrix) -> Iterator[Figure]:
 
     if lines:
         caption = (
-            f"Every method on every task. {_KEY}. The baseline's score is in brackets, and the largest significant "
-            "gain is on the right."
+            f"Each task's methods against its baseline. {_KEY}. The baseline's score is in brackets, and the largest "
+            "significant gain is on the right."
         )
         yield Figure(caption, (WIDTH, 0.7 + 0.25 * len(lines)), draw)
 
