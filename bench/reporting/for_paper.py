@@ -1,5 +1,6 @@
 """The tables that a paper takes: few columns, and a caption that stands alone."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,10 +15,23 @@ from bench.reporting.selectors import selector_grids
 from bench.reporting.tables import Table
 
 
+def _in_order(table: Table) -> list[MethodRow]:
+    return sorted(table.scored, key=lambda row: (not row.ranked, row.section))
+
+
+def _name(row: MethodRow) -> str:
+    return f"{row.name} ({row.standing})" if row.standing else row.name
+
+
+def _apart(rows: Sequence[MethodRow]) -> list[int]:
+    """Where the rows that do not compete begin."""
+    return [i for i, row in enumerate(rows) if not row.ranked][:1]
+
+
 def _line(table: Table, row: MethodRow) -> list[str]:
     score = with_sd(row.score, row.summary.metrics[table.schema.metric].sd)
     return [
-        f"{row.name} ({row.standing})" if row.standing else row.name,
+        _name(row),
         marked(score, False, row in table.best),
         score_interval(row.estimate) if row.estimate else "",
         *sections.difference_cells(table.differences.get(row)),
@@ -31,36 +45,45 @@ def _about(table: Table) -> str:
 
 
 def _results(table: Table) -> Grid:
-    rows = sorted(table.scored, key=lambda row: (not row.ranked, row.section))
+    rows = _in_order(table)
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean over seeds"
     caption = [
         f"Test scores on {_about(table)}. The score is {how}.",
         BOLD if table.best else "",
         STAR * bool(table.differences),
-        *(text.text for text in sections.caveats(table) if sections.UNTRAINED not in text.text),
+        # What follows a warning's first sentence is advice to the author.
+        *(
+            re.split(r"(?<=\.) ", text.text)[0] if text.lead else text.text
+            for text in sections.caveats(table)
+            if sections.UNTRAINED not in text.text
+        ),
     ]
     header = "Method", f"{table.schema.metric} ± sd", "95% interval", "Difference", "95% interval", "p (Holm)"
-    unranked = [i for i, row in enumerate(rows) if not row.ranked]
-    grid = Grid(" ".join(filter(None, caption)), header, [_line(table, row) for row in rows], unranked[:1])
+    grid = Grid(" ".join(filter(None, caption)), header, [_line(table, row) for row in rows], _apart(rows))
     return grid.without_empty_columns()
 
 
 def _by_class(table: Table) -> Grid:
-    classes = table.schema.codes or table.schema.labels
-    spreads = [[row.summary.metrics.get(f"f1/{name}") for name in classes] for row in table.scored]
+    classes, scored = table.schema.codes or table.schema.labels, _in_order(table)
+    spreads = [[row.summary.metrics.get(f"f1/{name}") for name in classes] for row in scored]
     scores = [[round(spread.score, 3) if spread else None for spread in own] for own in spreads]
-    competing = [own for row, own in zip(table.scored, scores, strict=True) if row.section == 0]
+    competing = [own for row, own in zip(scored, scores, strict=True) if row.section == 0]
     best = [max(own[i] or 0 for own in competing) if len(competing) > 1 else 0 for i in range(len(classes))]
     rows = [
         [
-            row.name,
+            _name(row),
             *("" if s is None else marked(f"{s:.3f}", False, 0 < s == top) for s, top in zip(own, best, strict=True)),
         ]
-        for row, own in zip(table.scored, scores, strict=True)
+        for row, own in zip(scored, scores, strict=True)
     ]
-    return Grid(
-        f"F1 of each {'code' if table.schema.codes else 'label'} on {_about(table)}.", ("Method", *classes), rows
-    )
+    caption = f"F1 of each {'code' if table.schema.codes else 'label'} on {_about(table)}."
+    return Grid(caption, ("Method", *classes), rows, _apart(scored))
+
+
+def _narrowed(grid: Grid, caption: str, dropped: Sequence[int]) -> Grid:
+    grid = grid.columns([i for i in range(len(grid.header)) if i not in dropped])
+    header = [name.removesuffix(" documents") for name in grid.header]
+    return replace(grid, title=f"{caption}. {grid.title}. {STAR}", header=header)
 
 
 def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
@@ -78,12 +101,10 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
         yield table.title, _results(table)
         if len(main) == 1:
             yield f"{table.title} by class", _by_class(table)
-    for conditions, grid in selector_grids(tables):
-        caption = f"Selectors on {conditions.task_title}, profile {conditions.profile}. {grid.title}. {STAR}"
-        yield f"{conditions.task} {conditions.profile} selectors", replace(grid, title=caption)
+    # The p-value would make these too wide, as would a curve's budget and its score's own interval.
+    for c, grid in selector_grids(tables):
+        caption = f"Selectors on {c.task_title}, profile {c.profile}"
+        yield f"{c.task} {c.profile} selectors", _narrowed(grid, caption, (5,))
     for one in curves:
-        grid, c = one.grid(), one.tables[0].conditions
-        # The budget, the score's own interval and the p-value would make it too wide.
-        grid = grid.columns([i for i in range(len(grid.header)) if i not in (1, 4, 7)])
-        caption = f"{one.title}. {grid.title}. {STAR}"
-        yield f"{c.task} {c.profile} budgets", replace(grid, title=caption)
+        c = one.tables[0].conditions
+        yield f"{c.task} {c.profile} budgets", _narrowed(one.grid(), one.title, (1, 4, 7))

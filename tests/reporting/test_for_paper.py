@@ -44,6 +44,18 @@ def test_scores_on_a_sample_say_so_in_every_caption(recorded):
     assert all("ynthetic sample" in caption for caption in captions)
 
 
+def test_published_tables_are_whole_and_their_captions_give_no_advice():
+    text = str(bench.report("semeval,deli", results=ROOT / "results", profile="light", format="latex"))
+    assert "Selectors on semeval" in text and "continued" not in text
+    assert "which can raise scores.}" in text
+
+
+def test_scores_by_class_set_apart_the_rows_that_do_not_compete():
+    table = invented_table("one", {"baseline": 100, "placebo": 199}, {"placebo": "control"})
+    by_class = dict(paper_tables([table]))[f"{table.title} by class"]
+    assert ([row[0] for row in by_class.rows], by_class.breaks) == (["baseline", "placebo (control)"], [1])
+
+
 def awkward_grids():
     draw = random.Random(0)
 
