@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from invented import invented_table
+from invented import SEEDS, invented_record, invented_table
 from matplotlib.figure import Figure
 from matplotlib.markers import CARETRIGHT
 
@@ -16,6 +16,8 @@ from bench.display.blocks import Grid, Strong
 from bench.display.latex import floats
 from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.for_paper import paper_tables
+from bench.reporting.matrix import Matrix
+from bench.reporting.tables import make_tables
 from support import ROOT, write
 
 PAGE = r"""\documentclass[11pt,a4paper,twocolumn]{article}
@@ -109,6 +111,16 @@ def test_a_far_reference_does_not_squeeze_the_methods():
     axes = drawn(comparisons.differences(table))
     assert -0.05 < axes.get_xlim()[0] < 0 < 0.02 < axes.get_xlim()[1]
     assert [text.get_text() for text in axes.texts] == ["-0.600"]
+
+
+def test_the_overview_names_the_plain_baselines_score_beside_one_that_chose_its_gold():
+    chosen = {"overridden": {"select": "cover"}}
+    rows = ("baseline", 100, {}), ("baseline", 120, chosen), ("a", 150, chosen)
+    records = [
+        invented_record(task, m, right, seed=s, **more) for task in "vwxyz" for m, right, more in rows for s in SEEDS
+    ]
+    axes = drawn(comparisons.overview(Matrix(make_tables(records))))
+    assert [label.get_text() for label in axes.get_yticklabels()] == [f"{task} (0.500)" for task in "vwxyz"]
 
 
 def test_an_interval_that_runs_past_the_axis_ends_in_an_arrowhead():

@@ -115,7 +115,7 @@ def overview(matrix: Matrix) -> Iterator[Figure]:
             words = "no significant gain" if best is None else printable(f"{best.name} {signed(gains[best])}")
             beside = {"xycoords": ("axes fraction", "data"), "va": "center", "color": BETTER if gains else GREY}
             axes.annotate(words, (1.02, place), **beside)
-            baseline = next(iter(found.values())).against
+            baseline = table.row("baseline") or next(iter(found.values())).against
             names.append(f"{table.conditions.task_title} ({baseline.score:.3f})")
         _row_names(axes, names)
         axes.set_xlabel("Difference from the baseline, in each task's own metric")
