@@ -19,7 +19,7 @@ CUT = (
     *("dawid_skene", "metal", "vote+confident", "vote+cosine", "vote+mixed", "vote_placebo"),
     *("self_training", "fixmatch", "setfit", "tap", "tap_placebo"),
     *("mvl_word_mask", "mvl_sent_mask", "mvl_beged", "mvl_ksum", "mvl_placebo"),
-    *("pl_depression", "pl_anxiety", "pl_depression_anxiety", "pl_offtopic", "pl_placebo", "offtopic_gold"),
+    *("pl_depression", "pl_anxiety", "pl_depression_anxiety", "pl_offtopic", "pl_placebo"),
     *("mil", "noisy_or", "semantic_loss", "constrained", "rules_no_code", "rules_codes", "rules_joint", "wrong_rule"),
     *("document_only", "full_labels", "clean_validation"),
 )

@@ -63,19 +63,21 @@ def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
 
 def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
     """From the labellers' own rows where they have run, and otherwise from their counts on all the gold."""
+    both = any(row.first.reads_test_votes and not row.only_votes for row in table.scored)
+    every = "every model that reads only text" if both else "every trained model"
     rows = [row for row in table.scored if row.sole_labeller]
     if rows:
         if rows[0].score > trained[0].score:
             sole = rows[0].sole_labeller
-            yield f"The labeller '{sole}' alone beats every trained model: it scores {rows[0].score:.3f}."
+            yield f"The labeller '{sole}' alone beats {every}: it scores {rows[0].score:.3f}."
         return
     on_main = {n: t for n, t in table.labellers.items() if n != CROWD and bool(t.codes) == bool(table.schema.codes)}
     scores = {name: score_alone(tally) for name, tally in on_main.items()}
     best = max(row.summary.metrics["micro_f1"].score for row in trained)
     if scores and scores[name := max(scores, key=scores.__getitem__)] > best:
-        how = f"has a higher micro_f1 than every trained model ({scores[name]:.3f} against {best:.3f})"
+        how = f"has a higher micro_f1 than {every} ({scores[name]:.3f} against {best:.3f})"
         if not table.schema.codes:
-            how = f"is right more often than every trained model ({scores[name]:.0%} against {best:.0%})"
+            how = f"is right more often than {every} ({scores[name]:.0%} against {best:.0%})"
         yield f"The labeller '{name}' alone {how}. `--method each_labeller,alone` tests the labellers."
 
 
@@ -98,7 +100,7 @@ def answers(tables: Sequence[Table]) -> list[Text]:
         ranked = [row for row in table.scored if row.section < 2]
         if trained := [row for row in ranked if not row.first.reads_test_votes]:
             c = table.conditions
-            parts, others = [table.title], [t.conditions for t in tables if t.conditions.task == c.task]
+            parts, others = [table.title_among(tables)], [t.conditions for t in tables if t.conditions.task == c.task]
             if any(other.fingerprint != c.fingerprint for other in others):
                 parts.append(f"on one of several versions of its data ({c.fingerprint[:8]})")
             if any(other.protocol != c.protocol for other in others):

@@ -100,7 +100,8 @@ class Curves:
     @property
     def title(self) -> str:
         c = self.tables[0].conditions
-        return f"{c.task_title}: label budgets, profile {c.profile}, encoder {c.encoder}{', tuned' * bool(c.trials)}"
+        more = ", tuned" * bool(c.trials) + ", gold from a selector" * c.selected
+        return f"{c.task_title}: label budgets, profile {c.profile}, encoder {c.encoder}{more}"
 
     def grid(self) -> Grid:
         header = ["Method", "Budget", "Gold documents", self.tables[0].schema.metric, "95% interval"]

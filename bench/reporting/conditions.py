@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from bench.data.budgets import Budget
 from bench.display.console import plural
 from bench.records.record import Record
+from bench.settings import SHARED, STRATIFIED
 from bench.storage import digest
+
+
+def selector_of(record: Record) -> str:
+    """A plug-in may have a `select` of its own, and a record from before selectors has no other."""
+    settings = record.settings if record.format > 2 else {}
+    return str(settings.get(f"{SHARED}.select", settings.get("select", STRATIFIED)))
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class Conditions:
     revision: str
     trials: int
     budget: Budget
+    selected: bool
+    """Whether a selector chose the gold. Such runs are compared only with each other."""
 
     @classmethod
     def of(cls, record: Record) -> "Conditions":
@@ -34,7 +43,8 @@ class Conditions:
             digest(record.task_schema.declared()),
         )
         model = record.protocol, record.profile, record.encoder.name, record.encoder.revision or ""
-        return cls(*data, *model, record.tuning.trials if record.tuning else 0, record.budget)
+        trials = record.tuning.trials if record.tuning else 0
+        return cls(*data, *model, trials, record.budget, selector_of(record) != STRATIFIED)
 
     @property
     def task_title(self) -> str:
@@ -46,5 +56,5 @@ class Conditions:
         if self.budget.labels:
             parts.append(f"{self.budget.labels} of the gold labels")
         if self.budget.gold:
-            parts.append(f"{self.budget.gold} gold documents")
+            parts.append(f"{self.budget.gold} gold documents" + " from a selector" * self.selected)
         return ", ".join(parts)

@@ -3,22 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from bench.display.console import plural
 from bench.grouping import grouped
 from bench.reporting.budgets import Curves
 from bench.reporting.cells import listed, signed
 from bench.reporting.claims import beats
+from bench.reporting.conditions import selector_of
 from bench.reporting.encoders import Agreement, encoder_of, share_alike, tau
 from bench.reporting.rows import MethodRow
-from bench.reporting.selectors import Comparison, selector_of
+from bench.reporting.selectors import Comparison
 from bench.reporting.tables import Table
 
 Controls = Mapping[str, str]
 """Method → the control that a win of its is stated with."""
+_FEW = 3
 
 
 def _model(table: Table) -> str:
     profile = table.conditions.profile
-    return encoder_of(table) if profile == "light" else f"{encoder_of(table)} under {profile}"
+    budget = f" and {table.conditions.study}" * (table.is_budget and profile != "light")
+    return encoder_of(table) if profile == "light" else f"{encoder_of(table)} under {profile}{budget}"
 
 
 def _with(tables: Sequence[Table], last: str = "and") -> str:
@@ -29,13 +33,20 @@ def _significant(table: Table, direction: int) -> list[MethodRow]:
     return [row for row, found in table.differences.items() if row.ranked and found.direction == direction]
 
 
+def _winners(table: Table) -> list[MethodRow]:
+    """A composition takes no credit for a win of its first part, unless it beats that part."""
+    wins = {row.name: row for row in _significant(table, 1)}
+    parts = {row: wins.get(row.name.rpartition("+")[0]) for row in wins.values()}
+    return [row for row, part in parts.items() if part is None or beats(row, part)]
+
+
 def _gain(table: Table, row: MethodRow) -> str:
     return signed(table.differences[row].estimate.value)
 
 
 def _win(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
     """Of one task. The method is the best that wins in the first table with a winner."""
-    winner = next(row for table in tables for row in _significant(table, 1))
+    winner = next(row for table in tables for row in _winners(table))
     ran = {table: row for table in tables if (row := table.row(winner.name)) in table.differences and row}
     sides = grouped(ran, lambda table: table.differences[ran[table]].direction)
     gains = {side: listed([f"{_model(t)} ({_gain(t, ran[t])})" for t in own]) for side, own in sides.items()}
@@ -49,26 +60,42 @@ def _win(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
         yield f"Its control {control.name} {how} ({_gain(table, control)})."
 
 
+def _are(names: Sequence[str]) -> str:
+    return f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
+
+
+def _losses(tables: Sequence[Table]) -> Iterator[str]:
+    """Of one task, and the encoders with which those methods ran and did not lose."""
+    by_losers = grouped(tables, lambda table: tuple(sorted(row.name for row in _significant(table, -1))))
+    without, lead = by_losers.pop((), []), f"On {tables[0].conditions.task}, "
+    for names, alike in by_losers.items():
+        yield f"{lead}{_are(names)} significantly worse than the baseline, with {_with(alike)}."
+    losers = sorted({name for names in by_losers for name in names})
+    for names, alike in grouped(without, lambda table: tuple(filter(table.row, losers))).items():
+        if names:
+            yield f"With {_with(alike, 'or')}, {_are(names)} not."
+
+
 def _gains_and_losses(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
     compared = (table for table in tables if any(row.ranked for row in table.differences))
     by_task = grouped(compared, lambda table: table.conditions.task)
     winless = [task for task, own in by_task.items() if not any(_significant(table, 1) for table in own)]
     yield from (" ".join(_win(own, controls)) for task, own in by_task.items() if task not in winless)
     for models, tasks in grouped(winless, lambda task: _with(by_task[task], "or")).items():
-        yield f"No method is significantly better than the baseline on {listed(tasks, 'or')}, with {models}."
-    for task, own in by_task.items():
-        losing = (table for table in own if _significant(table, -1))
-        for names, alike in grouped(losing, lambda t: tuple(sorted(row.name for row in _significant(t, -1)))).items():
-            verb = "is" if len(names) == 1 else "are"
-            yield f"On {task}, {listed(names)} {verb} significantly worse than the baseline, with {_with(alike)}."
+        tried = sorted({row.name for task in tasks for t in by_task[task] for row in t.differences if row.ranked})
+        few = f" Only {listed(tried)} ran there." * (len(tried) <= _FEW)
+        yield f"No method is significantly better than the baseline on {listed(tasks, 'or')}, with {models}.{few}"
+    yield from filter(None, (" ".join(_losses(own)) for own in by_task.values()))
 
 
 def _agreement(tables: Sequence[Table]) -> Iterator[str]:
     pairs = Agreement(tables).pairs
+    shared = [own for own in grouped(tables, lambda table: table.conditions.task).values() if len(own) > 1]
     if any(pair.clear for pair in pairs):
         yield (
-            f"{_with(tables)} rank the methods with a Kendall's τ of {tau(pairs):.2f}. Where one encoder clearly tells "
-            f"two methods apart, another puts them in the same order {share_alike(pairs)} of the time."
+            f"On {plural(len(shared), 'task')}, {_with(tables)} rank the methods that they share with a Kendall's τ of "
+            f"{tau(pairs):.2f}. Where one encoder clearly tells two methods apart, another puts them in the same order "
+            f"{share_alike(pairs)} of the time."
         )
 
 
@@ -99,7 +126,7 @@ def _overtaken(frozen: Sequence[Table], others: Sequence[Table]) -> Iterator[str
 
 def _at_other_budgets(curves: Curves) -> Iterator[str]:
     """For a task where no method wins at its own budget, or on codes."""
-    first, wins = curves.tables[0], [(table, row) for table in curves.tables for row in _significant(table, 1)]
+    first, wins = curves.tables[0], [(table, row) for table in curves.tables for row in _winners(table)]
     if not wins or not (first.schema.codes or all(table.is_budget for table, _ in wins)):
         return
     own = max(grouped(wins, lambda win: win[1].name).values(), key=len)
@@ -111,7 +138,9 @@ def _at_other_budgets(curves: Curves) -> Iterator[str]:
         f"given {sizes} {kind} documents ({gains})."
     )
     tried = (name for name, line in curves.lines.items() if len(line) > 1 and line[0][1].first.kind == "method")
-    if never := [name for name in tried if all(row.name != name for _, row in wins)]:
+    winners = {row.name for _, row in wins}
+    parts = sorted(name.rpartition("+") for name in tried if name not in winners)
+    if never := [f"adding {last} to {part}" if part in winners else part + plus + last for part, plus, last in parts]:
         yield f"At the budgets tried, there is no significant gain from {listed(never, 'or')}."
 
 
@@ -120,20 +149,21 @@ def _worth(all_curves: Sequence[Curves]) -> Iterator[str]:
     found = []
     for curves in all_curves:
         for table in (table for table in curves.tables if not table.is_budget):
-            if rows := [row for row in _significant(table, 1) if row.name in curves.lines]:
+            if rows := [row for row in _winners(table) if row.name in curves.lines]:
                 found.append((rows[0].name, _model(table), f"{curves.worth(rows[0])[1]} on {table.conditions.task}"))
     for (name, model), own in grouped(found, lambda one: one[:2]).items():
         needs = listed([words for *_, words in own])
-        yield f"To match {name} with {model}, the baseline needs this many more gold documents: {needs}."
+        yield f"To match {name} with {model}, the baseline needs this many more gold documents (95% interval): {needs}."
 
 
 def _selectors(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    for name, own in grouped(comparisons, lambda one: selector_of(one.row)).items():
+    for name, own in grouped(comparisons, lambda one: selector_of(one.row.first)).items():
         better, worse = (sum(one.difference.direction == side for one in own) for side in (1, -1))
+        tasks, gain = sorted({one.row.first.task for one in own}), fmean(one.difference.estimate.value for one in own)
         yield (
-            f"Choosing the gold by {name} gains {signed(fmean(one.difference.estimate.value for one in own))} on "
-            f"average over random choice, with {_with([one.table for one in own])}. It is significantly better in "
-            f"{better} of {len(own)} comparisons, and worse in {worse or 'none'}."
+            f"On {listed(tasks)} with {_with([one.table for one in own])}, the selector {name} gains {signed(gain)} on "
+            f"average over random choice. It is significantly better in {better} of {len(own)} comparisons, and worse "
+            f"in {worse or 'none'}."
         )
 
 

@@ -11,16 +11,12 @@ from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import BOLD, STAR, marked, score_interval, with_sd
 from bench.reporting.matrix import Matrix, make_matrices
 from bench.reporting.rows import MethodRow
-from bench.reporting.selectors import selector_grids
+from bench.reporting.selectors import MATCHES, selector_grids
 from bench.reporting.tables import Table
 
 
 def _in_order(table: Table) -> list[MethodRow]:
     return sorted(table.scored, key=lambda row: (not row.ranked, row.section))
-
-
-def _name(row: MethodRow) -> str:
-    return f"{row.name} ({row.standing})" if row.standing else row.name
 
 
 def _apart(rows: Sequence[MethodRow]) -> list[int]:
@@ -31,7 +27,7 @@ def _apart(rows: Sequence[MethodRow]) -> list[int]:
 def _line(table: Table, row: MethodRow) -> list[str]:
     score = with_sd(row.score, row.summary.metrics[table.schema.metric].sd)
     return [
-        _name(row),
+        row.name_and_standing,
         marked(score, False, row in table.best),
         score_interval(row.estimate) if row.estimate else "",
         *sections.difference_cells(table.differences.get(row)),
@@ -71,7 +67,7 @@ def _by_class(table: Table) -> Grid:
     best = [max(own[i] or 0 for own in competing) if len(competing) > 1 else 0 for i in range(len(classes))]
     rows = [
         [
-            _name(row),
+            row.name_and_standing,
             *("" if s is None else marked(f"{s:.3f}", False, 0 < s == top) for s, top in zip(own, best, strict=True)),
         ]
         for row, own in zip(scored, scores, strict=True)
@@ -80,10 +76,10 @@ def _by_class(table: Table) -> Grid:
     return Grid(caption, ("Method", *classes), rows, _apart(scored))
 
 
-def _narrowed(grid: Grid, caption: str, dropped: Sequence[int]) -> Grid:
+def _narrowed(grid: Grid, caption: str, dropped: Sequence[int], key: str) -> Grid:
     grid = grid.columns([i for i in range(len(grid.header)) if i not in dropped])
     header = [name.removesuffix(" documents") for name in grid.header]
-    return replace(grid, title=f"{caption}. {grid.title}. {STAR}", header=header)
+    return replace(grid, title=f"{caption}. {grid.title}. {key}", header=header)
 
 
 def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
@@ -98,13 +94,15 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
             title = matrix.title + f": tasks with {kind}" * bool(kind)
             yield f"tasks {kind} {c.profile} {c.study}", replace(grid, title=f"{title}. {grid.title}")
     for table in main:
-        yield table.title, _results(table)
+        yield table.title_among(main), _results(table)
         if len(main) == 1:
             yield f"{table.title} by class", _by_class(table)
     # The p-value would make these too wide, as would a curve's budget and its score's own interval.
     for c, grid in selector_grids(tables):
         caption = f"Selectors on {c.task_title}, profile {c.profile}"
-        yield f"{c.task} {c.profile} selectors", _narrowed(grid, caption, (5,))
+        key = f"{MATCHES} {STAR.replace(' from the baseline', '')}"
+        yield f"{c.task} {c.profile} selectors", _narrowed(grid, caption, (5,), key)
     for one in curves:
         c = one.tables[0].conditions
-        yield f"{c.task} {c.profile} budgets", _narrowed(one.grid(), one.title, (1, 4, 7))
+        name = f"{c.task} {c.profile} budgets" + " from a selector" * c.selected
+        yield name, _narrowed(one.grid(), one.title, (1, 4, 7), STAR)

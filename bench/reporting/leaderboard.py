@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bench.data.task import Task
-from bench.display.blocks import Block, Bullets, Figure, Grid, Heading, Links, Strong, Text, first_line
+from bench.display.blocks import Block, Bullets, Details, Figure, Grid, Heading, Links, Strong, Text, first_line
 from bench.grouping import grouped
 from bench.paper import Paper
 from bench.records.record import Record
@@ -33,6 +33,7 @@ _SIGNIFICANCE = (
     "table. A difference that is not significant may still exist: the task's page gives its 95% interval."
 )
 _BUDGET = "Unless it names a budget, a finding is at the task's own, which the tables give in the row Gold."
+_MANUAL = {"methods and profiles": "docs/methods.md", "weak labels": "docs/weak-labels.md"}
 _CLAIMS = (
     "The papers' own data is restricted, so this tests their ideas, not their figures. On a task, a claim holds where "
     "the gain is significant, and significantly above its placebo's. It does not hold where the 95% interval lies "
@@ -127,7 +128,7 @@ class Leaderboard:
         first = next(iter(_by_model(leading or self._untuned)))
         yield from (Heading("Leaderboard", 1), Text(f"{_made_with(self._records)} {_SIGNIFICANCE}"))
         yield from (self._linked(f, self.page, self.folder, "overview") for f in comparisons.overview(Matrix.of(first)))
-        yield from (Heading("Findings"), Text(_BUDGET), Bullets(self.findings))
+        yield from (Heading("Findings"), Links(f"{_BUDGET} For the terms, see", _MANUAL), Bullets(self.findings))
         yield from (Heading("The papers' claims"), Text(_CLAIMS))
         yield from claims_grids(self.claims)
         yield from _matrices([table for table in leading if table.conditions.profile != "paper"])
@@ -148,14 +149,20 @@ class Leaderboard:
         yield Heading(task, 1)
         yield Text(
             f"{first_line(declared)} {declared.citation}."
-            + f" {_TERMS}" * bool(declared.schema.codes)
-            + (f" Not run, to save time: {listed(costly)}." if costly else "")
+            + f" {_TERMS}" * bool(declared.schema.codes and declared.schema.labels)
+            + (f" Not run at its own budget, to save time: {listed(costly)}." if costly else "")
         )
         yield from answers(tables)
+        shown: list[Block] = []
         for table in tables:
             drawn = comparisons.differences(table) if table is tables[0] else ()
             figures = [self._linked(figure, folder / _PAGE, folder, "differences") for figure in drawn]
-            yield from (sections.heading(table, tables), *table_blocks(table, figures, by_class=False))
+            blocks = table_blocks(table, figures, by_class=False)
+            shown += [
+                sections.heading(table, tables),
+                *(b for b in blocks if not (isinstance(b, Details) and b in shown)),
+            ]
+        yield from shown
         for curves in (curves for curves in self._curves if curves.tables[0].conditions.task == task):
             yield from (*curves.blocks(), self._linked(over_budgets(curves), folder / _PAGE, folder, "budgets"))
         yield Text(

@@ -97,6 +97,7 @@ def make_matrices(tables: Sequence[Table]) -> list[Matrix]:
         c = table.conditions
         return (
             c.sample,
+            c.selected,
             c.trials,
             c.profile != "light",
             c.profile,

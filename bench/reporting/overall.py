@@ -46,7 +46,7 @@ def _figures(owner: _Owner) -> Iterator[Figure]:
 def main_figure(tables: Sequence[Table]) -> Figure:
     """Of several tasks, their overview. Of one, its curves if those show every method, or else its differences."""
     curves = make_curves(tables)
-    main = sorted(main_tables(tables, curves), key=lambda table: (table.conditions.sample, -len(table.rows)))
+    main = sorted(main_tables(tables, curves), key=lambda t: (t.conditions.sample, t.conditions.selected, -len(t.rows)))
     whole = [one for one in curves if main[0] in one.tables and len(one.lines) >= len(main[0].scored)]
     owners: list[_Owner] = [*make_matrices(tables)[:1], *whole, *main]
     for figure in chain.from_iterable(map(_figures, owners)):

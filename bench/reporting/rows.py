@@ -58,6 +58,10 @@ class MethodRow:
         return "reads test votes" if self.section == 1 else "" if self.ranked else self.first.kind
 
     @property
+    def name_and_standing(self) -> str:
+        return f"{self.name} ({self.standing})" if self.standing else self.name
+
+    @property
     def only_votes(self) -> bool:
         """One that reads the encoder too has been trained, and is more than its labellers."""
         return self.first.reads_test_votes and not self.first.encoder.revision

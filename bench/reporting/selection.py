@@ -58,7 +58,8 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
         raise InputError(f"No table has {' and '.join(names)} under the same conditions. `bench report` shows them.")
 
     def unusual(table: Table) -> tuple[bool, ...]:
-        return table.conditions.sample, bool(table.conditions.trials), table.is_budget
+        c = table.conditions
+        return c.sample, c.selected, bool(c.trials), table.is_budget
 
     def newest(table: Table) -> str:
         return max(record.finished for row in table.rows for record in row.records)

@@ -8,18 +8,13 @@ from bench.data.budgets import Budget
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.grouping import grouped
 from bench.reporting.budgets import labels_to_reach
-from bench.reporting.conditions import Conditions
+from bench.reporting.conditions import Conditions, selector_of
 from bench.reporting.rows import Difference, MethodRow, corrected
 from bench.reporting.sections import difference_cells
 from bench.reporting.tables import Table
-from bench.settings import SHARED, STRATIFIED
 from bench.storage import digest
 
-
-def selector_of(row: MethodRow) -> str:
-    """A plug-in may have a `select` of its own, and a record from before selectors has no other."""
-    settings = row.first.settings if row.first.format > 2 else {}
-    return str(settings.get(f"{SHARED}.select", settings.get("select", STRATIFIED)))
+MATCHES = "Matches is the number of random gold documents that would score as much."
 
 
 def _learner(row: MethodRow) -> str:
@@ -38,7 +33,7 @@ class Comparison:
 
     def as_json(self) -> dict[str, Any]:
         estimate, record = self.difference.estimate, self.row.first
-        named = {"task": record.task, "method": record.method, "select": selector_of(self.row), "gold": record.gold}
+        named = {"task": record.task, "method": record.method, "select": selector_of(record), "gold": record.gold}
         gain = {"difference": estimate.value, "low": estimate.bounds()[0], "high": estimate.bounds()[1]}
         worth = {"worth": self.worth, "worth_in_words": self.worth_in_words}
         return {**named, "score": self.row.score, **gain, "p_holm": self.difference.p_holm, **worth}
@@ -62,15 +57,17 @@ def _worth(row: MethodRow, difference: Difference, random: Sequence[MethodRow]) 
 def compare_selectors(tables: Sequence[Table]) -> list[Comparison]:
     """Holm's correction covers the comparisons of one table."""
     found = []
-    budgeted = (table for table in tables if table.conditions.budget.gold)
+    budgeted = (table for table in tables if table.conditions.selected)
     for family in grouped(budgeted, lambda table: replace(table.conditions, budget=Budget())).values():
-        random = grouped((row for table in family for row in table.scored if selector_of(row) == "random"), _learner)
+        random = grouped(
+            (row for table in family for row in table.scored if selector_of(row.first) == "random"), _learner
+        )
         for table in sorted(family, key=lambda table: table.conditions.budget.gold or 0):
-            beside = {_learner(row): row for row in table.scored if selector_of(row) == "random"}
+            beside = {_learner(row): row for row in table.scored if selector_of(row.first) == "random"}
             gaps = {
                 row: Difference(gap, other, None)
                 for row in table.scored
-                if selector_of(row) not in ("random", STRATIFIED) and (other := beside.get(_learner(row)))
+                if selector_of(row.first) != "random" and (other := beside.get(_learner(row)))
                 if (gap := row.summary.minus(other.summary, table.schema.metric))
             }
             found += [
@@ -93,11 +90,11 @@ def selector_grids(tables: Sequence[Table]) -> Iterator[tuple[Conditions, Grid]]
             )
             for one in own
         ]
-        header = "Method", "Gold", own[0].table.schema.metric, "Difference", "95% interval", "p (Holm)", "Worth"
+        header = "Method", "Gold", own[0].table.schema.metric, "Difference", "95% interval", "p (Holm)", "Matches"
         yield conditions, Grid("Each difference is from the same method with as many random documents", header, rows)
 
 
 def selector_blocks(tables: Sequence[Table]) -> Iterator[Block]:
     for conditions, grid in selector_grids(tables):
         yield Heading(f"{conditions.task_title}: choosing what to label, profile {conditions.profile}")
-        yield from (grid, Text("Worth is the number of random gold documents that would score as much."))
+        yield from (grid, Text(MATCHES))

@@ -45,6 +45,11 @@ class Table:
         c = self.conditions
         return ", ".join(filter(None, (c.task_title, c.profile, c.study)))
 
+    def title_among(self, tables: Sequence["Table"]) -> str:
+        """With the encoder, where another table has the same title but not the same encoder."""
+        encoders = {other.conditions.encoder for other in tables if other.title == self.title}
+        return f"{self.title}, encoder {self.conditions.encoder}" if len(encoders) > 1 else self.title
+
     @cached_property
     def scored(self) -> list[MethodRow]:
         """Those with a test score from a trained head."""
@@ -139,6 +144,6 @@ def make_tables(records: Iterable[Record]) -> list[Table]:
         c = table.conditions
         budget = table.rows[0].gold_documents if table.is_budget else 0
         model = -most_rows[table], c.profile != "light", c.profile, c.encoder
-        return c.task, c.sample, model, table.is_budget, c.trials, budget, repr(c)
+        return c.task, c.sample, c.selected, model, table.is_budget, c.trials, budget, repr(c)
 
     return sorted(tables, key=order)

@@ -68,7 +68,7 @@ def test_cover_finds_rare_kinds_and_a_report_says_what_that_is_worth():
     assert (found["select"], found["gold"]) == ("cover", 8)
     assert 0 < found["low"] < found["difference"] < found["high"]
     assert found["worth"] is None or found["worth"] > 16
-    assert "Worth" in str(report)
+    assert "Matches" in str(report)
 
 
 def test_a_plug_in_selects_and_a_selector_needs_a_budget(quick):

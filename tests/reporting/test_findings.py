@@ -93,7 +93,7 @@ def test_findings_state_wins_with_their_controls_and_losses_and_ties():
     assert findings(tables, [], {"a": "placebo"}) == [
         "On one, a is significantly better than the baseline with invented (+0.200). "
         "Its control placebo gains as much (+0.195).",
-        "No method is significantly better than the baseline on two, with invented.",
+        "No method is significantly better than the baseline on two, with invented. Only a and b ran there.",
         "On two, b is significantly worse than the baseline, with invented.",
         "On one, a is significantly better than the baseline with invented under finetune (+0.200). "
         "Its control placebo gains significantly less (+0.000).",
@@ -110,6 +110,25 @@ def test_a_finding_says_on_which_encoders_it_holds():
         "On one, a is significantly better than the baseline with MiniLM (+0.200). It is not with BERT (+0.005). "
         "It is significantly worse with RoBERTa (-0.200)."
     )
+
+
+def test_a_loss_says_on_which_encoders_it_does_not_hold():
+    rights = {"all-MiniLM-L6-v2": 60, "bert-base-uncased": 101, "roberta-base": 99}
+    assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[1] == (
+        "On one, a is significantly worse than the baseline, with MiniLM. With BERT or RoBERTa, a is not."
+    )
+
+
+@pytest.mark.parametrize(("right", "winner"), [(141, "a"), (180, "a+b")])
+def test_a_composition_is_credited_only_where_it_beats_its_first_part(right, winner):
+    table = invented_table("one", {"baseline": 100, "a": 140, "a+b": right})
+    assert findings([table], [], {})[0].startswith(f"On one, {winner} is significantly better")
+
+
+def test_the_answers_of_several_encoders_each_name_theirs():
+    tables = [under(name, {"baseline": 100, "a": 140}) for name in "xy"]
+    assert [text.lead for text in answers(tables)] == [f"one, light, 100 gold documents, encoder {x}." for x in "xy"]
+    assert answers(tables[:1])[0].lead == "one, light, 100 gold documents."
 
 
 def test_the_agreement_of_encoders_is_kendalls_tau():

@@ -113,14 +113,25 @@ def test_a_far_reference_does_not_squeeze_the_methods():
     assert [text.get_text() for text in axes.texts] == ["-0.600"]
 
 
-def test_the_overview_names_the_plain_baselines_score_beside_one_that_chose_its_gold():
-    chosen = {"overridden": {"select": "cover"}}
+def test_the_overview_names_the_plain_baselines_score_beside_a_changed_one():
+    chosen = {"overridden": {"pooling": "mean"}}
     rows = ("baseline", 100, {}), ("baseline", 120, chosen), ("a", 150, chosen)
     records = [
         invented_record(task, m, right, seed=s, **more) for task in "vwxyz" for m, right, more in rows for s in SEEDS
     ]
     axes = drawn(comparisons.overview(Matrix(make_tables(records))))
     assert [label.get_text() for label in axes.get_yticklabels()] == [f"{task} (0.500)" for task in "vwxyz"]
+
+
+def test_runs_with_a_selector_stay_out_of_the_main_table_and_its_correction():
+    chosen = {"overridden": {"select": "cover"}, "settings": {"select": "cover"}, "gold": 40}
+    rows = ("baseline", 100, {"gold": 40}), ("baseline", 120, chosen), ("a", 150, chosen)
+    plain, selected = make_tables(invented_record("t", m, n, seed=s, **more) for m, n, more in rows for s in SEEDS)
+    assert [row.name for row in plain.rows] == ["baseline"]
+    assert selected.title == "t, light, 40 gold documents from a selector"
+    assert [(row.name, d.against.name) for row, d in selected.differences.items()] == [
+        ("a select=cover", "baseline select=cover")
+    ]
 
 
 def test_an_interval_that_runs_past_the_axis_ends_in_an_arrowhead():

@@ -59,9 +59,9 @@ def _points(axes: Any, points: Mapping[int, tuple[MethodRow, Estimate, int]], ze
 def differences(*tables: Table) -> Iterator[Figure]:
     """A panel for each table."""
     shown = [table for table in tables if table.differences]
-    rows = sorted((row for table in shown for row in table.differences), key=lambda row: not row.ranked)
-    every = list(dict.fromkeys(row.name for row in rows))
-    names = every[:_MOST_ROWS]
+    rows = sorted((row for table in shown for row in table.differences), key=lambda r: (not r.ranked, r.section))
+    every = {row.name: row.name_and_standing if row.section == 1 else row.name for row in rows}
+    names = list(every)[:_MOST_ROWS]
 
     def draw(figure: Any) -> None:
         panels = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
@@ -69,13 +69,13 @@ def differences(*tables: Table) -> Iterator[Figure]:
             found = table.differences.items()
             if own := {names.index(r.name): (r, d.estimate, d.direction) for r, d in found if r.name in names}:
                 _points(axes, own, zero=True)
-            _row_names(axes, names)
+            _row_names(axes, [every[name] for name in names])
             axes.locator_params(axis="x", nbins=8 // len(shown) + 1)
             axes.set_title(printable(table.title if len(shown) == 1 else table.conditions.task_title), wrap=True)
             axes.set_xlabel(printable(f"Difference in {table.schema.metric}"), wrap=True)
 
     if shown:
-        caption = f"Differences from the baseline, with 95% intervals. {_KEY}. References and controls are hollow."
+        caption = f"Differences from the baseline, with 95% intervals. {_KEY}. Rows that do not compete are hollow."
         yield Figure(caption + only(_MOST_ROWS, len(every), "the best"), (WIDTH, 1.0 + 0.19 * len(names)), draw)
 
 
@@ -109,7 +109,7 @@ def overview(matrix: Matrix) -> Iterator[Figure]:
         for place, (table, found) in enumerate(lines.items()):
             for side in (0, 1, -1):
                 values = [d.estimate.value for d in found.values() if d.direction == side]
-                axes.scatter(values, [place] * len(values), 22, _COLOURS[side], _MARKERS[side], alpha=0.75, lw=0)
+                axes.scatter(values, [place] * len(values), 22, _COLOURS[side], marker=_MARKERS[side], alpha=0.75, lw=0)
             gains = {row: d.estimate.value for row, d in found.items() if d.direction > 0}
             best = max(gains, key=gains.__getitem__, default=None)
             words = "no significant gain" if best is None else printable(f"{best.name} {signed(gains[best])}")
