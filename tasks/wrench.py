@@ -69,7 +69,7 @@ class YouTube(_Published):
     source = _source(name, "Its makers' terms are reported to be CC BY 4.0.")
     size = (2056, 2056)
     labellers = WrenchTask.numbered(10)
-    finetuned_methods = ("baseline", "relabel")
+    finetuned_methods = ("baseline", "relabel", "vote+then_gold")
 
 
 class Sms(_Published):
@@ -92,7 +92,7 @@ class Trec(_Published):
     source = _source(name, "Its makers state no licence.")
     size = (6033, 6033)
     labellers = WrenchTask.numbered(68)
-    finetuned_methods = ("baseline", "vote+cosine")
+    finetuned_methods = ("baseline", "relabel", "vote+then_gold", "vote+cosine")
 
 
 class SemEval(_Published):

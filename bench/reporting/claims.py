@@ -77,6 +77,10 @@ def evidence(table: Table, claim: Claim) -> Evidence | None:
     return Evidence(table, gain, "does not hold" if ruled_out else "cannot be told")
 
 
+def _of_most(verdicts: Sequence[Verdict]) -> Verdict:
+    return "does not hold" if 2 * verdicts.count("does not hold") > len(verdicts) else "cannot be told"
+
+
 @dataclass(frozen=True)
 class Judged:
     paper: type[Paper]
@@ -93,7 +97,8 @@ class Judged:
         holds, fails, open_ = (len(own) for own in self.places.values())
         if holds:
             return "holds on some tasks" if fails or open_ else "holds"
-        return "does not hold" if fails > open_ else "cannot be told"
+        by_task = grouped(self.evidence, lambda one: one.table.conditions.task).values()
+        return _of_most([_of_most([one.verdict for one in own]) for own in by_task])
 
     def as_json(self) -> dict[str, Any]:
         about = {"paper": self.paper.name, "claim": self.claim.text, "method": self.claim.method}

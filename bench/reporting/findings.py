@@ -44,12 +44,22 @@ def _gain(table: Table, row: MethodRow) -> str:
     return signed(table.differences[row].estimate.value)
 
 
-def _win(tables: Sequence[Table], controls: Controls) -> Iterator[str]:
-    """Of one task. The method is the best that wins in the first table with a winner."""
-    winner = next(row for table in tables for row in _winners(table))
+def _named(tables: Sequence[Table]) -> list[MethodRow]:
+    """Of one task: each table's best winner, unless one that is already named wins there too."""
+    named: dict[str, MethodRow] = {}
+    for table in tables:
+        if (rows := _winners(table)) and named.keys().isdisjoint(row.name for row in _significant(table, 1)):
+            named[rows[0].name] = rows[0]
+    return list(named.values())
+
+
+def _win(winner: MethodRow, tables: Sequence[Table], controls: Controls) -> Iterator[str]:
     ran = {table: row for table in tables if (row := table.row(winner.name)) in table.differences and row}
     sides = grouped(ran, lambda table: table.differences[ran[table]].direction)
-    gains = {side: listed([f"{_model(t)} ({_gain(t, ran[t])})" for t in own]) for side, own in sides.items()}
+    gains = {
+        side: listed([f"{_model(t)} ({_gain(t, ran[t])})" for t in own], "and" if side else "or")
+        for side, own in sides.items()
+    }
     yield f"On {winner.first.task}, {winner.name} is significantly better than the baseline with {gains[1]}."
     if 0 in gains:
         yield f"It is not with {gains[0]}."
@@ -80,7 +90,7 @@ def _gains_and_losses(tables: Sequence[Table], controls: Controls) -> Iterator[s
     compared = (table for table in tables if any(row.ranked for row in table.differences))
     by_task = grouped(compared, lambda table: table.conditions.task)
     winless = [task for task, own in by_task.items() if not any(_significant(table, 1) for table in own)]
-    yield from (" ".join(_win(own, controls)) for task, own in by_task.items() if task not in winless)
+    yield from (" ".join(_win(winner, own, controls)) for own in by_task.values() for winner in _named(own))
     for models, tasks in grouped(winless, lambda task: _with(by_task[task], "or")).items():
         tried = sorted({row.name for task in tasks for t in by_task[task] for row in t.differences if row.ranked})
         few = f" Only {listed(tried)} ran there." * (len(tried) <= _FEW)

@@ -38,8 +38,9 @@ _CLAIMS = (
     "The papers' own data is restricted, so this tests their ideas, not their figures. On a task, a claim holds where "
     "the gain is significant, and significantly above its placebo's. It does not hold where the 95% interval lies "
     "wholly short of the published effect, or the effect is significantly reversed. A claim that holds nowhere takes "
-    "the verdict of most tasks, and a tie cannot be told. A task counts for a view only if the view changes a quarter "
-    "of its segments. A frozen encoder gives a view or a pseudo-label less to act on than the papers' did."
+    "the verdict of most tasks, each counted once, and a tie cannot be told. A task counts for a view only if the view "
+    "changes a quarter of its segments. A frozen encoder gives a view or a pseudo-label less to act on than the "
+    "papers' did."
 )
 _TERMS = "Coded documents (U) have codes on their segments, and label-only documents (E) have just a label."
 

@@ -112,6 +112,23 @@ def test_a_finding_says_on_which_encoders_it_holds():
     )
 
 
+def test_a_method_that_wins_only_with_another_encoder_is_named_too():
+    tables = [under("x", {"baseline": 100, "a": 140, "b": 101}), under("y", {"baseline": 100, "b": 140})]
+    assert findings(tables, [], {})[:2] == [
+        "On one, a is significantly better than the baseline with x (+0.200).",
+        "On one, b is significantly better than the baseline with y (+0.200). It is not with x (+0.005).",
+    ]
+
+
+def test_a_task_that_ran_with_several_encoders_counts_once_in_a_verdict():
+    paper = type("One", (Paper,), {"claims": (Claim("It helps", "a", 0.02),)})
+    tables = [under(name, {"baseline": 100, "a": 103}) for name in "xyz"]
+    tables += [invented_table(task, {"baseline": 100, "a": 100}) for task in ("two", "three")]
+    (judged,) = judge([paper], tables)
+    assert [len(places) for places in judged.places.values()] == [0, 2, 3]
+    assert judged.verdict == "does not hold"
+
+
 def test_a_loss_says_on_which_encoders_it_does_not_hold():
     rights = {"all-MiniLM-L6-v2": 60, "bert-base-uncased": 101, "roberta-base": 99}
     assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[1] == (
