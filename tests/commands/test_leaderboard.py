@@ -111,9 +111,10 @@ def asked(task, method=None, profile=None):
 
 def test_run_asks_for_each_tasks_own_studies():
     assert asked("sms", "relabel") == {("relabel", "light", gold) for gold in (None, 50, 100, 300)}
-    assert asked("p4g", "multitask") == {("multitask", "light", None), ("multitask", "light", 8)}
+    assert asked("p4g", "multitask") == {("multitask", "light", gold) for gold in (None, 4, 8, 20)}
     assert asked("deli", profile="paper") == {("baseline", "paper", 4)}
-    assert asked("trec", profile="finetune") == {("baseline", "finetune", None), ("vote+cosine", "finetune", None)}
+    finetuned = "baseline", "relabel", "vote+then_gold", "vote+cosine"
+    assert asked("trec", profile="finetune") == {(name, "finetune", None) for name in finetuned}
 
 
 def test_a_cut_method_runs_only_in_its_study_or_by_name():

@@ -4,7 +4,6 @@ import inspect
 import json
 
 import click
-import pytest
 
 import bench
 from bench.cli import bench as command_line
@@ -102,9 +101,11 @@ def interface(encoder):
     }
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.parent.name)
-def test_released_names_signatures_flags_and_json_keys_stay(encoder, release):
-    released, today = set(json.loads(release.read_text(encoding="utf-8"))), interface(encoder)
-    assert {line for line in released - today if not line.endswith(" required)")} == set()
-    newly_required = {line for line in today - released if line.endswith(" required)")}
-    assert {line for line in newly_required if line.partition("(")[0].strip() in released} == set()
+def test_released_names_signatures_flags_and_json_keys_stay(encoder):
+    today = interface(encoder)
+    assert RELEASES
+    for release in RELEASES:
+        released = set(json.loads(release.read_text(encoding="utf-8")))
+        assert {line for line in released - today if not line.endswith(" required)")} == set(), release
+        newly_required = {line for line in today - released if line.endswith(" required)")}
+        assert {line for line in newly_required if line.partition("(")[0].strip() in released} == set(), release
