@@ -17,12 +17,14 @@ from bench.reporting.tables import Table
 Controls = Mapping[str, str]
 """Method → the control that a win of its is stated with."""
 _FEW = 3
+"""Up to this many methods are named where none wins."""
 
 
 def _model(table: Table) -> str:
-    profile = table.conditions.profile
-    budget = f" and {table.conditions.study}" * (table.is_budget and profile != "light")
-    return encoder_of(table) if profile == "light" else f"{encoder_of(table)} under {profile}{budget}"
+    c = table.conditions
+    if c.profile == "light":
+        return encoder_of(table)
+    return f"{encoder_of(table)} under {c.profile}" + f" and {c.study}" * table.is_budget
 
 
 def _with(tables: Sequence[Table], last: str = "and") -> str:

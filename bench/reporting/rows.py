@@ -62,6 +62,11 @@ class MethodRow:
         return f"{self.name} ({self.standing})" if self.standing else self.name
 
     @property
+    def name_among_models(self) -> str:
+        """Marks only a row that reads test votes, which could else pass for a rival."""
+        return self.name_and_standing if self.section == 1 else self.name
+
+    @property
     def only_votes(self) -> bool:
         """One that reads the encoder too has been trained, and is more than its labellers."""
         return self.first.reads_test_votes and not self.first.encoder.revision

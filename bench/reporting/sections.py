@@ -262,7 +262,7 @@ def by_class(name: str, summary: Summary) -> Iterator[Block]:
 
 def table_overview(table: Table) -> Iterator[Block]:
     in_order = sorted(table.rows, key=lambda row: row.section)
-    rows = {row.name_and_standing if row.section == 1 else row.name: row for row in in_order if row.estimate}
+    rows = {row.name_among_models: row for row in in_order if row.estimate}
     if rows:
         summaries = {name: row.summary for name, row in rows.items()}
         yield from overview(summaries, lambda name, metric: rows[name].trained_for(metric))

@@ -57,8 +57,8 @@ def _worth(row: MethodRow, difference: Difference, random: Sequence[MethodRow]) 
 def compare_selectors(tables: Sequence[Table]) -> list[Comparison]:
     """Holm's correction covers the comparisons of one table."""
     found = []
-    budgeted = (table for table in tables if table.conditions.selected)
-    for family in grouped(budgeted, lambda table: replace(table.conditions, budget=Budget())).values():
+    selected = (table for table in tables if table.conditions.selected)
+    for family in grouped(selected, lambda table: replace(table.conditions, budget=Budget())).values():
         random = grouped(
             (row for table in family for row in table.scored if selector_of(row.first) == "random"), _learner
         )

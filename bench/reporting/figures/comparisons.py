@@ -60,7 +60,7 @@ def differences(*tables: Table) -> Iterator[Figure]:
     """A panel for each table."""
     shown = [table for table in tables if table.differences]
     rows = sorted((row for table in shown for row in table.differences), key=lambda r: (not r.ranked, r.section))
-    every = {row.name: row.name_and_standing if row.section == 1 else row.name for row in rows}
+    every = {row.name: row.name_among_models for row in rows}
     names = list(every)[:_MOST_ROWS]
 
     def draw(figure: Any) -> None:
@@ -115,7 +115,7 @@ def overview(matrix: Matrix) -> Iterator[Figure]:
             words = "no significant gain" if best is None else printable(f"{best.name} {signed(gains[best])}")
             beside = {"xycoords": ("axes fraction", "data"), "va": "center", "color": BETTER if gains else GREY}
             axes.annotate(words, (1.02, place), **beside)
-            baseline = table.row("baseline") or next(iter(found.values())).against
+            baseline = table.baseline() or next(iter(found.values())).against
             names.append(f"{table.conditions.task_title} ({baseline.score:.3f})")
         _row_names(axes, names)
         axes.set_xlabel("Difference from the baseline, in each task's own metric")
