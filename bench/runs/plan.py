@@ -27,7 +27,7 @@ from bench.settings import Value, Values, distinctive
 from bench.storage import derive_seed, digest
 from bench.training.selector import Selector
 
-PROTOCOL = 3
+PROTOCOL = 4
 """Raise it when a change to the engine moves results, so that no older record is reused."""
 
 SELECT = ("select", "shared.select")

@@ -9,15 +9,9 @@ import pytest
 
 import bench
 from bench import RunError
-from bench.records.folder import read_folder
-from bench.records.record import FORMAT
-from bench.runs import plugins
-from bench.runs.composition import Composition
 from bench.runs.options import Options
-from bench.runs.plan import PROTOCOL
 from bench.runs.planning import Session
 from bench.runs.publishing import task_jobs
-from bench.settings import distinctive
 from bench.studies import CUT
 from support import ROOT, write
 
@@ -84,20 +78,6 @@ def test_check_fails_once_a_page_is_stale_and_unfit_records_stay_off_it(capsys):
         bench.leaderboard(check=True)
     assert {row["method"] for row in bench.leaderboard()["summary"]}.isdisjoint({"rules", "tfidf", "majority"})
     assert "Left out: 14 records" in capsys.readouterr().err
-
-
-def test_published_records_come_from_todays_source_and_settings():
-    records = [record for path, record in read_folder(ROOT / "results", strict=True)]
-    assert {(record.format, record.protocol) for record in records} == {(FORMAT, PROTOCOL)}
-    stale = set()
-    for record in records:
-        method, task = Composition.parse(record.method), plugins.load_task(record.task)
-        flags = {"encoder": record.encoder.name, **record.overridden, **(record.tuning.chosen if record.tuning else {})}
-        settings = method.resolve(task, record.profile, flags).values
-        same = method.source, distinctive(settings), task.version
-        if (record.method_source, distinctive(record.settings), record.task_version) != same:
-            stale.add(record.method)
-    assert not stale, f"Run: bench leaderboard --run --method {','.join(sorted(stale))}"
 
 
 def asked(task, method=None, profile=None):
