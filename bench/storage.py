@@ -9,7 +9,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -72,30 +72,79 @@ def lock(*name: object) -> FileLock:
     return FileLock(cache_folder("locks") / digest(*name))
 
 
+def real_path(path: Path) -> Path:
+    """The path that a write must go to, so that a symbolic link stays one."""
+    return Path(os.path.realpath(path))
+
+
+def keep_access(old: Path, new: Path) -> None:
+    """Gives `new` the group and the mode of `old`, if that exists."""
+    if old.exists():
+        with suppress(PermissionError, AttributeError):  # we are not in that group, or Windows has none
+            shutil.chown(new, group=old.stat().st_gid)
+        with suppress(PermissionError):  # some disks have no modes
+            shutil.copymode(old, new)
+
+
+@contextmanager
+def _naming_full_disk(path: Path) -> Iterator[None]:
+    """A failed write names no file, or only the scratch one."""
+    try:
+        yield
+    except Exception as error:
+        if is_disk_full(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        raise
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path beside `path`, for a file or a folder, which takes its place only once it is whole.
 
     No system call on every disk swaps two folders. So the old one steps aside whole, and `recover` finds it there.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch(path)
+    target = real_path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch(target)
     try:
-        yield scratch
-        if scratch.is_dir():
-            _swap(scratch, path)
-        else:
-            scratch.replace(path)
-    except Exception as error:
-        if is_disk_full(error):  # a failed write names no file, or only the scratch one
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
-        raise
+        with _naming_full_disk(path):
+            yield scratch
+            keep_access(target, scratch)
+            if scratch.is_dir():
+                _swap(scratch, target)
+            else:
+                scratch.replace(target)
     finally:
         _remove(scratch)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Writes a file that has no name until it is whole, so that a kill leaves no stray copy of a user's data.
+
+    Only Linux has such files, and not on every disk. Elsewhere a kill can leave the visible scratch of `replacing`.
+    """
+    with _naming_full_disk(path):
+        if path.exists() and path.stat().st_nlink > 1:
+            path.write_bytes(content)  # a new file would part it from its other names
+            return
+        try:
+            descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+        except (AttributeError, OSError):
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                keep_access(path, scratch)
+                file.write(content)
+            return
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            keep_access(path, unnamed := Path(f"/proc/self/fd/{descriptor}"))
+            path.unlink(missing_ok=True)
+            os.link(unnamed, path, src_dir_fd=descriptor)  # only with a descriptor does Python follow the link
+
+
 def _scratch(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.partial")
+    """A visible name: whoever copies or shares the folder must see what a kill has left in it."""
+    return path.with_name(f"unfinished-{uuid.uuid4().hex}")
 
 
 def _aside(path: Path) -> Path:
@@ -139,8 +188,8 @@ def recover(folder: Path) -> None:
     """Clears up after a killed `replacing` in here. The caller's lock must keep out a running one."""
     for aside in stepped_aside(folder):
         _settle(folder / aside.name.removeprefix(".").removesuffix(_REPLACED))
-    for path in folder.glob("*.partial"):
-        if re.fullmatch(r"\.[0-9a-f]{32}\.partial", path.name):
+    for path in folder.glob("*"):
+        if re.fullmatch(r"unfinished-[0-9a-f]{32}|\.[0-9a-f]{32}\.partial", path.name):  # 0.3.0 left the second
             _remove(path)
 
 

@@ -37,7 +37,7 @@ def pairs(flag: str, name: str, metavar: str, help: str, lists: bool = False) ->
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and nothing else.")
 overwrite = click.option(
-    "--overwrite", is_flag=True, help="Replace a file that this command did not write, and keep it as a .bak."
+    "--overwrite", is_flag=True, help="Replace a file that you wrote or edited, and keep it as a .bak."
 )
 one_task = click.option(
     "--task", required=True, metavar="T", help="A task's name, a task.toml, a .py file or a WRENCH FOLDER[:METRIC]."

@@ -41,6 +41,7 @@ def fetch(**arguments: Any) -> None:
 @command.command()
 @common.one_task
 @click.option("--out", required=True, metavar="DIR", help="A new or empty folder.")
+@common.overwrite
 @common.as_json
 def sample(**arguments: Any) -> None:
     """Write a task's synthetic sample, to look at."""

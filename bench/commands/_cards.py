@@ -9,9 +9,9 @@ from bench.exceptions import InputError
 from bench.records.held_out import Tested
 from bench.records.manifest import Manifest, read_manifest
 from bench.records.model_folder import CARD, require_whole, saving_lock
-from bench.reporting.model_card import CARD_MARK, model_card
+from bench.reporting.model_card import model_card
 
-_CARDS = Outputs(CARD_MARK.starts)
+_CARDS = Outputs("model card")
 
 
 def _alike(method: Path, manifest: Manifest) -> Iterator[tuple[int, Path]]:

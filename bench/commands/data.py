@@ -1,6 +1,7 @@
 """`bench data`: check a task's data, fetch it for an offline machine, or write its sample."""
 
 import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +38,8 @@ from bench.scoring.predictions import Prediction, gold_codes
 from bench.settings import Settings, pick
 from bench.storage import make_folder, replacing
 
-_FOLD_TABLES = Outputs([r"document,fold\n.*,([0-4]|train|validation|test)\n"])
+_FOLD_TABLES = Outputs("folds")
+_SAMPLES = Outputs("sample")
 
 
 def load_corpus(task: TaskSpec, **options: Unpack[DataOptions]) -> Corpus:
@@ -188,13 +190,20 @@ def fetch_data(
     return Result(listing, [*([Bullets(terms)] if terms else []), Text(done)])
 
 
-def write_sample(task: TaskSpec, out: Location) -> Result:
+def write_sample(task: TaskSpec, out: Location, *, overwrite: bool = False) -> Result:
     """Writes a task's synthetic sample in its real file format."""
-    folder, found = Path(out).expanduser(), plugins.load_task(task)
+    folder, sampled = Path(out).expanduser(), plugins.load_task(task)
     make_folder(folder, "name another with --out")
     if any(folder.iterdir()) and not (folder / SAMPLE_MARK).is_file():
         raise InputError(f"{folder} is not empty, and a sample must not mix with real data. Name another with --out.")
-    corpora.write_sample(found, folder)
-    files = [path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file()]
-    done = Text(f"Wrote a synthetic sample of {found.name} in {folder}:")
+    with tempfile.TemporaryDirectory(prefix="bench-sample-") as scratch:
+        corpora.write_sample(sampled, Path(scratch))
+        paths = filter(Path.is_file, sorted(Path(scratch).rglob("*")))
+        contents = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
+    for name, content in contents.items():
+        _SAMPLES.prepare(folder / name, overwrite, content=content)
+    # The mark comes first, so that half a sample cannot pass for real data.
+    for name in sorted(contents, key=lambda name: name != SAMPLE_MARK):
+        _SAMPLES.write(folder / name, contents[name])
+    files, done = list(contents), Text(f"Wrote a synthetic sample of {sampled.name} in {folder}:")
     return Result({"folder": str(folder), "files": files}, [done, Bullets(files)])

@@ -22,7 +22,7 @@ from bench.runs.plan import TaskSpec
 from bench.runs.planning import Session
 from bench.storage import digest
 
-_VOTES = Outputs([r"document,(vote|segment,codes),abstention\n"])
+_VOTES = Outputs("votes")
 _ADVICE = {
     Abstention.REFUSED: "Refusals may fall on the people at highest risk: `bench data check` shows them by gold label.",
     Abstention.UNREADABLE: "The answer was not among the allowed ones. Try another model, or --prompt.",

@@ -20,9 +20,11 @@ from bench.reporting.summary import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs import plugins
 from bench.runs.options import DEFAULT_SEEDS, Location, Names
+from bench.storage import file_digest, write_text
 
 _MARK = Mark("leaderboard")
-_PAGES = Outputs(_MARK.starts, once_unmarked=True)
+_RECEIPTS = "page-receipts.txt"
+"""In the folder of records. By it, the command knows its own pages in another clone."""
 
 
 def _published(folder: Path) -> list[Record]:
@@ -67,8 +69,10 @@ def leaderboard(
     folder, page = Path(results or "results").expanduser(), Path(out or "leaderboard.md").expanduser()
     if not run and (task or method or profile):
         raise InputError("--task, --method and --profile choose what --run runs. The page always has every record.")
-    if not check:
-        _PAGES.prepare(page, overwrite)
+    receipts = folder / _RECEIPTS
+    pages = Outputs("leaderboard", receipts.read_text("utf-8").split() if receipts.is_file() else ())
+    if run and not check:
+        pages.prepare(page, overwrite)
     failed = []
     if run:
         from bench.runs.publishing import publish
@@ -87,10 +91,13 @@ def leaderboard(
                 f"{stale[0]} is stale: it is not what the records in {folder} give. Run `bench leaderboard`."
             )
     else:
-        for path, figure in board.figures.items():
-            _PAGES.write(path, drawn(figure, mark=_MARK.words))
-        for path, text in texts.items():
-            _PAGES.write(path, text)
+        figures = {path: drawn(figure, mark=_MARK.words) for path, figure in board.figures.items()}
+        contents: dict[Path, str | bytes] = {**figures, **texts}
+        for path, content in contents.items():
+            pages.prepare(path, overwrite, "--out" if path == page else "--results", content)
+        for path, content in contents.items():
+            pages.write(path, content)
+        write_text(receipts, "".join(sorted(f"{pages.receipt(path, file_digest(path))}\n" for path in contents)))
     done = Text(f"{page} is current." if check else f"Wrote {page}, and a page for each task in {folder}.")
     values = {
         "findings": board.findings,

@@ -28,7 +28,6 @@ from bench.training.method import Method
 
 _NEXT = {"method": "bench check {}", "task": "bench run --method baseline --task {} --sample"}
 _FILES = Outputs()
-"""None is ever ours to replace, since users edit them."""
 
 
 def _prepare(path: Path, overwrite: bool, other: str) -> None:

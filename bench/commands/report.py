@@ -31,22 +31,7 @@ from bench.runs.planning import Session
 
 _SUFFIXES = {"txt": "terminal", "md": "markdown", "csv": "csv", "json": "json", "tex": "latex", "html": "html"}
 _MARK = Mark("report")
-_TASK = r"[^\s,:]+( \(synthetic sample\))?"
-_REPORTS = Outputs(
-    [
-        *_MARK.starts,
-        r"task,method,kind,profile,sample,study,labels,",
-        r'\{\s*"summary": \[\{"task": "[^"]*", "method": "[^"]*", "kind": ',
-        r"(?s)<!doctype html>\n.{,400}<title>weaksup-bench report</title>",
-        r"% These records have no test scores\.\n\Z",
-        # A paper may open with a table that was pasted into it.
-        r"(?s)% Needs \\usepackage\{booktabs\}\.\n(?!.*\\(documentclass|begin\{document\}|chapter|section)\b)",
-        # Text had no mark before version 0.3.0. It opened with a verdict, or with a table's heading.
-        rf"{_TASK}, (light|finetune|paper)\b.*\.\sThe\sbest\smodel\s",
-        rf"({_TASK}: (label budgets, )?|Methods by task, |Synthetic samples, )profile (light|finetune|paper), encoder ",
-    ],
-    once_unmarked=True,
-)
+_REPORTS = Outputs("report")
 
 
 def _flat(row: dict[str, Any]) -> dict[str, object]:
@@ -83,6 +68,11 @@ def _subgroups(task: Names | None, tables: Sequence[Table], column: str) -> list
     return [Subgroups.of(table, members) for table in current]
 
 
+def _write(out: Location, content: str | bytes, overwrite: bool) -> None:
+    _REPORTS.prepare(path := Path(out).expanduser(), overwrite, content=content)
+    _REPORTS.write(path, content)
+
+
 @keeps_warnings
 def report(
     task: Names | None = None,
@@ -97,7 +87,7 @@ def report(
     """Reports on a folder of records.
 
     `format`, or `out`'s suffix, is terminal, markdown, csv, json, latex or html; or pdf, png or svg for a figure.
-    `out` replaces only an earlier report. With `overwrite`, any other file there is kept as a .bak.
+    `out` replaces only an unedited report. With `overwrite`, any other file there is kept as a .bak.
     `by` is a column of the task's table, for scores by subgroup.
     """
     kind = (format or (Path(out).suffix[1:] if out else "terminal")).lower()
@@ -106,8 +96,6 @@ def report(
         raise InputError(f"{unknown('format', kind, known)} Name one with --format.")
     if kind in drawing.FORMATS and out is None:
         raise InputError(f"A figure needs a file: add --out figure.{kind}.")
-    if out is not None:
-        _REPORTS.prepare(Path(out).expanduser(), overwrite)
     if by is not None and kind in ("csv", "latex", *drawing.FORMATS):
         raise InputError(f"--by has no {kind} form. Choose terminal, markdown, html or json.")
     with listening() as heard:
@@ -125,7 +113,7 @@ def report(
     values["answer"] = [answer.text for answer in answers(tables)]
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)
-        _REPORTS.write(Path(out).expanduser(), drawing.drawn(figure, kind, _MARK.words))
+        _write(out, drawing.drawn(figure, kind, _MARK.words), overwrite)
         return Result(values, [Text(f"Wrote {out}. {figure.caption}")])
     blocks = [*blocks_of(tables), *(b for one in subgroups for b in one.blocks(str(by))), *warning_blocks(heard)]
     if kind == "terminal" and out is None:
@@ -144,5 +132,5 @@ def report(
         text = _MARK.on_text(text)
     elif kind == "markdown":
         text = _MARK.on_markdown(text)
-    _REPORTS.write(Path(out).expanduser(), text)
+    _write(out, text, overwrite)
     return Result(values, [Text(f"Wrote {out}.")])

@@ -46,7 +46,7 @@ def _with_outputs(
     job, method, seed = plan.job, plan.composition.name, f"seed-{plan.job.seed}"
     if save is not None:
         folder = Path(save).expanduser() / (plan.task.name if several_tasks else "") / method / seed
-        prepare_target(folder)
+        prepare_target(folder, plan.task.name, plan.corpus.sample, plan.task.schema, overwrite)
         job = replace(job, save=folder)
     if predictions is not None or _unscored(plan):
         table = Path(predictions or _DEFAULT_PREDICTIONS).expanduser() / plan.task.name / method / f"{seed}.csv"

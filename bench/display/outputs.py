@@ -1,67 +1,75 @@
-"""The files that commands write for a user. A mistyped name must not cost anyone their work."""
+"""The one rule for users' files: a command replaces a file only if it wrote it, and nobody has changed it since."""
 
+import hashlib
 import os
-import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from bench.display.console import warn
 from bench.exceptions import InputError
-from bench.storage import make_folder, replacing
-
-_LOOKED_AT = 2**22
-"""Bytes. A PDF has its mark near its end."""
-_ONCE_UNMARKED = (".md", ".markdown", ".pdf", ".png", ".svg")
-_FIGURE = rb"%PDF-|\x89PNG|<\?xml[^>]*>\s*<!DOCTYPE svg"
+from bench.storage import cache_folder, digest, file_digest, keep_access, lock, make_folder, real_path, write_whole
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """What one command writes. Call `prepare` before the work, and `write` after it."""
+    """The files of one kind that commands write. Call `prepare` before the work, and `write` after it."""
 
-    starts: Sequence[str] = ()
-    """A pattern for how each of its files starts, read as Latin-1 and with Unix line ends."""
-    once_unmarked: bool = False
-    """Whether an earlier release wrote Markdown and figures with no mark, which we cannot tell from a user's."""
+    kind: str | None = None
+    """None is for drafts and sheets. They may be in use with no edit, so they are the user's once they are written."""
+    published: Collection[str] = ()
+    """The receipts of files that were written on another machine."""
 
-    def prepare(self, path: Path, overwrite: bool, flag: str = "--out") -> None:
-        """Refuses a file that is not this command's to replace, and a folder that cannot be written."""
+    def receipt(self, path: Path, checksum: str) -> str:
+        """A digest of a file's name and content. The cache has an empty file of this name for each that was written."""
+        return digest(self.kind, real_path(path).name, checksum)
+
+    def prepare(self, path: Path, overwrite: bool, flag: str = "--out", content: str | bytes | None = None) -> None:
+        """Refuses a file of the user's, unless it holds `content` already, and a folder that cannot be written."""
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or a pipe'}: name a file.")
-        if not (overwrite or self._is_free(path) or self._may_be_earlier(path)):
+        if not overwrite and self._is_users(path, content):
             raise InputError(
-                f"{path} exists, and this command did not write it. Name another with {flag}, or add --overwrite, "
-                "which keeps it as a .bak."
+                f"{path} exists, and this command did not write it, or it has been changed since. Name another with "
+                f"{flag}, or add --overwrite, which keeps it as a .bak."
             )
-        make_folder(path.parent, f"name another with {flag}")
+        make_folder(real_path(path).parent, f"name another with {flag}")
 
     def write(self, path: Path, content: str | bytes) -> None:
-        """Whatever is there and is not this command's own is kept as a .bak, even if it came during the work."""
+        """Writes the file. One of the user's is kept as a .bak, even if it came during the work."""
         self.prepare(path, overwrite=True)
-        with replacing(path) as scratch:
-            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
-            if not self._is_free(path):
-                backup = path.rename(_unused_backup(path))
+        target = real_path(path)
+        with lock("output", str(target)):
+            if self._is_users(target, content):
+                (backup := unused_backup(target)).touch()
+                keep_access(target, backup)
+                shutil.copy2(target, backup)
                 warn(f"{path} may hold someone's work, so it is kept as {backup.name}.")
+            if self.kind:
+                (cache_folder("written") / self.receipt(target, _checksum(content))).touch()
+            write_whole(target, _encoded(content))
 
-    def _is_free(self, path: Path) -> bool:
-        """Whether nothing of a user's is there."""
-        start = _start(path).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").decode("latin-1")
-        return not start or any(re.match(pattern, start) for pattern in self.starts)
-
-    def _may_be_earlier(self, path: Path) -> bool:
-        return self.once_unmarked and (path.suffix.lower() in _ONCE_UNMARKED or bool(re.match(_FIGURE, _start(path))))
-
-
-def _start(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(_LOOKED_AT)
+    def _is_users(self, path: Path, content: str | bytes | None) -> bool:
+        if not path.is_file() or not path.stat().st_size:
+            return False
+        checksum = file_digest(path)
+        if content is not None and checksum == _checksum(content):
+            return False
+        receipt = self.receipt(path, checksum)
+        return not (receipt in self.published or (cache_folder("written") / receipt).exists())
 
 
-def _unused_backup(path: Path) -> Path:
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _checksum(content: str | bytes) -> str:
+    return hashlib.sha256(_encoded(content)).hexdigest()
+
+
+def unused_backup(path: Path) -> Path:
+    """NAME.bak or, where that is taken, NAME.2.bak and so on."""
     names = (f"{path.name}.bak" if number == 1 else f"{path.name}.{number}.bak" for number in count(1))
     return next(backup for backup in map(path.with_name, names) if not os.path.lexists(backup))

@@ -1,18 +1,21 @@
 """The files of a saved model: which they are, whether they are whole, and which can be shared with other models."""
 
+import filecmp
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from bench.data.documents import Schema
 from bench.display.console import warn
+from bench.display.outputs import unused_backup
 from bench.exceptions import InputError
 from bench.model.files import encoder_paths
 from bench.records.held_out import HELD_OUT
 from bench.records.manifest import FORMAT, MANIFEST, REPAIR, Manifest, read_manifest
 from bench.records.versions import read_stored
-from bench.storage import file_digest, lock, make_folder, recover, stepped_aside
+from bench.storage import file_digest, keep_access, lock, make_folder, real_path, recover, stepped_aside
 
 WEIGHTS = "weights.safetensors"
 ENCODER = "encoder"
@@ -50,24 +53,46 @@ def require_whole(folder: Path, manifest: Manifest) -> None:
         )
 
 
-def prepare_target(folder: Path) -> None:
-    """Refuses a folder that holds something else than a model, and clears up after an interrupted save."""
+def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | None:
+    """What a save to this seed's folder would replace or mix with, other than this task's models, if anything."""
+    visible = {path.name for path in folder.glob("[!.]*")}
+    if folder.is_file() or (visible.isdisjoint((MANIFEST, WEIGHTS)) and not visible <= {*_OURS, CARD}):
+        return f"{folder} exists and is not a saved model"
+    for seed in sorted(folder.parent.glob("seed-*")):
+        with suppress(OSError, ValueError):
+            read_stored(seed / MANIFEST, "model", FORMAT)  # a later release's model is not ours to replace
+        with suppress(InputError):
+            saved = read_manifest(seed)
+            if (saved.task, saved.sample) != (task, sample):
+                return f"{seed} holds a model of another task, {saved.task}{' (synthetic sample)' * saved.sample}"
+            if not {*saved.task_schema.labels, *saved.task_schema.codes} <= {*schema.labels, *schema.codes}:
+                return f"{seed} holds a model with labels or codes that this task does not have"
+    return None
+
+
+def prepare_target(folder: Path, task: str, sample: bool, schema: Schema, overwrite: bool) -> None:
+    """Clears up after an interrupted save, and refuses a folder that holds other work than this task's models."""
     make_folder(folder.parent, "name another with --save")
     with saving_lock(folder):
-        recover(folder.parent)
+        recover(real_path(folder).parent)
         recover(folder)
-    visible = [path.name for path in folder.glob("[!.]*")]
-    if folder.is_file() or (
-        visible and MANIFEST not in visible and WEIGHTS not in visible and not set(visible) <= set(_OURS)
-    ):
-        raise InputError(f"{folder} exists and is not a saved model. Move it, or name another folder with --save.")
-    with suppress(OSError, ValueError):
-        read_stored(folder / MANIFEST, "model", FORMAT)  # a later release's model is not ours to replace
+        if (other := _other_work(folder, task, sample, schema)) and not overwrite:
+            raise InputError(f"{other}. Name another folder with --save, or add --overwrite, which keeps it as a .bak.")
+
+
+def set_other_work_aside(folder: Path, task: str, sample: bool, schema: Schema) -> None:
+    """Keeps the method's whole folder as a .bak, if other work is in it. The caller holds `saving_lock`."""
+    if other := _other_work(folder, task, sample, schema):
+        method = real_path(folder.parent)
+        backup = method.rename(unused_backup(method))
+        method.mkdir()
+        keep_access(backup, method)
+        warn(f"{other}, so {folder.parent} is kept as {backup.name}.")
 
 
 def restore_models(folder: Path) -> None:
     """Puts back a model that a killed save had moved aside. `folder` is one seed's, or a method's."""
-    for aside in stepped_aside(folder) if folder.exists() else stepped_aside(folder.parent):
+    for aside in stepped_aside(folder) if folder.exists() else stepped_aside(real_path(folder).parent):
         try:
             with saving_lock(aside):
                 recover(aside.parent)
@@ -82,15 +107,30 @@ def saving_lock(folder: Path) -> FileLock:
     return lock("save", str(folder.parent.resolve()))
 
 
-def keep_strays(folder: Path, scratch: Path) -> None:
-    """A user's own files in a model's folder outlive a new save."""
-    for path in folder.glob("*"):
-        if path.name in _OURS:
-            continue
+def keep_users_files(folder: Path, scratch: Path) -> None:
+    """Carries into a new save all that the old model's checksums do not vouch for, and the modes of the rest.
+
+    A file that the new model has too, or would read, is kept as a .bak.
+    """
+    present, written, displaced = checksums(folder), {}, []
+    with suppress(InputError):
+        written = {**read_manifest(folder).checksums, MANIFEST: ""}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        successor, is_users = scratch / name, written.get(name) != present.get(name, "")
         if path.is_dir() and not path.is_symlink():
-            shutil.copytree(path, scratch / path.name, symlinks=True)
-        else:
-            shutil.copy2(path, scratch / path.name, follow_symlinks=False)
+            successor.mkdir(exist_ok=True)
+        if successor.exists():
+            keep_access(path, successor)
+            if is_users and path.is_file() and not filecmp.cmp(path, successor, shallow=False):
+                displaced.append(name)
+        elif is_users and name in present:
+            displaced.append(name)
+        elif is_users:
+            shutil.copy2(path, successor, follow_symlinks=False)
+    for name in displaced:
+        shutil.copy2(folder / name, backup := unused_backup(scratch / name))
+        warn(f"{folder / name} may hold someone's work, so it is kept as {backup.name}.")
 
 
 def share_encoder(scratch: Path, own: dict[str, str]) -> None:

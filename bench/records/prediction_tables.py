@@ -12,8 +12,7 @@ from bench.records.predictions import Decided
 from bench.scoring.predictions import Prediction, Probabilities
 
 NOT_CLINICAL = "These are a research tool's predictions. They are no clinical decision, and no basis for one."
-PREDICTIONS = Outputs([r'document,(label|segment,codes,no_code(,label)?)(,p\([^,\n]*\)|,"p\(([^"]|"")*\)")+(,flag)?\n'])
-"""The whole header must be ours: a table to which someone has added a column is their work."""
+PREDICTIONS = Outputs("predictions")
 
 
 def probability_columns(schema: Schema) -> tuple[list[str], list[str]]:

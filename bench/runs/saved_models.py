@@ -30,9 +30,10 @@ from bench.records.model_folder import (
     WEIGHTS,
     checksums,
     describer_folder,
-    keep_strays,
+    keep_users_files,
     require_whole,
     saving_lock,
+    set_other_work_aside,
     share_encoder,
 )
 from bench.records.record import Record
@@ -41,7 +42,7 @@ from bench.runs.method_source import source_digest
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
 from bench.settings import Settings, distinctive, of_part, pick
-from bench.storage import digest, replacing
+from bench.storage import digest, keep_access, replacing
 from bench.training.classifier import Classifier
 from bench.training.label_model import LabelModel
 from bench.training.method import Method, overrides
@@ -108,11 +109,18 @@ def _counts(plan: Plan, record: Record) -> dict[str, int]:
 
 
 def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
+    with saving_lock(folder):
+        set_other_work_aside(folder, record.task, record.sample, record.task_schema)
+        _save(folder, model, plan, record, held_out)
+
+
+def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
     resolved = plan.resolved
     follows = model.method.label_model.name if isinstance(model, Replacement) and model.method.follows else None
     labellers = _labellers(plan)
-    with saving_lock(folder), replacing(folder) as scratch:
+    with replacing(folder) as scratch:
         scratch.mkdir()
+        keep_access(folder, scratch)
         if isinstance(model, Classifier):
             model.encoder.save(model.backbone or model.encoder.load(), scratch / ENCODER)
             arrays = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
@@ -156,8 +164,8 @@ def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Reco
             checksums=checksums(scratch),
         )
         manifest.write(scratch)
+        keep_users_files(folder, scratch)
         share_encoder(scratch, manifest.checksums)
-        keep_strays(folder, scratch)
 
 
 def holds(folder: Path, record: Record, plan: Plan) -> bool:

@@ -73,7 +73,7 @@ def test_a_full_disk_names_the_path(cli, monkeypatch, writer, error, path):
     done = cli("run", "--method=majority", f"--task={own_task()}", "--seeds=0", "--save=models")
     assert done.status == 1
     assert path in done.err.partition("no space left for ")[2]
-    assert not list(Path().rglob("*.partial"))
+    assert not list(Path().rglob("unfinished-*"))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])

@@ -76,7 +76,8 @@ def test_check_fails_once_a_page_is_stale_and_unfit_records_stay_off_it(capsys):
     next(Path("results/cssrs_posts").glob("majority-*.json")).unlink()
     with pytest.raises(RunError, match=r"leaderboard\.md is stale"):
         bench.leaderboard(check=True)
-    assert {row["method"] for row in bench.leaderboard()["summary"]}.isdisjoint({"rules", "tfidf", "majority"})
+    summary = bench.leaderboard(overwrite=True)["summary"]
+    assert {row["method"] for row in summary}.isdisjoint({"rules", "tfidf", "majority"})
     assert "Left out: 14 records" in capsys.readouterr().err
 
 

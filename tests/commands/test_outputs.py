@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,10 +11,10 @@ from invented import invented_record, write_records
 
 import bench
 from bench import InputError
-from support import ROOT, own_task, read_csv, write
+from bench.display.outputs import Outputs
+from support import own_task, write
 
 THESIS = "Chapter 1\n\nThree years of work.\n"
-RELEASED = ROOT / "tests/records/released"
 
 
 @pytest.fixture
@@ -41,73 +43,83 @@ def refused_then_kept(cli, path, *command):
         assert Path(path).read_text(encoding="utf-8") != THESIS
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.json", "a.tex", "a.html"])
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.json", "a.tex", "a.html", "a.md", "a.svg"])
 def test_a_report_replaces_a_foreign_file_only_when_asked_and_keeps_it(cli, records, name):
     refused_then_kept(cli, name, "report", "--results", "results", "--out", name)
 
 
-@pytest.mark.parametrize("name", ["a.md", "a.svg", "a.pdf", "a.png"])
-def test_an_unmarked_figure_or_page_is_kept_with_a_warning_and_so_is_an_older_backup(records, capsys, name):
-    write(name, THESIS)
+@pytest.mark.parametrize("name", ["a.md", "a.csv", "a.pdf"])
+def test_a_report_is_replaced_until_it_is_edited_and_an_older_backup_stays(records, name):
+    report(name, method="vote")
+    report(name)
+    edited = Path(name).read_bytes() + b"checked"
+    Path(name).write_bytes(edited)
+    with pytest.raises(InputError, match="changed since"):
+        report(name)
     write(f"{name}.bak", "older")
-    report(name)
-    assert f"kept as {name}.2.bak" in capsys.readouterr().err
-    report(name)
-    assert backups() == {f"{name}.bak": b"older", f"{name}.2.bak": THESIS.encode()}
-    assert "kept" not in capsys.readouterr().err
+    report(name, overwrite=True)
+    assert backups() == {f"{name}.bak": b"older", f"{name}.2.bak": edited}
 
 
-@pytest.mark.parametrize("kind", ["markdown", "svg"])
-def test_the_format_asked_for_gives_no_right_to_another_kind_of_file(records, kind):
-    write("thesis.tex", THESIS)
+def test_a_copy_under_another_name_or_another_commands_file_is_the_users():
+    Outputs("report").write(Path("a.csv"), "first")
+    shutil.copy("a.csv", "final.csv")
+    for kind, name in (("report", "final.csv"), ("predictions", "a.csv")):
+        with pytest.raises(InputError, match="did not write it"):
+            Outputs(kind).prepare(Path(name), overwrite=False)
+
+
+def test_without_its_receipt_a_report_is_replaced_only_by_the_same_content(records, monkeypatch):
+    report("a.md")
+    monkeypatch.setenv("BENCH_CACHE", "another-cache")
     with pytest.raises(InputError, match="did not write it"):
-        report("thesis.tex", format=kind)
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.csv", "task,method,score\nmine,mine,1\n"),
-        ("a.json", '{"summary": [{"title": "mine"}]}'),
-        ("a.html", "<!doctype html>\n<html><title>Mine</title>"),
-        ("a.tex", "% Needs \\usepackage{booktabs}.\n\\documentclass{book}\n"),
-        ("a.txt", "Notes, light reading. The best is yet to come.\n"),
-    ],
-)
-def test_a_file_that_only_looks_like_a_report_is_refused(records, name, text):
-    write(name, text)
-    with pytest.raises(InputError, match="did not write it"):
-        report(name)
-
-
-def test_a_paper_or_an_annotated_copy_that_holds_our_figure_is_kept(records):
-    report("figure.pdf")
-    figure = Path("figure.pdf").read_bytes()
-    theirs = {"paper.pdf": b"%PDF-1.5\n%\xd0\xd4\xc5\xd8\n" + figure, "notes.pdf": figure + b"9 0 obj\n%%EOF\n"}
-    for name, content in theirs.items():
-        Path(name).write_bytes(content)
-        report(name)
-    assert backups() == {f"{name}.bak": content for name, content in theirs.items()}
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.json", (RELEASED / "1/report.json").read_text(encoding="utf-8")),
-        ("a.json", (RELEASED / "2/report.json").read_text(encoding="utf-8")),
-        ("a.csv", "task,method,kind,profile,sample,study,labels,fingerprint,encoder\r\n"),
-        ("a.tex", "% Needs \\usepackage{booktabs}.\n\n\\subsection*{sms: profile light, encoder tiny, on cpu}\n"),
-        ("a.txt", "sms (synthetic sample): profile light, encoder tiny, on cpu (x86_64)\n"),
-        ("a.txt", "sms, light, 16 gold documents. The best model is relabel, with a macro_f1 of 0.484.\n"),
-        ("a.txt", ""),
-    ],
-    ids=range(7),
-)
-def test_an_earlier_release_s_report_is_replaced(records, name, text):
-    write(name, text)
-    report(name)
-    assert "baseline" in Path(name).read_text(encoding="utf-8")
+        report("a.md", method="vote")
+    report("a.md")
     assert backups() == {}
+    assert [path.stat().st_size for path in Path("another-cache/written").iterdir()] == [0]
+
+
+@pytest.mark.parametrize("unnamed_files", [True, False])
+def test_links_and_modes_stay_and_a_backup_lies_beside_the_real_file(monkeypatch, unnamed_files):
+    if not unnamed_files:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    outputs, link, real = Outputs("predictions"), Path("out.csv"), Path("vault/real.csv")
+    link.symlink_to(real)
+    outputs.write(link, "first")
+    real.chmod(0o600)
+    outputs.write(link, "second")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "second", 0o600)
+    real.write_text("corrected")
+    outputs.write(link, "third")
+    kept = {path.name: (path.read_text(), path.stat().st_mode & 0o777) for path in real.parent.iterdir()}
+    assert kept == {"real.csv": ("third", 0o600), "real.csv.bak": ("corrected", 0o600)}
+    Path("hard.csv").hardlink_to(real)
+    outputs.write(link, "fourth")
+    assert Path("hard.csv").read_text() == "fourth"
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files with no name")
+@pytest.mark.parametrize("step", ["chmod", "link"])
+def test_a_kill_while_a_file_is_written_leaves_no_other_file(step):
+    Outputs("predictions").write(Path("out/p.csv"), "first")
+    program = (
+        "import os, pathlib; from bench.display.outputs import Outputs\n"
+        f"os.{step} = lambda *_, **__: os.kill(os.getpid(), 9)\n"
+        "Outputs('predictions').write(pathlib.Path('out/p.csv'), 'second')"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -9
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} in ({}, {"p.csv": "first"})
+
+
+def test_an_edited_sample_is_refused_before_any_of_its_files_is_replaced(cli):
+    command = "data", "sample", "--task", own_task(), "--out", "sample"
+    assert [cli(*command).status for _ in range(2)] == [0, 0]
+    write("sample/segments.csv", THESIS)
+    Path("sample/pool.csv").unlink()
+    assert "--overwrite" in cli(*command).err
+    assert (Path("sample/segments.csv").read_text(), Path("sample/pool.csv").exists()) == (THESIS, False)
+    assert cli(*command, "--overwrite").status == 0
+    assert backups() == {"segments.csv.bak": THESIS.encode()}
 
 
 def test_a_folder_or_a_pipe_is_never_replaced(records):
@@ -118,20 +130,17 @@ def test_a_folder_or_a_pipe_is_never_replaced(records):
             report(name, overwrite=True)
 
 
-def test_the_leaderboard_keeps_unmarked_pages_and_refuses_other_files_before_it_runs(cli, records, monkeypatch):
-    write("leaderboard.md", THESIS)
-    write("results/sms/README.md", "notes")
-    write("results/overview.svg", "drawing")
-    for _ in range(2):
+def test_the_leaderboard_knows_its_pages_in_another_clone_and_refuses_an_edited_one(cli, records, monkeypatch):
+    bench.leaderboard()
+    monkeypatch.setenv("BENCH_CACHE", "another-cache")
+    write_records("results", [invented_record("sms", "tfidf", 100, seed=seed) for seed in range(5)])
+    bench.leaderboard()
+    page = Path("results/sms/README.md")
+    assert "tfidf" in page.read_text(encoding="utf-8")
+    write(page, page.read_text(encoding="utf-8") + "A note.")
+    with pytest.raises(InputError, match=r"README\.md exists"):
         bench.leaderboard()
-        assert backups() == {
-            "leaderboard.md.bak": THESIS.encode(),
-            "README.md.bak": b"notes",
-            "overview.svg.bak": b"drawing",
-        }
-    bench.leaderboard(check=True)
-    for path in list(Path().rglob("*.bak")):
-        path.unlink()
+    page.unlink()
     refused_then_kept(cli, "thesis.tex", "leaderboard", "--out", "thesis.tex")
     monkeypatch.setattr("bench.runs.publishing.publish", lambda *_: pytest.fail("it ran"))
     with pytest.raises(InputError, match="did not write it"):
@@ -158,13 +167,11 @@ def test_a_file_that_appears_during_a_run_is_kept(monkeypatch):
     assert backups() == {"seed-0.csv.bak": THESIS.encode()}
 
 
-def test_predict_replaces_predictions_but_not_those_with_a_column_added(cli):
+def test_predict_replaces_predictions_but_not_corrected_ones(cli):
     bench.run("majority", own_task(), seeds=0, save="models")
     refused_then_kept(cli, "out.csv", "predict", "models/majority", "chats.csv", "--out", "out.csv")
-    shutil.copy(RELEASED / "1/predictions.csv", "out.csv")
-    bench.predict("models/majority", "chats.csv", out="out.csv")
-    write("out.csv", ",".join([*read_csv("out.csv")[0], "reviewed (me)"]) + "\n")
-    with pytest.raises(InputError, match="did not write it"):
+    write("out.csv", Path("out.csv").read_text() + "corrected")
+    with pytest.raises(InputError, match="changed since"):
         bench.predict("models/majority", "chats.csv", out="out.csv")
 
 

@@ -61,7 +61,7 @@ def test_after_a_kill_at_any_step_the_next_command_finds_a_whole_model(monkeypat
             found.add(read_manifest(Path(copy, "tfidf/seed-0")).finished == old)
         save(state)
         assert sorted(path.name for path in Path(state, "tfidf").iterdir()) == ["MODEL_CARD.md", "seed-0", "seed-1"]
-        assert not list(Path(state).rglob("*.partial"))
+        assert not list(Path(state).rglob("unfinished-*"))
         assert Path(state, "tfidf/seed-0/.notes").read_text() == "mine"
     assert found == {True, False}
 

@@ -91,3 +91,51 @@ def test_a_model_is_saved_again_when_only_its_tasks_column_names_have_changed():
         task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1]\n[columns]\ntext = "{column}"')
         bench.run("tfidf", task, seeds=0, save="models")
         assert len(bench.predict("models/tfidf", "t.csv")["predictions"]) == 20
+
+
+def posts(name="posts", labels=("low", "high")):
+    write_csv(f"{name}.csv", [["text", "label"], *([f"words {i % 2} {i}", labels[i % 2]] for i in range(20))])
+    return write(f"{name}.toml", f'name = "{name}"\nfile = "{name}.csv"\nlabels = {list(labels)}')
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [({"name": "other"}, {}), ({"name": "other"}, {"seeds": 1}), ({}, {"sample": True}), ({"labels": ("a", "b")}, {})],
+    ids=["task", "another seed", "sample", "labels"],
+)
+def test_another_tasks_models_are_refused_and_with_overwrite_kept_whole(task, options):
+    bench.run("majority", posts(), seeds=0, save="models")
+    first, options = contents("models/majority"), {"seeds": 0, "save": "models", **options}
+    with pytest.raises(InputError, match=r"holds a model.*--overwrite"):
+        bench.run("majority", posts(**task), **options)
+    assert contents("models/majority") == first
+    bench.run("majority", posts(**task), overwrite=True, **options)
+    assert contents("models/majority.bak") == first
+    assert [path.name for path in Path("models/majority").glob("seed-*")] == [f"seed-{options['seeds']}"]
+
+
+def test_a_new_save_keeps_links_modes_and_every_file_that_was_changed():
+    seed, real = Path("models/majority/seed-0"), Path("vault/model")
+    real.mkdir(parents=True, mode=0o700)
+    seed.parent.mkdir(parents=True)
+    seed.symlink_to(real.resolve())
+    bench.run("majority", posts(), seeds=0, save="models")
+    (real / "model.json").chmod(0o600)
+    edited = {"weights.safetensors": "tuned", "weights.safetensors.bak": "older", "MODEL_CARD.md": "filled in"}
+    for name, text in {**edited, "encoder/notes.txt": "mine"}.items():
+        write(real / name, text)
+    bench.run("majority", posts(), seeds=0, save="models")
+    assert seed.is_symlink()
+    assert [path.stat().st_mode & 0o777 for path in (real, real / "model.json")] == [0o700, 0o600]
+    kept = {path.name: path.read_text() for path in [*real.glob("*.bak"), real / "encoder/notes.txt"]}
+    assert kept == {
+        "weights.safetensors.bak": "older",
+        "weights.safetensors.2.bak": "tuned",
+        "MODEL_CARD.md.bak": "filled in",
+        "notes.txt": "mine",
+    }
+    assert len(bench.predict("models/majority", "posts.csv")["predictions"]) == 20
