@@ -106,7 +106,12 @@ def _users(data: DataFolder, letter: str, part: Part) -> Iterator[Document]:
 class _CLPsych(Task):
     letter = ""
     citation = "Zirikly et al. 2019, aclanthology.org/W19-3003"
-    schema = Schema(labels=LABELS, positive_sets={"flagged": ("b", "c", "d"), "urgent": ("c", "d")}, ordered=True)
+    schema = Schema(
+        labels=LABELS,
+        positive_sets={"flagged": ("b", "c", "d"), "urgent": ("c", "d")},
+        ordered=True,
+        counts_absent=True,
+    )
     source = UMD
     pools = {"depression": rmhd.RMHD, "anxiety": rmhd.RMHD, "offtopic": UMD, "offtopic_gold": UMD, "unlabelled": UMD}
     levels = {"low": "b", "medium": "c"}

@@ -18,6 +18,7 @@ from bench.cli import common
 @click.option("--out", metavar="FILE", help="Write to a file.")
 @click.option("--by", metavar="COLUMN", help="Scores for each value of this column of the task's table.")
 @common.overwrite
+@common.data
 @common.filters
 def command(**arguments: Any) -> None:
     """Make tables and figures from records."""

@@ -5,10 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
+from bench.commands._present import of_present_task
 from bench.data.budgets import parse_budget, parse_gold
 from bench.data.corpus import Corpus
+from bench.data.sources import DataFolder
+from bench.data.task import Task
 from bench.exceptions import InputError, unknown
-from bench.model.hub import encoder_name
+from bench.model.hub import encoder_name, locate
 from bench.records.folder import read_folder
 from bench.records.predictions import Decided, read_decided
 from bench.records.record import Record
@@ -33,12 +36,10 @@ class Filters(TypedDict, total=False):
     seeds: Seeds
 
 
-def task_name(spec: Location) -> str:
-    return (
-        plugins.load_task(spec).name
-        if Path(spec).suffix.lower() in (".toml", ".py") or plugins.is_folder(spec)
-        else str(spec)
-    )
+def _task_of(spec: Location) -> Task | None:
+    """None for a name that only records have."""
+    is_path = Path(spec).suffix.lower() in (".toml", ".py") or ".py:" in str(spec) or plugins.is_folder(spec)
+    return plugins.load_task(spec) if is_path or spec in plugins.registry(Task).classes else None
 
 
 def method_name(spec: Location) -> str:
@@ -57,6 +58,7 @@ def load(
     task: Names | None = None,
     method: Names | None = None,
     *,
+    data: Location | None = None,
     results: Location | None = None,
     sample: bool = False,
     profile: str | None = None,
@@ -66,15 +68,16 @@ def load(
     tuned: bool = False,
     seeds: Seeds = None,
 ) -> list[tuple[Path, Record]]:
-    """The records that pass every filter given. If there are none, says which filter is at fault."""
+    """The records that pass every filter given, of each named task as it is now. If there are none, says why."""
     if labels is not None and gold is not None:
         raise InputError("--gold and --labels are two kinds of budget, and no record has both. Give one of them.")
     folder = Path(results or LOCAL_RESULTS).expanduser()
     found = list(read_folder(folder))
     if not found:
         raise InputError(f"{folder} has no records. Make some with `bench run`, or name their folder with --results.")
+    tasks = {spec: _task_of(spec) for spec in as_list(task or [])}
     wanted = {
-        "task": [task_name(spec) for spec in as_list(task)] if task else [],
+        "task": [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()],
         "method": [_recorded_as(method_name(spec), (r for _, r in found)) for spec in as_list(method)]
         if method not in (None, "all") and method
         else [],
@@ -92,6 +95,17 @@ def load(
             elsewhere = "" if results else " Or name another folder with --results."
             raise InputError(f"{folder} has no such record. {unknown(kind, name, present)}{elsewhere}")
         found = [(path, record) for path, record in found if not names or _facts(record)[kind] in names]
+    names_only = {str(spec) for spec, loaded in tasks.items() if loaded is None}
+    kept = {id(record) for _, record in found if not tasks or record.task in names_only}
+    for spec, loaded in tasks.items():
+        if loaded and (records := [record for _, record in found if record.task == loaded.name]):
+            kept.update(map(id, of_present_task(spec, loaded, records, data)))
+    found = [(path, record) for path, record in found if id(record) in kept]
+    if encoder and len({record.encoder.revision for _, record in found} - {None}) > 1:
+        revision = locate(str(encoder), DataFolder(Options.of(data=data).data)).revision
+        found = [(path, record) for path, record in found if record.encoder.revision in (None, revision)]
+        if not found:
+            raise InputError(f"The encoder {encoder} has changed since these records were made. Run them again.")
     for composition in (Composition.parse(spec) for spec in as_list(method or []) if ".py" in str(spec)):
         if not any(composition.made(r) for _, r in found if r.method == composition.name):
             raise InputError(f"{composition.name} has changed since it ran. Run it again.")

@@ -99,7 +99,7 @@ def agree(
     if method is None:
         corpus = Session().unfinished_corpus(task, options, votes=True)
     else:
-        found = load([task], **filters)
+        found = load([task], data=data, **filters)
         table, (row,) = choose([record for _, record in found], [method], settings or {})
         corpus = corpus_of(table, task, data)
         tests = [parts["test"] for _, parts in predictions_of(row, found, corpus)]

@@ -35,10 +35,12 @@ def compare(
     *,
     metric: str | None = None,
     settings: Values | None = None,
+    data: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
     """The difference A − B, on the seeds that both have run."""
-    table, (first, second) = choose([record for _, record in load([task], **filters)], (a, b), settings or {})
+    records = [record for _, record in load([task], data=data, **filters)]
+    table, (first, second) = choose(records, (a, b), settings or {})
     metric = metric or table.schema.metric
     if not first.summary.metrics:
         raise InputError(f"{table.conditions.task} has no test labels here, so there is no score to compare.")

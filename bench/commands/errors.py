@@ -144,7 +144,7 @@ def errors(
         raise InputError("Give --suspect N, from 1, with --out for its sheet, and without --against or --text.")
     if split not in ("validation", "test"):
         raise InputError(f"--split {split}: choose validation or test.")
-    found = load([task], **filters)
+    found = load([task], data=data, **filters)
     methods = [method or "baseline", *([against] if against else [])]
     table, rows = choose([record for _, record in found], methods, settings or {})
     schema, corpus = table.schema, corpus_of(table, task, data)

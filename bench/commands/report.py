@@ -53,19 +53,18 @@ def _csv(summary: Sequence[dict[str, Any]]) -> str:
 
 
 def _subgroups(task: Names | None, tables: Sequence[Table], column: str) -> list[Subgroups]:
-    """For the tables of the data as it is now."""
+    """Each table's scores by the values of a column."""
     specs, session = as_list(task or []), Session()
     if len(specs) != 1 or not isinstance(own := session.task(specs[0]), OwnTask):
         raise InputError("--by reads a column of your table, so name one task.toml with --task.")
     corpus, values = session.corpus(specs[0], Options.of()), own.values_of(column)
-    current = [table for table in tables if table.conditions.fingerprint == corpus.fingerprint]
-    if not current:
-        raise InputError(f"--by: these records were made on other data than {own.name} has now. Run them again.")
+    if not (tables := [table for table in tables if not table.conditions.sample]):
+        raise InputError("--by reads a column of your table, and these records are of a synthetic sample.")
     pairs = sorted((v, i) for i, document in enumerate(corpus.documents) for v in values.get(document.id, ["(empty)"]))
     if len(pairs) > len(corpus.documents):
         warn(f"'{column}' has several values in some documents. Such a document counts under each.")
     members = {value: [i for _, i in found] for value, found in grouped(pairs, lambda pair: pair[0]).items()}
-    return [Subgroups.of(table, members) for table in current]
+    return [Subgroups.of(table, members) for table in tables]
 
 
 def _write(out: Location, content: str | bytes, overwrite: bool) -> None:
@@ -82,6 +81,7 @@ def report(
     out: Location | None = None,
     overwrite: bool = False,
     by: str | None = None,
+    data: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
     """Reports on a folder of records.
@@ -99,7 +99,7 @@ def report(
     if by is not None and kind in ("csv", "latex", *drawing.FORMATS):
         raise InputError(f"--by has no {kind} form. Choose terminal, markdown, html or json.")
     with listening() as heard:
-        tables = make_tables(record for _, record in load(task, method, **filters))
+        tables = make_tables(record for _, record in load(task, method, data=data, **filters))
     values: dict[str, Any] = {
         "summary": summary_of(tables),
         "budgets": [row for c in make_curves(tables) for row in c.as_json()],

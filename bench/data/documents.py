@@ -106,6 +106,8 @@ class Schema:
     """Adds the graded precision, recall and F1."""
     ordered: bool = False
     """The labels are levels of one scale. Adds `kappa`."""
+    counts_absent: bool = False
+    """A macro average counts, as 0, a class that is in neither the gold nor the predictions. CLPsych's does."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "metric", self.metric or ("micro_f1" if self.codes else "macro_f1"))

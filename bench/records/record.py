@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -91,14 +92,16 @@ class Record(Stored):
     ignored: list[str] = []
     """The engine's settings that its method does not read."""
     tuning: Tuning | None = None
+    protocol: int
     task_schema: Schema = Field(alias="schema")
     task_version: int
+    declaration: str | None = None
+    """A digest of what else the task tells a method, such as its codebook. Before protocol 4 there is none."""
     fingerprint: str
     pools: dict[str, str]
     own_pools: list[str]
     encoder: EncoderUsed
     method_source: str
-    protocol: int
     versions: dict[str, str]
     precision: Literal["fp32", "bf16", "int8"] | None = None
     hardware: dict[str, Value]
@@ -106,9 +109,16 @@ class Record(Stored):
     """Of the .npz file beside it."""
     documents: TestDocuments
 
+    @field_validator("task_schema")
+    @classmethod
+    def _as_its_protocol_scored(cls, schema: Schema, info: ValidationInfo) -> Schema:
+        """Before protocol 4, every macro average counted every declared class."""
+        return replace(schema, counts_absent=True) if info.data.get("protocol", 4) < 4 else schema
+
     @field_serializer("task_schema", mode="wrap")
     def _as_its_format_has_it(self, schema: Schema, serialise: Callable[[Schema], dict[str, Any]]) -> dict[str, Any]:
-        return {name: value for name, value in serialise(schema).items() if self.format > 1 or name != "ordered"}
+        later = {"ordered": self.format == 1, "counts_absent": self.protocol < 4}
+        return {name: value for name, value in serialise(schema).items() if not later.get(name)}
 
     @field_validator("documents", mode="before")
     @classmethod

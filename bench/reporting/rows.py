@@ -157,6 +157,7 @@ def make_row(records: Sequence[Record]) -> MethodRow:
         return digest(
             record.method_source,
             record.code_votes,
+            record.declaration,
             {k: v for k, v in distinctive(record.settings).items() if k not in searched},
         )
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.records.record import Record
 from bench.reporting.rows import MethodRow
 from bench.reporting.sections import heading
 from bench.reporting.tables import Table, make_tables
 from bench.settings import DEFAULTS, Value, Values
+from bench.storage import digest
 
 
 def _same(recorded: Value, typed: Value) -> bool:
@@ -47,8 +47,18 @@ def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
     return [row for row in rows if len(row.name.split()) == fewest]
 
 
+def _require_one_version(records: Sequence[Record], table: Table) -> None:
+    """Refuses records of several versions of a task: only the task itself can say which is the present one."""
+    alike = [record for record in records if record.protocol == table.conditions.protocol]
+    if len({digest(r.fingerprint, r.task_schema.declared()) for r in alike}) > 1:
+        raise InputError(
+            f"{table.conditions.task} has run on several versions of its data, labels, rules or metric. Name its file "
+            "with --task, or its data with --data, and the present one is chosen."
+        )
+
+
 def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Values) -> tuple[Table, list[MethodRow]]:
-    """The one table that has all these methods, and their rows. Real data, and the plain study, are preferred."""
+    """The one table that has all these methods, and their rows. Real data and the plain study are preferred."""
     present = {record.method for record in records}
     if absent := [name for name in names if name.partition(" ")[0] not in present]:
         raise InputError(f"{records[0].task} has no record of it. {unknown('method', absent[0], present)}")
@@ -61,20 +71,15 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
         c = table.conditions
         return c.sample, c.selected, bool(c.trials), table.is_budget
 
-    def newest(table: Table) -> str:
-        return max(record.finished for row in table.rows for record in row.records)
-
-    table, *others = sorted((t for t in fitting if unusual(t) == min(map(unusual, fitting))), key=newest, reverse=True)
-    if others and all(heading(other) == heading(table) for other in others):
-        warn("These methods have run on several versions of the data, rules, encoder or protocol. This is the latest.")
-    elif others:
+    usual = [table for table in fitting if unusual(table) == min(map(unusual, fitting))]
+    latest = max((table.conditions.task_version, table.conditions.protocol) for table in usual)
+    table, *others = (t for t in usual if (t.conditions.task_version, t.conditions.protocol) == latest)
+    _require_one_version([record for record in records if record.sample == table.conditions.sample], table)
+    if others:
         titles = "".join(f"\n  {heading(one, tables).text}" for one in (table, *others))
         raise InputError(
             f"Several tables fit. Choose with --profile, --encoder, --gold, --labels or --results:{titles}"
         )
-    latest = max((record for record in records if record.sample == table.conditions.sample), key=lambda r: r.finished)
-    if (latest.fingerprint, latest.task_schema.labels) != (table.conditions.fingerprint, table.schema.labels):
-        warn(f"These records are of older data: {latest.method} has since run on a changed {latest.task}. Rerun them.")
     rows = [_rows_named(table, name, settings) for name in names]
     if several := next((found for found in rows if len(found) > 1), None):
         choices = ", ".join(f"'{row.name}'" for row in several)

@@ -21,7 +21,7 @@ from bench.runs import saved_models
 from bench.runs.cautions import run_warnings
 from bench.runs.failures import failures_explained
 from bench.runs.fits import decide, fit, forget, validation_score, with_all_votes
-from bench.runs.plan import PROTOCOL, Plan
+from bench.runs.plan import PROTOCOL, Plan, declaration
 from bench.runs.search import search
 from bench.runs.zero_shot import described
 from bench.scoring.final import final_scores
@@ -144,6 +144,7 @@ def _run(plan: Plan) -> Record:
             tuning=tuning,
             schema=task.schema,
             task_version=task.version,
+            declaration=declaration(task, plan.profile),
             fingerprint=plan.corpus.fingerprint,
             pools=dict(plan.pools),
             own_pools=sorted(plan.pools.keys() & job.options.pools.keys()),

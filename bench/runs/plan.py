@@ -1,5 +1,6 @@
 """One run, as asked for and as planned, and the key under which its record is reused."""
 
+import os
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -23,8 +24,8 @@ from bench.runs.method_source import source_digest
 from bench.runs.options import Options
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer
-from bench.settings import Value, Values, distinctive
-from bench.storage import derive_seed, digest
+from bench.settings import Value, Values, distinctive, of_experiment
+from bench.storage import derive_seed, digest, file_digest
 from bench.training.selector import Selector
 
 PROTOCOL = 4
@@ -32,6 +33,12 @@ PROTOCOL = 4
 
 SELECT = ("select", "shared.select")
 TaskSpec = str | Path | type[Task]
+
+
+def declaration(task: Task, profile: str) -> str:
+    """A digest of what a task tells a method, apart from its documents and its schema."""
+    mappings = task.codebook, task.levels, task.speakers, task.markers, of_experiment(task.settings(profile))
+    return digest(task.version, task.hides_codes, task.single_sentences, task.wrong_rules, list(map(dict, mappings)))
 
 
 @dataclass(frozen=True)
@@ -123,16 +130,22 @@ class Plan:
         encoder = self.encoder_name, self.encoder and self.encoder.revision
         return digest(PROTOCOL, data, encoder, self.profile, dict(self.overridden), job.trials, self.budget.gold)
 
+    @property
+    def _named_files(self) -> list[str]:
+        """The checksums of the files that its methods' own settings name, such as a lexicon."""
+        values = [value for method in self.resolved.methods for value in method.options.model_dump().values()]
+        paths = [os.path.expanduser(value) for value in values if isinstance(value, str)]  # noqa: PTH111
+        return [file_digest(Path(path)) for path in paths if os.path.isfile(path)]  # noqa: PTH113
+
     @cached_property
     def key(self) -> str:
         """Equal for two runs exactly when one's record can stand for the other."""
-        task = self.task
-        declared = task.name, task.version, task.hides_codes, task.wrong_rules
-        mappings = [dict(mapping) for mapping in (task.levels, task.speakers, task.markers)]
         return digest(
             self._identity,
-            declared,
-            mappings,
+            self.task.name,
+            declaration(self.task, self.profile),
+            self.corpus.folds,
+            self._named_files,
             distinctive(self.settings),
             metadata.version("sentencex"),  # its versions split sentences differently
             self.composition.source,

@@ -48,7 +48,10 @@ from bench.training.label_model import LabelModel
 from bench.training.method import Method, overrides
 from bench.training.replacement import Replacement, reads_vectors
 
-_EXPERIMENT = {"method", "method_source", "fingerprint", "sample", "labels", "gold", "pools", "protocol", "code_votes"}
+_EXPERIMENT = {
+    *("method", "method_source", "protocol", "labels", "gold"),
+    *("fingerprint", "declaration", "sample", "pools", "code_votes"),
+}
 
 
 @dataclass(frozen=True)

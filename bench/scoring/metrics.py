@@ -30,11 +30,16 @@ def _scores(prefix: str, hits: Numbers, alarms: Numbers, misses: Numbers) -> dic
     }
 
 
-def _by_class(names: Sequence[str], averaged: int, *counts: Numbers) -> dict[str, Numbers]:
-    """Macro and micro averages over the first `averaged` classes, present or not, and the scores of every class."""
+def _by_class(names: Sequence[str], averaged: int, counts_absent: bool, *counts: Numbers) -> dict[str, Numbers]:
+    """Macro and micro averages over the first `averaged` classes, and the scores of every class.
+
+    As in scikit-learn, a class that is in neither the gold nor the predictions is left out of a macro average.
+    """
     each = _scores("", *counts)
+    # Folds pool with fractional weights, so a count that is taken out again can leave a rounding error.
+    counted = ((np.sum(counts, 0) > 1e-9) | counts_absent)[..., :averaged]
     return {
-        **{f"macro_{name}": values[..., :averaged].mean(-1) for name, values in each.items()},
+        **{f"macro_{name}": _ratio((v[..., :averaged] * counted).sum(-1), counted.sum(-1)) for name, v in each.items()},
         **_scores("micro_", *(count[..., :averaged].sum(-1) for count in counts)),
         **{f"{name}/{label}": values[..., i] for i, label in enumerate(names) for name, values in each.items()},
     }
@@ -171,7 +176,7 @@ class Scorer:
 
     def _label_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
         labels, gold, predicted, right = self.schema.labels, part["gold"], part["predicted"], part["right"]
-        found = _by_class(labels, len(labels), right, predicted - right, gold - right)
+        found = _by_class(labels, len(labels), self.schema.counts_absent, right, predicted - right, gold - right)
         for i, (name, members) in enumerate(zip(self.schema.positive_sets, self._sets, strict=True)):
             hits = part["within_set"][..., i]
             found |= _scores(f"{name}_", hits, predicted @ members - hits, gold @ members - hits)
@@ -183,7 +188,8 @@ class Scorer:
 
     def _code_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
         schema = self.schema
-        found = _by_class(schema.outputs, len(schema.codes), part["hits"], part["alarms"], part["misses"])
+        counts = part["hits"], part["alarms"], part["misses"]
+        found = _by_class(schema.outputs, len(schema.codes), schema.counts_absent, *counts)
         hits, misses = part["hits"][..., :-1].sum(-1), part["misses"][..., :-1].sum(-1)
         found |= _scores("coded_micro_", hits, part["coded_alarms"][..., 0], misses)
         if schema.labels:

@@ -51,9 +51,9 @@ def test_other_data_than_the_records_is_refused(trained):
         bench.errors("rules", "annomi", data="data", results=trained)
 
 
-def test_after_the_data_is_mended_the_latest_records_serve(capsys):
+def test_after_the_data_is_fixed_its_records_serve(capsys):
     for word in ("reply", "answer"):
         task = own_task([[cell.replace("reply", word) for cell in row] for row in chat_rows()])
         bench.run("majority", task, seeds=0)
     assert bench.errors("majority", task)["seeds"] == [0]
-    assert "This is the latest" in capsys.readouterr().err
+    assert "1 record of other versions" in capsys.readouterr().err

@@ -151,13 +151,6 @@ def test_score_reads_its_own_files_and_counts_an_abstention_as_a_miss():
     assert (found["coverage"], found["metrics"]["micro_recall"], found["metrics"]["micro_precision"]) == (0.9, 0.9, 1)
 
 
-def test_compare_says_when_its_records_are_of_older_data(capsys):
-    bench.run("tfidf,majority", task(rows()))
-    bench.run("tfidf", task(rows(40)))
-    bench.compare("tfidf", "majority", "task.toml")
-    assert "are of older data" in capsys.readouterr().err
-
-
 def test_one_test_group_gives_no_interval_and_no_verdict():
     parts = ("train", "validation", "test")
     result = bench.run("tfidf,majority", task(rows(split=lambda i: parts[i // 10], group=lambda i: i // 10)))

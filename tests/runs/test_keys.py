@@ -6,7 +6,7 @@ from pydantic import create_model
 import bench
 from bench import settings
 from bench.runs import composition, plan, resolution
-from support import own_task, plan_of, write
+from support import own_task, plan_of, write, write_csv
 
 METHOD = """
 import bench, pathlib
@@ -20,6 +20,17 @@ class Mine(bench.Method):
     def training_set(self, run, documents):
         run.notes["read"] = float(pathlib.Path("own.txt").read_text())
         return documents[: self.options.kept]
+"""
+LEXICON = """
+import bench
+
+class Mine(bench.Method):
+    name = "mine"
+    needs = bench.Needs(settings=())
+    class Options(bench.MethodSettings):
+        lexicon: str = "words.txt"
+    def fit(self, run): ...
+    def predict(self, schema, arrays, documents): ...
 """
 
 
@@ -57,6 +68,28 @@ def test_the_sentence_splitters_version_is_in_the_key(quick, monkeypatch):
     before = plan_of("baseline", "cssrs", **quick).key
     monkeypatch.setattr(plan.metadata, "version", lambda name: "0.0")
     assert plan_of("baseline", "cssrs", **quick).key != before
+
+
+@pytest.mark.parametrize(
+    "addition", ['[codebook]\nlow = "{}"', '[markers]\nNAME = "{}"', '[settings]\nlexicon = "{}.txt"'], ids=range(3)
+)
+def test_an_edit_to_what_a_task_tells_a_method_changes_the_key(addition):
+    write_csv("t.csv", [["text", "label"], *([f"words {i}", ("low", "high")[i % 2]] for i in range(20))])
+    method = str(write("mine.py", LEXICON))
+
+    def key(words):
+        declared = 'name = "posts"\nfile = "t.csv"\nlabels = ["low", "high"]\n' + addition.format(words)
+        return plan_of(method, str(write("task.toml", declared))).key
+
+    assert key("calm") == key("calm") != key("urgent")
+
+
+def test_an_edit_to_a_file_that_a_methods_setting_names_changes_the_key():
+    def key(words):
+        write("words.txt", words)
+        return plan_of(str(write("mine.py", LEXICON)), "cssrs", sample=True).key
+
+    assert key("calm") == key("calm") != key("urgent")
 
 
 @pytest.mark.parametrize("command", [["run", "--save=models"], ["tune", "--trials=1"]], ids=["run", "tune"])
