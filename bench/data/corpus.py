@@ -14,7 +14,7 @@ from bench.data.gold_copies import gold_copy_warnings
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
-from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split
+from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split, with_copies_grouped
 from bench.data.tables.frames import Table
 from bench.data.tables.segments import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
 from bench.data.task import Task
@@ -58,6 +58,7 @@ class Corpus:
             self._data = DataFolder(Path(self._scratch.name))
         self.sample = self._data.sample
         documents = tidied(task.read(self._data))
+        documents = documents if self.sample else with_copies_grouped(documents)
         self._with_experts = hold_out(documents, task.validation_share) if task.validation_share else documents
         self.documents = tuple(without_experts(self._with_experts))
         self._pools: dict[str, tuple[Document, ...]] = {}

@@ -1,10 +1,12 @@
 """Labellers: whatever gives a document a label or a segment codes, or abstains."""
 
-import re
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+
+import regex
 
 from bench.data.documents import Document, Schema, Segment, Vote
 from bench.data.text import tidy
@@ -12,6 +14,8 @@ from bench.exceptions import InputError, unknown
 
 MAX_LABELLERS = 100_000
 CROWD = "(crowd)"
+_MOST_REPEATS = 10**6
+"""`regex` writes out a counted repeat in memory."""
 _IN_FINGERPRINTS = ("column", "keywords", "pattern", "label", "descriptions", "encoder")
 
 
@@ -36,7 +40,7 @@ class Labeller:
     column: str | None = None
     """Its votes are data: the task's `read` puts them in `votes`, and a cohort has them in this column."""
     keywords: tuple[str, ...] = ()
-    """It votes `label` or `code` where the text has one of these, as whole words in any case."""
+    """It votes `label` or `code` where the text has one of these, as whole words in any case. `*` is any letters."""
     pattern: str | None = None
     """It votes `label` or `code` where this regular expression is found."""
     label: str | None = None
@@ -102,14 +106,18 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         return unknown("code", str(labeller.code), schema.codes)
     if not all(map(tidy, [*labeller.keywords, *labeller.descriptions.values()])) or len(labeller.descriptions) == 1:
         return "a keyword or description is empty, or only one label is described."
+    if "*" in map(tidy, labeller.keywords):
+        return "a keyword is only *, which would match every text. For the sign itself, write '\\*'."
     if "\b" in (labeller.pattern or ""):
         return "its pattern has a backspace. Put a pattern with backslashes in 'single quotes'."
-    try:
-        re.compile(labeller.pattern or "")
-    except re.error as error:
-        return f"its pattern is no regular expression: look at character {(error.pos or 0) + 1}."
-    except (OverflowError, RecursionError):
+    if math.prod(sorted(map(int, regex.findall(r"\{([1-9]\d{0,9})", labeller.pattern or "")))[-3:]) > _MOST_REPEATS:
         return "its pattern repeats or nests too much."
+    try:
+        regex.compile(labeller.pattern or "")
+    except regex.error as error:
+        return f"its pattern is no regular expression: look near character {error.pos or 1}."
+    except (ValueError, RecursionError):
+        return "its pattern nests too much, or has flags that exclude each other."
     return None
 
 

@@ -4,20 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bench.data.corpus import Corpus
-from bench.data.text import matching_key
+from bench.data.text import matching_key, whole_text_key
 from bench.display.console import plural
 
 LONG_TEXT = 40
-"""Letters and digits. Shorter texts, such as "okay", repeat by nature."""
+"""Letters and digits. Shorter texts, such as "okay", repeat by nature, and count only as whole documents."""
 
 
 def repeated_texts(corpus: Corpus) -> dict[str, int]:
     places: Sequence[object] = corpus.folds or [document.split for document in corpus.documents]
     owners = defaultdict(set)
     for position, document in enumerate(corpus.documents):
+        has_long_text = False
         for segment in document.segments:
             if len(key := matching_key(segment.text)) >= LONG_TEXT:
                 owners[hash(key)].add(position)
+                has_long_text = True
+        if not has_long_text and (document.split or not document.group) and (key := whole_text_key(document)):
+            owners[hash(key)].add(position)
     shared = [positions for positions in owners.values() if len(positions) > 1]
     return {"across_documents": len(shared), "across_splits": sum(len({places[p] for p in s}) > 1 for s in shared)}
 

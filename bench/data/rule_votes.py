@@ -1,12 +1,11 @@
 """The votes of keywords and patterns. No message here quotes one."""
 
-import json
-import re
-import subprocess
-import sys
+import time
 from collections.abc import Mapping, Sequence
+from unicodedata import normalize
 
-from bench.data import pattern_search
+import regex
+
 from bench.data.documents import Document, Schema, Segment
 from bench.data.labellers import Labeller, with_code_votes, with_votes
 from bench.data.text import tidy
@@ -14,9 +13,10 @@ from bench.exceptions import InputError
 
 _PATTERN_SECONDS = 4
 """For one pattern on one text."""
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-"""Thai, Lao, kana and Han, which put no space between words."""
-_LETTER = f"[^\\W{_UNSPACED}]"
+_SECONDS_PER_CHARACTER = 1e-4
+"""For one pattern on all texts: thousands of times what an ordinary one needs."""
+_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\ufe00-\ufe0f]"
+"""A letter, digit or vowel sign, outside the scripts that put no space between words and the marks of emoji."""
 
 
 def whole_text(segments: Sequence[Segment]) -> str:
@@ -28,44 +28,49 @@ def _plain(text: str) -> str:
 
 
 def _as_whole_words(keyword: str) -> str:
-    before = f"(?<!{_LETTER})" if re.match(_LETTER, keyword) else ""
-    after = f"(?!{_LETTER})" if re.match(_LETTER, keyword[-1]) else ""
-    return before + re.escape(keyword) + after
+    """The pattern of a keyword. One `*` stands for any letters, and several, as in f***, for themselves."""
+    pieces = regex.split(r"(?<![*\\])\*(?!\*)", keyword)
+    before = f"(?<!{_LETTER})" if regex.match(_LETTER, keyword) else ""
+    after = f"(?!{_LETTER})" if regex.match(_LETTER, keyword[-1]) else ""
+    literals = [regex.escape(piece.replace("\\*", "*")) for piece in pieces if piece]
+    return before + r"[\w*]*".join(literals) + after
 
 
-def _found(patterns: Mapping[str, str], texts: Sequence[str]) -> dict[str, list[bool]]:
-    """For each labeller's pattern, whether each text has it."""
-    if not patterns:
-        return {}
-    request = json.dumps([list(patterns.values()), texts, _PATTERN_SECONDS]).encode()
-    command = [sys.executable, "-I", "-S", pattern_search.__file__]
-    lines = subprocess.run(command, input=request, capture_output=True, check=False).stdout.decode().splitlines()
-    if len(lines) < len(patterns):
+def _matches(name: str, pattern: str, texts: Sequence[str]) -> list[bool]:
+    deadline = time.process_time() + 2 * _PATTERN_SECONDS + _SECONDS_PER_CHARACTER * sum(map(len, texts))
+    search = regex.compile(pattern).search
+    try:
+        return [
+            bool(search(text, timeout=max(0, min(_PATTERN_SECONDS, deadline - time.process_time())))) for text in texts
+        ]
+    except TimeoutError:
         raise InputError(
-            f"the labeller '{list(patterns)[len(lines)]}': its pattern takes too long. A repeat inside a repeat, as in "
-            "(a+b?)+, can take for ever: write it with one repeat, or give the repeats limits such as {0,40}."
-        )
-    return {name: [mark == "1" for mark in line] for name, line in zip(patterns, lines, strict=True)}
+            f"the labeller '{name}': its pattern takes too long. A repeat inside a repeat, as in (a+b?)+, can take "
+            "for ever: write it with one repeat, or give the repeats limits such as {0,40}."
+        ) from None
 
 
 def _votes(rules: Mapping[str, Labeller], texts: Sequence[str]) -> dict[str, list[str | None]]:
-    found = _found({name: rule.pattern for name, rule in rules.items() if rule.pattern}, texts)
-    if keywords := {name: rule.keywords for name, rule in rules.items() if rule.keywords}:
-        plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts]
-        for name, words in keywords.items():
-            finder = re.compile("|".join(_as_whole_words(_plain(word)) for word in words))
-            found[name] = [bool(finder.search(text)) for text in plain]
-    return {name: [(rule.label or rule.code) if has else None for has in found[name]] for name, rule in rules.items()}
+    has_keywords = any(rule.keywords for rule in rules.values())
+    plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts if has_keywords]
+    votes = {}
+    for name, rule in rules.items():
+        pattern = normalize("NFC", rule.pattern or "|".join(_as_whole_words(_plain(word)) for word in rule.keywords))
+        matches = _matches(name, pattern, texts if rule.pattern else plain)
+        votes[name] = [(rule.label or rule.code) if match else None for match in matches]
+    return votes
 
 
 def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Labeller], schema: Schema) -> list[Document]:
-    found = list(documents)
+    voted = list(documents)
     if rules := {name: labeller for name, labeller in labellers.items() if labeller.label is not None}:
-        found = with_votes(found, _votes(rules, [whole_text(document.segments) for document in found]))
+        voted = with_votes(voted, _votes(rules, [whole_text(document.segments) for document in voted]))
     if rules := {name: labeller for name, labeller in labellers.items() if labeller.code is not None}:
-        positions = [schema.coded_positions(document) for document in found]
-        texts = [whole_text([d.segments[i]]) for d, own in zip(found, positions, strict=True) for i in own]
+        positions = [schema.coded_positions(document) for document in voted]
+        texts = [whole_text([d.segments[i]]) for d, places in zip(voted, positions, strict=True) for i in places]
         rows = zip(*_votes(rules, texts).values(), strict=True)
         cast = ({name: vote for name, vote in zip(rules, row, strict=True) if vote} for row in rows)
-        found = [with_code_votes(d, {i: next(cast) for i in own}) for d, own in zip(found, positions, strict=True)]
-    return found
+        voted = [
+            with_code_votes(d, {i: next(cast) for i in places}) for d, places in zip(voted, positions, strict=True)
+        ]
+    return voted

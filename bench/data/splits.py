@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 from bench.data.documents import Document, Part, Schema
+from bench.data.text import whole_text_key
+from bench.grouping import grouped
 from bench.storage import derive_seed
 
 FOLDS = 5
@@ -36,8 +38,31 @@ class Split:
         return replace(self, train=(*self.train, *filter(schema.is_gold, self.validation)), validation=())
 
 
+def with_copies_grouped(documents: Sequence[Document]) -> list[Document]:
+    """The documents, of which those with the same text and no group have one group, and so share a fold.
+
+    Nothing changes where the split is fixed, or where the different texts are too few to fill the folds.
+    """
+    if any(document.split for document in documents) or all(document.group for document in documents):
+        return list(documents)
+    copies = grouped(documents, whole_text_key)
+    groups = {}
+    for key, alike in copies.items():
+        if key and len(alike) > 1 and len(copies) >= FOLDS:
+            name = min((d.group for d in alike if d.group), default=min(d.id for d in alike))
+            groups |= {d.id: name for d in alike if not d.group}
+    joined = [replace(d, group=groups[d.id]) if d.id in groups else d for d in documents]
+    # Sheets may have fixed the folds. A chosen document's copies only train, and the others follow the drawn one.
+    folds: dict[str | None, int | None] = {}
+    for document in sorted(joined, key=lambda d: (d.fold != TRAINS_ONLY, d.id in groups, not d.batched, d.id)):
+        folds.setdefault(document.group, document.fold)
+    names = set(groups.values())
+    return [replace(d, fold=folds[d.group]) if d.group in names else d for d in joined]
+
+
 def assign_folds(documents: Sequence[Document]) -> list[int]:
     """Places groups, largest first, each in the fold that has least of its strata (label × coded)."""
+    documents = with_copies_grouped(documents)
     groups: defaultdict[str, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
     for document in documents:
         groups[document.group or document.id][document.label, document.coded] += 1

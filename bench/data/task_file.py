@@ -53,6 +53,7 @@ class _TaskFile(BaseModel):
     header_row: int = Field(1, ge=1)
     first_row: int | None = Field(None, ge=2)
     sheet: str | None = None
+    exact_ids: bool = False
     columns: dict[str, list[str] | str] = {}
     rules: dict[str, list[str] | str] = {}
     pools: dict[str, str] = {}
@@ -221,9 +222,10 @@ class OwnTask(Task):
     def _table_dialect(self, path: Path) -> Dialect:
         file = self._file
         names = (*(self.schema.codes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
-        return Dialect.checked(
+        dialect = Dialect.checked(
             file.encoding, file.header_row, file.sheet, file.columns, names, path.name, file.first_row
         )
+        return replace(dialect, exact_ids=file.exact_ids)
 
     def _path(self, name: str) -> Path:
         return self._folder / Path(name).expanduser()

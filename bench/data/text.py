@@ -42,6 +42,12 @@ def matching_key(text: str) -> str:
     return re.sub(r"[\W_]+", "" if text.isascii() else _marks, text.casefold())
 
 
+def whole_text_key(document: Document) -> str:
+    """Equal for documents whose texts differ only in case, spaces, punctuation, links and handles."""
+    text = tidy(" ".join(f"{segment.title} {segment.text}" for segment in document.segments))
+    return matching_key(anonymise(text)) or text
+
+
 def _clean(sentence: str, cleaning: str) -> str:
     if cleaning == "none":
         return sentence

@@ -91,7 +91,7 @@ def test_messages_about_bad_rows_quote_no_text_or_id(cli):
 def test_votes_held_out_predictions_and_warnings_about_ids_hold_nothing_confidential(cli, encoder, monkeypatch):
     monkeypatch.setenv("BENCH_CACHE", "left/cache")
     text = f"{MARKER} wrote one and the same rather long text, over and over"
-    rows = [[f"{(MARKER, MARKER.upper())[i % 2]}{i // 4}", text, "ab"[i % 2], "NA" if i < 4 else ""] for i in range(80)]
+    rows = [[f"{MARKER}{i // 2}", text, "ab"[i // 2 % 2], f"{MARKER}{i // 4}"] for i in range(80)]
     write_csv("t.csv", [["document", "text", "label", "group"], *rows])
     write_csv(
         "v.csv",
@@ -116,10 +116,7 @@ def test_votes_held_out_predictions_and_warnings_about_ids_hold_nothing_confiden
         cli("predict", "left/m/vote", "t.csv", "--recall=0.8", "--of=b", "--random-gold=label", "--summary-only"),
     ]
     assert [(one.status, MARKER in (one.out + one.err).lower()) for one in done] == [(0, False)] * 2
-    assert all(
-        words in done[0].err
-        for words in ("only in spelling", "repeated row", "repeated text", "'NA'", "unknown documents")
-    )
+    assert all(words in done[0].err for words in ("repeated row", "repeated text", "unknown documents"))
     files = [path for path in Path("left").rglob("*") if path.is_file()]
     assert sum(path.name == "held_out.safetensors" for path in files) == 5
     assert [path for path in files if MARKER.encode() in path.read_bytes().lower()] == []

@@ -285,6 +285,33 @@ def test_it_asks_where_it_cannot_tell_one_conversation_from_another():
         draft(chats(transcript_id=lambda i: i // 3 % 2, patient=lambda i: i // 6, codes=lambda i: "plan"))
 
 
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("mrn", "M10{}"), ("pid", "{}"), ("nhs no", "48{}.0"), ("écrit par", "Ann Lee{}"), ("x", "{}@a.org")],
+)
+def test_it_asks_about_a_column_of_repeating_ids_whatever_its_name(name, form):
+    rows = posts(label=gold, **{name: lambda i: form.format(i // 3)})
+    with pytest.raises(InputError, match=f"--column '?group={name}.*--column group=`") as question:
+        draft(rows)
+    assert len(form) < 3 or form.format(1) not in str(question.value)
+    draft(rows, group=name)
+    folds = bench.load_corpus("task.toml").folds
+    assert folds[::3] == folds[1::3] == folds[2::3]
+    Path("task.toml").unlink()
+    assert draft(rows, group="")["columns"]["group"] == ""
+    assert bench.check_data("task.toml")["groups"] == SIZE
+
+
+def test_it_does_not_ask_about_ages_dates_fractions_or_a_few_values():
+    columns = {"age": lambda i: 20 + i // 3, "seen": lambda i: f"2024-01-{1 + i // 3:02}", "z": lambda i: i // 3 + 0.5}
+    assert "group" not in draft(posts(label=gold, arm=lambda i: "abc"[i % 3], **columns))["columns"]
+
+
+def test_too_few_people_for_the_folds_is_a_question():
+    with pytest.raises(InputError, match=r"too few people.*--column group=`"):
+        draft(posts(label=gold, author=lambda i: i % 3))
+
+
 def test_a_thread_s_posts_with_their_own_labels_share_a_fold():
     assert draft(posts(thread_id=lambda i: i // 3, label=gold))["columns"] == {"document": "id", "group": "thread_id"}
 

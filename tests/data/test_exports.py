@@ -67,6 +67,10 @@ def coded(cell, names='["plan", "ideation"]'):
         ),
         (rows(group=lambda i: f"{'pP'[i % 2]}{i // 2}"), LABELS, "only in spelling"),
         (rows(document=lambda i: f"{i // 2}{'.0' * (i % 2)}"), LABELS, "only in spelling"),
+        (rows(document=lambda i: f"{'pP'[i == 5]}{i // 2}", label=lambda _: "low"), LABELS, "`exact_ids = true`"),
+        (rows(group=lambda i: "NA" if i > 9 else i), LABELS, "row 12: 'group' is 'NA'.* leave those cells empty"),
+        (rows(group=lambda i: -99 if i > 9 else i), LABELS, "'group' is '-99'"),
+        (rows(document=lambda i: "null" if i % 10 == 4 else i), LABELS, "'document' is 'null'.* its own id"),
         (rows(document=lambda i: f"1.2940{i % 2}E+18"), LABELS, "a spreadsheet has rounded"),
         (rows(group=lambda i: f"1,2940{i % 7}E+18"), LABELS, "a spreadsheet has rounded"),
         *((rows(label=lambda _, c=cell: c), LABELS, "as unlabelled, leave its cell empty") for cell in ("-1", "NA")),
@@ -84,18 +88,12 @@ def test_an_ambiguous_file_is_refused_with_its_cause(table, declared, message):
 @pytest.mark.parametrize(
     ("table", "warning"),
     [
-        (rows(group=lambda i: "NA" if i > 9 else i), "whose 'group' is 'NA'"),
         (
             rows(document=lambda i: i // 2, text=lambda _: "hi", label=lambda _: "low", order=lambda _: 1),
             "row 3 repeats row 2",
         ),
-        (rows(text=lambda i: f"a text that is long enough not to repeat by mere chance {i // 2}"), "12 repeated texts"),
-        (rows(group=lambda i: -99 if i > 9 else i), "whose 'group' is '-99'"),
+        (rows(text=lambda i: f"{'a long text ' * 5}{i // 2}", group=str), "repeated texts in several splits"),
         (rows(document=lambda i: i // 2, text=lambda i: f"hi {i // 2}", label=lambda _: "low"), "row 3 repeats row 2"),
-        *(
-            (rows(document=lambda i: i // 2, label=lambda _: "low", order=lambda i, t=times: t[i % 2]), "midnight")
-            for times in (("23:59", "00:01"), ("00:01", "23:59"))
-        ),
         (rows(label=lambda _: "low"), "no gold training document with the label high"),
     ],
 )
@@ -104,14 +102,14 @@ def test_run_warns_of_what_threatens_its_scores(table, warning, capsys):
     assert warning in capsys.readouterr().err
 
 
-def test_a_stray_quote_draws_a_warning_and_prose_over_several_lines_does_not(capsys):
-    bench.check_data(task(rows(text=lambda _: "one, two, three\nfour, five, six")))
-    bench.check_data(task(rows(text=lambda _: "so,then,we,left,and,ran\n\nbut,why,not,stay,here,now")))
-    assert "Warning" not in capsys.readouterr().err
-    for comma in (",", ", "):
-        write("t.csv", "\n".join(map(comma.join, rows())).replace("text 3,", '"oh,').replace("text 6,", '6 ft 2",'))
-        bench.check_data(task())
-        assert "row 5: a quoted cell seems to hold the rows after it, as far as line 8" in capsys.readouterr().err
+def test_rows_that_a_stray_quote_swallows_are_refused_and_texts_of_several_lines_are_read():
+    for text in ("one, two, three\nfour, five, six", "so,then,we\n\nbut,why,not", "1,000\n2,000", 'a,"b"\nc,d'):
+        write_csv("t.csv", rows(text=lambda _, t=text: t))
+        assert [row["text"] for row in bench.read_table("t.csv", ["text"])] == [text] * 30
+    for comma in (",", ", ", ";"):
+        write("t.csv", "\n".join(map(comma.join, rows())).replace("text 3", '"oh').replace("text 6", '6 ft 2"'))
+        with pytest.raises(InputError, match=r"row 5: .* swallows the rows after it, as far as line 8"):
+            bench.check_data(task())
 
 
 def test_a_draft_never_takes_names_for_labels():
@@ -136,10 +134,87 @@ def test_a_surveys_further_headers_are_named_and_then_skipped():
     assert len(bench.predict("models/majority", "t.csv", first_row=4)["predictions"]) == 30
 
 
-def test_the_first_line_that_does_not_decode_is_named():
-    Path("t.csv").write_bytes(b"document,text,label\n1,\x93a\x94,low\n2,\xe2\x80\x9d,high\n")
-    with pytest.raises(InputError, match=r"not cp1252 \(line 3 .* several encodings"):
-        bench.check_data(task(declared=f'{LABELS}\nencoding = "cp1252"'))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_is_named_with_its_key_and_then_read(encoding):
+    write_csv("t.csv", rows(text=("cafe {}" if encoding.endswith("le") else "café {}").format), encoding)
+    with pytest.raises(InputError, match=r"its encoding is not utf-8\. .*`encoding = "):
+        bench.check_data(task())
+    assert bench.check_data(task(declared=f'{LABELS}\nencoding = "{encoding}"'))["documents"] == 30
+
+
+@pytest.mark.parametrize(("line", "separator"), [("sep=;", ";"), ('"sep=,"', ","), ("SEP=|", "|"), ("sep=\t", "\t")])
+def test_excels_first_line_names_the_separator(line, separator):
+    clean = bench.load_corpus(task(rows())).fingerprint
+    write("t.csv", "\ufeff" + "\r\n".join([line, *map(separator.join, rows())]))
+    assert bench.load_corpus(task()).fingerprint == clean
+    assert bench.load_corpus(bench.new("task", "own", from_file="t.csv", out="drafted")["file"]).fingerprint == clean
+
+
+@pytest.mark.parametrize("error", ["#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#SPILL!", "#WERT!", "Err:509"])
+@pytest.mark.parametrize("column", ["text", "document", "label", "group", "gpt"])
+def test_a_spreadsheets_error_is_refused_with_its_rows_in_any_column_that_is_read(column, error):
+    table = rows(group=str, gpt=lambda _: "low", note=lambda _: error)
+    declared = LABELS + '\n[labellers]\ngpt = { column = "gpt", otherwise = "abstain" }'
+    assert len(bench.load_corpus(task(table, declared)).documents) == 30
+    for number in (5, 9):
+        table[number - 1][table[0].index(column)] = error
+    with pytest.raises(InputError, match=r"row 5: .* holds a spreadsheet error.* 2 rows: 5, 9\."):
+        bench.load_corpus(task(table, declared))
+
+
+def test_a_hashtag_is_no_spreadsheets_error():
+    texts = ("#WIN!", "#NAME? is what it showed", "#why?")
+    write_csv("t.csv", rows(3, text=texts.__getitem__))
+    assert tuple(row["text"] for row in bench.read_table("t.csv", ["text"])) == texts
+
+
+@pytest.mark.parametrize("name", ["groups", "Group ID"])
+def test_a_column_that_narrowly_misses_its_name_is_refused_until_a_key_takes_it_or_leaves_it(name):
+    table = rows(**{name: lambda i: i // 2})
+    with pytest.raises(InputError, match=f'`group = "{name.lower()}"`.*`group = ""`'):
+        bench.check_data(task(table))
+    for given, groups in ((name, 15), ("", 30)):
+        assert bench.check_data(task(table, f'{LABELS}\n[columns]\ngroup = "{given}"'))["groups"] == groups
+
+
+def test_ids_that_differ_by_case_are_two_where_no_id_repeats_or_a_key_says_so():
+    assert bench.check_data(task(rows(document=lambda i: f"{'pP'[i % 2]}{i // 2}")))["documents"] == 30
+    table = rows(document=lambda i: f"{'pP'[i // 2 % 2]}{i // 4}", label=lambda i: ("low", "high")[i // 2 % 2])
+    assert bench.check_data(task(table, f"{LABELS}\nexact_ids = true"))["documents"] == 15
+
+
+def test_a_row_for_each_annotator_is_refused_where_segments_are_scored():
+    table = rows(document=lambda i: i // 6, text=lambda i: f"turn {i // 2}", label=None, codes=lambda _: "plan")
+    with pytest.raises(InputError, match="row 3: it repeats row 2"):
+        bench.check_data(task(table, 'codes = ["plan"]'))
+    numbered = [[*table[0], "order"], *([*row, i] for i, row in enumerate(table[1:]))]
+    assert bench.check_data(task(numbered, 'codes = ["plan"]'))["segments"] == 30
+
+
+def test_a_text_that_lost_its_quotes_is_refused_among_rows_that_lack_their_last_field():
+    lines = [",".join(row[: 2 if i % 4 == 1 else 3]) for i, row in enumerate(rows())]
+    write("t.csv", "\n".join(lines))
+    assert bench.check_data(task())["documents"] == 30
+    write("t.csv", "\n".join(lines).replace("text 6,", "text 6\nand more,"))
+    with pytest.raises(InputError, match=r"row 8: .* lacks its quotes"):
+        bench.check_data(task())
+
+
+@pytest.mark.parametrize("text", ['[\n{"text": "a"},\n]', '{"text": "a"}\n\n{"text": "b"'])
+def test_broken_json_is_refused_with_its_line(text):
+    with pytest.raises(InputError, match=r"line [23]: not valid JSON"):
+        list(bench.read_table(write("t.json", text), ["text"]))
+
+
+def test_copies_of_a_post_share_a_fold_and_a_fixed_split_only_warns(capsys):
+    def post(i):
+        return ("Post {} @ann", "post {} @bo!", "POST  {} @cy")[i // 20].format(i % 20)
+
+    corpus = bench.load_corpus(task(rows(60, text=post)))
+    assert corpus.folds[:20] == corpus.folds[20:40] == corpus.folds[40:]
+    assert bench.check_data("task.toml")["groups"] == 20
+    bench.run("majority", task(rows(60, text=post, split=lambda i: ("train", "dev", "test")[i // 20])), seeds=0)
+    assert "20 repeated texts in several splits" in capsys.readouterr().err
 
 
 def test_score_reads_its_own_files_and_counts_an_abstention_as_a_miss():

@@ -30,6 +30,23 @@ def test_columns_keywords_patterns_and_a_crowd_vote():
     assert [document.votes for document in documents[:5]] == expected
 
 
+@pytest.mark.parametrize(
+    ("rule", "hits", "misses"),
+    [
+        ("keywords = ['दिल', 'डर']", ["मेरा दिल भारी है", "मुझे डर।"], ["दिल्ली दूर है", "वह डरा", "संगदिल", "निडर"]),
+        ("keywords = ['மன', 'خوف']", ["மன வலி", "لا خوف"], ["மனிதன்", "خوفًا"]),
+        (r"pattern = '\bह\b'", ["ह"], ["है"]),
+        ("keywords = ['worr*', 'afraid']", ["Worried", "no worries", "worr", "❤️afraid"], ["unworried", "afraidness"]),
+        ("keywords = ['*sleep', 'hurt* myself']", ["asleep", "hurting myself"], ["sleepy", "hurt by myself"]),
+        (r"keywords = ['k*ll', 'f***', '\*sigh\*']", ["k*ll", "kill", "f*** it", "*sigh*"], ["fine", "insight"]),
+    ],
+)
+def test_keywords_match_whole_words_in_any_script_and_a_star_is_any_letters(rule, hits, misses):
+    write_csv("t.csv", [["text", "label"], *([text, 1] for text in (*hits, *misses, *"vwxyz"))])
+    own = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [1, 2]\nlabellers.k = {{ {rule}, label = 2 }}')
+    assert [d.segments[0].text for d in bench.load_corpus(own).documents if d.votes] == hits
+
+
 def test_data_check_gives_each_labellers_coverage_overlap_conflict_and_accuracy():
     found = bench.check_data(task())["labellers"]["gpt"]
     assert [found[name] for name in ("coverage", "overlap", "conflict", "accuracy")] == pytest.approx(
@@ -58,9 +75,10 @@ def one(declaration):
     [
         ({"cells": "12121".replace("2", "7", 1)}, "t.csv, row 3: unknown vote"),
         (one('column = "absent"'), "no column 'absent', which holds the votes of the labeller 'mine'"),
-        (one('pattern = "zqx(", label = 2'), "'mine': its pattern is no regular expression: look at character 4"),
+        (one('pattern = "zqx(", label = 2'), "'mine': its pattern is no regular expression: look near character 4"),
         (one('pattern = "\\bzqx", label = 2'), "single quotes"),
         (one('pattern = "a{99999999999}", label = 2'), "repeats or nests too much"),
+        (one('keywords = ["zqx", "*"], label = 2'), "would match every text"),
         (one('keywords = ["zqx"]'), "need the `label`"),
         (one('keywords = ["zqx"], label = 9'), "Unknown label '9'"),
         (one('keyword = "zqx"'), "Did you mean 'keywords'"),

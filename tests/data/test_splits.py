@@ -5,7 +5,7 @@ import pytest
 
 from bench import Document, InputError, Schema, Segment
 from bench.data.budgets import cut_to_gold, cut_to_labels, parse_budget
-from bench.data.splits import assign_folds, make_split
+from bench.data.splits import TRAINS_ONLY, assign_folds, make_split, with_copies_grouped
 
 DOCUMENTS = [
     Document(f"d{i}", (Segment("", codes=frozenset()),), "high" if i % 4 == 0 else "low", group=f"g{min(i, 90) // 2}")
@@ -31,6 +31,22 @@ def test_folds_keep_groups_whole_and_labels_even():
 
 def test_folds_do_not_depend_on_the_order_of_the_file():
     assert assign_folds(DOCUMENTS[::-1]) == FOLDS[::-1]
+
+
+def test_copies_with_no_group_join_one_whatever_the_order_and_empty_texts_do_not():
+    texts = ["so tired", "So tired!", "😢", "😢", "🙂", "", "", "ok", "ok", "ok"]
+    groups = [None] * 7 + ["ann", "bo", None]
+    documents = [Document(f"d{i}", (Segment(text),), group=groups[i]) for i, text in enumerate(texts)]
+    joined = with_copies_grouped(documents)
+    assert [d.group for d in joined] == ["d0", "d0", "d2", "d2", None, None, None, "ann", "bo", "ann"]
+    assert with_copies_grouped(documents[::-1]) == joined[::-1]
+    assert assign_folds(documents) == assign_folds(joined)
+
+
+def test_copies_follow_the_fold_that_a_sheet_gave_one_of_them():
+    marks = [("a", 0, False), ("a", 3, True), ("b", 1, True), ("b", TRAINS_ONLY, True), *((t, 2, False) for t in "cde")]
+    documents = [Document(str(i), (Segment(t),), fold=fold, batched=b) for i, (t, fold, b) in enumerate(marks)]
+    assert [d.fold for d in with_copies_grouped(documents)] == [3, 3, TRAINS_ONLY, TRAINS_ONLY, 2, 2, 2]
 
 
 def test_five_seeds_test_every_document_once_and_validate_on_the_next_fold():

@@ -1,12 +1,14 @@
 """Tables as annotation tools, transcribers and data frames give them."""
 
 import json
+from datetime import time, timedelta
 from pathlib import Path
 
 import pytest
 
 import bench
 from bench import InputError, Schema
+from bench.data.tables.dialects import Dialect
 from support import write, write_csv
 
 LABELS = 'labels = ["low", "high"]\n'
@@ -98,6 +100,10 @@ def test_nested_fields_and_lists_of_equal_answers():
         (["0:05", "11:40", "1:00:04"], [0, 1, 2]),
         (["9:30", "9:30:15", "9:31"], [2, 0, 1]),
         (["9:30:15", "10:00"], [1, 0]),
+        (["0:05", "12:30", "23:50", "1:00:04", "1:02:30"], [3, 0, 4, 2, 1]),
+        (["0:05", "23:50", "24:10:00", "41:15:00", "1:00:04"], [3, 0, 4, 2, 1]),
+        (["0:04:59", "0:05:00", "0:05:10", "1:00:00"], [1, 3, 0, 2]),
+        (["23:50", "23:59", "0:01"], [0, 1, 2]),
     ],
 )
 def test_times_of_a_recording_order_its_turns(capsys, times, in_file):
@@ -105,6 +111,52 @@ def test_times_of_a_recording_order_its_turns(capsys, times, in_file):
     (document,) = bench.read_documents([Path("t.csv")], Schema(codes=("a",)))
     assert [int(segment.text) for segment in document.segments] == sorted(in_file)
     assert capsys.readouterr().err == ""
+
+
+def turns(file, **options):
+    (document,) = bench.read_documents([Path(file)], Schema(codes=("a",)), needs_gold=False, **options)
+    return [int(segment.text) for segment in document.segments]
+
+
+@pytest.mark.parametrize("times", [["23:59", "0:01", "23:50"], ["1:30", "1:00:04", "0:50"]])
+def test_times_that_can_be_put_in_two_orders_are_refused(times):
+    write_csv("t.csv", [["document", "order", "text"], *(["d", time, i] for i, time in enumerate(times))])
+    with pytest.raises(InputError, match=r"row 2: .* two orders"):
+        turns("t.csv")
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [
+        [(timedelta(hours=24, minutes=10), "[h]:mm:ss"), (timedelta(hours=41, minutes=15), "[h]:mm:ss")],
+        [(timedelta(hours=24, minutes=10), "h:mm"), (time(1, 2, 30), "h:mm:ss")],
+        [(time(1, 0, 4), "h:mm:ss"), (time(1, 2, 30), "h:mm:ss")],
+    ],
+)
+@pytest.mark.parametrize("in_file", [[0, 1, 2, 3, 4], [3, 0, 4, 2, 1]])
+def test_minutes_and_seconds_that_excel_took_for_hours_and_minutes_keep_their_order(ends, in_file):
+    import openpyxl
+
+    times, book = [*((time(*typed), "h:mm") for typed in ((0, 5), (12, 30), (23, 50))), *ends], openpyxl.Workbook()
+    book.active.append(["document", "order", "text"])
+    for i in in_file:
+        book.active.append(["d", times[i][0], i + 1])
+        book.active.cell(book.active.max_row, 2).number_format = times[i][1]
+    book.save("t.xlsx")
+    assert turns("t.xlsx") == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("column", "form"),
+    [("Begin Time - hh:mm:ss.ms", "00:00:{:02}.250"), ("Begin Time - msec", "{}000"), ("start_time", "{}.5")],
+)
+def test_turns_that_are_listed_by_speaker_are_read_in_order_of_their_begin_times(column, form):
+    body = [["s0.eaf", "ba"[i % 2], form.format(9 * i), i, "a"] for i in (1, 3, 5, 2, 4)]
+    write_csv("t.txt", [["document", "role", column, "text", "codes"], *body], delimiter="\t")
+    assert turns("t.txt") == [1, 2, 3, 4, 5]
+    assert turns("t.txt", dialect=Dialect(unread=frozenset(["order"]))) == [1, 3, 5, 2, 4]
+    bench.new("task", "own", from_file="t.txt", columns={"text": "text"})
+    assert f'order = "{column.lower()}"' in Path("task.toml").read_text(encoding="utf-8")
 
 
 def test_a_tsv_with_no_quoting_keeps_its_quotes():

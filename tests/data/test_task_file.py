@@ -193,18 +193,11 @@ def test_exports_may_differ_in_their_title_and_in_a_columns_name(clean, capsys):
     assert fingerprint(["a.csv", "b.csv"], 'header_row = 2\n[columns]\nlabel = "risk"') == clean
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "warning"),
-    [
-        ("order", "orders", "the column 'orders' is not read"),
-        ("001,client,NA", "001,cleint,NA", "row 5: its role, in 1 row"),
-    ],
-)
-def test_a_near_miss_is_never_passed_over_in_silence(capsys, old, new, warning):
+def test_a_mistyped_role_is_never_passed_over_in_silence(capsys):
     task = own_task()
-    write("chats.csv", Path("chats.csv").read_text(encoding="utf-8").replace(old, new))
+    write("chats.csv", Path("chats.csv").read_text(encoding="utf-8").replace("001,client,NA", "001,cleint,NA"))
     bench.load_corpus(task)
-    assert warning in capsys.readouterr().err
+    assert "row 5: its role, in 1 row" in capsys.readouterr().err
 
 
 def test_an_absent_column_of_codes_is_named():
@@ -224,7 +217,7 @@ def test_a_workbook_is_read_as_it_shows_or_refused(text):
         write_csv("chats.csv", [HEADER, *([*row[:2], text, *row[3:]] for row in ROWS)])
         assert fingerprint("chats.xlsx") == fingerprint()
     else:
-        with pytest.raises(InputError, match="row 2: 'text' holds a spreadsheet error"):
+        with pytest.raises(InputError, match=r"row 2: 'text' holds a (spreadsheet error|formula)"):
             fingerprint("chats.xlsx")
 
 

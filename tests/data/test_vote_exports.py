@@ -133,14 +133,12 @@ def test_a_file_of_votes_as_people_save_it_gives_the_clean_votes(on_codes, savin
     assert ((first.votes, first.segments[0].votes), second.votes, second.segments[0].votes) == (expected, {}, {})
 
 
-def test_a_pattern_that_never_ends_is_refused_and_others_match_as_pythons_do(monkeypatch):
-    monkeypatch.setattr("bench.data.rule_votes._PATTERN_SECONDS", 0.5)
-    rules = "[labellers]\nword = { pattern = '\\bह\\b', label = 'low' }\n"
-    own = task(LABELS + rules)
-    write("t.csv", Path("t.csv").read_text().replace("text 0", "है").replace("text 1,", f"{'a' * 60}!,"))
-    assert votes(own)[:2] == [{"word": "low"}, {}]  # to `re`, and not to `regex`, a vowel sign ends a word
+def test_a_pattern_that_never_ends_is_refused(monkeypatch):
+    monkeypatch.setattr("bench.data.rule_votes._PATTERN_SECONDS", 0.05)
+    own = task(LABELS + "[labellers]\nslow = { pattern = '(a|aa)+$|zqx', label = 'low' }")
+    write("t.csv", Path("t.csv").read_text().replace("text 1,", f"{'a' * 90}!,"))
     with pytest.raises(InputError, match="'slow': its pattern takes too long") as error:
-        votes(write("task.toml", HEAD + LABELS + rules + "slow = { pattern = '(a+)+zqx', label = 'low' }"))
+        votes(own)
     assert "zqx" not in str(error.value)
 
 

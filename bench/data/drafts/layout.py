@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from itertools import groupby
 from unicodedata import normalize
 
-from bench.data.drafts.names import Trust, is_beside_the_point, is_id, means, says_codes, trust, weak_source
+from bench.data.drafts.names import (
+    Trust,
+    is_a_property,
+    is_beside_the_point,
+    is_id,
+    means,
+    says_codes,
+    trust,
+    weak_source,
+)
 from bench.data.drafts.state import Draft, flag, listed
 from bench.data.drafts.table import Column
 from bench.data.drafts.values import is_number
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
+from bench.data.tables.order import is_begin_time, moment_of
 from bench.data.tables.segments import COLUMNS
 
 _MOST_ROLES = 8
@@ -20,7 +30,8 @@ _ROLE = (
     r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|[a-z]"
     r"|\d|speaker[ _]?(\d\d?|\w)"
 )
-_MOMENT = r"-?\d+(\.\d+)?([eE][-+]?\d+)?|\d+(:\d\d){1,2}([.,]\d+)?|\d{4}-\d\d-\d\d([T ].*)?"
+_MEASURE = r"-?\d*[.,]\d*[1-9]\d*|\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d+(:\d\d)+"
+"""A fraction, a date or a time."""
 _SPLITS = {"train", "validation", "dev", "test"}
 
 
@@ -89,7 +100,10 @@ def _find_group(draft: Draft) -> None:
             if column.distinct >= FOLDS or draft.one("split"):
                 draft.take("group", [column])
             else:
-                draft.notes.append(f"'{column.name}' has too few people for {FOLDS} folds, so one may be in several.")
+                raise draft.question(
+                    f"'{column.name}' has too few people for {FOLDS} folds. Add a column `split` that keeps each in "
+                    f"one part, or give {flag('group', '')} if scores on people that were trained on will do."
+                )
         elif document and "document" not in draft.given and means(column.name, "patient") and _is_in_runs(column):
             raise draft.question(
                 f"one '{document.name}' has several values of '{column.name}', as if each person's were numbered from "
@@ -98,9 +112,31 @@ def _find_group(draft: Draft) -> None:
             )
 
 
+def _may_be_people(column: Column, document: Column | None) -> bool:
+    """Whether it has short values that several documents share, and enough of them to fill the folds."""
+    values = set(column.cells) - {""}
+    pairs = {pair for pair in zip(document.cells if document else column.rows, column.cells, strict=True) if pair[1]}
+    if not FOLDS <= len(values) < len(pairs) or column.varies_within(document) or is_a_property(column.name):
+        return False
+    return 2 * sum(len(value.split()) <= 4 and not re.fullmatch(_MEASURE, value) for value in values) > len(values)
+
+
+def ask_about_people(draft: Draft) -> None:
+    """Asks about a column of repeating ids that is left over, since no list of names for people is complete."""
+    if "group" in draft.ours or draft.one("split"):
+        return
+    if columns := [column for column in draft.free if _may_be_people(column, draft.one("document"))]:
+        raise draft.question(
+            f"several documents share a value of {listed(columns)}. If that says whose they are, give "
+            f"{flag('group', max(columns, key=lambda column: column.distinct))}, so that each person stays in one "
+            f"fold. If no column does, give {flag('group', '')}."
+        )
+
+
 def _find_order(draft: Draft, document: Column) -> None:
-    found = [column for column in _named(draft, "turn", "time") if column.varies_within(document)]
-    draft.take("order", (c for c in found if all(re.fullmatch(_MOMENT, cell) for cell in c.cells)))
+    named = [*_named(draft, "turn"), *(c for c in draft.free if is_begin_time(c.name)), *_named(draft, "time")]
+    found = [column for column in named if column.varies_within(document)]
+    draft.take("order", (column for column in found if all(map(moment_of, column.cells))))
     if found and "order" not in draft.ours:
         draft.notes.append(f"'{found[0].name}' is not a number or an ISO time on every row, so the file's order holds.")
 

@@ -38,6 +38,10 @@ _NEVER = (
     r"ids?|\w*(worker|user|author|rater|annotator)(id|name)s?|uuid|users?|emails?|initials|by|urls?|status|cancelled"
     r"|time\w*|date|at|reason\w*|explanation|rationale|prompt|conf(idence)?|prob\w*|agent|version|fold"
 )
+_PROPERTY = (
+    r"age|years?|months?|weeks?|days?|hours?|\w*(score|count|length|votes)|len|words|tokens|duration|likes|ups|downs"
+    r"|retweets|replies|comments|followers|stars|rating|topic|category|subreddit|language|lang|country|fold"
+)
 
 
 class Trust(IntEnum):
@@ -66,6 +70,11 @@ def means(name: str, *meanings: str) -> bool:
 
 def is_id(name: str) -> bool:
     return _has(name, r"ids?|uuid")
+
+
+def is_a_property(name: str) -> bool:
+    """Whether the name is that of a count, a score or a topic, whose values repeat and are nobody's id."""
+    return _has(name, _PROPERTY) and not is_id(name)
 
 
 def is_beside_the_point(name: str) -> bool:

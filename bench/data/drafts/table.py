@@ -11,9 +11,9 @@ from statistics import median_low
 
 from bench.data.drafts.values import Values, values_of
 from bench.data.tables.answers import spelling
-from bench.data.tables.cells import Listed, Nested, Unreadable, as_cell, dotted_names, has_field, reach
+from bench.data.tables.cells import Listed, Nested, as_cell, dotted_names, fault_of, has_field, reach
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.formats import HEADER_SEARCH, read_lines
+from bench.data.tables.formats import HEADER_SEARCH, read_lines, reading
 from bench.data.tables.frames import Table
 from bench.data.tables.rows import read_table
 from bench.data.tables.segments import COLUMNS
@@ -74,7 +74,7 @@ class Column:
 def _items(cell: str) -> list[str]:
     if isinstance(cell, Listed):
         return [as_cell(item).strip() for item in cell.value]
-    return [] if isinstance(cell, Unreadable) else [cell.strip()]
+    return [] if fault_of(cell) else [cell.strip()]
 
 
 def _extent(cells: Sequence[str]) -> int:
@@ -121,14 +121,8 @@ def _fields(column: Column) -> Iterator[Column]:
 
 def read_columns(table: Table, dialect: Dialect) -> tuple[dict[str, Column], Dialect]:
     """The columns by their names in lowercase, and the dialect with the header's row."""
-    try:
+    with reading(table, dialect):
         number, header = _header(table, dialect)
-    except (UnicodeError, OSError):
-        list(read_table(table, ["text"], dialect=dialect))  # it names the cause and the fix
-        raise
-    if any("\0" in name for name in header):
-        fix = dialect.fix("Save it as UTF-8", "encoding", "utf-16-le")
-        raise InputError(f"{table}: its encoding seems to be UTF-16. {fix}")
     if isinstance(table, Path) and number > 1 and dialect.header_row == 1:
         dialect = replace(dialect, header_row=number)
     # Keys of our own, so that no message quotes a first row that turns out to be data.

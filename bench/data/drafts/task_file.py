@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.data.drafts.gold import find_gold
-from bench.data.drafts.layout import find_layout, find_workers
+from bench.data.drafts.layout import ask_about_people, find_layout, find_workers
 from bench.data.drafts.state import Draft, listed
 from bench.data.drafts.table import Column, read_columns
 from bench.data.drafts.votes import find_votes
@@ -22,7 +22,7 @@ _MEANINGS = {"document": "rows with one id are one document", "group": "one pers
 
 
 def _given(table: Table, columns: Mapping[str, Column], dialect: Dialect) -> dict[str, list[Column]]:
-    given = {}
+    given: dict[str, list[Column]] = {ours: [] for ours in sorted(dialect.unread)}
     for ours, theirs in {**{ours: [own] for ours, own in dialect.columns.items()}, **dialect.several}.items():
         names = [caseless(name) for name in theirs if name]
         if len(names) == 1 and names[0] not in columns and ours in ("text", "label", "codes"):
@@ -31,8 +31,6 @@ def _given(table: Table, columns: Mapping[str, Column], dialect: Dialect) -> dic
             raise InputError(
                 f"{table}: no column '{absent[0]}', for --column {ours}. It has {listed(columns.values())}."
             )
-        if not names and ours in columns and ours not in ("label", "codes"):
-            raise InputError(f"{table}: a column named '{ours}' is always read. To leave it out, rename it.")
         given[ours] = [columns[name] for name in names]
     return given
 
@@ -52,6 +50,7 @@ def draft_of(table: Table, dialect: Dialect, labels: Sequence[str] = (), codes: 
     else:
         find_gold(draft)
     find_votes(draft)
+    ask_about_people(draft)
     if draft.free:
         draft.notes.append(f"Left out: {listed(draft.free)}.")
     return draft
@@ -93,7 +92,9 @@ def _keys(draft: Draft, file: str) -> Iterator[str]:
 def _columns(draft: Draft) -> Iterator[str]:
     for ours in COLUMNS:
         columns = draft.ours.get(ours, ())
-        if not columns and ours in _MEANINGS:
+        if ours in draft.dialect.unread:
+            yield f'{ours} = ""'
+        elif not columns and ours in _MEANINGS:
             yield f'# {ours} = "..."  # CONFIRM: name such a column if there is one; {_MEANINGS[ours]}'
         elif columns and _names(columns) != _toml(ours) and not (ours == "codes" and draft.code_columns):
             meaning = _MEANINGS.get(ours, f"this holds the {'gold ' if ours in ('label', 'codes') else ''}{ours}")

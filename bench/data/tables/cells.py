@@ -1,6 +1,7 @@
 """Values of any type as cells of text, and the dotted names that reach into those that are nested."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 
 from bench.data.tables.answers import GAPS
 from bench.data.tables.dialects import caseless
@@ -8,6 +9,21 @@ from bench.data.tables.wrapping import structure_in
 
 EXACT = 10**15
 """A float this large has lost digits."""
+SHEET_ERROR = (
+    "a spreadsheet error such as #NAME?, which is what becomes of a text that starts with = or -. Restore those cells "
+    "from their source, formatted as text, or empty them"
+)
+_SHEET_ERRORS = frozenset(
+    (
+        *("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A", "#SPILL!", "#CALC!", "#FIELD!"),
+        *("#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#EXTERNAL!", "#PYTHON!", "#TIMEOUT!", "#GETTING_DATA"),
+        *("#ERROR!", *(f"Err:{number}" for number in range(501, 540))),  # Google Sheets and LibreOffice
+        *("#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#NOM?", "#VALEUR!", "#NOMBRE!", "#¿NOMBRE?", "#¡VALOR!", "#¡REF!"),
+        *("#¡DIV/0!", "#NOME?", "#VALOR!", "#VALORE!", "#RIF!", "#N/D", "#NAAM?", "#WAARDE!", "#VERW!", "#N/B"),
+        *("#NAMN?", "#NAVN?", "#NIMI?", "#NAZWA?", "#NÁZEV?", "#NÉV?", "#AD?", "#ИМЯ?", "#ЗНАЧ!", "#ССЫЛКА!"),
+    )
+)
+"""The error values that spreadsheets write into a CSV file, in English and in other languages."""
 
 
 class Listed(str):
@@ -34,6 +50,11 @@ class Unreached(Unreadable):
     """A cell in which a dotted name met plain text, such as a model's refusal or JSON that is cut off."""
 
 
+def fault_of(cell: str) -> str | None:
+    """What a cell holds in place of a value, if it has none to give."""
+    return cell if isinstance(cell, Unreadable) else SHEET_ERROR if cell.strip() in _SHEET_ERRORS else None
+
+
 def as_cell(value: object) -> str:
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         value = value.tolist()
@@ -52,6 +73,9 @@ def as_cell(value: object) -> str:
         return nested
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
         return str(int(value))
+    if isinstance(value, timedelta) and value.days >= 0:
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
     try:
         return value.decode() if isinstance(value, bytes) else str(value)
     except UnicodeError:

@@ -11,7 +11,7 @@ from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table
 from bench.data.tables.ids import check_ids
-from bench.data.tables.order import in_order, ordering, warn_of_repeats, warn_of_times
+from bench.data.tables.order import check_repeats, in_order, ordering
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.segments import MAX_SEGMENTS, text_of
 from bench.data.tables.vote_files import VOTE_COLUMNS, Kept, join_votes
@@ -138,8 +138,7 @@ def read_cohort(
             (row, replace(text_of(row), role=role or None, codes=_gold_codes(row, gold, schema, role), votes=cast))
         )
     check_ids({name: draft[0][0] for name, draft in drafts.items()}, "document")
-    warn_of_repeats(drafts.values())
-    warn_of_times(drafts.values())
+    check_repeats(drafts.values(), bool(schema.codes))
     documents = [
         Document(
             name,

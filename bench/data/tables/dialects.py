@@ -45,6 +45,10 @@ class Dialect:
     """Our name → those to try in turn where the table lacks the one in `columns`."""
     entry: str = ""
     """The entry of the task file that takes these keys, for a file that has one of its own."""
+    unread: frozenset[str] = frozenset()
+    """Our names for which the user has given an empty name: the table has no such column, whatever it seems to have."""
+    exact_ids: bool = False
+    """Ids that differ only by case or leading zeros are of different documents."""
 
     @classmethod
     def checked(
@@ -61,20 +65,21 @@ class Dialect:
         ours = {caseless(name): name for name in names}
         if strange := [column for column in columns if caseless(column) not in ours]:
             raise InputError(unknown("column", strange[0], ours))
-        lists = {ours[caseless(name)]: [own] if isinstance(own, str) else own for name, own in columns.items()}
-        for name, own in lists.items():
-            if len(own) != 1 and name not in ("text", "label", "codes"):
+        lists = {ours[caseless(name)]: [given] if isinstance(given, str) else given for name, given in columns.items()}
+        for name, theirs in lists.items():
+            if len(theirs) != 1 and name not in ("text", "label", "codes"):
                 raise InputError(f"`{name}` takes one column. Only text, label and codes take several.")
-            if not own or len(set(map(caseless, own))) < len(own):
+            if not theirs or len(set(map(caseless, theirs))) < len(theirs):
                 raise InputError(f"`{name}` lists no column, or one twice. List each once.")
         return cls(
             checked_encoding(encoding),
             header_row,
             sheet,
-            {name: own[0] for name, own in lists.items() if len(own) == 1},
+            {name: theirs[0] for name, theirs in lists.items() if len(theirs) == 1 and theirs[0]},
             set_in,
             first_row or 0,
-            {name: own for name, own in lists.items() if len(own) > 1},
+            {name: theirs for name, theirs in lists.items() if len(theirs) > 1},
+            unread=frozenset(name for name, theirs in lists.items() if not any(theirs)),
         )
 
     def spellings(self, name: str) -> list[str]:
@@ -84,11 +89,11 @@ class Dialect:
 
     def fix(self, otherwise: str, key: str, value: str | int, comment: str = "") -> str:
         """Advice that ends in the line or flag which sets `key`: one of this class's fields, or a column's name."""
-        is_column = key not in ("encoding", "header_row", "first_row", "sheet")
+        is_column = key not in ("encoding", "header_row", "first_row", "sheet", "exact_ids")
         if (
             self.set_in == FLAGS
             and is_column
-            and key not in ("document", "text", "title", "role", "order", "labeller", "vote")
+            and key not in ("document", "text", "title", "role", "order", "group", "labeller", "vote")
         ):
             return f"{otherwise}." if key in ("segment", "codes") else f"{otherwise}, or fix --by or --where."
         if self.set_in == FLAGS:

@@ -5,13 +5,13 @@ import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from contextlib import contextmanager
+from datetime import datetime, time
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
-from bench.data.tables.cells import EXACT, Merged, Unreadable, as_cell
+from bench.data.tables.cells import EXACT, SHEET_ERROR, Merged, Unreadable, as_cell
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Frame, Table
 from bench.display.console import warn
@@ -21,13 +21,30 @@ Lines = Iterator[tuple[int, list[str]]]
 HEADER_SEARCH = 30
 Wanted = Collection[str | Sequence[str]]
 """Columns, each as its name or as several of which one will do."""
+_STRAY_QUOTE = re.compile(r"""(?:^|\t) *"(?!(?:[^"\t\r\n]|"")*+(?:" *(?:[\t\r\n]|\Z)|\Z))""")
+"""A quote that opens a TSV's cell, and neither closes it nor runs to the end of a truncated file."""
 
 
 def is_header(cells: Iterable[str], required: Wanted) -> bool:
     """Whether these cells name the required columns, or those that they are nested in, whatever the separator."""
     names = {caseless(part).strip('"') for cell in cells for part in (cell, *re.split("[,;\t]", cell))}
-    choices = ([own] if isinstance(own, str) else own for own in required)
-    return all(any(f"{one}.".startswith(f"{name}.") for one in own for name in names) for own in choices)
+    choices = ([column] if isinstance(column, str) else column for column in required)
+    return all(any(f"{one}.".startswith(f"{name}.") for one in choice for name in names) for choice in choices)
+
+
+@contextmanager
+def reading(table: Table, dialect: Dialect) -> Iterator[None]:
+    """Gives a message for a file that cannot be opened or decoded meanwhile."""
+    if isinstance(table, Path) and not table.is_file():
+        raise InputError(f"{table}: no such file. Check the path.")
+    try:
+        yield
+    except UnicodeError:
+        other = "cp1252" if dialect.encoding == "utf-8-sig" else "utf-8"
+        fix = dialect.fix("Save it as UTF-8", "encoding", other, " (Excel's CSV is cp1252, its Unicode text utf-16)")
+        raise InputError(f"{table}: its encoding is not {dialect.encoding.removesuffix('-sig')}. {fix}") from None
+    except OSError as error:
+        raise InputError(f"{table}: cannot be read ({error.strerror}).") from None
 
 
 def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
@@ -37,7 +54,7 @@ def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
         case ".csv" | ".tsv" | ".txt" | ".tab":
             return _delimited(path, dialect, required)
         case ".jsonl" | ".ndjson" | ".json":
-            return _json_lines(path, dialect)
+            return _json(path, dialect)
         case ".parquet":
             return _parquet(path)
         case ".xlsx":
@@ -48,35 +65,29 @@ def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
 
 
 def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
+    """The separator is the one that Excel's first line `sep=;` declares, or else the header's most frequent."""
     csv.field_size_limit(2**31 - 1)
     with path.open(encoding=dialect.encoding, newline="") as file:
         start = list(islice(file, HEADER_SEARCH + dialect.header_row))
-        header = next(
-            chain((line for line in start if line.strip() and is_header([line], required)), filter(str.strip, start)),
-            "",
+        if declared := re.fullmatch(r'"?sep=(.)"?[,;\t ]*\s*', "".join(start[:1]), re.IGNORECASE):
+            start[0] = "\n"
+        filled = list(filter(str.strip, start)) or [""]
+        header = next((line for line in filled if is_header([line], required)), filled[0])
+        if "\0" in header:
+            raise UnicodeError
+        usual = ",;\t" if path.suffix.lower() == ".csv" else "\t,;"
+        separator = declared[1] if declared else max(usual, key=header.count)
+        quoting: Any = csv.QUOTE_NONE if separator == "\t" and _is_unquoted(path, dialect, header) else csv.QUOTE_ALL
+        reader = csv.reader(
+            chain(start, file), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
         )
-        separator = max("\t,;" if path.suffix.lower() != ".csv" else ",;\t", key=header.count)
-        # Prose has a space after its commas, so those do not count, unless the header's have one too.
-        between = separator if header.count(f"{separator} ") == header.count(separator) else f"{separator}(?! )"
-        unquoted = separator == "\t" and _is_unquoted(path, dialect, header)
-        quoting: Any = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
-        number, warned = 0, False
+        number, last_line, warned = 0, 0, False
         try:
-            reader = csv.reader(
-                chain(start, file), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
-            )
             for number, cells in enumerate(reader, 1):
-                if separator == "\t" and any(map(partial(_holds_rows, width=len(cells)), cells)):
-                    raise InputError(
-                        f"{path}, row {number}: a text that starts with a double quote swallows the rows after it. "
-                        "Export the table with quoting, or as CSV or xlsx."
-                    )
-                if separator != "\t" and not warned and any(_seems_rows(cell, between, len(cells)) for cell in cells):
+                if not warned and reader.line_num > last_line + 1 and _seems_several_rows(cells, separator, header):
+                    _check_long_row(path, dialect, number, reader.line_num)
                     warned = True
-                    warn(
-                        f"{path}, row {number}: a quoted cell seems to hold the rows after it, as far as line "
-                        f"{reader.line_num}. If a stray double quote opens it, quote the text and double that quote."
-                    )
+                last_line = reader.line_num
                 yield number, cells
         except csv.Error:
             raise InputError(
@@ -86,57 +97,53 @@ def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
 
 
 def _is_unquoted(path: Path, dialect: Dialect, header: str) -> bool:
-    """TSV is often written with no quoting: each line is a whole row, and a quote that opens a text is part of it."""
-    stray = False
+    """Whether each line of a TSV is a whole row, and some text opens with a quote that does not enclose it."""
     with path.open(encoding=dialect.encoding, newline="") as file:
-        for line in filter(str.strip, dropwhile(header.__ne__, file)):
-            cells = [cell.strip() for cell in line.split("\t")]
-            if len(cells) != header.count("\t") + 1:
-                return False
-            for cell in (cell for cell in cells if cell.startswith('"')):
-                closed = cell[1:].endswith('"') and '"' not in cell[1:-1].replace('""', "")
-                cut_off = not line.endswith(("\n", "\r")) and '"' not in cell[1:].replace('""', "")
-                stray |= not closed and not cut_off
-    return stray
+        lines = filter(str.strip, dropwhile(header.__ne__, file))
+        kinds = {(line.count("\t") == header.count("\t"), bool(_STRAY_QUOTE.search(line))) for line in lines}
+    return all(whole for whole, _ in kinds) and any(stray for _, stray in kinds)
 
 
-def _holds_rows(cell: str, width: int) -> bool:
-    """In a TSV with no quoting, two stray quotes make one cell, with a row's tabs to each line end."""
-    return 0 < cell.count("\t") == cell.count("\n") * (width - 1)
+def _seems_several_rows(cells: Sequence[str], separator: str, header: str) -> bool:
+    """Whether each line of a row has a whole row's separators. Those of prose and of 1,000 do not count."""
+    spaced = header.count(f"{separator} ") == header.count(separator)
+    between = re.escape(separator) + ("" if spaced else r"(?! |(?<=\d,)\d{3}(?!\d))")
+    return all(0 < len(cells) - 1 <= len(re.findall(between, line)) for line in separator.join(cells).splitlines())
 
 
-def _seems_rows(cell: str, between: str, width: int) -> bool:
-    """It has a row's separators for each line end. Prose has empty lines between its paragraphs, and a table none."""
-    one_run = "\n" in cell and all(map(str.strip, cell.splitlines()[1:-1]))
-    return one_run and width > 1 and len(re.findall(between, cell)) >= cell.count("\n") * (width - 1)
+def _check_long_row(path: Path, dialect: Dialect, number: int, last_line: int) -> None:
+    """Two stray quotes make one cell of the rows between them. A program that doubles quotes writes no stray ones."""
+    doubt = (
+        f"{path}, row {number}: a text that starts with a double quote swallows the rows after it, as far as line "
+        f"{last_line}, unless those lines are one text. If they are rows, quote that text and double its quotes."
+    )
+    with path.open(encoding=dialect.encoding) as file:
+        if not any(re.search(r'[^,;\s]""|""[^,;\t\n]', line) for line in file):
+            raise InputError(f"{doubt} If they are one text, save the table as xlsx.")
+    warn(doubt)
 
 
-def _json_values(path: Path, dialect: Dialect) -> Iterator[tuple[int, object]]:
-    """The lines of JSON Lines, or the items of one array. One that does not parse is None."""
+def _json(path: Path, dialect: Dialect) -> Lines:
+    """One array of objects, or an object on each line."""
     text = path.read_text(encoding=dialect.encoding)
-    if text.lstrip().startswith("["):
-        with suppress(ValueError):
-            yield from enumerate(json.loads(text), 1)
-            return
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            value = None
-            with suppress(ValueError):
-                value = json.loads(line)
-            yield number, value
-
-
-def _json_lines(path: Path, dialect: Dialect) -> Lines:
-    objects: list[tuple[int, dict[str, Any]]] = []
-    for number, value in _json_values(path, dialect):
+    is_array, number, values = text.lstrip().startswith("["), 1, {}
+    form = "Give a JSON object on each line, or one array of them, with nothing around it."
+    try:
+        for number, piece in enumerate([text] if is_array else text.split("\n"), 1):
+            if piece.strip():
+                values[number] = json.loads(piece)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {number + error.lineno - 1}: not valid JSON ({error.msg}). {form}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}, line {number}: a value is too long or too deeply nested. {form}") from None
+    objects = {}
+    for number, value in enumerate(values[1], 1) if is_array else values.items():
         if not isinstance(value, dict):
-            raise InputError(
-                f"{path}, row {number}: not a whole JSON object. Give one on each line, or one array of them."
-            )
-        objects.append((number, {caseless(key): cell for key, cell in value.items()}))
-    header = list(dict.fromkeys(key for _, value in objects for key in value))
+            raise InputError(f"{path}, row {number}: not a JSON object. {form}")
+        objects[number] = {caseless(key): cell for key, cell in value.items()}
+    header = list(dict.fromkeys(chain.from_iterable(objects.values())))
     yield 0, header
-    for number, value in objects:
+    for number, value in objects.items():
         yield number, [as_cell(value.get(key)) for key in header]
 
 
@@ -156,10 +163,14 @@ def _parquet(path: Path) -> Lines:
 def _sheet_cell(cell: Any, as_typed: Any) -> str:
     from openpyxl.utils.escape import unescape
 
-    if cell.data_type == "e" or (as_typed.data_type == "f" and cell.data_type == "n" and cell.value is None):
-        return Unreadable(
-            "a spreadsheet error, or a formula with no saved value. Format the cell as text, or save the table as CSV"
-        )
+    if cell.data_type == "e":
+        return Unreadable(SHEET_ERROR)
+    if as_typed.data_type == "f" and cell.data_type == "n" and cell.value is None:
+        return Unreadable("a formula with no saved value. Format the cell as text, or open the workbook and save it")
+    if isinstance(cell.value, time) and not cell.value.second and "s" not in cell.number_format.lower():
+        return f"{cell.value.hour}:{cell.value.minute:02}"  # as it was typed, which may have meant mm:ss
+    if isinstance(cell.value, datetime) and cell.value.year == 1900:
+        return as_cell(cell.value - datetime(1899, 12, 31))  # a time of 24:00 or more
     if isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))  # 7, shown as 007
     if isinstance(cell.value, int) and abs(cell.value) >= EXACT:

@@ -1,15 +1,18 @@
 """Finds a table's header, and in it the columns that are asked for."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
 
 from bench.data.tables.cells import dotted_names, has_field, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, Lines, is_header
-from bench.display.console import warn
 from bench.exceptions import InputError
+
+_NOT_TO_MISS = ("document", "group", "split", "order", "role", "title", "label", "codes", "labeller", "vote", "segment")
+"""Optional columns without which a table is still read, with another result."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def find_header(
     file: str, lines: Lines, required: Sequence[str], optional: Sequence[str], dialect: Dialect
 ) -> tuple[Header, Lines]:
     """And the lines below it. `lines` has no empty ones."""
-    needed, ours = wanted(required, dialect), list(dict.fromkeys((*required, *optional)))
+    needed = wanted(required, dialect)
+    ours = list(dict.fromkeys((*required, *(name for name in optional if name not in dialect.unread))))
     first = next((one for one in lines if not 0 < one[0] < dialect.header_row or is_header(one[1], needed)), None)
     if first is None:
         raise InputError(f"{file}: the table is empty. It needs a header with: {', '.join(required)}.")
@@ -89,13 +93,21 @@ def find_header(
 def _check_names(
     file: str, names: Sequence[str], spelled: Mapping[str, str], present: Sequence[str], dialect: Dialect
 ) -> None:
-    unread = [name for name in names if name not in spelled.values()]
-    for name, own in spelled.items():
-        if own not in present and (nearest := get_close_matches(own, unread, n=1, cutoff=0.85)):
-            fix = dialect.fix(f"To use it, rename it to {name}", name, nearest[0])
-            warn(f"{file}: the column '{nearest[0]}' is not read. {fix}")
-        if names.count(own) > 1:
-            raise InputError(f"{file}: two columns are named '{own}'. Rename or remove one.")
+    """Refuses a column that is named twice, and one that narrowly misses a name which matters."""
+    others = [name for name in names if name not in spelled.values() and name not in dialect.unread]
+    for name, theirs in spelled.items():
+        if names.count(theirs) > 1:
+            raise InputError(f"{file}: two columns are named '{theirs}'. Rename or remove one.")
+        if theirs in present or name not in _NOT_TO_MISS:
+            continue
+        with_id = [other for other in others if name in ("document", "group") and re.fullmatch(f"{name}.?id", other)]
+        if nearest := with_id or get_close_matches(theirs, others, n=1, cutoff=0.85):
+            use = dialect.fix(f"To use it, rename it to {name}", name, nearest[0])
+            skip = replace(dialect, set_in="", entry="") if dialect.entry else dialect
+            raise InputError(
+                f"{file}: the column '{nearest[0]}' may be meant as '{name}'. {use} "
+                + skip.fix("To leave it out, give it quite another name", name, "")
+            )
 
 
 def _missing_column(
@@ -107,9 +119,6 @@ def _missing_column(
     lines: Lines,
     dialect: Dialect,
 ) -> InputError:
-    if any("\0" in cell for cell in names):
-        fix = dialect.fix("Save it as UTF-8", "encoding", "utf-16-le")
-        return InputError(f"{file}: its encoding seems to be UTF-16. {fix}")
     top = list(islice(lines, HEADER_SEARCH))
     for number, cells in top:
         if is_header(cells, needed):

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from itertools import pairwise
 
-from bench.data.tables.dialects import caseless
+from bench.data.tables.dialects import FLAGS, caseless
 from bench.data.tables.rows import Row, looks_missing
-from bench.display.console import warn
 
 
 def _same_value(name: str) -> str:
@@ -19,9 +19,12 @@ def loosely(name: str) -> str:
 
 
 def check_ids(rows: Mapping[str, Row], column: str, strict: bool = False) -> None:
-    """`rows` has the first row of each id. Unless `strict`, ids may differ by case or leading zeros, with a warning."""
+    """Refuses ids that may be one or may be two. `rows` has the first row of each id.
+
+    Unless `strict`, ids may differ by case or leading zeros where no id has a second row, and so none can be split.
+    """
     spelled: dict[str, str] = {}
-    doubt = None
+    one_row_each = not strict and all(b.number - a.number == 1 or a.file != b.file for a, b in pairwise(rows.values()))
     for name, row in rows.items():
         if re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", name):
             raise row.error(
@@ -29,16 +32,17 @@ def check_ids(rows: Mapping[str, Row], column: str, strict: bool = False) -> Non
                 "become one. Export the ids again from their source, as text."
             )
         if looks_missing(name):
-            warn(
-                f"{row.place}: all rows whose '{column}' is '{name}' count as one {column}. If that means a missing "
-                f"value, {'leave those cells empty' if strict else 'give those rows ids'}."
+            apart = "leave those cells empty" if column == "group" else "give each its own id"
+            raise row.error(
+                f"'{column}' is '{name}', which seems to mark a missing value. If the rows that have it are of "
+                f"different {column}s, {apart}. If they are of one, give it another name."
             )
-        if (other := spelled.setdefault(loosely(name), name)) != name:
-            cause = (
-                f"this {column} and that in {rows[other].place} differ only in spelling (as 3 and 3.0, 03, or by case)."
-            )
-            if strict or _same_value(name) == _same_value(other):
-                raise row.error(f"{cause} Spell them alike if they are one, and rename one if they are two.")
-            doubt = doubt or f"{row.place}: {cause} They are read as two."
-    if doubt:
-        warn(doubt)
+        if (other := spelled.setdefault(loosely(name), name)) == name:
+            continue
+        cause = f"this {column} and that in {rows[other].place} differ only in spelling (as 3 and 3.0, 03, or by case)."
+        fix = "Spell them alike if they are one. If they are two, rename one"
+        if _same_value(name) == _same_value(other):
+            raise row.error(f"{cause} {fix}.")
+        if not (one_row_each or row.dialect.exact_ids):
+            in_task_file = row.dialect.set_in != FLAGS and not row.dialect.entry
+            raise row.error(f"{cause} {row.dialect.fix(fix, 'exact_ids', True) if in_task_file else f'{fix}.'}")

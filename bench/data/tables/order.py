@@ -2,117 +2,136 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from itertools import pairwise
-from typing import Any
 
 from bench.data.documents import Segment
 from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
+from bench.grouping import grouped
 
-_STOPWATCH = re.compile(r"(?:(\d{1,4}):(?=[0-5]\d:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
-
-
-def _elapsed(rows: Sequence[Row]) -> list[float] | None:
-    """The seconds of cells that are all mm:ss or h:mm:ss, as in a recording's transcript."""
-    times = [_STOPWATCH.fullmatch(row["order"].strip("[]()")) for row in rows]
-    found = [3600 * int(t[1] or 0) + 60 * int(t[2]) + float(t[3].replace(",", ".")) for t in times if t]
-    return found if len(found) == len(rows) else None
-
-
-def _is_no_time_of_day(row: Row) -> bool:
-    cell = row["order"]
-    return _elapsed([row]) is not None and (not cell[0].isdigit() or int(cell.partition(":")[0]) > 23)
+_STOPWATCH = re.compile(r"[\[(]?(?:(\d{1,4}):(?=[0-5]\d:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)[\])]?")
+_BEGIN = re.compile(
+    r"((begin|start)([ _.]?time)?|onset|tmin)([ _(\[-]+(s|ms|m?secs?|seconds|ss\.msec|hh:mm:ss\S*)[)\]]?)?"
+)
+_LONG_TEXT = 40
+_LONGEST_RECORDING = 3
+"""Hours. A spreadsheet saves 24:10 as 24:10:00, so a later time with no seconds may be minutes and seconds."""
 
 
-def _may_pass_the_hour(rows: Sequence[Row]) -> bool:
-    """Whether mm:ss may give way to 1:00:00 here. Such cells are also times of day."""
-    hours = [int(row["order"].partition(":")[0].strip("[(")) for row in rows if row["order"].count(":") == 2]
-    return 0 < len(hours) < len(rows) and min(hours) <= 1
+def is_begin_time(name: str) -> bool:
+    """Whether a column's name is one that ELAN, Praat or a transcriber gives to the time at which a turn begins."""
+    return bool(_BEGIN.fullmatch(name))
 
 
-def _sorting(keys: Sequence[Any]) -> list[int]:
+@cache
+def _begin_columns(header: tuple[str, ...]) -> list[str]:
+    return list(filter(is_begin_time, header))
+
+
+def _sorting(keys: Sequence[float]) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def _moment(row: Row) -> tuple[str, float]:
-    """The kind and the value of an `order` cell."""
-    try:
-        if math.isfinite(number := float(row["order"])):
-            return "a number", number
-    except ValueError:
-        pass
-    clock = re.fullmatch(r"(\d\d?)(:\d\d.*)", row["order"])
-    try:
-        time = datetime.fromisoformat(f"2000-01-01T{clock[1]:0>2}{clock[2]}" if clock else row["order"])
-    except ValueError:
-        raise row.error(
-            "'order' must be a number (1, 2.5), mm:ss or an ISO time (2024-01-31T09:30) on every row."
-        ) from None
-    if time.tzinfo:
-        return "a time with a zone", time.timestamp()
-    return "a time of day" if clock else "a time without a zone", (time - datetime.min).total_seconds()
+def moment_of(cell: str) -> tuple[str, float] | None:
+    """The kind and the value of a cell that can order rows. Two numbers around a colon are hours and minutes here."""
+    if time := _STOPWATCH.fullmatch(cell):
+        parts = [float(part.replace(",", ".")) for part in time.groups() if part]
+        return "a time of day", sum(part * unit for part, unit in zip(parts, (3600, 60, 1), strict=False))
+    with suppress(ValueError):
+        return ("a number", number) if math.isfinite(number := float(cell)) else None
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(re.sub(r"^(\d\d?):", lambda hour: f"2000-01-01T{hour[1]:0>2}:", cell))
+        if moment.tzinfo:
+            return "a time with a zone", moment.timestamp()
+        return "a time without a zone", (moment - datetime.min).total_seconds()
+    return None
 
 
-def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
-    """One document's segments, by their `order` cells."""
-    return tuple(pairs[i][1] for i in ordering([row for row, _ in pairs]))
+def _readings(cells: Sequence[str], clock: Sequence[float]) -> list[list[int]]:
+    """The orders that times with no date can mean: a recording's, one day's, and a night's that passes midnight."""
+    hours = [int(seconds // 3600) for seconds in clock]
+    short = [hour for cell, hour in zip(cells, hours, strict=True) if cell.count(":") == 1]
+    in_minutes = [
+        cell.count(":") == 1 or (cell.endswith(":00") and hour > _LONGEST_RECORDING)
+        for cell, hour in zip(cells, hours, strict=True)
+    ]
+    long = [h for h, s, minutes in zip(hours, clock, in_minutes, strict=True) if not minutes and (short or s % 60)]
+    recording = _sorting([s / 60 if minutes else s for s, minutes in zip(clock, in_minutes, strict=True)])
+    passes_the_hour, is_bracketed = min(long, default=2) <= 1, not cells[0][0].isdigit()
+    if is_bracketed or (short and (max(hours) > 23 or (passes_the_hour and max(short) > max(long) + 1))):
+        return [recording]
+    day = _sorting(clock)
+    gaps = [i for i, (a, b) in enumerate(pairwise(sorted(clock)), 1) if b - a > 12 * 3600 and max(hours) < 24]
+    return [day, *([recording] if passes_the_hour else []), *(day[i:] + day[:i] for i in gaps)]
+
+
+def _by_cells(rows: Sequence[Row], cells: Sequence[str], column: str) -> list[int]:
+    kinds, values = list[str](), list[float]()
+    for row, cell in zip(rows, cells, strict=True):
+        if (moment := moment_of(cell)) is None:
+            raise row.error(
+                f"'{column}' must be a number (1, 2.5), mm:ss or an ISO time (2024-01-31T09:30) on every row."
+            )
+        kinds.append(moment[0])
+        values.append(moment[1])
+        if moment[0] != kinds[0]:
+            raise row.error(f"'{column}' is {moment[0]} here, and {kinds[0]} in {rows[0].place}. Use one kind.")
+    orders = _readings(cells, values) if kinds[0] == "a time of day" else [_sorting(values)]
+    if sorted(orders[0]) in orders:
+        return sorted(orders[0])  # the file's own order says which reading is meant
+    if any(order != orders[0] for order in orders):
+        raise rows[0].error(
+            f"this document's times in '{column}' can be put in two orders. If they may pass midnight, add the dates. "
+            "If 11:40 is minutes and seconds, write it as 0:11:40. Or put its rows in order."
+        )
+    return orders[0]
 
 
 def ordering(rows: Sequence[Row]) -> Sequence[int]:
-    """The places of one document's rows, first to last."""
-    if not any(row["order"] for row in rows):
-        return range(len(rows))
-    elapsed = _elapsed(rows)
-    if elapsed and (any(map(_is_no_time_of_day, rows)) or (_may_pass_the_hour(rows) and elapsed == sorted(elapsed))):
-        return _sorting(elapsed)
-    moments = [_moment(row) for row in rows]
-    for row, (kind, _) in zip(rows, moments, strict=True):
-        if kind != moments[0][0]:
-            raise row.error(f"'order' is {kind} here, and {moments[0][0]} in {rows[0].place}. Use one kind.")
-    return _sorting(moments)
+    """The places of one document's rows, first to last: by `order`, else by their begin times, else as in the file."""
+    if any(row["order"] for row in rows):
+        return _by_cells(rows, [row["order"] for row in rows], "order")
+    if len(rows) > 1 and "order" not in rows[0] and "order" not in rows[0].dialect.unread:
+        for column in _begin_columns(tuple(rows[0].header)):
+            timed = [row for row in rows if moment_of(row.under(column))]
+            if timed and _by_cells(timed, [row.under(column) for row in timed], column) != list(range(len(timed))):
+                return _by_cells(rows, [row.under(column) for row in rows], column)
+    return range(len(rows))
 
 
-def warn_of_times(documents: Iterable[Sequence[tuple[Row, Segment]]]) -> None:
-    """Of those with no date, where they can be read in two ways."""
-    timed = [[row for row, _ in pairs if ":" in row["order"]] for pairs in documents]
-    recordings = any(_is_no_time_of_day(row) for rows in timed for row in rows)
-    for rows in filter(None, timed):
-        elapsed = _elapsed(rows)
-        if elapsed and _may_pass_the_hour(rows) and list(ordering(rows)) != _sorting(elapsed):
-            warn(
-                f"{rows[0].place}: this document's times mix the forms 11:40 and 1:00:04, and the first is read as "
-                "hours and minutes. If it is minutes and seconds, write it as 0:11:40."
-            )
-            return
-        if recordings or list(ordering(rows)) != _sorting(list(map(_moment, rows))):
-            continue
-        moments = sorted(map(_moment, rows))
-        if any(kind == "a time of day" and b - a > 12 * 3600 for (kind, a), (_, b) in pairwise(moments)):
-            warn(
-                f"{rows[0].place}: this document's times have no date, and are read as one day's. "
-                "If they pass midnight, its end now comes first: add the dates."
-            )
-            return
+def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
+    """One document's segments, first to last."""
+    return tuple(pairs[i][1] for i in ordering([row for row, _ in pairs]))
 
 
-def warn_of_repeats(documents: Iterable[Sequence[tuple[Row, Segment]]]) -> None:
-    """An export with a row for each annotator makes two segments of one."""
+def _when(row: Row) -> str:
+    return row["order"] or next(map(row.under, _begin_columns(tuple(row.header))), "")
+
+
+def check_repeats(documents: Iterable[Sequence[tuple[Row, Segment]]], has_codes: bool) -> None:
+    """Refuses rows that make two segments of one, as an export with a row for each annotator does.
+
+    People also repeat themselves, so a lone repeat with no `order` draws a warning. So does any repeat on a task
+    without codes, where segments are neither scored nor counted.
+    """
     repeats = []
     for pairs in documents:
-        seen: dict[tuple[str, str | None, str], tuple[Row, Segment]] = {}
-        texts = Counter(segment.text for _, segment in pairs)
-        all_twice = min(texts.values(), default=0) > 1
-        for row, segment in pairs:
-            first, earlier = seen.setdefault((row["order"], segment.role, segment.text), (row, segment))
-            recoded = earlier.codes != segment.codes and row.number == first.number + 1
-            if first is not row and segment.text and (row["order"] or recoded or all_twice or len(segment.text) > 40):
-                repeats.append((first, row))
+        same = grouped(pairs, lambda pair: (_when(pair[0]), pair[1].role, pair[1].text))
+        all_twice = min(map(len, same.values())) > 1
+        for (when, _, text), ((first, _), *later) in same.items():
+            signs = bool(when) + all_twice + (len(text) > _LONG_TEXT) + (all_twice and len(same) > 1)
+            if text and later and signs > 1 and has_codes:
+                raise later[0][0].error(
+                    f"it repeats row {first.number} of its document. If they are one segment, keep one row, with a "
+                    "column for each annotator's codes. If it was said twice, give each row its own `order`."
+                )
+            repeats += [(first, row) for row, _ in later if text and signs]
     if repeats:
         warn(
             f"{repeats[0][1].place} repeats row {repeats[0][0].number} of its document "
-            f"({plural(len(repeats), 'repeated row')} in all). Each is read as another segment: "
-            "if they are several annotators' codings, keep one row for each."
+            f"({plural(len(repeats), 'repeated row')} in all). Each is read as another segment."
         )

@@ -6,18 +6,19 @@ No message quotes a cell that could be a user's text or id.
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from bench.data.tables.answers import named
-from bench.data.tables.cells import Listed, Merged, Nested, Unreached, Unreadable, as_cell
+from bench.data.tables.cells import Listed, Merged, Nested, Unreached, as_cell, fault_of
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.formats import Lines, read_lines, sheet_lines
+from bench.data.tables.formats import Lines, read_lines, reading, sheet_lines
 from bench.data.tables.frames import TableLike, as_table
 from bench.data.tables.headers import find_header, wanted
 from bench.data.tables.short_rows import ShortRows
@@ -26,6 +27,7 @@ from bench.storage import replacing
 
 MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "unknown", "[deleted]", "-", ".", "?")
 """How other tools write that a value is missing."""
+_ROWS_SHOWN = 20
 
 
 def looks_missing(value: str) -> bool:
@@ -44,6 +46,9 @@ class Row:
     header: Sequence[str]
     """The table's own names, in lowercase."""
     _parts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    dialect: Dialect = field(default_factory=Dialect)
+    _table: Callable[[], Iterable["Row"]] = field(default=tuple, repr=False, compare=False)
+    """Reads the whole table again, so that a message can list every row with the same fault."""
 
     def __getitem__(self, column: str) -> str:
         return self.cell(column, lists=column == "codes")
@@ -51,10 +56,10 @@ class Row:
     def cell(self, column: str, lists: bool) -> str:
         """With `lists`, a list is read as its items joined by `;`, and an empty one as `none`."""
         cell = self.raw(column)
+        if fault := fault_of(cell):
+            raise self.error(f"'{column}' holds {fault}.{self._rows_with(fault, column)}")
         if type(cell) is str:
             return cell.strip()
-        if isinstance(cell, Unreadable):
-            raise self.error(f"'{column}' holds {cell}.")
         is_text = column.partition(" (")[0] in ("text", "title")
         if isinstance(cell, Listed) and not lists:
             items = [as_cell(item).strip() for item in cell.value]
@@ -67,6 +72,13 @@ class Row:
         if isinstance(cell, Merged) and is_text:
             return ""  # it is one text, however many rows it spans
         return cell.strip()
+
+    def _rows_with(self, fault: str, column: str) -> str:
+        numbers: list[int] = []
+        with suppress(InputError, UnicodeError):  # a later fault of the file can wait
+            numbers.extend(row.number for row in self._table() if fault_of(row.raw(column)) == fault)
+        shown = ", ".join(map(str, numbers[:_ROWS_SHOWN])) + (" and others" if numbers[_ROWS_SHOWN:] else "")
+        return f" It is in {len(numbers):,} rows: {shown}." if numbers[1:] else ""
 
     def raw(self, column: str) -> str:
         """The cell as the file has it, which may be a list or nested."""
@@ -146,42 +158,23 @@ def read_table(
     A file's rows are numbered as a spreadsheet shows them. A dotted name reaches into nested JSON.
     """
     table, dialect = as_table(path), dialect or Dialect()
-    if isinstance(table, Path) and not table.is_file():
-        raise InputError(f"{table}: no such file. Check the path.")
-    try:
-        yield from _rows(str(table), read_lines(table, dialect, wanted(required, dialect)), required, optional, dialect)
-    except UnicodeError:
-        raise _undecodable(Path(str(table)), dialect) from None
-    except OSError as error:
-        raise InputError(f"{table}: cannot be read ({error.strerror}).") from None
-
-
-def _undecodable(path: Path, dialect: Dialect) -> InputError:
-    with path.open(encoding=dialect.encoding, errors="replace") as file, suppress(UnicodeError):
-        line = next(
-            (f" (line {number} is the first that is not)" for number, text in enumerate(file, 1) if "\ufffd" in text),
-            "",
-        )
-        cause = f"{path}: its encoding is not {dialect.encoding.removesuffix('-sig')}{line}."
-        if dialect.encoding != "utf-8-sig":
-            return InputError(
-                f"{cause} If it joins exports in several encodings, save each as UTF-8, and leave `encoding` out."
-            )
-        fix = dialect.fix("Save it as UTF-8", "encoding", "cp1252", " (for Excel's CSV; its Unicode text is utf-16)")
-        return InputError(f"{cause} {fix}")
-    return InputError(f"{path}: its encoding is not {dialect.encoding}. Save it as UTF-8, and leave `encoding` out.")
+    lines = partial(read_lines, table, dialect, wanted(required, dialect))
+    with reading(table, dialect):
+        yield from _rows(str(table), lines, required, optional, dialect)
 
 
 def read_sheets(workbook: Path | IO[bytes], name: str, required: Sequence[str]) -> Iterator[list[Row]]:
     """The rows of each sheet of a workbook."""
     for title, lines in sheet_lines(workbook, name).items():
-        yield list(_rows(f"{name}, sheet {title}", iter(lines), required, (), Dialect()))
+        yield list(_rows(f"{name}, sheet {title}", lines.__iter__, required, (), Dialect()))
 
 
-def _rows(file: str, lines: Lines, required: Sequence[str], optional: Sequence[str], dialect: Dialect) -> Iterator[Row]:
-    header, lines = find_header(
-        file, (one for one in lines if any(map(str.strip, one[1]))), required, optional, dialect
-    )
+def _rows(
+    file: str, read: Callable[[], Lines], required: Sequence[str], optional: Sequence[str], dialect: Dialect
+) -> Iterator[Row]:
+    again = partial(_rows, file, read, required, optional, dialect)
+    filled = (line for line in read() if any(map(str.strip, line[1])))
+    header, lines = find_header(file, filled, required, optional, dialect)
     names, columns = header.names, header.columns
     body = (line for line in lines if line[0] >= dialect.first_row or not header.number)
     top = list(islice(body, 2))
@@ -204,9 +197,9 @@ def _rows(file: str, lines: Lines, required: Sequence[str], optional: Sequence[s
         if header.nested:
             cells = [
                 *(cells + [""] * len(names))[: len(names)],
-                *(own.get(number, "") for own in header.nested.values()),
+                *(by_row.get(number, "") for by_row in header.nested.values()),
             ]
-        yield Row(file, number, cells, columns, present, header.parts)
+        yield Row(file, number, cells, columns, present, header.parts, dialect, again)
     short.check()
 
 

@@ -14,7 +14,7 @@ from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables
 from bench.data.tables.gold import gold_codes, majority_label, warn_of_empty_lists, warn_of_ties
 from bench.data.tables.ids import check_ids, loosely
-from bench.data.tables.order import in_order, warn_of_repeats, warn_of_times
+from bench.data.tables.order import check_repeats, in_order
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.tables.votes import VoteColumns
@@ -159,8 +159,7 @@ def read_documents(
     votes = {name: voters.on_label([row for row, _ in draft.segments]) for name, draft in drafts.items()}
     voters.check(samples)
     check_ids({name: draft.first for name, draft in drafts.items()}, "document")
-    warn_of_repeats(draft.segments for draft in drafts.values())
-    warn_of_times(draft.segments for draft in drafts.values())
+    check_repeats((draft.segments for draft in drafts.values()), bool(schema.codes))
     if labels_file is not None:
         labels = as_table(labels_file, " of labels")
         if not all("document" in row for row in samples):
