@@ -22,6 +22,7 @@ from bench.cli import common
 @click.option("--summary-only", is_flag=True, help="Print the summary, and none of the predictions.")
 @common.reading
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
+@click.option("--changed-method", is_flag=True, help="Predict even if the plug-in has changed since the save.")
 @click.option(
     "--votes",
     multiple=True,

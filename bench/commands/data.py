@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
-from bench.data.documents import PARTS
+from bench.data.documents import PARTS, Document
 from bench.data.downloads import Download, fetch
 from bench.data.labellers import voters_of
 from bench.data.repeats import LONG_TEXT, repeated_texts
@@ -20,7 +20,7 @@ from bench.data.splits import TRAINS_ONLY
 from bench.data.tallies import Tally, abstentions, tallies
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
-from bench.display.console import plural
+from bench.display.console import plural, warn
 from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings
@@ -62,7 +62,11 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
 
 def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
     labellers = corpus.task.labellers
-    documents = with_described_votes(corpus.documents, labellers, data)
+    documents: Sequence[Document] = corpus.documents
+    try:
+        documents = with_described_votes(documents, labellers, data)
+    except InputError as error:
+        warn(f"The labellers with `descriptions` are left out of this check. {error}")
     left_out = described(labellers).keys() - voters_of(documents)
     return tallies(corpus.task.schema, documents, labellers, left_out, name_crowd=True)
 

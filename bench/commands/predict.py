@@ -62,7 +62,7 @@ def _shared_manifest(folders: Sequence[Path]) -> Manifest:
 
 
 def _averaged(
-    folders: Sequence[Path], plugin: str | None, documents: Sequence[Document]
+    folders: Sequence[Path], plugin: str | None, documents: Sequence[Document], changed_method: bool
 ) -> tuple[list[list[Probabilities]], list[Probabilities], list[Prediction], float]:
     """Each seed's probabilities, their mean, its decisions, and the share of the text that is unread.
 
@@ -71,7 +71,7 @@ def _averaged(
     each: list[list[Probabilities]] = []
     vectors = saved_models.SharedVectors()
     for folder in folders:
-        saved = saved_models.load(folder, plugin)
+        saved = saved_models.load(folder, plugin, changed_method)
         schema = saved.manifest.task_schema
         if not each:
             prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
@@ -144,6 +144,7 @@ def predict(
     of: str | None = None,
     random_gold: str | None = None,
     overwrite: bool = False,
+    changed_method: bool = False,
 ) -> Result:
     """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values.
 
@@ -171,7 +172,8 @@ def predict(
     say(f"Labelling {size}.")
     warn_of_empty(documents, str(path))
     notices = [*_warn_of_misuse(manifest, documents), NOT_CLINICAL]
-    each, probabilities, decided, unread = _averaged(folders, None if method is None else str(method), documents)
+    plugin = None if method is None else str(method)
+    each, probabilities, decided, unread = _averaged(folders, plugin, documents, changed_method)
     if unread:
         notices.insert(0, unread_notice(unread, "this cohort"))
     rows = list(prediction_rows(schema, documents, probabilities, decided))

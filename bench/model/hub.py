@@ -80,7 +80,10 @@ def _fetch_sentence_files(name: str, folder: Path) -> None:
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)
     if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
-        warn(f"Could not ask huggingface.co how '{name}' pools its tokens, so `descriptions` takes their mean.")
+        raise InputError(
+            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
+            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
+        )
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:
@@ -142,7 +145,9 @@ def _warn_of_commit(name: str, found: str, pinned: str | None) -> None:
 def copy_into(data: Path, name: str, files: EncoderFiles) -> Path:
     """Puts an encoder where `locate` finds it in a data folder."""
     target = _place(data / "models", files.name if Path(name).is_dir() else name)
-    if target.resolve() != files.folder.resolve():
+    if target.exists() and (lacks(target) or in_folder(target).revision != files.revision):
+        raise InputError(f"{target} holds something else than this encoder. Move it, or name another with --data.")
+    if not target.exists():
         with replacing(target) as scratch:
             copy_files(files, scratch)
     return target

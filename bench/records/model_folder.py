@@ -47,9 +47,9 @@ def require_whole(folder: Path, manifest: Manifest) -> None:
                 f"{folder / name} was not saved with the model, and could change its predictions. Remove it."
             )
     elif manifest.fitter is None and f"{ENCODER}/tokenizer_config.json" not in found:
-        warn(
-            f"{folder / ENCODER} has no tokenizer_config.json, and a model of format 1 does not list its tokenizer's "
-            "files. If that one was lost, the predictions are wrong: copy the model again."
+        raise InputError(
+            f"{folder / ENCODER} has no tokenizer_config.json, and the predictions depend on it. Copy the model again. "
+            "If its encoder never had that file, create it with the content {}."
         )
 
 

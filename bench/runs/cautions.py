@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from scipy.special import bdtr
+
 from bench.data.heads import Head
 from bench.data.labellers import unanswered
 from bench.data.repeats import leak_warnings
 from bench.runs.plan import Plan
+
+_CHANCE = 0.001
 
 
 def _unseen_labels(plan: Plan) -> Iterator[str]:
@@ -15,18 +19,40 @@ def _unseen_labels(plan: Plan) -> Iterator[str]:
     if seen and (labels := set(plan.task.schema.labels) - seen):
         yield (
             f"{plan.task.name}: some runs have no gold training document with the label {', '.join(sorted(labels))}. "
-            "Gold alone cannot teach it, and its F1 of 0 lowers macro_f1. Raise the budget, or merge labels."
+            "Gold alone cannot teach it, so where it is tested it lowers macro_f1. Raise the budget, or merge labels."
         )
 
 
 def _unanswered(plan: Plan) -> Iterator[str]:
-    """Labellers that were asked about the training documents, and hardly about the test's."""
+    """Labellers that abstain on most of the test."""
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
     for head in Head.of(plan.task.schema):
         training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
         if unanswered(test, *labellers) > len(test) / 2 and unanswered(training, *labellers) < len(training):
             whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
             yield f"{plan.task.name}: most test {head.unit}s have no vote{whose}, and are scored all the same."
+
+
+def unasked_test(plan: Plan) -> str | None:
+    """Why a method that reads test votes cannot be scored, where its labellers were plainly not asked about the test.
+
+    That is where under a quarter of the expected test documents have a vote, and chance cannot explain it.
+    """
+    if not any(method.needs.test_votes for method in plan.resolved.methods):
+        return None
+    split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
+    for head in Head.of(plan.task.schema):
+        training, test = (
+            [unanswered(units, *labellers) < len(units) for document in part if (units := head.units([document]))]
+            for part in ((*split.train, *split.uncoded), split.test)
+        )
+        rate = sum(training) / max(len(training), 1)
+        if sum(test) < rate * len(test) / 4 and bdtr(sum(test), len(test), rate) < _CHANCE:
+            return (
+                f"{rate:.0%} of the training documents have votes, but only {sum(test):,} of the {len(test):,} test "
+                "documents (add their votes, or choose other labellers with --set labellers=NAME)"
+            )
+    return None
 
 
 def run_warnings(plans: Sequence[Plan]) -> list[str]:

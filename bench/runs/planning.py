@@ -16,7 +16,7 @@ from bench.exceptions import InputError, unknown
 from bench.model.int8 import require_runtime
 from bench.profiles import profile_settings
 from bench.runs import plugins
-from bench.runs.cautions import run_warnings
+from bench.runs.cautions import run_warnings, unasked_test
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.fitness import unmet_by_data, unmet_by_task
 from bench.runs.materials import Materials
@@ -148,7 +148,7 @@ class Session:
             changed = _overridden(job, composition, task, profile, resolved)
             plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials)
             plan = _with_selector(plan)
-            reason = unmet_by_data(plan)
+            reason = unmet_by_data(plan) or unasked_test(plan)
         if reason is not None:
             raise Unfit(composition.name, task.name, reason)
         make_folder(options.results, "name another with --results")

@@ -14,7 +14,6 @@ from bench.data.documents import Segment
 from bench.data.labellers import CROWD, Labeller
 from bench.data.tables.cohorts import COLUMNS
 from bench.data.task_file import OwnTask
-from bench.display.console import warn
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
@@ -183,8 +182,11 @@ def holds(folder: Path, record: Record, plan: Plan) -> bool:
     )
 
 
-def load(folder: Path, plugin: str | None = None) -> SavedModel:
-    """`plugin` is the file of a method that is not installed, where the model needs its code."""
+def load(folder: Path, plugin: str | None = None, changed_method: bool = False) -> SavedModel:
+    """`plugin` is the file of a method that is not installed, where the model needs its code.
+
+    With `changed_method`, that code need not be the one that the model was saved with.
+    """
     manifest = read_manifest(folder)
     require_whole(folder, manifest)
     given = plugins.find(Method, plugin) if plugin else None
@@ -199,8 +201,12 @@ def load(folder: Path, plugin: str | None = None) -> SavedModel:
         if found is None or (users and plugins.is_built_in(found)):
             raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
         # Tests hold the built-in methods to the predictions of every released model.
-        if not plugins.is_built_in(found) and source_digest(found, manifest.format) != manifest.sources.get(name):
-            warn(f"The method '{name}' has changed since {folder} was saved, so its predictions may have too.")
+        unchecked = changed_method or plugins.is_built_in(found)
+        if not unchecked and source_digest(found, manifest.format) != manifest.sources.get(name):
+            raise InputError(
+                f"The method '{name}' has changed since {folder} was saved, and may misread its weights. Name the file "
+                "as it was with --method, save the model again, or add --changed-method to predict with this code."
+            )
         return found(pick(found.Options, of_part(name, manifest.settings)))
 
     # auto is bf16 where the device has it. Format 1 predicted in bf16 on a GPU alone.

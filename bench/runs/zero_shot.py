@@ -9,7 +9,6 @@ from bench.data.documents import Document, Segment
 from bench.data.labellers import Labeller, with_votes
 from bench.data.rule_votes import whole_text
 from bench.data.sources import DataFolder
-from bench.display.console import warn
 from bench.exceptions import InputError
 from bench.model.files import EncoderFiles
 from bench.model.hub import locate
@@ -62,11 +61,11 @@ def zero_shot_votes(
 def with_described_votes(
     documents: Sequence[Document], labellers: Mapping[str, Labeller], data: DataFolder
 ) -> list[Document]:
-    """Outside a run. A labeller whose encoder cannot be had is left out, with a warning."""
+    """The documents with the votes of `descriptions`, for a command that is no run."""
     describers = {}
     for name, labeller in described(labellers).items():
         try:
             describers[name] = Describer.of(labeller.encoder, data)
         except InputError as error:
-            warn(f"The labeller '{name}' is left out. {error}")
+            raise InputError(f"The labeller '{name}' cannot vote without its `encoder`. {error}") from None
     return with_votes(documents, zero_shot_votes(documents, labellers, describers))

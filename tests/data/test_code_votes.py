@@ -172,10 +172,12 @@ def test_a_saved_model_takes_a_code_that_nobody_found_in_training_and_counts_seg
     assert "1 of 2 segments have no vote" in " ".join(capsys.readouterr().err.split())
 
 
-def test_a_run_says_where_the_test_documents_have_no_votes(capsys):
+def test_votes_alone_are_not_scored_on_test_documents_that_were_never_asked_about(capsys):
     tested = {document.id for document in bench.load_corpus(task()).split(0).test}
     own = task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20) if f"d{i}" not in tested])
-    bench.run("alone", own, seeds=0)
+    with pytest.raises(InputError, match="only 0 of the 4 test documents"):
+        bench.run("alone", own, seeds=0)
+    bench.run("alone", task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20)]), seeds=0)
     assert "most test segments have no vote" in " ".join(capsys.readouterr().err.split())
 
 

@@ -139,3 +139,25 @@ def test_a_new_save_keeps_links_modes_and_every_file_that_was_changed():
         "notes.txt": "mine",
     }
     assert len(bench.predict("models/majority", "posts.csv")["predictions"]) == 20
+
+
+CONSTANT = """
+import bench, numpy as np
+
+class Constant(bench.Method):
+    name = "constant"
+    needs = bench.Needs(settings=())
+    calibrated = False
+    def fit(self, run):
+        return {{"shares": np.array([0.75, 0.25], np.float32)}}
+    def predict(self, schema, arrays, documents):
+        return [bench.Probabilities(arrays["shares"][::{}], np.zeros((0, 0), np.float32)) for _ in documents]
+"""
+
+
+def test_a_plug_in_that_has_changed_since_the_save_predicts_only_when_asked():
+    bench.run(str(write("constant.py", CONSTANT.format(1))), posts(), seeds=0, save="models")
+    arguments = {"model": "models/constant", "file": "posts.csv", "method": write("constant.py", CONSTANT.format(-1))}
+    with pytest.raises(InputError, match="--changed-method"):
+        bench.predict(**arguments)
+    assert bench.predict(**arguments, changed_method=True)["predictions"][0]["label"] == "high"

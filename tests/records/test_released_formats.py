@@ -51,7 +51,9 @@ def test_models_of_format_1_keep_their_predictions_beside_stray_files(name, caps
     assert "Warning" not in capsys.readouterr().err
 
 
-def test_a_format_1_model_that_may_have_lost_a_tokenizer_file_says_so(capsys):
+def test_a_format_1_model_that_may_have_lost_a_tokenizer_file_is_refused_until_it_has_one():
     shutil.copytree(RELEASED / "1/models/labels", "model", ignore=shutil.ignore_patterns("tokenizer_config.json"))
-    bench.predict("model", RELEASED / "1/chats.csv")
-    assert "has no tokenizer_config.json" in capsys.readouterr().err
+    with pytest.raises(bench.InputError, match=r"has no tokenizer_config\.json"):
+        bench.predict("model", RELEASED / "1/chats.csv")
+    write("model/encoder/tokenizer_config.json", "{}")
+    assert bench.predict("model", RELEASED / "1/chats.csv")["predictions"]
