@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(content, finish="stop", tokens=None, **message):
+def completion(content, finish="stop", tokens=None, model=None, **message):
     choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
-    return 200, {"choices": [choice], "usage": tokens and {"prompt_tokens": tokens}}
+    return 200, {"model": model, "choices": [choice], "usage": tokens and {"prompt_tokens": tokens}}
 
 
 def failure(status, message="", headers=None, **error):

@@ -11,6 +11,7 @@ from bench.cli import common
 @common.one_task
 @click.option("--model", required=True, metavar="NAME", help="The server's model; with no server, a Hugging Face one.")
 @click.option("--server", metavar="URL", help="An OpenAI-compatible server, such as http://127.0.0.1:8080/v1.")
+@click.option("--answers-as", metavar="NAME", help="The name in the server's replies, where --model is an alias.")
 @click.option("--allow-remote", is_flag=True, help="Send the texts to a server that is not on this machine.")
 @click.option("--out", metavar="FILE", help="The CSV file for the votes.")
 @click.option("--on", type=click.Choice(["label", "codes"]), help="[default: the codes, if the task has any]")

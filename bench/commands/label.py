@@ -1,5 +1,6 @@
 """`bench label`: a language model's votes on a task's documents or segments."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
@@ -14,8 +15,8 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
 from bench.labelling.asking import ask_all
-from bench.labelling.journal import journal_of
-from bench.labelling.prompts import Abstention, Outcome, Question, questions
+from bench.labelling.journal import answers_of_format_1, journal_of
+from bench.labelling.prompts import Abstention, Outcome, Question, is_failure, questions
 from bench.labelling.server import Server, is_on_this_machine
 from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
@@ -28,7 +29,11 @@ _ADVICE = {
     Abstention.UNREADABLE: "The answer was not among the allowed ones. Try another model, or --prompt.",
     Abstention.CUT_OFF: "Reasoning may have used them up. Raise --max-tokens, and add --force.",
     Abstention.EMPTY: "The server may have put its answer among the reasoning. Turn reasoning off, and add --force.",
-    Abstention.TOO_LONG: "Give the model a longer window or lower --context, then add --force.",
+    Abstention.TOO_LONG: "Give the model a longer window, or lower --context or --max-tokens. Then add --force.",
+    Abstention.SERVER_ERROR: "Look at the server's log. The same command asks again.",
+    Abstention.REJECTED: "The server would not take the prompt. Look at its log. The same command asks again.",
+    Abstention.TIMED_OUT: "Raise --timeout, or lower --jobs. The same command asks again.",
+    Abstention.MODEL_ERROR: "The model ran out of memory, or its numbers overflowed. The same command asks again.",
 }
 
 
@@ -59,8 +64,9 @@ def _table(head: Head, asked: Sequence[Question], outcomes: Sequence[Outcome]) -
 
 def _summary(outcomes: Sequence[Outcome], reused: int, head: Head, out: Path, listed: str) -> Result:
     causes: Mapping[Abstention, int] = Counter(outcome for outcome in outcomes if isinstance(outcome, Abstention))
-    abstained = sum(causes.values())
-    values = {"asked": len(outcomes) - reused, "answered": len(outcomes) - abstained, "abstained": abstained}
+    failures = sum(map(is_failure, outcomes))
+    answered = len(outcomes) - sum(causes.values())
+    values = {"asked": len(outcomes) - reused, "answered": answered, "abstained": len(outcomes) - answered - failures}
     blocks: list[Block] = [
         Text(
             f"Wrote {out}: {values['answered']:,} of {plural(len(outcomes), head.unit)} have a vote. The model was "
@@ -70,9 +76,13 @@ def _summary(outcomes: Sequence[Outcome], reused: int, head: Head, out: Path, li
     if causes:
         rows = [(cause.value, f"{count:,}", _ADVICE[cause]) for cause, count in causes.items()]
         blocks.append(Grid("Abstentions", ("Cause", "Count", "What to do"), rows))
-    blocks.append(Text(f'To use the votes, put `llm = {{ file = "{listed}" }}` under [labellers] in the task file.'))
+    if failures:
+        warn(f"{plural(failures, head.unit)} got no answer because of a failure. The same command asks again.")
+    usage = f'To use the votes, put `llm = {{ file = "{listed}" }}` under [labellers] in the task file.'
+    blocks.append(Text(usage if answered else "The file has no vote, so it is of no use yet."))
     by_cause = {cause.value: count for cause, count in causes.items()}
-    return Result({**values, "reused": reused, "abstentions": by_cause, "file": str(out)}, blocks)
+    rest = {"failures": failures, "reused": reused, "abstentions": by_cause, "file": str(out), "failed": not answered}
+    return Result(values | rest, blocks)
 
 
 def label(
@@ -81,6 +91,7 @@ def label(
     *,
     out: Location | None = None,
     server: str | None = None,
+    answers_as: str | None = None,
     on: str | None = None,
     prompt: Location | None = None,
     context: int = 3,
@@ -100,11 +111,17 @@ def label(
         raise InputError("--jobs, --limit, --max-tokens and --timeout must be above 0, and --context not below it.")
     if server is not None and not is_on_this_machine(server) and not allow_remote:
         raise InputError("That server is not on this machine. If your texts may be sent there, add --allow-remote.")
+    if server is not None and re.search(r":(.*-)?cloud$", str(model)) and not allow_remote:
+        raise InputError(
+            "Ollama runs a cloud model on its own machines. If your texts may go there, add --allow-remote."
+        )
     corpus = Session().unfinished_corpus(task, Options.of(data=data, sample=sample), votes=False)
     head, codebook = _head(Head.of(corpus.task.schema), on), corpus.task.codebook
     if prompt is None and (bare := [name for name in head.classes if name not in codebook]):
         warn(f"[codebook] does not describe {', '.join(bare)}, so the model has only the name to go by.")
     asked = list(islice(questions(head, corpus.documents, codebook, _wording(prompt), context), limit))
+    if not asked:
+        raise InputError(f"This task has no {head.unit} to ask about.")
     keys = [digest(question.prompt) for question in asked]
     if dry_run:
         shown, count = asked[0].prompt, len(set(keys))
@@ -114,25 +131,49 @@ def label(
         raise InputError("Name the file for the votes with --out, or add --dry-run.")
     _VOTES.prepare(target := Path(out).expanduser(), overwrite)
 
-    with journal_of(str(model), server is None, head.name, head.classes) as journal:
+    asker = str(model), server is None, head.name, head.classes
+    with journal_of(*asker, answers_as if server else _weights(Path(model))) as journal:
+        earlier = {key: outcome for key, outcome in answers_of_format_1(*asker).items() if key not in journal.outcomes}
+        if earlier.keys() & keys and (server or _is_plainly_framed(str(model))):
+            journal.outcomes.update(earlier)
         known = {key for key, outcome in journal.outcomes.items() if not (force and isinstance(outcome, Abstention))}
         new = {key: question.prompt for key, question in zip(keys, asked, strict=True) if key not in known}
         try:
             if new:
-                ask_all(_asker(str(model), server, head, max_tokens, timeout), new, journal, jobs if server else 1)
+                ask = _asker(str(model), server, answers_as, head, max_tokens, timeout)
+                ask_all(ask, new, journal, jobs if server else 1)
         except RunError as error:
-            kept = plural(sum(key in journal.outcomes for key in keys), "answer")
+            kept = plural(
+                sum(key in journal.outcomes and not is_failure(journal.outcomes[key]) for key in keys), "answer"
+            )
             raise RunError(f"{error} The {kept} so far are kept, and the same command goes on from there.") from None
         outcomes = [journal.outcomes[key] for key in keys]
+    if all(map(is_failure, outcomes)):
+        cause = Abstention(str(outcomes[0]))
+        raise RunError(f"Every {head.unit} failed ({cause}), so no file is written. {_ADVICE[cause]}")
     _VOTES.write(target, _table(head, asked, outcomes))
     return _summary(
         outcomes, len(keys) - len(new), head, target, seen_from(Path(str(task)).expanduser().parent, target)
     )
 
 
-def _asker(model: str, server: str | None, head: Head, max_tokens: int, timeout: float) -> Callable[[str], Outcome]:
+def _weights(folder: Path) -> list[tuple[str, int, int]]:
+    """The state of a model's folder, so that other weights under the same name are asked afresh."""
+    files = (file for suffix in ("safetensors", "bin", "jinja") for file in folder.glob(f"*.{suffix}"))
+    return sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+
+
+def _is_plainly_framed(model: str) -> bool:
+    from bench.labelling.in_process import Framing
+
+    return Framing(model).is_plain()
+
+
+def _asker(
+    model: str, server: str | None, answers_as: str | None, head: Head, max_tokens: int, timeout: float
+) -> Callable[[str], Outcome]:
     if server is not None:
-        return Server(server, model, head, max_tokens, timeout).ask
+        return Server(server, model, answers_as or model, head, max_tokens, timeout).ask
     from bench.labelling.in_process import InProcess
 
     return InProcess(model, head).ask

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
 
 from bench.data.documents import Document, Segment, Vote
 from bench.data.heads import Head
 from bench.data.tables.answers import AnswerReader, NoAnswer
+from bench.exceptions import InputError
 
 # The text comes last, so that a server can reuse its work on the rest.
 _ON_LABEL = """Give the text below exactly one of these labels.
@@ -29,17 +31,32 @@ Earlier turns, for context only:
 
 Turn to code:
 {text}"""
+_FIELDS = ("codebook", "context", "text")
+# As Python, Jinja and shells write one.
+_PLACEHOLDER = re.compile(r"(?:\$(?=\{))?(\{)?\{\s*([^\W\d][\w -]*?)\s*\}(?(1)\})")
 
 
 class Abstention(StrEnum):
+    """Why a unit has no vote."""
+
     REFUSED = "refused"
     UNREADABLE = "unreadable"
     CUT_OFF = "out of answer tokens"
     EMPTY = "empty answer"
     TOO_LONG = "text too long"
+    SERVER_ERROR = "server error"
+    REJECTED = "request rejected"
+    TIMED_OUT = "timed out"
+    MODEL_ERROR = "model error"
 
 
+_FAILURES = (Abstention.SERVER_ERROR, Abstention.REJECTED, Abstention.TIMED_OUT, Abstention.MODEL_ERROR)
 Outcome = Vote | Abstention
+
+
+def is_failure(outcome: Outcome) -> bool:
+    """Whether the outcome is no answer of the model's. It is then never kept, so the next run asks again."""
+    return isinstance(outcome, Abstention) and outcome in _FAILURES
 
 
 @dataclass(frozen=True)
@@ -50,8 +67,29 @@ class Question:
 
 
 def read_answer(head: Head, text: str) -> Outcome:
-    found = AnswerReader(head.classes, on_codes=not head.exclusive).read(text)
-    return Abstention.UNREADABLE if isinstance(found, NoAnswer) else found
+    answer = AnswerReader(head.classes, on_codes=not head.exclusive).read(text)
+    return Abstention.UNREADABLE if isinstance(answer, NoAnswer) else answer
+
+
+def _template(wording: str) -> str:
+    """The user's wording, with each placeholder in its plain spelling. One that nothing would fill is refused."""
+
+    def plain(match: re.Match[str]) -> str:
+        name = re.sub(r"[ _-]", "", match[2].lower())
+        return f"{{{name}}}" if name in _FIELDS else match[0]
+
+    if not wording.strip():
+        raise InputError("--prompt: the file is empty.")
+    template = _PLACEHOLDER.sub(plain, wording)
+    for match in _PLACEHOLDER.finditer(template):
+        is_near_miss = get_close_matches(match[2].lower(), _FIELDS, cutoff=0.8)
+        if match[2] not in _FIELDS and (is_near_miss or "{codebook}" not in template):
+            line = template.count("\n", 0, match.start()) + 1
+            raise InputError(
+                f"--prompt: line {line} has a placeholder that nothing fills. Write {{codebook}}, {{context}} or "
+                "{text}, or take its braces away."
+            )
+    return template
 
 
 def _shown(segments: Sequence[Segment]) -> str:
@@ -63,7 +101,7 @@ def questions(
     head: Head, documents: Sequence[Document], codebook: Mapping[str, str], wording: str | None, context: int
 ) -> Iterator[Question]:
     """One for each unit. `wording` may have {codebook}, {context} and {text}; without the last, the text follows it."""
-    template = wording or (_ON_LABEL if head.exclusive else _ON_CODES)
+    template = _template(wording) if wording is not None else _ON_LABEL if head.exclusive else _ON_CODES
     if "{text}" not in template:
         before = "" if head.exclusive or "{context}" in template else "Earlier turns:\n{context}\n\nTurn to code:\n"
         template = f"{template.rstrip()}\n\n{before}{{text}}"

@@ -1,7 +1,6 @@
-"""An OpenAI-compatible server as a labeller. No message quotes the server, which may repeat a text or the key."""
+"""An OpenAI-compatible server as a labeller."""
 
 import ipaddress
-import json
 import logging
 import os
 import re
@@ -14,19 +13,14 @@ from urllib.parse import urlsplit
 from bench.data.heads import Head
 from bench.display.console import say
 from bench.exceptions import InputError, RunError
-from bench.labelling.prompts import Abstention, Outcome, read_answer
+from bench.labelling.prompts import Abstention, Outcome
+from bench.labelling.replies import BAD_REQUEST, KEY, Failure, Reply, is_same_model, read_completion, read_error
 
-KEY = "BENCH_LLM_KEY"
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum (model )?length|(prompt|input) is too long", re.I)
-_FILTERED = re.compile(r"content[ _](filter|policy|management)", re.I)
-_PIECES = re.compile(r"\w+|[^\w\s]+")
-_FITS_ANY_WINDOW = 400
-_ADVICE = {
-    401: f"It refuses the key. Put the right one in {KEY}.",
-    403: f"It refuses the key or the model. Check {KEY} and --model.",
-    404: "It has no such model or address. Check --model, and that --server ends in /v1.",
-    429: "It takes no more requests for now. Lower --jobs, or wait.",
-}
+_MANY_IN_A_ROW = 5
+_RETRIES_WHEN_BUSY = 10
+"""The client then waits about a minute in all, which is the period of most rate limits."""
+_HARMLESS_PROMPT = "Good morning. Reply in a few words, or with any JSON that is allowed."
+_SCHEMA = "response_format"
 
 
 def is_on_this_machine(server: str) -> bool:
@@ -60,24 +54,29 @@ def _schema(head: Head) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": head.name, "strict": True, "schema": whole}}
 
 
-def was_cut(prompt: str, tokens: object) -> bool:
-    """Some servers drop the start of a long prompt, and answer. They then count too few tokens, or a full window."""
-    pieces = len(_PIECES.findall(prompt))
-    if not isinstance(tokens, int) or not tokens or pieces < _FITS_ANY_WINDOW:
-        return False
-    return tokens < 0.8 * pieces or (tokens >= 2040 and (1 << (tokens - 1).bit_length()) - tokens <= 1)
+def _refused_parameter(status: int, words: str, sent: dict[str, Any]) -> str | None:
+    """The first parameter that an error names. Some servers refuse a schema with status 500."""
+    words = re.sub(r"json[ _]schema|grammar|structured output", _SCHEMA, words, flags=re.I)
+    suspects = [name for name in sent if name in words and (status in BAD_REQUEST or name == _SCHEMA)]
+    return min(suspects, key=words.index, default=None)
 
 
 class Server:
-    def __init__(self, server: str, model: str, head: Head, max_tokens: int, timeout: float) -> None:
-        self._model, self._head, self._timeout = model, head, timeout
+    """`answers_as` is the name that the replies must give. Several threads may ask at once."""
+
+    def __init__(self, server: str, model: str, answers_as: str, head: Head, max_tokens: int, timeout: float) -> None:
+        self._model, self._answers_as, self._head, self._timeout = model, answers_as, head, timeout
         self._changing = threading.Lock()
         self._parameters: dict[str, Any] = {
-            "response_format": _schema(head),
+            _SCHEMA: _schema(head),
             "temperature": 0,
             "max_tokens": max_tokens,
             "max_completion_tokens": max_tokens,
         }
+        self._has_answered = False
+        self._failures_in_a_row = 0
+        self._said: set[str] = set()
+        self._usual_bytes_per_token = 6.0
         with _without_openai_variables():
             try:
                 import openai
@@ -91,58 +90,113 @@ class Server:
             if not (key.isascii() and key.isprintable()):
                 raise InputError(f"{KEY} has a character that no key has. Copy the key again.")
             self._client = openai.OpenAI(base_url=server, api_key=key, timeout=timeout, http_client=http)
+            self._patient_client = self._client.with_options(max_retries=_RETRIES_WHEN_BUSY)
 
     def ask(self, prompt: str) -> Outcome:
-        """The client has already retried whatever might pass."""
+        """A vote, an abstention or this text's failure. It raises `RunError` where no other text would fare better."""
+        try:
+            reply = self._reply(prompt)
+            outcome = Abstention.TOO_LONG if self._was_cut(prompt, reply.prompt_tokens) else reply.outcome
+        except Failure as failure:
+            self._stop_in_an_outage(failure)
+            self._say_once(f"A text has no answer, and the others go on. {failure.reason}")
+            return failure.cause
+        self._failures_in_a_row = 0
+        return outcome
+
+    def _say_once(self, message: str) -> None:
+        with self._changing:
+            if message not in self._said:
+                self._said.add(message)
+                say(message)
+
+    def _stop_in_an_outage(self, failure: Failure) -> None:
+        """A harmless prompt tells an outage from a row of bad texts, which is just what a rerun starts with."""
+        with self._changing:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row < _MANY_IN_A_ROW and not failure.suggests_outage:
+                return
+            self._failures_in_a_row = 0
+        try:
+            self._reply(_HARMLESS_PROMPT)
+        except Failure as outage:
+            raise RunError(outage.reason) from None
+
+    def _was_cut(self, prompt: str, tokens: int) -> bool:
+        """Whether the server dropped the start of the prompt in silence.
+
+        It then counts few tokens for the text, or a round number: its window, or half of it. A whole prompt may do so
+        too, in any script. But only a whole prompt gets a lower count when it is sent without its first words.
+        """
+        size = len(prompt.encode())
+        if not tokens or size < 500:
+            return False
+        is_round = tokens > 200 and any((tokens + 4) % step <= 8 for step in (250, 256))
+        if not is_round and size / tokens <= self._usual_bytes_per_token and tokens >= 0.8 * len(prompt.split()):
+            return False
+        if not 0 < self._reply(re.sub(r"^(\W*\w){24}", "", prompt)).prompt_tokens < tokens:
+            return True
+        self._usual_bytes_per_token = max(self._usual_bytes_per_token, 1.1 * size / tokens)
+        return False
+
+    def _reply(self, prompt: str) -> Reply:
+        """The reply to a prompt. A parameter is dropped for good only once a request has succeeded without it."""
+        sent, dropped = dict(self._parameters), []
+        while True:
+            status, body = self._post(prompt, sent)
+            if status == 200:
+                break
+            try:
+                return read_error(status, body)
+            except Failure as failure:
+                if status in BAD_REQUEST and failure.cause is not Abstention.REJECTED:
+                    raise
+                name = _refused_parameter(status, body, sent)
+                if name is None and status in BAD_REQUEST:
+                    name = _SCHEMA
+                # What the server has accepted before is not at fault.
+                if name not in sent or (self._has_answered and name in self._parameters):
+                    raise
+                dropped.append(name)
+                del sent[name]
+        reply = read_completion(self._head, body)
+        self._require_model(reply.model, prompt)
+        for name in dropped:
+            self._parameters.pop(name, None)
+            self._say_once(f"The server refuses `{name}`, so it is not sent.")
+        self._has_answered = True
+        return reply
+
+    def _post(self, prompt: str, parameters: dict[str, Any]) -> tuple[int, str]:
+        """The status and the body, after the client's retries. A busy server gets more of them."""
         import openai
 
-        while True:
-            sent = dict(self._parameters)
+        for client in (self._client, self._patient_client):
             try:
-                reply = self._client.chat.completions.with_raw_response.create(
-                    model=self._model, messages=[{"role": "user", "content": prompt}], **sent
-                )
-                return self._read(prompt, reply.text)
+                return 200, client.chat.completions.with_raw_response.create(
+                    model=self._model, messages=[{"role": "user", "content": prompt}], **parameters
+                ).text
             except openai.APITimeoutError:
-                raise RunError(
+                reason = (
                     f"The server gave no answer within {self._timeout:g} seconds. Raise --timeout, or lower --jobs."
-                ) from None
+                )
+                raise Failure(Abstention.TIMED_OUT, reason, suggests_outage=True) from None
             except openai.APIConnectionError:
-                raise RunError("The server cannot be reached. Start it, or check --server.") from None
+                reason = "The server cannot be reached, or it dropped the connection. Start it, or check --server."
+                raise Failure(Abstention.SERVER_ERROR, reason, suggests_outage=True) from None
             except openai.APIStatusError as error:
-                if abstention := self._refusal(error.status_code, error.response.text, error.param, sent):
-                    return abstention
+                status, body = error.status_code, error.response.text
+                if status not in (429, 503, 529) or "insufficient_quota" in body:
+                    break
+        return status, body
 
-    def _refusal(self, status: int, words: str, parameter: str | None, sent: dict[str, Any]) -> Abstention | None:
-        """None where a parameter has been dropped, so that the request is worth sending again."""
-        if status in (400, 413, 422):
-            if _FILTERED.search(words):
-                return Abstention.REFUSED
-            if status == 413 or _TOO_LONG.search(words):
-                return Abstention.TOO_LONG
-            named = re.findall("|".join([*sent, "json_schema"]), f"{parameter} {words}")
-            if (name := next(iter(named), "").replace("json_schema", "response_format")) in sent:
-                with self._changing:
-                    if self._parameters.pop(name, None) is not None:
-                        say(f"The server refuses `{name}`, so it is no longer sent.")
-                return None
-        if "insufficient_quota" in words:
-            raise RunError("The account is out of quota. Add to it, or use another server.")
-        if 300 <= status < 400:
-            raise RunError("The server redirects to another address, and no text follows a redirect. Check --server.")
-        raise RunError(f"The server answered with status {status}. {_ADVICE.get(status, 'Look at its log.')}")
-
-    def _read(self, prompt: str, body: str) -> Outcome:
-        try:
-            reply = json.loads(body)
-            message, ending = reply["choices"][0]["message"], reply["choices"][0].get("finish_reason")
-            content, tokens = message.get("content"), (reply.get("usage") or {}).get("prompt_tokens")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise RunError("The server's reply is no chat completion. Check that --server ends in /v1.") from None
-        if message.get("refusal") or ending == "content_filter":
-            return Abstention.REFUSED
-        if was_cut(prompt, tokens):
-            return Abstention.TOO_LONG
-        said = content.strip() if isinstance(content, str) else ""
-        found = read_answer(self._head, said) if said else Abstention.EMPTY
-        return Abstention.CUT_OFF if isinstance(found, Abstention) and ending == "length" else found
+    def _require_model(self, name: str, prompt: str) -> None:
+        if not name or is_same_model(self._answers_as, name):
+            return
+        key = os.environ.get(KEY, "").strip()
+        is_plain = re.fullmatch(r"[\w.:/\\@+-]{1,200}", name) and name not in prompt and not (key and key in name)
+        raise RunError(
+            f"Another model{f', {name},' if is_plain else ''} answered in place of {self._answers_as}, so its answer "
+            "is not kept. Serve the right model, or give --model the server's name for it. If both names mean one "
+            "model, give the server's with --answers-as."
+        )
