@@ -46,7 +46,7 @@ def with_copies_grouped(documents: Sequence[Document]) -> list[Document]:
     if any(document.split for document in documents) or all(document.group for document in documents):
         return list(documents)
     copies = grouped(documents, whole_text_key)
-    groups = {}
+    groups: dict[str, str] = {}
     for key, alike in copies.items():
         if key and len(alike) > 1 and len(copies) >= FOLDS:
             name = min((d.group for d in alike if d.group), default=min(d.id for d in alike))

@@ -16,6 +16,7 @@ _PERSON = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?<![\w/])/
 _PLACEHOLDER = re.compile(r"(_PERSON_|_URL_|\[#[A-Z-]+\])")
 _UNWANTED = re.compile(f"[{MASK}\ufeff\u200b\0\ud800-\udfff]")
 _APOSTROPHES = str.maketrans("", "", "'’‘")
+_ASCII_SIGNS = {code: None for code in range(128) if not chr(code).isalnum()}
 _PUNCTUATION = {"code": re.compile(r"[^\w\s.,?!]+"), "paper": re.compile(r"[^\w\s]+")}
 
 
@@ -26,7 +27,7 @@ def tidy(text: str) -> str:
 
 def anonymise(text: str) -> str:
     """Replaces links, e-mail addresses and handles as the UMD release does. It does not find names."""
-    text = _LINK.sub("_URL_", text)
+    text = _LINK.sub("_URL_", text) if "://" in text or "www." in text.lower() else text
     return _PERSON.sub("_PERSON_", text) if "@" in text or "u/" in text else text
 
 
@@ -39,7 +40,7 @@ def _marks(run: re.Match[str], otherwise: str = "") -> str:
 
 def matching_key(text: str) -> str:
     """Equal for texts that differ only in case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "" if text.isascii() else _marks, text.casefold())
+    return text.lower().translate(_ASCII_SIGNS) if text.isascii() else re.sub(r"[\W_]+", _marks, text.casefold())
 
 
 def whole_text_key(document: Document) -> str:

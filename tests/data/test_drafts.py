@@ -241,7 +241,9 @@ def test_one_conversation_with_two_labels_does_not_make_them_codes(capsys):
 def test_a_gap_in_the_ids_or_the_order_is_pointed_to(capsys):
     draft(chats(transcript_id=lambda i: i // 3 if i else "", utterance_id=lambda i: i or "", codes=lambda i: "plan"))
     assert "row 2: 'document' is empty" in capsys.readouterr().err
-    assert "'utterance_id' is not a number" in written()
+    Path("task.toml").unlink()
+    draft(chats(utterance_id=lambda i: i or "", codes=lambda i: "plan"))
+    assert "row 2: 'order' must be a number" in capsys.readouterr().err
 
 
 def test_ids_or_roles_are_not_taken_for_the_text():

@@ -73,6 +73,7 @@ def coded(cell, names='["plan", "ideation"]'):
         (rows(document=lambda i: "null" if i % 10 == 4 else i), LABELS, "'document' is 'null'.* its own id"),
         (rows(document=lambda i: f"1.2940{i % 2}E+18"), LABELS, "a spreadsheet has rounded"),
         (rows(group=lambda i: f"1,2940{i % 7}E+18"), LABELS, "a spreadsheet has rounded"),
+        ([*rows(), ["Total", "", ""]], LABELS, "row 32: it seems to be a row of totals"),
         *((rows(label=lambda _, c=cell: c), LABELS, "as unlabelled, leave its cell empty") for cell in ("-1", "NA")),
         (*coded("1;0;0", "[0, 1, 2]"), "multi-hot"),
         (*coded("[1, 0]"), "multi-hot"),

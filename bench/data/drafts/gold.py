@@ -33,9 +33,9 @@ def _code_values(columns: Sequence[Column]) -> Values:
     # "a, b" beside "a" is two codes, and the reader asks for `;` there.
     alone = set(parts)
     pieces = {part: re.split(", ?", part) for part in alone}
-    parts = [own for part in parts for own in (pieces[part] if alone & set(pieces[part]) else [part])]
-    found = values_of(parts, len(parts), MOST_CODES)
-    return replace(found, names=[name for name in found.names if caseless(name) not in NO_CODES])
+    parts = [code for part in parts for code in (pieces[part] if alone & set(pieces[part]) else [part])]
+    values = values_of(parts, len(parts), MOST_CODES)
+    return replace(values, names=[name for name in values.names if caseless(name) not in NO_CODES])
 
 
 def _is_written_list(cell: str) -> bool:
@@ -74,13 +74,13 @@ def _could_be_gold(draft: Draft, column: Column) -> bool:
 
 def _holds_labels(draft: Draft, column: Column) -> bool:
     """Whether its name and values together rule out people's names and ids."""
-    own = _values(draft, column)
-    if own.are_a_scale or column.name == "codes":
+    values = _values(draft, column)
+    if values.are_a_scale or column.name == "codes":
         return True
-    if own.are_ids or (own.may_be_full_names and column.name != "label"):
+    if values.are_ids or (values.may_be_full_names and column.name != "label"):
         return False
     if column.name == "target":  # of a stance, it is a person
-        return all(name.isdigit() for name in own.names)
+        return all(name.isdigit() for name in values.names)
     if not may_name_people(column.name):
         return True
     voters = (other for other in draft.free if _source(draft, other) and not is_beside_the_point(other.name))
@@ -95,38 +95,38 @@ def _likeliest(draft: Draft, candidates: Sequence[Column], ours: str) -> list[Co
     """Those with the best claim, less copies. A column with our own name has as good a claim as any."""
     fit = [column for column in candidates if _holds_labels(draft, column)]
     best = max((trust(column.name) for column in fit), default=Trust.NONE)
-    found = [column for column in fit if column.name == ours]
-    if best > Trust.LABEL or not found:
-        found += [column for column in fit if trust(column.name) == best]
-    unclear = best <= Trust.LABEL and not any(says_only_label(column.name) for column in found)
+    likely = [column for column in fit if column.name == ours]
+    if best > Trust.LABEL or not likely:
+        likely += [column for column in fit if trust(column.name) == best]
+    unclear = best <= Trust.LABEL and not any(says_only_label(column.name) for column in likely)
     for column in candidates:
         rivals = trust(column.name) > best or (unclear and column in fit)
-        if rivals and any(_values(draft, column).overlap(_values(draft, other)) for other in found):
-            found.append(column)
+        if rivals and any(_values(draft, column).overlap(_values(draft, other)) for other in likely):
+            likely.append(column)
     by_content: dict[tuple[str, ...], Column] = {}
-    for column in found:
+    for column in likely:
         by_content.setdefault(tuple(map(spelling, column.cells)), column)
     return list(by_content.values())
 
 
 def _choose(draft: Draft, candidates: Sequence[Column], ours: str) -> None:
-    found = _likeliest(draft, candidates, ours)
-    if len(found) > 1:
-        alike = all(_values(draft, found[0]).overlap(_values(draft, column)) for column in found)
-        several = f" If each is one expert's, {flag(ours, *found)} takes their majority." if alike else ""
-        example = max(found, key=lambda column: trust(column.name))
+    likely = _likeliest(draft, candidates, ours)
+    if len(likely) > 1:
+        alike = all(_values(draft, likely[0]).overlap(_values(draft, column)) for column in likely)
+        several = f" If each is one expert's, {flag(ours, *likely)} takes their majority." if alike else ""
+        example = max(likely, key=lambda column: trust(column.name))
         raise draft.question(
-            f"the gold could be in {listed(found)}. Name the expert's column, as in {flag(ours, example)}.{several}"
+            f"the gold could be in {listed(likely)}. Name the expert's column, as in {flag(ours, example)}.{several}"
         )
-    draft.take(ours, found)
+    draft.take(ours, likely)
 
 
 def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
     weak = [c for c in draft.free if _source(draft, c) and c.distinct > 1 and not is_beside_the_point(c.name)]
     parts = ["found no column that clearly holds gold labels."]
     for ours, what, on_codes in (("label", "a document's label", False), ("codes", "each row's codes", True)):
-        if own := [column for column in candidates if _holds_codes(draft, column) == on_codes]:
-            parts.append(f"If {what} stands in one of {listed(own)}, name it, as in {flag(ours, own[0])}.")
+        if fitting := [column for column in candidates if _holds_codes(draft, column) == on_codes]:
+            parts.append(f"If {what} stands in one of {listed(fitting)}, name it, as in {flag(ours, fitting[0])}.")
     if len(ticks := [column for column in candidates if _is_ticked(column)]) > 1:
         parts.append(f"If each column is one code, give {flag('codes', *ticks)}.")
     if weak:
@@ -153,9 +153,9 @@ def _experts(column: Column) -> list[Column]:
     return [Column(f"{column.name}.{place}", cells, column.rows) for place, cells in enumerate(each)] or [column]
 
 
-def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
+def _declare(draft: Draft, ours: str, values: Values) -> list[str]:
     columns = draft.ours[ours]
-    if len(found.names) < (2 if ours == "label" else 1):
+    if len(values.names) < (2 if ours == "label" else 1):
         most = f"2 to {MOST_LABELS} labels" if ours == "label" else f"1 to {MOST_CODES} codes"
         raise draft.question(f"{listed(columns)} must hold {most}, short and repeated. Name another with --column.")
     draft.notes.append(f"The gold {'labels' if ours == 'label' else ours} are read from {listed(columns)}.")
@@ -167,7 +167,7 @@ def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
                 f"The name '{column.name}' does not say whose answers it holds. If a model's or a crowd's, they are "
                 f"not gold: name an expert's column with {flag(ours, 'NAME')}."
             )
-        odd = set(map(spelling, found.odd))
+        odd = set(map(spelling, values.odd))
         rows = [
             row
             for row, cell in zip(column.rows, column.cells, strict=True)
@@ -176,12 +176,12 @@ def _declare(draft: Draft, ours: str, found: Values) -> list[str]:
         if rows:
             draft.notes.append(f"Row {rows[0]} of '{column.name}' is unlike the others: fix it, or declare its value.")
     if ours == "label":
-        draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in found.gaps]
-        if "-1" in found.names and "0" in found.names:
+        draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in values.gaps]
+        if "-1" in values.names and "0" in values.names:
             draft.notes.append(
                 "-1 is taken for a label. If it marks a row with no label, remove it and empty those cells."
             )
-    return found.names
+    return values.names
 
 
 def _declare_codes(draft: Draft) -> None:
@@ -225,8 +225,8 @@ def find_gold(draft: Draft) -> None:
         raise draft.question(_ask_for_gold(draft, candidates))
     if draft.one("label"):
         columns = draft.ours["label"]
-        found = values_of((item for column in columns for item in column.items), len(columns[0].rows))
-        draft.labels = _declare(draft, "label", found)
+        values = values_of((item for column in columns for item in column.items), len(columns[0].rows))
+        draft.labels = _declare(draft, "label", values)
         if len(columns) == 1 and len(experts := _experts(columns[0])) > 1:
             draft.columns = {name: column for name, column in draft.columns.items() if column is not columns[0]}
             draft.ours["label"] = experts

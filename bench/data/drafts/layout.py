@@ -135,10 +135,11 @@ def ask_about_people(draft: Draft) -> None:
 
 def _find_order(draft: Draft, document: Column) -> None:
     named = [*_named(draft, "turn"), *(c for c in draft.free if is_begin_time(c.name)), *_named(draft, "time")]
-    found = [column for column in named if column.varies_within(document)]
-    draft.take("order", (column for column in found if all(map(moment_of, column.cells))))
-    if found and "order" not in draft.ours:
-        draft.notes.append(f"'{found[0].name}' is not a number or an ISO time on every row, so the file's order holds.")
+    varying = [column for column in named if column.varies_within(document)]
+    for share in (1, 0.5):  # the reader names the row of a gap
+        draft.take("order", (c for c in varying if sum(map(bool, map(moment_of, c.cells))) >= share * len(c.cells)))
+    if varying and "order" not in draft.ours:
+        draft.notes.append(f"'{varying[0].name}' holds no numbers or ISO times, so the file's order holds.")
 
 
 def find_layout(draft: Draft) -> None:
@@ -171,7 +172,7 @@ def find_workers(draft: Draft) -> None:
             if units is not text or 4 * units.distinct <= 3 * len(units.cells):
                 draft.take("labeller", [column])
         elif (order := draft.one("order")) and len(set(zip(units.cells, order.cells, strict=True))) < len(units.cells):
-            draft.notes.append(f"Some turns have a row for each '{column.name}', and each row is read as a turn.")
+            draft.notes.append(f"Some turns have a row for each '{column.name}'. Give each of them a column instead.")
     if draft.one("labeller") and not draft.one("document"):
         raise draft.question(
             "it has a row for each labeller's answer, and no id that says which rows are of one text. Name that "

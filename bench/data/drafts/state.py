@@ -18,7 +18,7 @@ def listed(columns: Iterable[Column]) -> str:
 
 
 def flag(ours: str, *theirs: Column | str) -> str:
-    names = ",".join(own if isinstance(own, str) else own.name for own in theirs)
+    names = ",".join(column if isinstance(column, str) else column.name for column in theirs)
     return f"`--column {shlex.quote(f'{ours}={names}')}`"
 
 
@@ -63,7 +63,7 @@ class Draft:
     @property
     def free(self) -> list[Column]:
         """The columns that have no use yet."""
-        used = {column.name for own in self.ours.values() for column in own}
+        used = {column.name for taken in self.ours.values() for column in taken}
         return [column for name, column in self.columns.items() if name not in used and name not in self.voters]
 
     def take(self, ours: str, candidates: Iterable[Column]) -> None:

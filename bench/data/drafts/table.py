@@ -1,11 +1,10 @@
 """A table of which nothing is known yet, read column by column."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from statistics import median_low
 
@@ -81,21 +80,13 @@ def _extent(cells: Sequence[str]) -> int:
     return max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
-def _top(table: Table, dialect: Dialect, hints: Sequence[str]) -> list[tuple[int, list[str]]]:
-    """The first lines that are not empty. The separator is that of the first with one of the `hints` as a name."""
-    lines = (line for line in read_lines(table, dialect, [hints]) if _extent(line[1]))
-    return [line for line in islice(lines, HEADER_SEARCH + dialect.header_row) if not 0 < line[0] < dialect.header_row]
-
-
 def _header(table: Table, dialect: Dialect) -> tuple[int, list[str]]:
     """Its row and its names. A title above it has one cell, or is narrower than the table."""
     hints = [*_USUAL_NAMES, *map(caseless, filter(None, dialect.columns.values()))]
-    top = _top(table, dialect, hints)
+    lines = (line for line in read_lines(table, dialect, [hints]) if _extent(line[1]))
+    top = [line for line in islice(lines, HEADER_SEARCH + dialect.header_row) if not 0 < line[0] < dialect.header_row]
     if not top:
         raise InputError(f"{table}: the table is empty. It needs a header, and rows of text below it.")
-    unsplit = (re.split("[;\t]", cells[0]) for _, cells in takewhile(lambda line: len(line[1]) == 1, top))
-    if parts := next((parts for parts in unsplit if sum(map(bool, parts)) > 1), None):  # a title has no separator
-        top = _top(table, dialect, [caseless(part) for part in parts if part.strip()])
     width = median_low(_extent(cells) for _, cells in top)
     for number, cells in top if dialect.header_row == 1 and top[0][0] else ():
         names = [caseless(cell) for cell in cells if cell.strip()]
@@ -138,10 +129,10 @@ def read_columns(table: Table, dialect: Dialect) -> tuple[dict[str, Column], Dia
     is_data = (column.name in map(caseless, column.cells) or len(column.name) > 300 for column in columns)
     if number and not set(header) & set(_USUAL_NAMES) and any(is_data):
         raise InputError(f"{table}: its first row seems to be data. Add a header above it, such as text,label.")
-    found = {field.name: field for column in columns for field in _fields(column)}
-    for name in map(caseless, [*dialect.columns.values(), *(n for own in dialect.several.values() for n in own)]):
-        for root in (column for column in columns if name not in found and f"{name}.".startswith(f"{column.name}.")):
+    by_name = {field.name: field for column in columns for field in _fields(column)}
+    for name in map(caseless, [*dialect.columns.values(), *chain(*dialect.several.values())]):
+        for root in (column for column in columns if name not in by_name and f"{name}.".startswith(f"{column.name}.")):
             cells = root.raw if name == root.name else [reach(c, name[len(root.name) + 1 :]) or "" for c in root.raw]
             if has_field(filter(None, cells)) and not any(isinstance(cell, Nested) for cell in cells):
-                found[name] = Column(name, cells, numbers)
-    return found, dialect
+                by_name[name] = Column(name, cells, numbers)
+    return by_name, dialect

@@ -23,7 +23,7 @@ _MEANINGS = {"document": "rows with one id are one document", "group": "one pers
 
 def _given(table: Table, columns: Mapping[str, Column], dialect: Dialect) -> dict[str, list[Column]]:
     given: dict[str, list[Column]] = {ours: [] for ours in sorted(dialect.unread)}
-    for ours, theirs in {**{ours: [own] for ours, own in dialect.columns.items()}, **dialect.several}.items():
+    for ours, theirs in {**{ours: [name] for ours, name in dialect.columns.items()}, **dialect.several}.items():
         names = [caseless(name) for name in theirs if name]
         if len(names) == 1 and names[0] not in columns and ours in ("text", "label", "codes"):
             names = list(dict.fromkeys(map(caseless, names[0].split(","))))
@@ -59,7 +59,7 @@ def draft_of(table: Table, dialect: Dialect, labels: Sequence[str] = (), codes: 
 def _toml(value: object) -> str:
     if isinstance(value, Mapping):
         keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
-        return "{ " + ", ".join(f"{key} = {_toml(own)}" for key, own in zip(keys, value.values(), strict=True)) + " }"
+        return "{ " + ", ".join(f"{key} = {_toml(cell)}" for key, cell in zip(keys, value.values(), strict=True)) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 

@@ -75,8 +75,8 @@ class Values:
 
     def overlap(self, other: "Values") -> bool:
         """Whether most of the values of the one with fewer are the other's too."""
-        own, others = set(map(spelling, self.names)), set(map(spelling, other.names))
-        return 2 * len(own & others) > min(len(own), len(others))
+        names, others = set(map(spelling, self.names)), set(map(spelling, other.names))
+        return 2 * len(names & others) > min(len(names), len(others))
 
 
 def _is_odd(value: str, usual: Sequence[str]) -> bool:
@@ -86,7 +86,7 @@ def _is_odd(value: str, usual: Sequence[str]) -> bool:
         return not is_number(value) or bool(re.fullmatch(_PERSONAL, value))
     if all(map(_is_word_of_a_scale, usual)) or re.fullmatch(_PERSONAL, caseless(value)):
         return True
-    return len(value) > _LONGEST or len(value.split()) > 1 + max(len(own.split()) for own in usual)
+    return len(value) > _LONGEST or len(value.split()) > 1 + max(len(name.split()) for name in usual)
 
 
 def values_of(cells: Iterable[str], rows: int, most: int = MOST_LABELS) -> Values:

@@ -69,11 +69,11 @@ def _varies(draft: Draft, column: Column, reader: AnswerReader) -> bool:
 
 def _find_crowd(draft: Draft, reader: AnswerReader) -> None:
     """Of a table with a row for each worker's answer."""
-    found = [c for c in draft.free if not is_beside_the_point(c.name) and _share_read(_answers(c, reader)) >= 0.5]
-    found = [c for c in found if _varies(draft, c, reader)] or [c for c in found if weak_source(c.name) == "a crowd"]
-    if len(found) > 1 and "vote" not in draft.ours:
-        raise draft.question(f"the crowd's answers could be in {listed(found)}. Name one: {flag('vote', found[0])}.")
-    draft.take("vote", found)
+    likely = [c for c in draft.free if not is_beside_the_point(c.name) and _share_read(_answers(c, reader)) >= 0.5]
+    likely = [c for c in likely if _varies(draft, c, reader)] or [c for c in likely if weak_source(c.name) == "a crowd"]
+    if len(likely) > 1 and "vote" not in draft.ours:
+        raise draft.question(f"the crowd's answers could be in {listed(likely)}. Name one: {flag('vote', likely[0])}.")
+    draft.take("vote", likely)
     if not (vote := draft.one("vote")):
         del draft.ours["labeller"]
         return

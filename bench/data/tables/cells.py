@@ -101,8 +101,8 @@ def reach(value: object, path: str) -> str | None:
     for key, inner in _fields(value):
         if key == path:
             return as_cell(inner)
-        if path.startswith(f"{key}.") and (found := reach(inner, path[len(key) + 1 :])) is not None:
-            return found
+        if path.startswith(f"{key}.") and (cell := reach(inner, path[len(key) + 1 :])) is not None:
+            return cell
     return None
 
 

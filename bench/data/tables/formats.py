@@ -19,8 +19,8 @@ from bench.exceptions import InputError
 
 Lines = Iterator[tuple[int, list[str]]]
 HEADER_SEARCH = 30
-Wanted = Collection[str | Sequence[str]]
-"""Columns, each as its name or as several of which one will do."""
+Wanted = Collection[Sequence[str]]
+"""Columns, each as the names of which one will do."""
 _STRAY_QUOTE = re.compile(r"""(?:^|\t) *"(?!(?:[^"\t\r\n]|"")*+(?:" *(?:[\t\r\n]|\Z)|\Z))""")
 """A quote that opens a TSV's cell, and neither closes it nor runs to the end of a truncated file."""
 
@@ -28,8 +28,7 @@ _STRAY_QUOTE = re.compile(r"""(?:^|\t) *"(?!(?:[^"\t\r\n]|"")*+(?:" *(?:[\t\r\n]
 def is_header(cells: Iterable[str], required: Wanted) -> bool:
     """Whether these cells name the required columns, or those that they are nested in, whatever the separator."""
     names = {caseless(part).strip('"') for cell in cells for part in (cell, *re.split("[,;\t]", cell))}
-    choices = ([column] if isinstance(column, str) else column for column in required)
-    return all(any(f"{one}.".startswith(f"{name}.") for one in choice for name in names) for choice in choices)
+    return all(any(f"{one}.".startswith(f"{name}.") for one in choice for name in names) for choice in required)
 
 
 @contextmanager
@@ -71,8 +70,8 @@ def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
         start = list(islice(file, HEADER_SEARCH + dialect.header_row))
         if declared := re.fullmatch(r'"?sep=(.)"?[,;\t ]*\s*', "".join(start[:1]), re.IGNORECASE):
             start[0] = "\n"
-        filled = list(filter(str.strip, start)) or [""]
-        header = next((line for line in filled if is_header([line], required)), filled[0])
+        named = (line for line in start if line.strip() and is_header([line], required))
+        header = next(chain(named, filter(re.compile("[,;\t]").search, start), start), "")
         if "\0" in header:
             raise UnicodeError
         usual = ",;\t" if path.suffix.lower() == ".csv" else "\t,;"
@@ -199,15 +198,10 @@ def sheet_lines(workbook: Path | IO[bytes], name: str) -> dict[str, list[tuple[i
 
 def _workbook(path: Path, dialect: Dialect, required: Wanted) -> Lines:
     sheets = sheet_lines(path, str(path))
-    if dialect.sheet is not None:
-        if dialect.sheet not in sheets:
-            raise InputError(f"{path}: no sheet '{dialect.sheet}'. It has: {', '.join(sheets)}.")
-        return iter(sheets[dialect.sheet])
-    tables = [
-        title
-        for title, lines in sheets.items()
-        if any(is_header(cells, required) for _, cells in lines[:HEADER_SEARCH])
-    ]
+    if dialect.sheet not in (None, *sheets):
+        raise InputError(f"{path}: no sheet '{dialect.sheet}'. It has: {', '.join(sheets)}.")
+    headed = (title for title in sheets if any(is_header(row, required) for _, row in sheets[title][:HEADER_SEARCH]))
+    tables = [dialect.sheet] if dialect.sheet else list(headed)
     if len(tables) > 1:
         fix = dialect.fix("Keep one", "sheet", tables[0])
         raise InputError(f"{path}: {len(tables)} sheets hold such a table. {fix}")

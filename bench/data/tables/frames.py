@@ -68,7 +68,7 @@ def _class_names(value: Any, feature: Any) -> object:
 
 def _of_dataset(dataset: Any, name: str) -> Frame:
     columns = dataset.to_dict()
-    cells = [[as_cell(_class_names(value, dataset.features[key])) for value in own] for key, own in columns.items()]
+    cells = [[as_cell(_class_names(value, dataset.features[key])) for value in columns[key]] for key in columns]
     return Frame(name, list(columns), list(zip(*cells, strict=True)))
 
 

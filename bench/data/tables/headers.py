@@ -38,12 +38,12 @@ def _nested(names: Sequence[str], lines: Lines, asked: Iterable[str]) -> tuple[d
     roots = [(path, i) for path in asked for i, name in enumerate(names) if path.startswith(f"{name}.")]
     if not roots:
         return {}, lines
-    body, found = list(lines), dict[str, dict[int, str]]()
+    body, reached = list(lines), dict[str, dict[int, str]]()
     for path, i in roots:
         for number, cells in body:
             if i < len(cells) and (cell := reach(cells[i], path[len(names[i]) + 1 :])) is not None:
-                found.setdefault(path, {})[number] = cell
-    return {path: cells for path, cells in found.items() if has_field(cells.values())}, iter(body)
+                reached.setdefault(path, {})[number] = cell
+    return {path: cells for path, cells in reached.items() if has_field(cells.values())}, iter(body)
 
 
 def _chosen(name: str, dialect: Dialect, present: Sequence[str], taken: Iterable[str]) -> str:
@@ -63,21 +63,21 @@ def find_header(
     if first is None:
         raise InputError(f"{file}: the table is empty. It needs a header with: {', '.join(required)}.")
     names = [caseless(cell) for cell in first[1]]
-    asked = {caseless(own) for name in ours for own in (*dialect.spellings(name), *dialect.several.get(name, ()))}
+    asked = {caseless(theirs) for name in ours for theirs in (*dialect.spellings(name), *dialect.several.get(name, ()))}
     nested, lines = _nested(names, lines, sorted(asked - set(names)))
     present = [*names, *nested]
     spelled, parts = dict[str, str](), dict[str, dict[str, str]]()
     taken = {caseless(dialect.spellings(name)[0]) for name in ours}
     for name in ours:
-        listed = [caseless(own) for own in dialect.several.get(name, ())]
-        absent = [own for own in listed if own not in present]
+        listed = [caseless(theirs) for theirs in dialect.several.get(name, ())]
+        absent = [theirs for theirs in listed if theirs not in present]
         if absent and name in present and (name in dialect.fallbacks or absent == listed):
             spelled[name] = name
         elif absent and name in required:
             raise _missing_column(file, names, name, absent[0], needed, lines, dialect)
         elif listed:
-            parts[name] = {own: f"{name} ({own})" for own in listed if own in present}
-            spelled |= {key: own for own, key in parts[name].items()}
+            parts[name] = {theirs: f"{name} ({theirs})" for theirs in listed if theirs in present}
+            spelled |= {key: theirs for theirs, key in parts[name].items()}
         else:
             spelled[name] = _chosen(name, dialect, present, taken)
             # Of several exports, one may have the plain name where another needs its own.
@@ -86,15 +86,16 @@ def find_header(
             if spelled[name] not in present and name in required:
                 raise _missing_column(file, names, name, spelled[name], needed, lines, dialect)
     _check_names(file, names, spelled, present, dialect)
-    columns = {name: present.index(own) for name, own in spelled.items() if own in present}
-    return Header(names, nested, columns, {name: own for name, own in parts.items() if own}, first[0]), lines
+    columns = {name: present.index(theirs) for name, theirs in spelled.items() if theirs in present}
+    return Header(names, nested, columns, {name: theirs for name, theirs in parts.items() if theirs}, first[0]), lines
 
 
 def _check_names(
     file: str, names: Sequence[str], spelled: Mapping[str, str], present: Sequence[str], dialect: Dialect
 ) -> None:
     """Refuses a column that is named twice, and one that narrowly misses a name which matters."""
-    others = [name for name in names if name not in spelled.values() and name not in dialect.unread]
+    used = {*spelled.values(), *map(caseless, dialect.columns.values()), *dialect.unread}
+    others = [name for name in names if name not in used]
     for name, theirs in spelled.items():
         if names.count(theirs) > 1:
             raise InputError(f"{file}: two columns are named '{theirs}'. Rename or remove one.")
@@ -124,10 +125,10 @@ def _missing_column(
         if is_header(cells, needed):
             fix = dialect.fix("Remove the rows above it", "header_row", number)
             return InputError(f"{file}: the header is on row {number}, below a title. {fix}")
-    firsts = [own[0] for own in needed]
+    firsts = [theirs[0] for theirs in needed]
     inner = [path for _, cells in top[:1] for pair in zip(cells, names, strict=False) for path in dotted_names(*pair)]
     nearest = [path for path in inner if path.endswith(f".{spelling.rpartition('.')[2]}")]
-    nearest += get_close_matches(spelling, [own for own in names if own not in firsts], n=1)
+    nearest += get_close_matches(spelling, [theirs for theirs in names if theirs not in firsts], n=1)
     hint = f" (is it '{nearest[0]}'?)" if nearest else ""
     theirs = nearest[0] if nearest else "ITS_NAME"
     fix = dialect.fix(f"The header needs {', '.join(firsts)}: rename the column", name, theirs)

@@ -21,12 +21,13 @@ from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import Lines, read_lines, reading, sheet_lines
 from bench.data.tables.frames import TableLike, as_table
 from bench.data.tables.headers import find_header, wanted
-from bench.data.tables.short_rows import ShortRows
+from bench.data.tables.short_rows import padded
 from bench.exceptions import InputError
 from bench.storage import replacing
 
 MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "unknown", "[deleted]", "-", ".", "?")
 """How other tools write that a value is missing."""
+_TOTALS = ("total", "totals", "grand total", "sum")
 _ROWS_SHOWN = 20
 
 
@@ -184,8 +185,8 @@ def _rows(
     ends = {name: place + 1 for name, place in columns.items() if place < len(names)}
     least = max((ends.get(name, 0) for name in required if name not in ("label", "codes")), default=0)
     width = max((i + 1 for i, name in enumerate(names) if name), default=0)
-    short, present = ShortRows(file, width, least, max(ends.values(), default=0)), [*names, *header.nested]
-    for number, cells in chain(top, body):
+    present = [*names, *header.nested]
+    for number, cells in padded(file, chain(top, body), width, least, max(ends.values(), default=0)):
         if len(cells) > len(names) and any(map(str.strip, cells[len(names) :])):
             raise InputError(
                 f"{file}, row {number}: it has more fields than the header. Put double quotes around a cell with a "
@@ -193,14 +194,11 @@ def _rows(
             )
         if caseless(cells[0][:200]) == names[0][:200] and [caseless(cell) for cell in cells] == names:
             continue  # exports joined end to end repeat their header
-        cells = short.filled(number, cells)
+        if "text" in ends and not cells[columns["text"]] and caseless(cells[0]).rstrip(":") in _TOTALS:
+            raise InputError(f"{file}, row {number}: it seems to be a row of totals, which is no document. Remove it.")
         if header.nested:
-            cells = [
-                *(cells + [""] * len(names))[: len(names)],
-                *(by_row.get(number, "") for by_row in header.nested.values()),
-            ]
+            cells = [*(cells + [""] * len(names))[: len(names)], *(by.get(number, "") for by in header.nested.values())]
         yield Row(file, number, cells, columns, present, header.parts, dialect, again)
-    short.check()
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

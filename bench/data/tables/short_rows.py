@@ -1,67 +1,50 @@
 """Rows with fewer fields than the header. Some platforms leave out a row's last, empty fields; damage looks alike."""
 
-from collections.abc import Sequence
+from itertools import groupby, pairwise
 
+from bench.data.tables.formats import Lines
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
 
 _MOST_SEEN, _SHORT = 10_000, 40
 
 
-class ShortRows:
-    """Watches a table's rows. Each must have `least` fields, and the first `read` fields hold all that is read."""
+def padded(file: str, lines: Lines, width: int, least: int, read: int) -> Lines:
+    """The lines, each with `width` fields. Short ones that are no habit of the program that wrote them are refused.
 
-    def __init__(self, file: str, width: int, least: int, read: int) -> None:
-        self._file, self._width, self._least, self._read = file, width, least, read
-        self._runs: list[list[tuple[int, int]]] = [[]]
-        """The number and the length of each short row, in runs of neighbours. Only the last run may be empty."""
-        self._writes_empty_ends = False
-        self._seen: set[tuple[int, str]] = set()
-        """The places and the short values of the first whole rows."""
-        self._ends: dict[tuple[int, str], tuple[int, int]] = {}
-        """The place and the value of the last field of a short row that follows another → that other."""
+    Each must have `least` fields, and the first `read` fields hold all that is read.
+    """
+    runs: list[list[tuple[int, list[str]]]] = []  # of neighbouring short rows
+    seen: set[tuple[int, str]] = set()  # the places and the short values of the first whole rows
+    is_short = writes_empty_ends = False
 
-    def filled(self, number: int, cells: list[str]) -> list[str]:
-        if len(cells) >= self._width:
-            self._writes_empty_ends |= not cells[self._width - 1]
-            if len(self._seen) < _MOST_SEEN:
-                self._seen.update((place, cell) for place, cell in enumerate(cells) if len(cell) < _SHORT)
-            if self._runs[-1]:
-                self._runs.append([])
-            return cells
-        if len(cells) < self._least:
-            raise self._damaged(number, len(cells))
-        if self._runs[-1] and len(cells[-1]) < _SHORT:
-            self._ends.setdefault((len(cells) - 1, cells[-1]), self._runs[-1][-1])
-        self._runs[-1].append((number, len(cells)))
-        return cells + [""] * (self._width - len(cells))
-
-    def check(self) -> None:
-        """After the last row: refuses short rows that are no habit of the program that wrote them."""
-        short = [row for run in self._runs for row in run]
-        if not short:
-            return
-        if self._runs[-1] and all(length > short[-1][1] for _, length in short[:-1]):
-            raise self._damaged(*short[-1])
-        if all(self._is_one_row(run) for run in self._runs if run):
-            raise self._damaged(*short[0])
-        for (place, cell), before in self._ends.items():
-            if cell and (self._width - 1, cell) in self._seen and (place, cell) not in self._seen:
-                raise self._damaged(*before)  # the next line ends as whole rows do, so it is this row's rest
-        if lacking := [(number, length) for number, length in short if length < self._read]:
-            if self._writes_empty_ends:
-                raise self._damaged(*lacking[0])
-            warn(
-                f"{self._file} has {plural(len(lacking), 'row')} with fewer fields than the header (first: row "
-                f"{lacking[0][0]}). Their last fields are read as empty. Check that no text has lost its quotes."
-            )
-
-    def _is_one_row(self, run: Sequence[tuple[int, int]]) -> bool:
-        """Broken by line ends in a text without quotes."""
-        return sum(length - 1 for _, length in run) + 1 == self._width
-
-    def _damaged(self, number: int, length: int) -> InputError:
+    def damaged(number: int, cells: list[str]) -> InputError:
         return InputError(
-            f"{self._file}, row {number}: it has {length} of the header's {self._width} fields. The file may be "
-            "truncated, or a text with a line end lacks its quotes: copy or export it again."
+            f"{file}, row {number}: it has {len(cells)} of the header's {width} fields. The file may be truncated, or "
+            "a text with a line end lacks its quotes: copy or export it again."
         )
+
+    for is_short, neighbours in groupby(lines, lambda line: len(line[1]) < width):
+        runs += [[]] * is_short
+        for number, cells in neighbours:
+            if len(cells) < least:
+                raise damaged(number, cells)
+            if is_short:
+                runs[-1].append((number, cells))
+            elif not cells[width - 1]:
+                writes_empty_ends = True
+            elif len(seen) < _MOST_SEEN:
+                seen.update((place, cell) for place, cell in enumerate(cells) if 0 < len(cell) < _SHORT)
+            yield number, cells + [""] * (width - len(cells))
+    short = [line for run in runs for line in run]
+    if is_short and all(len(cells) > len(short[-1][1]) for _, cells in short[:-1]):
+        raise damaged(*short[-1])
+    if short and all(sum(len(cells) - 1 for _, cells in run) + 1 == width for run in runs):
+        raise damaged(*short[0])  # each run adds up to one row
+    for (number, cells), (_, rest) in (pair for run in runs for pair in pairwise(run)):
+        if (width - 1, rest[-1]) in seen and (len(rest) - 1, rest[-1]) not in seen:
+            raise damaged(number, cells)  # the next line ends as whole rows do, so it is this row's rest
+    if lacking := [line for line in short if len(line[1]) < read]:
+        if writes_empty_ends:
+            raise damaged(*lacking[0])
+        warn(f"{file}: fields missing from {plural(len(lacking), 'row')} (first: {lacking[0][0]}) are read as empty.")

@@ -47,8 +47,8 @@ def _structure(text: str, as_object: Callable[[list[tuple[str, object]]], object
         return re.findall(r"'([^']*)'", text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those of the parser quote the text
-        found = ast.literal_eval(text)
-        return list(found) if isinstance(found, tuple | set) else found
+        value = ast.literal_eval(text)
+        return list(value) if isinstance(value, tuple | set) else value
     return None
 
 
@@ -58,8 +58,8 @@ def _written(value: object) -> str:
 
 def items_of(text: str) -> list[str] | None:
     """Those of a written list."""
-    found = _structure(text)
-    return list(map(_written, found)) if isinstance(found, list) else None
+    value = _structure(text)
+    return list(map(_written, value)) if isinstance(value, list) else None
 
 
 def _inside(text: str) -> str | None:
@@ -67,11 +67,11 @@ def _inside(text: str) -> str | None:
     *reasoning, rest = _REASONING_END.split(text)
     if reasoning:
         return rest.strip() or None
-    found = _structure(text)
-    if isinstance(found, dict):
-        return _written(*found.values()) if len(found) == 1 else None
-    if isinstance(found, list):
-        return _written(found[0]) if len(set(map(_written, found))) == 1 else None
+    value = _structure(text)
+    if isinstance(value, dict):
+        return _written(*value.values()) if len(value) == 1 else None
+    if isinstance(value, list):
+        return _written(value[0]) if len(set(map(_written, value))) == 1 else None
     for layer in _AROUND:
         if match := layer.fullmatch(text):
             return match["inner"]
@@ -94,5 +94,5 @@ def unwrapped(text: str) -> Iterator[str]:
 def structure_in(text: str) -> dict[object, object] | list[object] | None:
     """The object or list that the text is, once any wrapping is off."""
     layers = unwrapped(text) if "{" in text or "[" in text else ()
-    found = (_structure(layer, dict) for layer in layers)
-    return next((one for one in found if isinstance(one, dict | list)), None)
+    values = (_structure(layer, dict) for layer in layers)
+    return next((one for one in values if isinstance(one, dict | list)), None)
