@@ -50,15 +50,14 @@ class Confident(Method):
         folds = np.repeat([places[group] for group in groups], head.sizes(documents))
         values, known = targets.values[:, : len(head.classes)], targets.known
         inputs = run.features(head, documents).values
-        scores = held_out_scores(inputs, values, known, folds, self.options.confident_penalty)[known]
-        if head.exclusive:
-            questions = [(scores, values[known].argmax(1))]
-        else:
-            questions = [
-                (np.column_stack([1 - p, p]), on > 0.5) for p, on in zip(scores.T, values[known].T, strict=True)
-            ]
         doubted = np.zeros(len(known), bool)
-        doubted[known] = np.any([contradicted(*question) for question in questions], 0)
+        for rows, outputs in targets.blocks():
+            if rows.any() and (columns := [column for column in outputs if column < len(head.classes)]):
+                scores = held_out_scores(inputs, values[:, columns], rows, folds, self.options.confident_penalty)[rows]
+                given = values[rows][:, columns]
+                binary = ((np.column_stack([1 - p, p]), on > 0.5) for p, on in zip(scores.T, given.T, strict=True))
+                for question in [(scores, given.argmax(1))] if head.exclusive else binary:
+                    doubted[rows] |= contradicted(*question)
         return doubted
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
@@ -67,5 +66,6 @@ class Confident(Method):
             soft = np.array([unit.target is not None for unit in head.units(documents)], bool)
             dropped = soft & self._doubted(run, head, documents)
             run.notes[f"share of targets dropped ({head.name})"] = float(dropped.sum() / max(soft.sum(), 1))
-            documents = head.with_targets(documents, targets.values, soft & ~dropped, keep_gold=True)
+            values = np.where(targets.asked, targets.values, np.nan)
+            documents = head.with_targets(documents, values, soft & ~dropped, keep_gold=True)
         return [d for d in documents if not d.added or any(head.supervised(d) for head in run.heads)]

@@ -110,14 +110,20 @@ class Linear(Learner):
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Mapping[str, NDArray[Any]]:
         documents, fixed = list(filter(head.supervised, documents)), self.options.linear_penalty
         features, targets = run.features(head, documents), head.targets(documents)
-        if targets.soft or (targets.weights != 1).any():
-            counted = targets.weights * targets.known
-            weights, bias = closed_form(features.values, targets.values, counted, head.exclusive, fixed or 1.0)
-        else:
-            known, folds = targets.known, np.repeat(_folds(run, documents), head.sizes(documents))
-            weights, bias, run.notes[f"penalty of the {head.name}"] = logistic(
-                features.values[known], targets.values[known], folds[known], head.exclusive, fixed
-            )
+        weights, bias = np.zeros((features.values.shape[1], len(head.outputs))), np.full(len(head.outputs), -20.0)
+        folds = np.repeat(_folds(run, documents), head.sizes(documents))
+        for rows, columns in (block for block in targets.blocks() if block[0].any()):
+            values = targets.values[:, columns]
+            if targets.soft or (targets.weights != 1).any():
+                counted = targets.weights * rows
+                weights[:, columns], bias[columns] = closed_form(
+                    features.values, values, counted, head.exclusive, fixed or 1.0
+                )
+            else:
+                weights[:, columns], bias[columns], penalty = logistic(
+                    features.values[rows], values[rows], folds[rows], head.exclusive, fixed
+                )
+                run.notes.setdefault(f"penalty of the {head.name}", penalty)
         return {head.name: features.on_vectors(weights, bias)}
 
     def predict_head(

@@ -54,21 +54,25 @@ def held_out_residuals(inverse: Matrix, solved: Matrix, owners: Matrix) -> Matri
 def logistic_process(kernel: Matrix, mean: Matrix, gold: Matrix, owners: Matrix) -> tuple[Matrix, Matrix]:
     """For each code, a Gaussian process with P(present) = sigmoid(slope × score), by Laplace's approximation.
 
-    Returns the weight [n, K] of each gold segment, and each one's score without its own document's gold.
+    Returns the weight [n, K] of each gold segment, and each one's score without its own document's gold. `gold` is NaN
+    where a code was not asked about.
     """
     from scipy.linalg import cho_factor, cho_solve
 
-    solved, held_out = np.empty_like(mean), np.empty_like(mean)
-    for code, (prior, on) in enumerate(zip(mean.T, gold.T, strict=True)):
+    solved, held_out = np.zeros_like(mean), np.zeros_like(mean)
+    for code in np.flatnonzero(~np.isnan(gold).all(0)):
+        rows = np.flatnonzero(~np.isnan(gold[:, code]))
+        among, prior, on = kernel[np.ix_(rows, rows)], mean[rows, code], gold[rows, code]
         scores = prior
         for _ in range(_NEWTON_STEPS):  # each is a regression, on working targets with a noise of their own
             chances = expit(_SLOPE * scores)
             curvature = _SLOPE * (chances * (1 - chances) + 1e-3)
-            working, noisy = scores + (on - chances) / curvature, kernel + np.diag(1 / (_SLOPE * curvature))
+            working, noisy = scores + (on - chances) / curvature, among + np.diag(1 / (_SLOPE * curvature))
             factor = cho_factor(noisy, overwrite_a=True, check_finite=False)
-            solved[:, code] = cho_solve(factor, working - prior)
-            scores = prior + kernel @ solved[:, code]
-        held_out[:, code] = working - held_out_residuals(cho_solve(factor, np.eye(len(on))), solved[:, code], owners)
+            solved[rows, code] = cho_solve(factor, working - prior)
+            scores = prior + among @ solved[rows, code]
+        inverse = cho_solve(factor, np.eye(len(on)))
+        held_out[rows, code] = working - held_out_residuals(inverse, solved[rows, code], owners[rows])
     return solved, held_out
 
 
@@ -113,7 +117,9 @@ class Relabel(LabelModel):
         features = words, weak, poll.cast[rows] @ poll.meanings * unit, np.ones((len(rows), 1))
         means, few = np.stack([weak, shares[rows]]), min(len(rows), _MOST_TO_WEIGH)
         kernels = np.stack([*(_gram(own[:few]) for own in features), np.eye(few)])
-        blend, weights = weigh(means[:, :few], kernels, gold[:few] - centre, size - head.exclusive)
+        asked = targets.asked[rows, :size]
+        left = ((gold - centre) * asked)[:few]
+        blend, weights = weigh((means * asked)[:, :few], kernels, left, size - head.exclusive)
         run.notes["weight of the weak model"], run.notes["weight of the votes"] = blend.tolist()
 
         kernel, mean = np.zeros((len(rows), len(rows))), np.tensordot(blend, means, 1)
@@ -125,9 +131,9 @@ class Relabel(LabelModel):
         else:
             weights[3] += _SLOPE**-2  # so that the gold can always move a code's base rate
             owners = np.repeat(np.arange(len(documents)), head.sizes(documents))[rows]
-            base = logit((gold.sum(0) + 0.5) / (len(gold) + 1)) / _SLOPE
-            solved, held_out = logistic_process(kernel + _SLOPE**-2, base + mean, gold, owners)
-            bias, sharpness = base - matching_threshold(held_out, gold), self.options.relabel_code_sharpness
+            base = logit((gold.sum(0) + 0.5) / (np.where(asked.any(0), asked.sum(0), len(gold)) + 1)) / _SLOPE
+            solved, held_out = logistic_process(kernel + _SLOPE**-2, base + mean, np.where(asked, gold, np.nan), owners)
+            bias, sharpness = base - matching_threshold(held_out[asked], gold), self.options.relabel_code_sharpness
         on_text, on_weak, on_votes, constant = (w * (own.T @ solved) for own, w in zip(features, weights, strict=False))
         on_weak += blend[0] * np.eye(size)
         bias = bias + constant[0] + usual @ on_weak

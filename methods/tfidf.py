@@ -76,8 +76,8 @@ class TfIdf(Learner):
         idf = 1 + np.log((1 + counts.shape[0]) / (1 + frequencies))
         features, counted = _features(counts, columns, idf), targets.weights[targets.known].astype(np.float64)
         weights = [
-            _balanced_regression(features, on * counted, (1 - on).clip(0) * counted, self.options.tfidf_c)
-            for on in targets.values[targets.known].T
+            _balanced_regression(features, on * counted, (1 - on).clip(0) * asked * counted, self.options.tfidf_c)
+            for on, asked in zip(targets.values[targets.known].T, targets.asked[targets.known].T, strict=True)
         ]
         arrays = {"columns": columns, "idf": idf, "weights": np.array(weights)}
         return {"any_script": np.ones(1), **{f"{_prefix(head)}.{name}": array for name, array in arrays.items()}}

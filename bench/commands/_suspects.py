@@ -61,10 +61,11 @@ def suspects(
     if not known.any():
         raise InputError(f"{name} has no held-out prediction of any gold.")
     model = np.concatenate(list(chances.values()))
+    gold = np.where(targets.asked[:, : len(head.classes)], gold, np.nan)
     doubt = doubts(gold[known], model[known], poll.shares[known], poll.covered[known], head.exclusive)
     units = list(compress(((document, span.start) for document in documents for span in head.spans(document)), known))
     earlier, columns = _earlier_sheets(corpus, out), task.sheet_columns if isinstance(task, OwnTask) else {}
-    checked = checked_units(corpus.documents, earlier, task.schema, columns)
+    checked = checked_units(corpus.documents, earlier, head, columns)
     doubted = [i for i in np.argsort(-doubt, kind="stable") if doubt[i] > 0]
     unchecked = [i for i in doubted if (units[i][0].id, units[i][1]) not in checked]
     first = unchecked[:count]

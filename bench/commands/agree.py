@@ -7,9 +7,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
+from bench.data.answers import Rater
 from bench.data.corpus import Corpus
 from bench.data.heads import Head
-from bench.data.raters import Answers, gold_answers, no_answers, voters_answers
+from bench.data.raters import Ratings, ratings
 from bench.data.sources import DataFolder
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural, warn
@@ -25,13 +26,12 @@ from bench.settings import Values
 
 _MOST_RATERS = 30
 _NO_INTERVAL = "An interval needs five groups in which each rater gives more than the commonest answer."
-_Raters = dict[tuple[str, str], Answers]
-"""By kind and name."""
+_Raters = dict[Rater, Ratings]
 
 
-def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Answers:
+def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Ratings:
     """Where several seeds tested a document, the first decides."""
-    each = [no_answers(head, size) for size in head.sizes(corpus.documents)]
+    each = [np.full((size, len(head.questions)), -1) for size in head.sizes(corpus.documents)]
     for test in reversed(tests):
         for position, found in zip(test.positions, test.predictions, strict=True):
             each[position][:] = np.array(found.label) if head.exclusive else found.codes[:, :-1]
@@ -41,16 +41,12 @@ def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Answers:
 def _raters(head: Head, corpus: Corpus, data: DataFolder) -> _Raters:
     labellers = corpus.task.labellers
     documents = with_described_votes(corpus.documents, labellers, data) if head.exclusive else corpus.documents
-    voters = dict(voters_answers(head, documents, labellers))
-    if head.exclusive and (single := [name for name, own in voters.items() if len(np.unique(own[own >= 0])) < 2]):
+    raters = dict(ratings(head, corpus.answers(documents), head.places(documents), labellers))
+    used = {rater: len(np.unique(numbers[numbers >= 0])) for rater, numbers in raters.items()}
+    single = [rater for rater in raters if head.exclusive and rater.kind == "labeller" and used[rater] < 2]
+    if single:
         warn(f"Kappa says nothing of a labeller that gives only one label, as a rule does: {len(single):,} left out.")
-        voters = {name: own for name, own in voters.items() if name not in single}
-    found = {
-        ("gold", "gold"): gold_answers(head, corpus.documents),
-        **{("expert", name): gold_answers(head, own) for name, own in corpus.experts.items()},
-        **{("labeller", name): own for name, own in voters.items()},
-    }
-    return {rater: own for rater, own in found.items() if (own >= 0).any()}
+    return {rater: numbers for rater, numbers in raters.items() if used[rater] and rater not in single}
 
 
 def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
@@ -61,7 +57,7 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
         (kind, name): name if names.count(name) == 1 or kind == "gold" else f"{name} ({kind})" for kind, name in raters
     }
     classes = len(head.classes) if head.exclusive else 2
-    for i, output in enumerate([head.name] if head.exclusive else head.classes):
+    for i, output in enumerate(head.questions):
         answers = {rater: own[:, i] for rater, own in raters.items() if (own[:, i] >= 0).any()}
         if len(answers) > _MOST_RATERS:
             raise InputError(
@@ -107,7 +103,7 @@ def agree(
     for head in Head.of(corpus.task.schema):
         raters = _raters(head, corpus, DataFolder(options.data))
         if method is not None and head.name in row.first.trained:
-            raters["model", row.name] = _predicted(head, corpus, tests)
+            raters[Rater("model", row.name)] = _predicted(head, corpus, tests)
         for own, alpha in _measured(head, corpus, raters):
             pairs += own
             alphas += [alpha] if own else []

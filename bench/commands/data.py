@@ -11,8 +11,9 @@ import numpy as np
 
 from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
-from bench.data.documents import PARTS, Document
+from bench.data.documents import PARTS, Document, unasked
 from bench.data.downloads import Download, fetch
+from bench.data.heads import CodeHead
 from bench.data.labellers import voters_of
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
@@ -34,7 +35,7 @@ from bench.runs.plan import TaskSpec
 from bench.runs.planning import Session
 from bench.runs.zero_shot import described, with_described_votes
 from bench.scoring.metrics import Scorer
-from bench.scoring.predictions import Prediction, gold_codes
+from bench.scoring.predictions import Prediction
 from bench.settings import Settings, pick
 from bench.storage import make_folder, replacing
 
@@ -52,9 +53,9 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
     scorer, rules = Scorer(schema), schema.parsed_rules
     segments, documents = np.zeros(len(rules), int), np.zeros(len(rules), int)
     for document in (document for document in corpus.documents if document.coded):
-        codes, annotated = gold_codes(schema, document)
+        gold = CodeHead(schema).targets([document])
         label = None if document.label is None else schema.labels.index(document.label)
-        broken = scorer.broken(document, Prediction(label, codes[annotated]))
+        broken = scorer.broken(document, Prediction(label, gold.values[gold.asked.all(1)] > 0))
         segments += broken.sum(1)
         documents += broken.any(1)
     return {rule.text: {"segments": int(segments[i]), "documents": int(documents[i])} for i, rule in enumerate(rules)}
@@ -105,6 +106,8 @@ def check_data(
     if schema.codes:
         counts["coded_documents"] = sum(document.coded for document in documents)
         counts |= {"annotated_segments": len(annotated), "segments_with_no_code": annotated.count(frozenset())}
+        late = Counter(code for codes in annotated for code in sorted(unasked(codes)))
+        counts |= {f"segments_not_asked_about_{code}": count for code, count in late.items()}
     name = f"{corpus.task.name} (synthetic sample)" if corpus.sample else corpus.task.name
     tables = {
         "Count": {key.replace("_", " "): n for key, n in counts.items()},

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
 from bench.commands._suspects import suspects
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document, Schema, unasked
 from bench.display.blocks import Block, Grid, Text
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
@@ -52,7 +52,7 @@ def _decisions(schema: Schema, document: Document, prediction: Prediction, heads
         yield _Case(document, None, frozenset([document.label]), frozenset([schema.labels[prediction.label]]))
     for position, on in zip(schema.coded_positions(document), prediction.codes, strict=True):
         if (gold := document.segments[position].codes) is not None and "codes" in heads:
-            yield _Case(document, position, gold, frozenset(compress(schema.codes, on)))
+            yield _Case(document, position, frozenset(gold), frozenset(compress(schema.codes, on)) - unasked(gold))
 
 
 def _cases(row: MethodRow, found: Sequence[tuple[Path, Record]], corpus: Corpus, split: str) -> _Cases:

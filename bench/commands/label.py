@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench.data.drafts.task_file import seen_from
 from bench.data.heads import Head
+from bench.data.tables.vote_files import vote_rows
 from bench.display.blocks import Block, Grid, Text
 from bench.display.console import plural, warn
 from bench.display.csv_files import csv_text
@@ -16,7 +17,7 @@ from bench.display.result import Result
 from bench.exceptions import InputError, RunError
 from bench.labelling.asking import ask_all
 from bench.labelling.journal import answers_of_format_1, journal_of
-from bench.labelling.prompts import Abstention, Outcome, Question, is_failure, questions
+from bench.labelling.prompts import Abstention, Outcome, is_failure, questions
 from bench.labelling.server import Server, is_on_this_machine
 from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
@@ -49,17 +50,6 @@ def _wording(path: Location | None) -> str | None:
         return None if path is None else Path(path).expanduser().read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError):
         raise InputError(f"--prompt {path}: cannot be read as UTF-8 text. Check the path.") from None
-
-
-def _table(head: Head, asked: Sequence[Question], outcomes: Sequence[Outcome]) -> str:
-    def cells(outcome: Outcome) -> tuple[str, str]:
-        if isinstance(outcome, Abstention):
-            return "", outcome.value
-        return outcome if isinstance(outcome, str) else ";".join(c for c in head.classes if c in outcome) or "none", ""
-
-    header = ("document", "vote", "abstention") if head.exclusive else ("document", "segment", "codes", "abstention")
-    places = ([one.document] if head.exclusive else [one.document, one.segment] for one in asked)
-    return csv_text([header, *([*place, *cells(outcome)] for place, outcome in zip(places, outcomes, strict=True))])
 
 
 def _summary(outcomes: Sequence[Outcome], reused: int, head: Head, out: Path, listed: str) -> Result:
@@ -151,7 +141,8 @@ def label(
     if all(map(is_failure, outcomes)):
         cause = Abstention(str(outcomes[0]))
         raise RunError(f"Every {head.unit} failed ({cause}), so no file is written. {_ADVICE[cause]}")
-    _VOTES.write(target, _table(head, asked, outcomes))
+    votes = [(None, outcome.value) if isinstance(outcome, Abstention) else (outcome, "") for outcome in outcomes]
+    _VOTES.write(target, csv_text(vote_rows(head, corpus.documents, codebook, votes)))
     return _summary(
         outcomes, len(keys) - len(new), head, target, seen_from(Path(str(task)).expanduser().parent, target)
     )

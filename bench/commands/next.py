@@ -1,5 +1,6 @@
 """`bench next`: the batch that the expert should code next."""
 
+import json
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from bench.data.text import prepare
 from bench.display.blocks import Text
 from bench.display.console import plural, warn
 from bench.display.outputs import Outputs
-from bench.display.result import Result
+from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.labelling.batches import draw
 from bench.labelling.sheets import Sheet, require_unused
@@ -31,6 +32,7 @@ from bench.runs.planning import Session
 from bench.runs.resolution import resolve
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.settings import Values
+from bench.storage import cache_folder, digest, write_text
 from bench.training.selector import Selector, next_batch
 
 
@@ -56,6 +58,20 @@ def _chosen(
         return next_batch(selector, task, encoder, seed, paid, among, count, prepared)
 
 
+def _remember(task: OwnTask, spec: TaskSpec, sheet: Path) -> None:
+    """Keeps the paths of a task's sheets in the cache, and warns of an earlier one that its task file does not list."""
+    log = cache_folder("sheets") / digest(str(Path(str(spec)).expanduser().resolve()))
+    drawn = dict.fromkeys(json.loads(log.read_text()) if log.exists() else [])
+    listed = {path.resolve() for path in (*task.sheets, sheet)}
+    if unlisted := [path.name for path in map(Path, drawn) if path.exists() and path not in listed]:
+        warn(
+            f"`gold_files` does not list {', '.join(unlisted)}, drawn earlier, so {sheet.name} may repeat its "
+            f"documents or give them other folds. If it is in use, list it, delete {sheet.name} and draw again."
+        )
+    write_text(log, json.dumps([*drawn, str(sheet.resolve())]))
+
+
+@keeps_warnings
 def next_documents(
     task: TaskSpec,
     n: int,
@@ -92,6 +108,8 @@ def next_documents(
     generator.shuffle(batch)  # so that a sheet which is filled halfway has both kinds
     names = sheet_names(own.sheet_columns) if isinstance(own, OwnTask) else {}
     Outputs().write(target, Sheet(head, names, own.codebook).content(target, *zip(*batch, strict=True)))
+    if isinstance(own, OwnTask):
+        _remember(own, task, target)
     documents = [
         {
             "document": document.id,

@@ -10,16 +10,17 @@ import numpy as np
 from bench.commands.data import load_corpus
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, Schema
+from bench.data.heads import CodeHead
 from bench.data.labellers import Labeller
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tables.answers import named
+from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Table, TableLike, as_tables
-from bench.data.tables.ids import check_ids
+from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.votes import VoteCells
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, warn
-from bench.display.csv_files import as_text
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.grouping import grouped
@@ -51,11 +52,12 @@ class _Answer:
 
 def _rows(path: Table, schema: Schema) -> Iterator[Row]:
     required = ("segment", "codes") if schema.codes else ("label",)
-    rows = read_table(path, required, ("document", "user_id", "label", "no_code", *chain(*probability_columns(schema))))
+    optional = (*JOIN_COLUMNS, "label", "no_code", *chain(*probability_columns(schema)))
+    rows = read_table(path, required, optional, Dialect(fallbacks={"document": ["user_id"]}))
     first = next(rows, None)
     if first is None:
         raise InputError(f"{path}: the table has a header and no rows. Export it again.")
-    if "document" not in first and "user_id" not in first:
+    if "document" not in first:
         raise InputError(f"{path}: no column 'document' or 'user_id'. Rename the column of ids.")
     return chain([first], rows)
 
@@ -74,51 +76,48 @@ def _cells(system: Labeller, schema: Schema) -> tuple[VoteCells, VoteCells]:
     )
 
 
-def _note_codes(answer: _Answer, row: Row, document: Document, schema: Schema, cells: VoteCells) -> None:
-    position = row.integer("segment")
-    if not 0 <= position < len(document.segments):
-        raise row.error(f"this document's segments are 0 to {len(document.segments) - 1}, counted over all roles.")
+def _note_codes(answer: _Answer, joined: Joined, schema: Schema, cells: VoteCells) -> None:
+    row, position = joined.row, joined.position or 0
     if position in answer.codes:
         raise row.error("this segment is predicted twice. Keep one row.")
-    codes = cells.read(row, "codes") or frozenset()
-    if codes and schema.coded_role not in (None, document.segments[position].role):
-        raise row.error(f"this segment's role is not '{schema.coded_role}'. Segments count from 0, over all roles.")
+    codes = (row.written("codes") and cells.read(row, "codes")) or frozenset()
+    joined.is_for(CodeHead(schema), bool(codes))
     no_code = row.choose(row["no_code"], ("0", "1"), "no_code value") == "1" if row["no_code"] else not codes
     answer.rows[position] = row
     answer.codes[position] = [*(code in codes for code in schema.codes), no_code]
 
 
-def _read(path: Table, schema: Schema, tested: Mapping[str, Document], system: Labeller) -> dict[str, _Answer]:
-    spelled = {str(as_text(name)): document for name, document in tested.items()} | dict(tested)
+def _read(path: Table, schema: Schema, join: Join, system: Labeller) -> dict[str, _Answer]:
     answers: dict[str, _Answer] = {}
     labels, codes = _cells(system, schema)
-    for row in _rows(path, schema):
-        document = spelled.get(row.required("document" if "document" in row else "user_id"))
-        if document is None:
-            check_ids({row["document"] or row["user_id"]: row}, "document")
-            raise row.error("no test document has this id. `bench data check --folds FILE` lists the ids, as text.")
-        answer = answers.setdefault(document.id, _Answer(row))
+    strays: list[Row] = []
+    # A document with no segment of the coded role has one row, for its label.
+    rows = grouped(_rows(path, schema), lambda row: bool(schema.codes and (row["segment"] or row.written("codes"))))
+    for joined in chain.from_iterable(join.rows(alike, by_segment, strays) for by_segment, alike in rows.items()):
+        row, answer = joined.row, answers.setdefault(joined.document.id, _Answer(joined.row))
         if not schema.codes and answer.first is not row:
             raise row.error(f"this document is also on row {answer.first.number}. Keep one.")
         if schema.labels and isinstance(label := labels.read(row, "label"), str):
             if answer.label not in (None, label):
                 raise row.error("this document has another label on an earlier row. Keep one.")
             answer.label = label
-        if schema.codes and (row["segment"] or row.written("codes")):
-            _note_codes(answer, row, document, schema, codes)
+        if joined.position is not None:
+            _note_codes(answer, joined, schema, codes)
+    if strays:
+        raise strays[0].error("no test document has this id. `bench data check --folds FILE` lists the ids, as text.")
     for cells in (labels, codes):
         cells.check("Map its answers with --value THEIRS=OURS (`values`), or add --otherwise abstain (`otherwise`).")
-    if labels.may_be_signs:
-        warn(f"{path}: its labels are -1, 0 and 1, and -1 is read as an abstention. If it is a label, use --value.")
+    if doubt := labels.doubt():
+        why, *choices = doubt
+        first, second = (" ".join(f"--value={a}={b}" for a, b in values.items()) for values in choices)
+        raise InputError(f"{path}: its labels are {why}. Add `{first}` or `{second}` (`values`).")
     return answers
 
 
-def _passes(
-    files: Sequence[Table], schema: Schema, tested: Mapping[str, Document], system: Labeller
-) -> list[dict[str, _Answer]]:
+def _passes(files: Sequence[Table], schema: Schema, join: Join, system: Labeller) -> list[dict[str, _Answer]]:
     """Files of different documents, such as folds, make one pass together. Files of the same ones are seeds."""
     passes: list[dict[str, _Answer]] = []
-    for answers in (_read(path, schema, tested, system) for path in files):
+    for answers in (_read(path, schema, join, system) for path in files):
         room = next((one for one in passes if one.keys().isdisjoint(answers)), None)
         if room is None:
             passes.append(answers)
@@ -220,7 +219,7 @@ def score(
     if not any(map(schema.is_gold, documents)):
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
     system = Labeller(values=values or {}, otherwise=otherwise)
-    passes = _passes(as_tables(file), schema, {document.id: document for document in documents}, system)
+    passes = _passes(as_tables(file), schema, Join(documents), system)
     if schema.labels and schema.codes and not any(answer.label for answers in passes for answer in answers.values()):
         warn("The predictions have no labels, so documents are not scored, nor rules that name a label.")
         kept = grouped((rule for rule in schema.parsed_rules[1:] if not rule.joint), lambda rule: rule.group)

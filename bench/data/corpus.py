@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.data.documents import PARTS, Document, Vote, fingerprint
-from bench.data.experts import by_expert, without_experts
+from bench.data.answers import Answered, Answers
+from bench.data.documents import PARTS, Document, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copy_warnings
+from bench.data.heads import Head
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
@@ -57,10 +58,10 @@ class Corpus:
             write_sample(task, Path(self._scratch.name))
             self._data = DataFolder(Path(self._scratch.name))
         self.sample = self._data.sample
-        documents = tidied(task.read(self._data))
+        read = task.read(self._data)
+        documents, self._as_answered = tidied(read), read.answers if isinstance(read, Answered) else Answers()
         documents = documents if self.sample else with_copies_grouped(documents)
-        self._with_experts = hold_out(documents, task.validation_share) if task.validation_share else documents
-        self.documents = tuple(without_experts(self._with_experts))
+        self.documents = tuple(hold_out(documents, task.validation_share) if task.validation_share else documents)
         self._pools: dict[str, tuple[Document, ...]] = {}
         self._check_documents()
         if not self.documents:
@@ -85,20 +86,26 @@ class Corpus:
     @cached_property
     def code_votes(self) -> str | None:
         """A digest of the votes on codes, if there are any."""
-
-        def spelled(votes: Mapping[str, Vote]) -> dict[str, object]:
-            return {name: vote if isinstance(vote, str) else sorted(vote) for name, vote in votes.items()}
-
         if not any(segment.votes for document in self.documents for segment in document.segments):
             return None
-        return digest(
-            [digest([spelled(segment.votes) for segment in document.segments]) for document in self.documents]
-        )
+        votes = ([{name: spelled(vote) for name, vote in s.votes.items()} for s in d.segments] for d in self.documents)
+        return digest(list(map(digest, votes)))
+
+    def answers(self, documents: Sequence[Document]) -> Answers:
+        """The gold and the votes of these documents, and the experts' own answers, which no document carries."""
+        heads = Head.of(self.task.schema)
+        answers = Answers.of(documents, heads)
+        for head in heads:
+            for expert in self._as_answered.raters(head, "expert"):
+                answers.column(head, expert).update(self._as_answered.column(head, expert))
+        return answers
 
     @cached_property
     def experts(self) -> Mapping[str, Sequence[Document]]:
         """Where the gold is several experts' majority: each one's column → the documents with its answers as gold."""
-        return by_expert(self._with_experts)
+        heads = Head.of(self.task.schema)
+        experts = dict.fromkeys(rater for head in heads for rater in self._as_answered.raters(head, "expert"))
+        return {rater.name: self.answers(self.documents).onto(self.documents, heads, rater) for rater in experts}
 
     @cached_property
     def folds(self) -> list[int] | None:
@@ -164,7 +171,7 @@ class Corpus:
                     "text": f"{segment.title} {segment.text}".strip(),
                     "label": document.label,
                     "role": segment.role,
-                    "codes": None if segment.codes is None else sorted(segment.codes),
+                    "codes": None if segment.codes is None or unasked(segment.codes) else sorted(segment.codes),
                     "split": document.split,
                     "group": document.group or document.id,
                 }
@@ -230,6 +237,12 @@ class Corpus:
             if has_votes
             else ""
         )
+        lacking = [unasked(s.codes) for d in self.documents for s in d.segments if s.codes is not None]
+        if lacking and (never := frozenset.intersection(*lacking)):
+            raise InputError(
+                f"{name}: no sheet has asked about the code '{min(never)}' yet, so it has no gold. Have a new sheet "
+                "coded. If the earlier ones were checked for it, add it to their tab Codebook or column `asked`."
+            )
         if self.folds is not None:
             if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold} - {TRAINS_ONLY}) < FOLDS:
                 fix = "Add more, or give a split column." if any(gold) else "Draw a first sheet with `bench next`."

@@ -16,7 +16,40 @@ MASK = "\ue000"
 
 
 Vote = str | frozenset[str]
-"""A label; all of a segment's codes; or, from a rule, one code that it has, with nothing said of the others."""
+"""A label; a segment's codes; or, from a rule, one code that it has, with nothing said of the others."""
+
+
+class Partial(frozenset[str]):
+    """A segment's codes from someone who was not asked about all of them. It says nothing of the `unasked` ones."""
+
+    unasked: frozenset[str]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Partial) and self.unasked == other.unasked and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self), self.unasked))
+
+
+def codes_of(given: Iterable[str], unasked: Iterable[str] = ()) -> frozenset[str]:
+    """The `given` codes, with the others absent unless they are `unasked`."""
+    codes = Partial(given)
+    codes.unasked = frozenset(unasked) - codes
+    return codes if codes.unasked else frozenset(codes)
+
+
+def unasked(answer: Vote | None) -> frozenset[str]:
+    return answer.unasked if isinstance(answer, Partial) else frozenset()
+
+
+def spelled(answer: Vote | None) -> object:
+    """An answer as JSON, for a digest."""
+    if isinstance(answer, Partial):
+        return [sorted(answer), sorted(answer.unasked)]
+    return sorted(answer) if isinstance(answer, frozenset) else answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +59,7 @@ class Segment:
     text: str
     role: str | None = None
     codes: frozenset[str] | None = None
-    """None is not annotated; the empty set is annotated with no code."""
+    """None is not annotated; the empty set is annotated with no code. See also `Partial`."""
     title: str = ""
     post: int = 0
     """Set by the engine: the position of the text that this segment was cut from."""
@@ -35,11 +68,12 @@ class Segment:
     votes: Mapping[str, Vote] = field(default_factory=dict, hash=False)
     """Labeller → its vote on the codes. One that abstains is absent."""
     target: tuple[float, ...] | None = None
-    """Set by a method: a probability for each code and then no_code, which is trained on in place of `codes`."""
+    """Set by a method: a probability for each code and then no_code, which is trained on in place of `codes`.
+
+    NaN leaves that output out.
+    """
     weight: float = 1.0
     """Set by a method: how much its codes or target count."""
-    experts: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False, compare=False)
-    """As read: each expert's codes, where `codes` is their majority. A corpus takes them out: see `Corpus.experts`."""
 
     def with_sentences(self, sentences: Iterable[str]) -> "Segment":
         """The same segment with other words."""
@@ -68,8 +102,6 @@ class Document:
     """Set by a method: a probability for each label, which is trained on in place of `label`."""
     weight: float = 1.0
     """Set by a method: how much its label or target counts."""
-    experts: Mapping[str, str] = field(default_factory=dict, hash=False, compare=False)
-    """As read: each expert's label, where `label` is their majority. A corpus takes them out: see `Corpus.experts`."""
     fold: int | None = None
     """Where a task's sheets have fixed the rotating folds. −1 only trains."""
     batched: bool = False
@@ -165,7 +197,7 @@ def fingerprint(documents: Iterable[Document]) -> str:
                 document.label,
                 document.group or document.id,
                 document.split,
-                [(s.title, s.text, s.role, None if s.codes is None else sorted(s.codes)) for s in document.segments],
+                [(s.title, s.text, s.role, spelled(s.codes)) for s in document.segments],
                 *([dict(document.votes)] if document.votes else []),
                 *([document.fold] if document.batched or document.corrected else []),
             )

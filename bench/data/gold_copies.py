@@ -22,7 +22,7 @@ def _is_copy(pairs: Counter[tuple[Vote, Vote]], golds: int) -> bool:
 def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, Counter[tuple[Vote, Vote]]]]:
     pairs, golds = defaultdict[str, Counter[tuple[Vote, Vote]]](Counter), 0
     for unit in head.units(documents):
-        gold = unit.label if isinstance(unit, Document) else unit.codes
+        gold = head.answer(unit)
         golds += bool(gold)
         for voter, vote in unit.votes.items():
             if gold is not None and (gold or vote):  # to agree that a segment has no code is easy

@@ -4,16 +4,19 @@ Both are outputs on units. They differ only here: a unit has one of several labe
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Schema, Segment, Vote, unasked
+from bench.grouping import grouped
 
 Unit = Document | Segment
+Place = tuple[str, int | None]
+"""A unit's name: its document's id and, for a segment, its position there."""
 Target = tuple[float, ...] | None
 
 
@@ -27,6 +30,8 @@ class Targets:
     weights: NDArray[np.float32]
     soft: bool
     """Whether any of them is a method's."""
+    asked: NDArray[np.bool_]
+    """[N, outputs]: which values are known. A unit that was coded before a code was added says nothing of that code."""
 
     @classmethod
     def joined(cls, parts: Sequence["Targets"]) -> "Targets":
@@ -35,7 +40,13 @@ class Targets:
             np.concatenate([part.known for part in parts]),
             np.concatenate([part.weights for part in parts]),
             any(part.soft for part in parts),
+            np.concatenate([part.asked for part in parts]),
         )
+
+    def blocks(self) -> Iterator[tuple[NDArray[np.bool_], list[int]]]:
+        """Some units, and the outputs that are known on just those. There is one pair unless a code was added late."""
+        alike = grouped(range(self.asked.shape[1]), lambda column: self.asked[:, column].tobytes())
+        return ((self.asked[:, columns[0]], list(columns)) for columns in alike.values())
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,30 @@ class Head(ABC):
     def spans(self, document: Document) -> list[slice]:
         """For each of its units, the segments that the unit is made of."""
 
+    @property
+    def role(self) -> str | None:
+        """Whose segments it is about; None where that is everyone's."""
+        return None if self.exclusive else self.schema.coded_role
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """What a rater decides: which class it is, or each code by itself."""
+        return (self.name,) if self.exclusive else self.classes
+
+    @abstractmethod
+    def answer(self, unit: Any) -> Vote | None:
+        """A unit's gold."""
+
+    def votes(self, unit: Unit) -> Mapping[str, Vote]:
+        """Labeller → its vote on a unit."""
+        return unit.votes
+
+    @abstractmethod
+    def answered(
+        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
+    ) -> Document:
+        """The document with this gold and these votes on its units, in place of those that they had."""
+
     @abstractmethod
     def gold(self, unit: Any) -> list[bool] | None:
         """Whether each output is on; None where the unit has no gold."""
@@ -84,6 +119,9 @@ class Head(ABC):
 
     @abstractmethod
     def _with(self, document: Document, targets: Iterator[Target], keep_gold: bool) -> Document: ...
+
+    def places(self, documents: Sequence[Document]) -> list[Place]:
+        return [(document.id, span.start) for document in documents for span in self.spans(document)]
 
     def sizes(self, documents: Sequence[Document]) -> NDArray[np.int64]:
         """How many units each document has."""
@@ -101,7 +139,11 @@ class Head(ABC):
         if known.any():
             values[known] = [row for row in rows if row is not None]
         weights = np.array([unit.weight for unit in units], np.float32)
-        return Targets(values, known, weights, any(unit.target is not None for unit in units))
+        asked = known[:, None] & ~np.isnan(values)
+        for row, unit in zip(asked, units, strict=True):
+            if unit.target is None and (left := unasked(self.answer(unit))):
+                row[:] = [output in self.classes and output not in left for output in self.outputs]
+        return Targets(np.where(asked, values, 0), known, weights, any(u.target is not None for u in units), asked)
 
     def supervised(self, document: Document) -> bool:
         """Whether any of its units has gold or a target."""
@@ -137,6 +179,14 @@ class LabelHead(Head):
     def spans(self, document: Document) -> list[slice]:
         return [slice(None)]
 
+    def answer(self, unit: Document) -> Vote | None:
+        return unit.label
+
+    def answered(
+        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
+    ) -> Document:
+        return replace(document, label=gold.get((document.id, None)), votes=votes.get((document.id, None), {}))
+
     def gold(self, unit: Document) -> list[bool] | None:
         return None if unit.label is None else [label == unit.label for label in self.schema.labels]
 
@@ -171,6 +221,19 @@ class CodeHead(Head):
 
     def spans(self, document: Document) -> list[slice]:
         return [slice(i, i + 1) for i in self.schema.coded_positions(document)]
+
+    def answer(self, unit: Segment) -> Vote | None:
+        return unit.codes
+
+    def answered(
+        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
+    ) -> Document:
+        answers = ((gold.get((document.id, i)), votes.get((document.id, i), {})) for i in range(len(document.segments)))
+        segments = (
+            s if (s.codes, s.votes) == (codes, cast) else replace(s, codes=codes, votes=cast)
+            for s, (codes, cast) in zip(document.segments, answers, strict=True)
+        )
+        return replace(document, segments=tuple(segments))
 
     def gold(self, unit: Segment) -> list[bool] | None:
         return None if unit.codes is None else [*(code in unit.codes for code in self.schema.codes), not unit.codes]

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.data.documents import Document, Schema, Vote
+from bench.data.answers import merged
+from bench.data.documents import Document, Schema, Vote, unasked
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, owner_of
 
@@ -41,15 +42,16 @@ class Tally:
 def _agree(a: Vote, b: Vote, exclusive: bool) -> bool:
     """On codes, a rule names one, and contradicts only a vote that lacks it."""
     if isinstance(a, str) == isinstance(b, str):
-        return a == b or (isinstance(a, str) and not exclusive)
-    return a in b if isinstance(a, str) else b in a
+        return merged(a, b) is not None or (isinstance(a, str) and not exclusive)
+    code, codes = (a, b) if isinstance(a, str) else (b, a)
+    return code in {*codes, *unasked(codes)}
 
 
 def _count_codes(counts: Counter[tuple[str, str]], vote: Vote, gold: frozenset[str] | None, times: int) -> None:
     given = frozenset([vote]) if isinstance(vote, str) else vote
     kinds = {"present": given}
     if gold is not None:
-        kinds |= {"hits": given & gold, "alarms": given - gold, "misses": gold - given}
+        kinds |= {"hits": given & gold, "alarms": given - gold - unasked(gold), "misses": gold - given - unasked(vote)}
     for kind, codes in kinds.items():
         for code in codes:
             counts[code, kind] += times
@@ -59,7 +61,7 @@ def _of_head(
     head: Head, documents: Sequence[Document], labellers: Mapping[str, Labeller], name_crowd: bool
 ) -> Iterator[tuple[str, Tally]]:
     units = head.units(documents)
-    alike = Counter((tuple(u.votes.items()), u.label if isinstance(u, Document) else u.codes) for u in units)
+    alike = Counter((tuple(u.votes.items()), head.answer(u)) for u in units)
     voters = {voter for votes, _ in alike for voter, _ in votes}
     owners = {voter: owner_of(voter, labellers) for voter in voters}
     sizes = Counter(owners.values())
@@ -115,7 +117,7 @@ def abstentions(
         totals, voted = Counter[str](), defaultdict[str, Counter[str]](Counter)
         answers = defaultdict[str, set[Vote]](set)
         for unit in head.units(documents):
-            gold = unit.label if isinstance(unit, Document) else unit.codes
+            gold = head.answer(unit)
             names = () if gold is None else [gold] if isinstance(gold, str) else gold or ["none"]
             totals.update(names)
             for owner, vote in {owner_of(voter, labellers): vote for voter, vote in unit.votes.items()}.items():

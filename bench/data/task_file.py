@@ -9,17 +9,19 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from bench.data.answers import Answered
 from bench.data.documents import Document, Schema
+from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
 from bench.data.sources import DataFolder
-from bench.data.tables.corrections import with_corrections
+from bench.data.tables.corrections import add_corrections
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.gold_files import with_gold_files
+from bench.data.tables.gold_files import add_gold_files
 from bench.data.tables.rows import write_table
 from bench.data.tables.segments import COLUMNS, read_documents, read_pool, read_values
-from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
 from bench.data.task import Task
 from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry
 from bench.display.console import warn
@@ -38,6 +40,8 @@ class _TaskFile(BaseModel):
     labels: list[str] | None = None
     codes: list[str] | None = None
     coded_role: str | None = None
+    other_roles: list[str] | str = []
+    empty_codes: Literal["none", "uncoded"] | None = None
     labels_file: str | None = None
     gold_files: list[str] | str | None = None
     corrections_file: list[str] | str = []
@@ -238,7 +242,7 @@ class OwnTask(Task):
         paths = [self._path(name) for name in _listed(file.file)]
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"{self.name}: `file` names one table twice. List each once.")
-        documents = read_documents(
+        read = read_documents(
             paths,
             self.schema,
             dialect=self.dialect,
@@ -246,17 +250,26 @@ class OwnTask(Task):
             code_columns=file.code_columns,
             labellers=self.labellers,
             needs_gold=not self.gold_may_come,
+            empty_codes=file.empty_codes,
+            other_roles=_listed(file.other_roles),
         )
-        if file.gold_files:
-            sheets = [self._path(name) for name in _listed(file.gold_files)]
-            documents = with_gold_files(documents, sheets, self.schema, self.sheet_columns)
+        documents, answers, heads = list(read), read.answers, Head.of(self.schema)
+        if sheets := self.sheets:
+            documents = add_gold_files(documents, answers, sheets, heads[-1], self.sheet_columns, file.empty_codes)
         if sheets := self.corrections:
-            documents = with_corrections(documents, sheets, self.schema, self.sheet_columns)
+            documents = add_corrections(documents, answers, sheets, heads[-1], self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
         for name, own in voters.items():
             if own.file:
-                documents = join_votes(documents, self._path(own.file), self.schema, self.dialect, voters, name)
-        return documents
+                table = self._path(own.file)
+                add_votes(
+                    documents, answers, table, self.schema, self.dialect, voters, name, self.codebook, read.resorted
+                )
+        return Answered(answers.onto(documents, heads), answers)
+
+    @property
+    def sheets(self) -> list[Path]:
+        return [self._path(name) for name in _listed(self._file.gold_files or [])]
 
     @property
     def corrections(self) -> list[Path]:

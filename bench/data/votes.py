@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema, Vote
+from bench.data.documents import Document, Schema, Vote, unasked
 from bench.data.heads import Head, LabelHead
 from bench.storage import derive_seed
 
@@ -76,7 +76,7 @@ class Votes:
 def _answers(head: Head, vote: Vote) -> list[int]:
     """Those that a vote gives, numbered over all the head's questions."""
     if not isinstance(vote, str):
-        return [2 * i + (code in vote) for i, code in enumerate(head.classes)]
+        return [2 * i + (code in vote) for i, code in enumerate(head.classes) if code not in unasked(vote)]
     return [head.classes.index(vote) if head.exclusive else 2 * head.classes.index(vote) + 1]
 
 
@@ -161,6 +161,14 @@ class Poll:
                 prior,
                 self.rules,
             )
+
+    @property
+    def unasked(self) -> NDArray[np.bool_]:
+        """[N, outputs]: the codes about which no labeller of a covered segment was asked; and no_code with them."""
+        if self.head.exclusive or (self.columns[:, 1] % 2).all():
+            return np.zeros((len(self.covered), len(self.head.outputs)), bool)
+        silent = (self.counts[:, 0::2] + self.counts[:, 1::2] == 0) & self.covered[:, None]
+        return np.column_stack([silent, silent.any(1)])
 
     def joined(self, chances: Sequence[NDArray[Any]]) -> NDArray[Any]:
         """[N, classes], from each question's probabilities. A code on which nobody votes is absent."""

@@ -40,9 +40,9 @@ def held_out_tables(corpus: Corpus, test: Decided) -> Tables:
             "documents": np.repeat(np.arange(len(documents)), sizes),
             "scores": np.concatenate([own.codes[:, :-1] for own in test.probabilities]).astype(np.float32),
             "decided": np.concatenate([own.codes[:, :-1] for own in test.predictions]),
-            "gold": gold > 0,
+            "gold": gold.astype(np.float16),
         }
-        tables |= {f"segment_{name}": own[~np.isnan(gold[:, 0])] for name, own in of_segments.items()}
+        tables |= {f"segment_{name}": own[~np.isnan(gold).all(1)] for name, own in of_segments.items()}
     return tables
 
 

@@ -20,6 +20,10 @@ MOST_LABELS_WITH_COUNTS = 10
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
+def _short_width(schema: Schema) -> int:
+    return Scorer(schema).code_width - len(schema.outputs)
+
+
 class TestDocuments(Stored):
     """Columns with an entry for each test document. Format 2 stores these, and format 1 stored `counts`."""
 
@@ -30,7 +34,10 @@ class TestDocuments(Stored):
     """The label's index; None where the document has none."""
     predicted: list[_Count | None]
     code_counts: list[list[_Count]]
-    """The first `Scorer.code_width` counts. Empty for a document with no codes, and as a whole for a task with none."""
+    """The first `Scorer.code_width` counts. Empty for a document with no codes, and as a whole for a task with none.
+
+    A row leaves out its counts of unasked segments where those are all 0.
+    """
     task_schema: Schema = Field(exclude=True)
     shows_counts: bool = Field(exclude=True)
 
@@ -39,7 +46,8 @@ class TestDocuments(Stored):
         gold, predicted = (
             [None if i < 0 else i for i in side.tolist()] for side in (outcomes.gold, outcomes.predicted)
         )
-        codes: list[list[int]] = [row if any(row) else [] for row in outcomes.codes.tolist()] if schema.codes else []
+        short, rows = _short_width(schema), outcomes.codes.tolist() if schema.codes else []
+        codes: list[list[int]] = [row if any(row[short:]) else row[:short] if any(row) else [] for row in rows]
         columns = {"position": position, "group": group, "gold": gold, "predicted": predicted, "code_counts": codes}
         return cls.read(columns, schema, 2)
 
@@ -49,7 +57,7 @@ class TestDocuments(Stored):
         size = len(schema.labels)
         if "counts" in columns:
             rows = TypeAdapter(list[list[_Count]]).validate_python(columns["counts"])
-            width = size**2 + Scorer(schema).code_width
+            width = size**2 + _short_width(schema)
             if any(len(row) != width or sum(row[: size**2]) > 1 for row in rows):
                 raise ValueError("its counts do not fit its labels and codes")
             pairs = [divmod(row.index(1), size) if any(row[: size**2]) else (None, None) for row in rows]
@@ -70,7 +78,8 @@ class TestDocuments(Stored):
             raise ValueError("its lists of test documents differ in length")
         pairs = set(zip(self.gold, self.predicted, strict=True)) - {(None, None)}
         labels = {label for pair in pairs for label in pair}
-        if labels - set(range(len(schema.labels))) or set(map(len, self.code_counts)) - {0, Scorer(schema).code_width}:
+        widths = {0, _short_width(schema), Scorer(schema).code_width}
+        if labels - set(range(len(schema.labels))) or set(map(len, self.code_counts)) - widths:
             raise ValueError("its counts do not fit its labels and codes")
         return self
 
@@ -78,8 +87,8 @@ class TestDocuments(Stored):
     def outcomes(self) -> Outcomes:
         gold, predicted = (np.array([-1 if i is None else i for i in side]) for side in (self.gold, self.predicted))
         codes = np.zeros((len(gold), Scorer(self.task_schema).code_width), np.int64)
-        if coded := [i for i, row in enumerate(self.code_counts) if row]:
-            codes[coded] = [self.code_counts[i] for i in coded]
+        for row, counts in zip(codes, self.code_counts, strict=False):
+            row[: len(counts)] = counts
         return Outcomes(gold, predicted, codes)
 
     @property
@@ -87,7 +96,7 @@ class TestDocuments(Stored):
         """A row for each document: the confusion matrix of its label (gold × predicted), then its code counts."""
         outcomes, size = self.outcomes, len(self.task_schema.labels)
         matrices = (outcomes.gold * size + outcomes.predicted)[:, None] == np.arange(size**2)
-        rows: list[list[int]] = np.concatenate([matrices, outcomes.codes], axis=1).tolist()
+        rows: list[list[int]] = np.hstack([matrices, outcomes.codes[:, : _short_width(self.task_schema)]]).tolist()
         return rows
 
     @property

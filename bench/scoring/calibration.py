@@ -139,12 +139,14 @@ def _code_offset(chances: Numbers) -> float:
     return float(-logit(max(best / 2, 0.01)))
 
 
-def _for_codes(schema: Schema, logits: Numbers, gold: NDArray[np.bool_], full: bool) -> Scaling:
+def _for_codes(
+    schema: Schema, logits: Numbers, gold: NDArray[np.bool_], asked: NDArray[np.bool_], full: bool
+) -> Scaling:
     """All codes share one scale and bias, which keeps their order, and no_code mirrors them: rules hold as before."""
     size = len(schema.codes)
 
     def cost(values: Numbers) -> tuple[float, Numbers]:
-        return np.logaddexp(0, np.where(gold, -values, values)).sum(), expit(values) - gold
+        return np.logaddexp(0, np.where(gold, -values, values))[asked].sum(), (expit(values) - gold) * asked
 
     if not full:
         return Scaling(_fitted(logits, np.zeros(size), np.zeros((0, size)), [], cost)[0])
@@ -175,6 +177,6 @@ def calibrate(
             schema, _label_logits(probabilities)[gold >= 0], gold[gold >= 0], earlier[earlier >= 0], full
         )
     if schema.codes and any(document.coded for document in documents):
-        chances, on = code_pairs(schema, documents, probabilities)
-        codes = _for_codes(schema, _code_logits([chances]), on, full)
+        chances, on, asked = code_pairs(schema, documents, probabilities)
+        codes = _for_codes(schema, _code_logits([chances]), on, asked, full)
     return Calibration(label, codes)

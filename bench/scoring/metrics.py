@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document, Schema
+from bench.data.heads import CodeHead
 from bench.logic.crisp import broken
-from bench.scoring.predictions import Prediction, gold_codes
+from bench.scoring.predictions import Prediction
 
 Counts = NDArray[np.int64]
 Numbers = NDArray[np.float64]
@@ -73,8 +74,9 @@ class Scorer:
 
     A row starts with the counts of the codes, in the order in which records store them: true positives, false positives
     and false negatives for each output of the code head; false positives on segments that have a gold code; annotated
-    segments; segments checked against the rules; and those that break each group of rules. Those of the label follow,
-    and grow with the number of labels, not with its square.
+    segments; segments checked against the rules; those that break each group of rules; and for each output the
+    annotated segments that were not asked about it. Those of the label follow, and grow with the number of labels,
+    not with its square.
     """
 
     def __init__(self, schema: Schema) -> None:
@@ -83,6 +85,7 @@ class Scorer:
             **dict.fromkeys(("hits", "alarms", "misses"), len(schema.outputs)),
             **dict.fromkeys(("coded_alarms", "annotated", "checked"), int(bool(schema.codes))),
             "violations": len(schema.rule_groups),
+            "unasked": len(schema.outputs),
         }
         of_labels = {
             **dict.fromkeys(("gold", "predicted", "right"), len(schema.labels)),
@@ -114,11 +117,13 @@ class Scorer:
             if document.label is not None and prediction.label is not None:
                 labels[:, i] = self.schema.labels.index(document.label), prediction.label
             if self.schema.codes and document.coded:
-                gold, annotated = gold_codes(self.schema, document)
-                row, gold, guess = codes[i], gold[annotated], prediction.codes[annotated]
+                targets = CodeHead(self.schema).targets([document])
+                annotated, asked = targets.known, targets.asked[targets.known]
+                row, gold, guess = codes[i], targets.values[annotated] > 0, prediction.codes[annotated] & asked
+                row[at["unasked"]] = (~asked).sum(0)
                 row[at["hits"]], row[at["misses"]] = (gold & guess).sum(0), (gold & ~guess).sum(0)
                 row[at["alarms"]] = (~gold & guess).sum(0)
-                row[at["coded_alarms"]] = (~gold & guess)[~gold[:, -1], :-1].sum()
+                row[at["coded_alarms"]] = (~gold & guess)[gold[:, :-1].any(1), :-1].sum()
                 row[at["annotated"]], row[at["checked"]] = len(gold), len(annotated)
                 if rules:
                     row[at["violations"]] = (self._groups @ self.broken(document, prediction)).sum(1)
@@ -217,9 +222,8 @@ class Scorer:
         if not self.schema.codes:
             return matrix
         summed = np.sum([one.codes.sum(0) for one in outcomes], 0)
-        hits, alarms, misses, (total,) = (
-            summed[self._at[n]].tolist() for n in ("hits", "alarms", "misses", "annotated")
-        )
-        cells = zip(self.schema.outputs, hits, alarms, misses, strict=True)
-        found = {code: [[total - hit - alarm - miss, alarm], [miss, hit]] for code, hit, alarm, miss in cells}
+        hits, alarms, misses = (summed[self._at[name]].tolist() for name in ("hits", "alarms", "misses"))
+        totals = (summed[self._at["annotated"]] - summed[self._at["unasked"]]).tolist()
+        cells = zip(self.schema.outputs, totals, hits, alarms, misses, strict=True)
+        found = {code: [[total - hit - alarm - miss, alarm], [miss, hit]] for code, total, hit, alarm, miss in cells}
         return {**found, "label": matrix} if matrix else found

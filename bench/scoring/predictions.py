@@ -57,12 +57,6 @@ def average(each: Sequence[Probabilities]) -> Probabilities:
     return Probabilities(*(mean(field.name) for field in fields(Probabilities)))
 
 
-def gold_codes(schema: Schema, document: Document) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The gold outputs [coded segments, K + 1], and which of those segments are annotated."""
-    targets = CodeHead(schema).targets([document])
-    return targets.values > 0, targets.known
-
-
 def gold_labels(schema: Schema, documents: Sequence[Document]) -> NDArray[np.int64]:
     """Each one's index among the labels, or −1."""
     places = {label: i for i, label in enumerate(schema.labels)}
@@ -71,7 +65,8 @@ def gold_labels(schema: Schema, documents: Sequence[Document]) -> NDArray[np.int
 
 def code_pairs(
     schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
-) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """The probabilities and the gold of the codes, less no_code, on the annotated segments: both [S, K]."""
-    gold, annotated = map(np.concatenate, zip(*(gold_codes(schema, document) for document in documents), strict=True))
-    return np.concatenate([item.codes for item in probabilities])[annotated, :-1], gold[annotated, :-1]
+) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+    """The probabilities and the gold of the codes on the annotated segments, and which were asked about: all [S, K]."""
+    gold = CodeHead(schema).targets(documents)
+    chances = np.concatenate([item.codes for item in probabilities])
+    return chances[gold.known, :-1], gold.values[gold.known, :-1] > 0, gold.asked[gold.known, :-1]

@@ -10,7 +10,7 @@ from bench.data.heads import CodeHead
 from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError, unknown
 from bench.scoring.metrics import Numbers
-from bench.scoring.predictions import Prediction, Probabilities, gold_codes, gold_labels
+from bench.scoring.predictions import Prediction, Probabilities, gold_labels
 
 
 def document_scores(schema: Schema, probabilities: Sequence[Probabilities]) -> Numbers:
@@ -30,7 +30,7 @@ def document_decisions(schema: Schema, predictions: Sequence[Prediction]) -> Num
 def segment_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
     """[segments of the coded role, codes]: 1, 0, or NaN where it is unknown."""
     targets = CodeHead(schema).targets(documents)
-    return np.where(targets.known[:, None], targets.values[:, :-1], np.nan).astype(np.float64)
+    return np.where(targets.asked[:, :-1], targets.values[:, :-1], np.nan).astype(np.float64)
 
 
 def document_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
@@ -39,9 +39,8 @@ def document_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
     for row, document, label in zip(gold, documents, gold_labels(schema, documents), strict=True):
         if label >= 0:
             row[:size] = np.arange(size) == label
-        codes, annotated = gold_codes(schema, document)
-        if len(annotated) and annotated.all():
-            row[size:] = codes[:, :-1].any(0)
+        if len(codes := segment_gold(schema, [document])):
+            row[size:] = codes.max(0)
     return gold
 
 

@@ -62,9 +62,10 @@ def calibration_error(chances: Numbers, true: NDArray[np.bool_]) -> float:
 
 
 def auroc(chances: Numbers, true: NDArray[np.bool_]) -> float | None:
-    """The mean over the columns that have both positives and negatives. A tie counts half."""
+    """The mean over the columns that have both positives and negatives. A tie counts half, and NaN not at all."""
     areas = []
     for column, on in zip(chances.T, true.T, strict=True):
+        column, on = column[~np.isnan(column)], on[~np.isnan(column)]
         if on.any() and not on.all():
             negatives = np.sort(column[~on])
             below = np.searchsorted(negatives, column[on], "left") + np.searchsorted(negatives, column[on], "right")
@@ -91,8 +92,8 @@ def _heads(
         true = gold[gold >= 0, None] == np.arange(len(schema.labels))
         yield ("label", chances[:, 1:], true[:, 1:]) if len(schema.labels) == 2 else ("label", chances, true)
     if schema.codes and any(document.coded for document in documents):
-        codes, on = code_pairs(schema, documents, probabilities)
-        yield "codes", codes.astype(np.float64), on
+        codes, on, asked = code_pairs(schema, documents, probabilities)
+        yield "codes", np.where(asked, codes.astype(np.float64), np.nan), on
 
 
 def assess(
@@ -107,8 +108,11 @@ def assess(
             likeliest = np.arange(len(chances)), chances.argmax(1)
             bins[head] = Bins.of(chances[likeliest], true[likeliest], squared.sum(1))
         else:
-            bins[head] = Bins.of(chances.ravel(), true.ravel(), squared.ravel())
-            bins |= {of_code(c): Bins.of(chances[:, i], true[:, i], squared[:, i]) for i, c in enumerate(schema.codes)}
+            asked = ~np.isnan(chances)
+            each = {of_code(code): asked & (np.arange(len(schema.codes)) == i) for i, code in enumerate(schema.codes)}
+            for name, cells in {head: asked, **each}.items():
+                if cells.any():
+                    bins[name] = Bins.of(chances[cells], true[cells], squared[cells])
         found = {"auroc": auroc(chances, true), **of_bins(np.array(astuple(bins[head])))}
         metrics |= {prefix(schema, head) + name: value for name, value in found.items() if value is not None}
     return metrics, bins

@@ -12,15 +12,18 @@ _VOTE_WEIGHTS = np.linspace(0, 0.5, 6)
 def doubts(gold: Numbers, chances: Numbers, shares: Numbers, voted: NDArray[np.bool_], exclusive: bool) -> Numbers:
     """[N], from −1 to 1: how much likelier another answer is than the gold. The arrays are [N, classes].
 
-    The votes' `shares` are mixed with the model's `chances`, at the weight under which the gold is likeliest.
+    The votes' `shares` are mixed with the model's `chances`, at the weight under which the gold is likeliest. A code
+    that the gold was not asked about is NaN.
     """
 
     def mixed(weight: float) -> Numbers:
         return np.asarray(chances + weight * voted[:, None] * (shares - chances))
 
     def fit(own: Numbers) -> float:
-        return float(np.log(((own * gold).sum(1) if exclusive else 1 - np.abs(gold - own)) + 1e-3).sum())
+        return float(np.nansum(np.log(((own * gold).sum(1) if exclusive else 1 - np.abs(gold - own)) + 1e-3)))
 
     best = max(map(mixed, _VOTE_WEIGHTS), key=fit)
-    found = (best * (1 - gold)).max(1) - (best * gold).sum(1) if exclusive else 2 * np.abs(gold - best).max(1) - 1
+    found = (
+        (best * (1 - gold)).max(1) - (best * gold).sum(1) if exclusive else 2 * np.nanmax(np.abs(gold - best), 1) - 1
+    )
     return np.asarray(found)

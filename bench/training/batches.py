@@ -43,6 +43,8 @@ class Batch:
     """How far this stage of training has gone, from 0 to 1."""
     code_weights: Tensor | None = None
     """[S]: None where all are 1."""
+    asked: Tensor | None = None
+    """[S, K + 1]: which of `codes` are known, where a code was added after some gold. None where all of a row are."""
 
     @property
     def segments(self) -> Tensor:
@@ -165,6 +167,7 @@ def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
         weights=_unequal(label.weights),
         progress=progress,
         code_weights=_unequal(codes.weights),
+        asked=None if codes.asked[codes.known].all() else torch.from_numpy(codes.asked),
     )
 
 

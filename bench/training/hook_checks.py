@@ -17,7 +17,8 @@ from bench.training.losses import Output
 def _is_target(target: Any, head: Head) -> bool:
     if not isinstance(target, tuple | list | np.ndarray) or len(target) != len(head.outputs):
         return False
-    if not all(isinstance(p, float | Real) and 0 <= float(p) <= 1 + 1e-3 for p in target):
+    numbers = [float(p) for p in target if isinstance(p, float | Real)]
+    if len(numbers) < len(target) or all(map(math.isnan, numbers)) or any(p < 0 or p > 1 + 1e-3 for p in numbers):
         return False
     return not head.exclusive or math.isclose(sum(target), 1, abs_tol=1e-3)
 

@@ -82,10 +82,11 @@ class LabelModel(Method):
         gold = {name: document for name, document in present.items() if keeps_gold and not document.added}
         own = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]
         for head in heads:
-            covered = run.poll(head, own).covered
+            poll, taught = run.poll(head, own), self._taught(run, head, own)
             if not keeps_gold:
-                run.notes[f"{head.unit}s with a vote"] = int(covered.sum())
-            own = head.with_targets(own, self._taught(run, head, own), covered | keeps_gold, keeps_gold)
+                run.notes[f"{head.unit}s with a vote"] = int(poll.covered.sum())
+                taught = np.where(poll.unasked, np.nan, taught)
+            own = head.with_targets(own, taught, poll.covered | keeps_gold, keeps_gold)
         names = {document.id for document in own}
         return [
             *(document for document in documents if document.id not in names),

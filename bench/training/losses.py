@@ -85,8 +85,8 @@ def resolve(losses: Sequence[Loss]) -> list[Loss]:
 def _totals(targets: Targets) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For each output, the weight of the units where it is on, and where it is off."""
     weights = targets.weights.astype(np.float64)
-    on = weights @ targets.values
-    return on, weights.sum() - on
+    on, asked = weights @ targets.values, weights @ targets.asked
+    return on, np.where(asked > 0, asked, weights.sum()) - on  # an output that nobody was asked about starts as off
 
 
 class Supervised:
@@ -121,7 +121,8 @@ class Supervised:
         """Summed over a segment's outputs, as a rule loss is over its rules: the λs weigh like against like."""
         cost = functional.binary_cross_entropy_with_logits(
             output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
-        ).sum(1)
+        )
+        cost = (cost if batch.asked is None else cost * batch.asked).sum(1)
         return cost if batch.code_weights is None else cost * batch.code_weights
 
     def label_loss(self, weight: float = 1.0) -> Loss:

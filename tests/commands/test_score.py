@@ -44,7 +44,7 @@ def test_the_gold_labels_score_one_and_a_changed_code_breaks_its_rules():
         (lambda rows: rows[2:], "no prediction for 1 of 12 documents"),
         (lambda rows: rows[1:], "row 2: segment 0 of this document has no row"),
         (lambda rows: [*rows, rows[0]], "row 32: this segment is predicted twice"),
-        (lambda rows: [["7", 0, "none", ""], *rows], "row 2: no test document has this id"),
+        (lambda rows: [["x", 0, "none", ""], *rows], "row 2: no test document has this id"),
         (lambda rows: [["000", 3, "none", ""], *rows], "segments are 0 to 2"),
         (lambda rows: [["000", 1, "plan", ""], *rows], "count from 0, over all roles"),
     ],

@@ -374,10 +374,11 @@ def test_gold_under_a_name_that_could_be_a_models_is_said_to_be(name, is_said):
 def test_lists_of_codes_that_pandas_wrote_out_are_codes(capsys):
     kinds = [["plan"], ["plan", "past"], []]
     assert draft(posts(labels=lambda i: repr(kinds[i % 3])))["codes"] == ["past", "plan"]
+    assert "an empty list (10 rows in all)" in capsys.readouterr().err
+    write("task.toml", 'empty_codes = "none"\n' + Path("task.toml").read_text())
     assert [document.segments[0].codes for document in documents()[:3]] == list(map(set, kinds))
-    assert "an empty list of codes in 10 rows" in capsys.readouterr().err
 
 
-def test_codes_with_commas_between_them_are_not_declared_as_one(capsys):
+def test_codes_with_commas_between_them_are_not_declared_as_one():
     assert draft(posts(codes=lambda i: ("plan", "plan, past")[i % 2]))["codes"] == ["past", "plan"]
-    assert "separated by ';'" in capsys.readouterr().err
+    assert documents()[1].segments[0].codes == {"plan", "past"}

@@ -94,7 +94,7 @@ def test_bad_votes_are_refused_with_their_place_and_nothing_confidential(change,
 
 
 def test_a_silent_labeller_and_votes_for_unknown_documents_draw_warnings(capsys):
-    bench.check_data(task(**one('keywords = "absent", label = 1'), votes=[["nobody", "a", 1]]))
+    bench.check_data(task(**one('keywords = "absent", label = 1'), votes=[["nobody", "a", 1], ["d0", "a", 1]]))
     said = capsys.readouterr().err
     assert ("no document has a vote of mine" in said, "1 vote for unknown documents (first: row 2)" in said) == (
         True,

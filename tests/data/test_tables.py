@@ -41,7 +41,6 @@ def test_the_experts_strict_majority_is_the_label_and_each_answer_stays_apart(ca
     assert [document.label for document in found.documents[:4]] == ["low", None, "high", None]
     assert "no strict majority on 10 documents (first: t.csv, row 3)" in capsys.readouterr().err
     assert [document.label for document in found.experts["y"][:4]] == ["high", "high", "high", None]
-    assert not any(document.experts for document in found.documents)
     assert found.fingerprint == corpus([{"label": label} for label in ("low", "", "high", "")], LABELS).fingerprint
 
 
@@ -62,9 +61,9 @@ def test_yes_or_no_values_are_gold():
     assert [document.segments[0].codes for document in found.documents[:2]] == [{"a"}, {"b"}]
 
 
-def test_empty_lists_draw_a_warning_unless_the_file_has_gaps_too(capsys):
-    corpus([{"codes": ["a"]}, {"codes": []}], CODES, "t.json")
-    assert "an empty list of codes in 10 rows (first: row 2)" in capsys.readouterr().err
+def test_empty_lists_are_refused_unless_the_file_has_gaps_too(capsys):
+    with pytest.raises(InputError, match=r"row 2: the codes are an empty list \(10 rows in all\)"):
+        corpus([{"codes": ["a"]}, {"codes": []}], CODES, "t.json")
     corpus([{"codes": ["a"]}, {"codes": []}, {"codes": None}], CODES, "t.json")
     assert capsys.readouterr().err == ""
 

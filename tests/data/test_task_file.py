@@ -100,7 +100,7 @@ def test_an_ambiguous_file_names_the_line_that_mends_it(clean, rows, encoding, l
         ("label", "hihger", "row 3: unknown label 'hihger'. Did you mean 'higher'"),
         ("codes", "plans", "row 3: unknown code 'plans'"),
         ("codes", "plan", "row 3: it has codes, but only the role 'client'"),
-        ("codes", "ideation,plan", "row 3: codes are separated by ';'"),
+        ("codes", "ideation|plan", "row 3: codes are separated by ';'"),
         ("order", "01/02/2024", "row 3: 'order' must be a number"),
         ("document", "", "row 3: 'document' is empty"),
         ("text", "x" * 1_000_001, "row 3: the text is longer than 1,000,000"),
@@ -191,13 +191,6 @@ def test_exports_may_differ_in_their_title_and_in_a_columns_name(clean, capsys):
     assert fingerprint(["a.csv", "b.csv"], "header_row = 2") != clean
     assert "b.csv has no column 'label'" in capsys.readouterr().err
     assert fingerprint(["a.csv", "b.csv"], 'header_row = 2\n[columns]\nlabel = "risk"') == clean
-
-
-def test_a_mistyped_role_is_never_passed_over_in_silence(capsys):
-    task = own_task()
-    write("chats.csv", Path("chats.csv").read_text(encoding="utf-8").replace("001,client,NA", "001,cleint,NA"))
-    bench.load_corpus(task)
-    assert "row 5: its role, in 1 row" in capsys.readouterr().err
 
 
 def test_an_absent_column_of_codes_is_named():

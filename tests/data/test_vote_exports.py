@@ -58,10 +58,10 @@ def test_a_bad_entry_names_its_fix(declared, message):
         votes(task(LABELS + declared))
 
 
-def test_minus_one_beside_zero_and_one_draws_a_warning_until_values_says_what_it_is(capsys):
+def test_minus_one_beside_zero_and_one_is_refused_until_values_says_what_it_is(capsys):
     cells, gold = ["-1", "1.0", "0", "1"] * 5, ["0", "1"] * 10
-    votes(task("labels = [0, 1]\n" + column(), cells, gold))
-    assert "are -1, 0 and 1" in capsys.readouterr().err
+    with pytest.raises(InputError, match="are -1, 0 and 1"):
+        votes(task("labels = [0, 1]\n" + column(), cells, gold))
     found = votes(task("labels = [0, 1]\n" + column(', values = { "-1" = "0", "0" = "" }'), cells, gold))
     assert ([own.get("gpt") for own in found[:3]], capsys.readouterr().err) == (["0", "1", None], "")
 
@@ -82,11 +82,12 @@ def test_vote_is_read_before_label():
     ("name", "good", "bad"),
     [("AssignmentStatus", "Approved", "Rejected"), ("_tainted", "false", "true"), ("Reject", "", "spam")],
 )
-def test_rejected_work_draws_a_warning_whose_key_leaves_it_out(capsys, name, good, bad):
+def test_rejected_work_is_refused_with_a_key_that_leaves_it_out(capsys, name, good, bad):
     rows = [["d0", "a", "low", good], ["d0", "b", "high", bad], ["d1", "a", "high", good]]
     write_csv("v.csv", [["Input.id", "Worker", "Answer", name], *rows])
-    assert votes(task(LABELS + EXPORT % "header_row = 1"))[0] == {"a": "low", "b": "high"}
-    where = re.search(r"marks 1 vote as rejected work \(first: row 3\).*`(where = .*?)`", capsys.readouterr().err)[1]
+    with pytest.raises(InputError, match=r"marks 1 vote as rejected work \(first: row 3\)") as refusal:
+        votes(task(LABELS + EXPORT % "header_row = 1"))
+    where = re.search("`(where = .*?)`", str(refusal.value))[1]
     assert (votes(task(LABELS + EXPORT % where))[0], capsys.readouterr().err) == (
         {"a": "low"},
         "v.csv: `where` keeps 2 of 3 rows.\n",

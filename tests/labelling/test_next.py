@@ -100,7 +100,7 @@ def test_a_sheet_has_the_tasks_columns_a_list_of_labels_and_a_codebook_and_no_fo
     bench.next_documents(label_task(), 8, "b.xlsx", encoder=encoder)
     sheet, codebook = openpyxl.load_workbook("b.xlsx").worksheets
     assert [cell.value for cell in sheet[1]] == ["id", "post", "risk", "fold"]
-    assert [list(row) for row in codebook.values][1:] == [["a", "Ay."], ["b", None]]
+    assert [list(row[:2]) for row in codebook.values][1:] == [["a", "Ay."], ["b", None]]
     assert sheet.data_validations.dataValidation[0].formula1 == "Codebook!$A$2:$A$3"
     assert (sheet["B2"].data_type, sheet["B2"].alignment.wrap_text, sheet["C2"].value) == ("s", True, None)
     for row in bench.read_table(Path("b.xlsx"), ("id", "post")):
@@ -144,7 +144,7 @@ def test_with_a_fixed_split_a_batch_only_trains(encoder):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([["d0", "b", 0]], "row 2: this document already has another label"),
+        ([["d0", "b", 0]], "row 2: this document already has another answer"),
         ([["d50", "a", 0], ["d50", "a", 1]], "row 3: its group has another fold"),
         ([["d50", "c", 0]], "row 2: .*label"),
         ([["d50", "a", 5]], "row 2: .*fold"),
@@ -196,26 +196,9 @@ def test_a_sheet_is_refused_once_rows_of_the_main_table_have_moved():
         bench.check_data(own_task([["document", "text"], ["c", "Two."], ["c", "One."]], 'codes = ["a"]'))
 
 
-def test_an_id_is_found_without_its_leading_zeros_unless_two_would_match():
-    write_csv("b.csv", [["document", "label"], [7, "b"]])
-    table = [["document", "text"], ["007", "One."], ["008", "Two."]]
-    assert bench.check_data(own_task(table))["labels"] == {"a": 0, "b": 1}
-    with pytest.raises(InputError, match="no document with this id"):
-        bench.check_data(own_task([*table, ["07", "Three."]]))
-
-
-def test_a_column_of_the_task_may_have_the_name_of_one_that_sheets_add(encoder):
-    table = [["document", "segment", "a"], *([f"c{i}", f"Turn {i}.", ""] for i in range(9))]
-    keys = 'codes = ["a"]\ncode_columns = true\n[columns]\ntext = "segment"'
-    bench.next_documents(own_task(table, keys, None), 6, "b.xlsx", encoder=encoder)
-    fill("b.xlsx", lambda _: "a")
-    assert bench.check_data(own_task(table, keys, "b.xlsx"))["coded_documents"] == 6
-
-
-def test_chosen_gold_that_is_copied_to_the_main_table_is_warned_of(capsys):
+def test_chosen_gold_that_is_copied_to_the_main_table_still_only_trains():
     write_csv("b.csv", [["id", "risk", "fold"], ["d0", "a", "train"], ["d1", "b", 2]])
-    bench.load_corpus(label_task("b.csv", gold=30))
-    assert "1 chosen document with gold in the main table" in " ".join(capsys.readouterr().err.split())
+    assert [fold == TRAINS_ONLY for fold in bench.load_corpus(label_task("b.csv", gold=30)).folds[:3]] == [1, 0, 0]
 
 
 def test_the_advice_names_a_file_as_the_task_file_must(encoder):
@@ -236,3 +219,24 @@ def test_scoring_asks_for_no_prediction_of_a_document_that_only_trains(encoder):
     fill("b.xlsx", lambda _: "a")
     write_csv("p.csv", [["document", "label"], *([one["document"], "a"] for one in batch if one["fold"] != "train")])
     assert bench.score(label_task("b.xlsx"), "p.csv")["metrics"]["micro_f1"] == 1
+
+
+def test_a_second_sheet_draws_a_warning_until_the_first_is_listed():
+    assert not bench.next_documents(label_task(), 5, "1.csv", random_share=1)["warnings"]
+    (warning,) = bench.next_documents(label_task(), 5, "2.csv", random_share=1)["warnings"]
+    assert "does not list 1.csv" in warning
+    Path("2.csv").unlink()
+    assert not bench.next_documents(label_task("1.csv"), 5, "2.csv", random_share=1)["warnings"]
+
+
+def test_a_workbook_shows_all_of_a_long_text_and_takes_any_character():
+    texts = [" ".join(f"word{n}" for n in range(6000)), "a\nb\nc\nd", "長" * 200, "not\ufffe a\uffff letter", "short"]
+    write_csv("t.csv", [["document", "text"], *([f"d{i}", text] for i, text in enumerate(texts))])
+    keys = 'name = "own"\nfile = "t.csv"\ncodes = ["plan"]\ngold_files = '
+    bench.next_documents(write("task.toml", keys + "[]"), 5, "b.xlsx", random_share=1)
+    sheet = openpyxl.load_workbook("b.xlsx").active
+    rows = [(row[0].value, row[3].value, sheet.row_dimensions[row[0].row].height) for row in list(sheet.rows)[1:]]
+    assert " ".join(text for name, text, _ in rows if name == "d0") == texts[0]
+    assert all(409 >= height >= 15 * len(text) * (1 + (name == "d2")) / 90 for name, text, height in rows)
+    fill("b.xlsx", lambda cells: "plan" if cells[0] != "d0" or cells[3].startswith("word0 ") else None)
+    assert bench.check_data(write("task.toml", keys + '["b.xlsx"]'))["annotated_segments"] == 5

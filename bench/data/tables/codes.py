@@ -1,5 +1,8 @@
 """A segment's codes: in one cell, or in a column for each."""
 
+import re
+from itertools import chain
+
 from bench.data.documents import Schema
 from bench.data.tables.answers import NO_CODES, is_multi_hot, named
 from bench.data.tables.dialects import caseless
@@ -27,18 +30,19 @@ def parse_codes(row: Row, schema: Schema, column: str = "codes", coded: bool = T
         cell = joined(cell)
     if not coded and _not_applicable(cell) and named(cell, schema.codes) is None:
         return None
-    names = [name.strip() for name in cell.split(";") if name.strip()]
+    declared = set(map(caseless, schema.codes))
+    pieces = ([p] if caseless(p) in declared or p[:1] in "[{" else re.split(r"[,\n]", p) for p in cell.split(";"))
+    names = [name.strip() for name in chain(*pieces) if name.strip()]
     nothing = [name for name in names if caseless(name) in NO_CODES]
     if nothing and len(nothing) < len(names):
         raise row.error("'none' stands beside a code. Keep one or the other.")
-    declared = set(map(caseless, schema.codes))
     if is_multi_hot(cell, schema.codes):
         raise row.error(
             "the codes are a multi-hot list of 0 and 1. Give their names, or a column each with `code_columns`."
         )
     for name in (name for name in map(caseless, names) if name not in declared and name[0] not in "[{"):
-        for mark in (mark for mark in ",#|/+&: " if mark in name):
-            if mark == "," or {part.strip() for part in name.split(mark)} <= declared:
+        for mark in (mark for mark in "#|/+&: " if mark in name):
+            if {part.strip() for part in name.split(mark)} <= declared:
                 raise row.error(f"codes are separated by ';', not by '{mark}'.")
     return frozenset(row.choose(name, schema.codes, "code") for name in names if not nothing) if names else None
 

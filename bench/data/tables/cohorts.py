@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from bench.data.documents import Document, Schema, Segment
 from bench.data.labellers import Labeller
@@ -14,11 +13,10 @@ from bench.data.tables.ids import check_ids
 from bench.data.tables.order import check_repeats, in_order, ordering
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.segments import MAX_SEGMENTS, text_of
-from bench.data.tables.vote_files import VOTE_COLUMNS, Kept, join_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
 from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
-from bench.grouping import grouped
 
 COLUMNS = ("document", "text", "title", "role", "order", "group")
 _PERSON = "group of one person"
@@ -62,15 +60,6 @@ def _kept(path: Table, rows: Sequence[Row], where: Mapping[str, Sequence[str]]) 
 
 def _id(row: Row) -> str:
     return row["document"] if "document" in row else str(row.number)
-
-
-def _positions(every: Sequence[Row], kept: Sequence[Row]) -> Kept:
-    """A file of votes counts a document's segments before any are filtered out."""
-    numbers, found = {row.number for row in kept}, {}
-    for name, rows in grouped(every, _id).items():
-        places = count()
-        found[name] = [next(places) if rows[i].number in numbers else None for i in ordering(rows)]
-    return found
 
 
 def _gold_codes(row: Row, column: str | None, schema: Schema, role: str) -> frozenset[str] | None:
@@ -150,9 +139,8 @@ def read_cohort(
         for name, draft in drafts.items()
     ]
     voters.check(rows[:1], saved=True)
-    kept: Kept = _positions(every, rows) if where and vote_files and schema.codes else {}
     for name, file in (vote_files or {}).items():
-        documents = join_votes(documents, file, schema, dialect, labellers, name, kept)
+        documents = join_votes(documents, file, schema, dialect, labellers, name)
     if schema.coded_role and not any(map(schema.coded_positions, documents)):
         raise InputError(f"{path}: no row has the coded role '{schema.coded_role}'. Fix the role column.")
     whole = Counter(map(_id, every))

@@ -1,82 +1,95 @@
 """Sheets in which an expert has checked gold again. A filled cell replaces it, and an empty one keeps it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bench.data.documents import Document, Schema
-from bench.data.heads import Head
+from bench.data.answers import GOLD, Answers
+from bench.data.documents import Document, Vote, codes_of, unasked
+from bench.data.heads import Head, Place
 from bench.data.splits import assign_folds
+from bench.data.tables.answers import AnswerReader
 from bench.data.tables.codes import parse_codes
-from bench.data.tables.dialects import Dialect
-from bench.data.tables.gold_files import MainTable, sheet_names
-from bench.data.tables.rows import Row, read_table
+from bench.data.tables.gold_files import sheet_rows
+from bench.data.tables.join import Join, Joined
+from bench.data.tables.rows import Row
+from bench.display.console import plural
 from bench.exceptions import InputError
 
-_NO_GOLD = "there is no gold here to correct. New gold belongs in `gold_files`."
+SHOWN = "gold so far"
+_ROWS_SHOWN = 10
 
 
-def _corrected(document: Document, row: Row, schema: Schema) -> Document:
-    if not schema.codes:
-        if document.label is None:
-            raise row.error(_NO_GOLD)
-        return replace(document, label=row.choose(row["label"], schema.labels, "label"))
-    segments, position = list(document.segments), row.integer("segment")
-    if not 0 <= position < len(segments) or segments[position].codes is None:
-        raise row.error(_NO_GOLD)
-    segments[position] = replace(segments[position], codes=parse_codes(row, schema, "codes", True))
-    return replace(document, segments=tuple(segments))
-
-
-def _require_same_label(document: Document, row: Row, schema: Schema) -> None:
-    if row.choose(row["label"], schema.labels, "label") != document.label:
-        raise row.error("on a task with codes, a sheet corrects only codes. Change the label in your own table.")
-
-
-def _changes(before: Document, after: Document) -> int:
-    pairs = zip(before.segments, after.segments, strict=True)
-    return (before.label != after.label) + sum(old.codes != new.codes for old, new in pairs)
-
-
-def _rows(path: Path, head: Head, columns: Mapping[str, str]) -> Iterator[Row]:
-    required = ("document", head.name) if head.exclusive else ("document", "segment", head.name)
-    dialect = Dialect(columns=sheet_names(columns), fallbacks={name: [name] for name in required})
-    yield from read_table(path, required, ["text", "label"], dialect)
+def _rows(path: Path, head: Head, columns: Mapping[str, str]) -> list[Row]:
+    return sheet_rows(path, head, columns, ["label", SHOWN])
 
 
 def checked_units(
-    documents: Sequence[Document], paths: Sequence[Path], schema: Schema, columns: Mapping[str, str]
-) -> set[tuple[str, int | None]]:
+    documents: Sequence[Document], paths: Sequence[Path], head: Head, columns: Mapping[str, str]
+) -> set[Place]:
     """The documents and segments that these sheets list, whether their gold was changed or kept."""
-    head, main, found = Head.of(schema)[-1], MainTable(documents), set()
-    for row in (row for path in paths for row in _rows(path, head, columns)):
+    join = Join(documents)
+    return {j.place for path in paths for j in _joined(join, _rows(path, head, columns), head)}
+
+
+def _joined(join: Join, rows: Sequence[Row], head: Head) -> list[Joined]:
+    joined: list[Joined] = []
+    for row in rows:
         # A row that corrects nothing may be a note, or be out of date.
-        with suppress(InputError):
-            found.add((main.find(row), None if head.exclusive else row.integer("segment")))
-    return found
+        with suppress(*() if row[head.name] else [InputError]):
+            joined += join.rows([row], head.unit == "segment", is_sheet=True)
+    return joined
 
 
-def with_corrections(
-    documents: Sequence[Document], paths: Sequence[Path], schema: Schema, columns: Mapping[str, str]
+def _correct(sheet: Sequence[Joined], head: Head, gold: dict[Place, Vote]) -> None:
+    corrected: dict[Place, Row] = {}
+    for joined in sheet:
+        row, labels = joined.row, head.schema.labels
+        is_label = head.unit == "segment" and labels and row["label"]
+        if is_label and row.choose(row["label"], labels, "label") != joined.document.label:
+            raise row.error("on a task with codes, a sheet corrects only codes. Change the label in your own table.")
+        if not row[head.name]:
+            continue
+        if (before := gold.get(joined.place)) is None:
+            raise row.error("there is no gold here to correct. New gold belongs in `gold_files`.")
+        if head.exclusive:
+            gold[joined.place] = row.choose(row[head.name], head.classes, "label")
+        else:
+            gold[joined.place] = codes_of(parse_codes(row, head.schema) or (), unasked(before))
+        if corrected.setdefault(joined.place, row) is not row and before != gold[joined.place]:
+            raise row.error(f"row {corrected[joined.place].number} gives this {head.unit} another answer. Keep one.")
+
+
+def _refuse_typed_over(sheet: Sequence[Joined], head: Head, versions: Mapping[Place, set[object]]) -> None:
+    """`versions` has every gold that a unit has had. Anything else under `SHOWN` was typed there."""
+    reader, filled = AnswerReader(head.classes, not head.exclusive), {j.place for j in sheet if j.row[head.name]}
+    shown = (j for j in sheet if j.row[SHOWN] and j.place in versions and j.place not in filled)
+    if rows := [j.row for j in shown if reader.read(j.row[SHOWN]) not in versions[j.place]]:
+        numbers = ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN])
+        raise InputError(
+            f"{rows[0].file}: '{SHOWN}' is not the task's gold in {plural(len(rows), 'row')} ({numbers}), and nothing "
+            f"is read from there. If those are corrections, move them to the column '{head.name}'. If the main table "
+            "has changed since, empty those cells."
+        )
+
+
+def add_corrections(
+    documents: Sequence[Document], answers: Answers, paths: Sequence[Path], head: Head, columns: Mapping[str, str]
 ) -> list[Document]:
     """A later sheet wins. Folds are cut by label, so each document keeps the one that it had before."""
-    head, main, found = Head.of(schema)[-1], MainTable(documents), {d.id: d for d in documents}
-    for path in paths:
-        seen: dict[tuple[str, int], Row] = {}
-        for row in _rows(path, head, columns):
-            if schema.codes and schema.labels and row["label"]:
-                _require_same_label(found[main.find(row)], row, schema)
-            if not row[head.name]:
-                continue
-            name = main.find(row)
-            before, found[name] = found[name], _corrected(found[name], row, schema)
-            earlier = seen.setdefault((name, 0 if head.exclusive else row.integer("segment")), row)
-            if earlier is not row and before != found[name]:
-                raise row.error(f"row {earlier.number} gives this {head.unit} another answer. Keep one.")
+    join, gold = Join(documents), answers.column(head, GOLD)
+    sheets = [_joined(join, _rows(path, head, columns), head) for path in paths]
+    original, versions = dict(gold), defaultdict[Place, set[object]](set)
+    listed = [joined.place for sheet in sheets for joined in sheet if joined.place in gold]
+    for sheet in ([], *sheets):
+        _correct(sheet, head, gold)
+        for place in listed:
+            versions[place].add(gold[place] if head.exclusive else frozenset(gold[place]))
+    for sheet in sheets:
+        _refuse_typed_over(sheet, head, versions)
+    changes = Counter(name for name, position in gold if gold[name, position] != original[name, position])
     fixed = documents[0].split or documents[0].fold is not None
     folds = [document.fold for document in documents] if fixed else assign_folds(documents)
-    return [
-        replace(found[d.id], fold=fold, corrected=_changes(d, found[d.id]))
-        for d, fold in zip(documents, folds, strict=True)
-    ]
+    return [replace(d, fold=fold, corrected=changes[d.id]) for d, fold in zip(documents, folds, strict=True)]

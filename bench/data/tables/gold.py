@@ -1,61 +1,84 @@
-"""The gold in a table: one column's, or the strict majority of several experts' columns."""
+"""Columns of gold codes, and their cells that may mean either "no code" or "not coded"."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Literal
 
 from bench.data.documents import Schema
-from bench.data.tables.cells import Listed
-from bench.data.tables.codes import parse_codes, ticked_codes
+from bench.data.tables.answers import NO_CODES
+from bench.data.tables.codes import parse_codes
+from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row
-from bench.display.console import plural, warn
+from bench.data.tables.wrapping import items_of
+from bench.display.console import plural
+from bench.grouping import grouped
+
+EmptyCodes = Literal["none", "uncoded"] | None
+"""What the task file's `empty_codes` says of those cells."""
+Turns = Sequence[Sequence[Row]]
+"""For each document, the rows of its segments that can have codes, in order."""
+_BLANK, _LIST, _PYTHON, _NONE, _CODES = "an empty cell", "an empty list", "None", "none", "codes"
 
 
-def majority_label(answers: Collection[str]) -> str | None:
-    """Of the experts who answered."""
-    return next((label for label, count in Counter(answers).items() if 2 * count > len(answers)), None)
+def _kind(row: Row, column: str) -> str:
+    cell = row.written(column)
+    items = items_of(cell)
+    if items is not None and not items:
+        return _LIST
+    if cell in ("", _PYTHON):
+        return cell or _BLANK
+    return _NONE if caseless(cell if items is None else items[0]) in NO_CODES else _CODES
 
 
-def majority_codes(answers: Collection[frozenset[str]]) -> frozenset[str] | None:
-    """Each code is decided by itself, and a tie on any leaves the segment with no gold."""
-    counts = Counter(code for answer in answers for code in answer)
-    if not answers or any(2 * count == len(answers) for count in counts.values()):
-        return None
-    return frozenset(code for code, count in counts.items() if 2 * count > len(answers))
+def _doubtful(kinds: Sequence[Sequence[str]], file_has_none: bool) -> dict[str, str]:
+    """The kinds of cell that can be read in two ways in one file's column, each with the reason."""
+    present, doubts = set(chain(*kinds)), {}
+    if _PYTHON in present and file_has_none:
+        doubts[_PYTHON] = "The file also has 'none', and Python writes None for a missing value."
+    if _LIST in present and (_BLANK not in present or _NONE in present):
+        doubts[_LIST] = "Annotation tools also write that for a row that nobody has looked at."
+    runs = [list(chain(*kinds))] if all(len(run) <= 1 for run in kinds) else kinds
+    skipped = any(_BLANK in run and _CODES in run[run.index(_BLANK) :] for run in runs)
+    if skipped and present <= {_BLANK, _CODES}:
+        doubts[_BLANK] = "Later turns have codes, and no cell says 'none'."
+    return doubts
 
 
-def gold_codes(row: Row, schema: Schema, role: str | None) -> tuple[frozenset[str] | None, dict[str, frozenset[str]]]:
-    """A segment's codes and, where there are several experts, each one's."""
-    coded = schema.coded_role in (None, role)
-    columns = row.parts("codes") or {"": "codes"}
-    if f"code {schema.codes[0]}" in row:
-        found = {"": ticked_codes(row, schema, coded)}
-    else:
-        found = {expert: parse_codes(row, schema, column, coded) for expert, column in columns.items()}
-    if not coded and any(found.values()):
-        raise row.error(f"it has codes, but only the role '{schema.coded_role}' is coded. Fix its role or codes.")
-    answers = {expert: codes for expert, codes in found.items() if coded and codes is not None}
-    return majority_codes(answers.values()), {expert: codes for expert, codes in answers.items() if expert}
+def read_codes(
+    turns: Turns, columns: Sequence[str], schema: Schema, empty: EmptyCodes, has_key: bool = True
+) -> dict[str, dict[str, frozenset[str] | None]]:
+    """Column → each row's place → its codes. Without `has_key`, no task file can set `empty_codes` for these rows."""
+    codes: dict[str, dict[str, frozenset[str] | None]] = {column: {} for column in columns}
+    for documents in grouped(filter(None, turns), lambda rows: rows[0].file).values():
+        kinds = {column: [[_kind(row, column) for row in rows] for rows in documents] for column in columns}
+        has_none = any(_NONE in run for runs in kinds.values() for run in runs)
+        for column, runs in kinds.items():
+            doubts = _doubtful(runs, has_none)
+            if doubts and empty is None:
+                kind, reason = next(iter(doubts.items()))
+                unclear = [row for row, its in zip(chain(*documents), chain(*runs), strict=True) if its == kind]
+                key = ', or put `empty_codes = "none"` or `empty_codes = "uncoded"` in the task file' * has_key
+                raise unclear[0].error(
+                    f"the codes are {kind} ({plural(len(unclear), 'row')} in all), which may mean that there is no "
+                    f"code or that the turn was not coded. {reason} Write none where there is no code, and leave "
+                    f"only uncoded turns empty{key}."
+                )
+            for rows, run in zip(documents, runs, strict=True):
+                begun = len(run) == 1 or any(kind != _BLANK for kind in run)
+                for row, kind in zip(rows, run, strict=True):
+                    if (kind in doubts and begun) or (kind, empty) == (_LIST, "uncoded"):
+                        codes[column][row.place] = frozenset() if empty == "none" else None
+                    else:
+                        codes[column][row.place] = parse_codes(row, schema, column)
+    return codes
 
 
-def warn_of_ties(rows: Sequence[Row], unit: str) -> None:
-    """`rows` has one of each unit that the experts have left with no gold."""
-    if rows:
-        warn(
-            f"The experts have no strict majority on {plural(len(rows), unit)} (first: {rows[0].place}). "
-            f"Such a {unit} has no gold."
-        )
-
-
-def warn_of_empty_lists(rows: Iterable[Row]) -> None:
-    """Annotation tools export an untouched row as []. `rows` are those of the coded role."""
-    cells = [(row, row.raw(column)) for row in rows for column in (row.parts("codes").values() or ["codes"])]
-    cells = [(row, cell) for row, cell in cells if "codes" in row]
-    empty = [row for row, cell in cells if (not cell.value if isinstance(cell, Listed) else cell.strip() == "[]")]
-    # A file that also has gaps tells the two apart by itself.
-    if not empty or not all(cell for row, cell in cells if row.file == empty[0].file):
-        return
-    warn(
-        f"{empty[0].file} has an empty list of codes in {plural(len(empty), 'row')} (first: row {empty[0].number}). "
-        "Each is read as annotated with no code. If nobody has looked at them, export only the finished rows, or "
-        'write null there. If they have no code, writing ["none"] ends this warning.'
-    )
+def refuse_two_nones(cells: Iterable[tuple[Row, str]]) -> None:
+    """For a task with the label `none`, which Python's None for a missing value would pass for."""
+    for own in grouped(cells, lambda pair: pair[0].file).values():
+        spellings = {cell: row for row, cell in reversed(own)}
+        if spellings.keys() >= {_PYTHON, _NONE}:
+            raise spellings[_PYTHON].error(
+                f"the label is None here, as Python writes a missing value, and none in row {spellings[_NONE].number}. "
+                "Leave a missing label empty, and spell the label in one way."
+            )

@@ -1,25 +1,30 @@
 """Documents from tables with a row per segment: a user's own data, pools and cohorts."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from itertools import chain
+from itertools import chain, pairwise, product
 from typing import cast
 
+from bench.data.answers import GOLD, Answered, Answers, Rater
 from bench.data.documents import Document, Part, Schema, Segment
+from bench.data.heads import CodeHead, Head, LabelHead
 from bench.data.labellers import Labeller
-from bench.data.tables.answers import NO_CODES
+from bench.data.tables.codes import parse_codes, ticked_codes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables
-from bench.data.tables.gold import gold_codes, majority_label, warn_of_empty_lists, warn_of_ties
-from bench.data.tables.ids import check_ids, loosely
-from bench.data.tables.order import check_repeats, in_order
+from bench.data.tables.gold import EmptyCodes, read_codes, refuse_two_nones
+from bench.data.tables.ids import check_ids
+from bench.data.tables.join import Join
+from bench.data.tables.order import check_repeats, ordering
+from bench.data.tables.people import refuse_unnamed_people
 from bench.data.tables.rows import Row, read_table
+from bench.data.tables.tags import by_segment
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
+from bench.grouping import grouped
 
 MAX_SEGMENTS = 10_000
 """In a document with codes, since its segments attend to each other."""
@@ -35,9 +40,10 @@ class _Draft:
     """A document as its rows arrive."""
 
     first: Row
-    segments: list[tuple[Row, Segment]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     facts: dict[str, tuple[str, Row]] = field(default_factory=dict)
-    experts: dict[str, str] = field(default_factory=dict)
+    further: dict[str, list[Row]] = field(default_factory=dict)
+    """The place of a row → those that give the same segment further codes."""
 
     def state(self, column: str, value: str, row: Row) -> None:
         known, earlier = self.facts.setdefault(column, (value, row))
@@ -47,19 +53,16 @@ class _Draft:
     def fact(self, column: str) -> str | None:
         return self.facts[column][0] if column in self.facts else None
 
-    def settle_label(self) -> None:
-        """Where several experts give it."""
-        if label := majority_label(self.experts.values()):
-            self.state("label", label, self.first)
+
+def _gold_columns(row: Row, head: Head) -> dict[str, Rater]:
+    """The name by which each is read → whose answers it has."""
+    return {column: Rater("expert", name) for name, column in row.parts(head.name).items()} or {head.name: GOLD}
 
 
 def _note_facts(draft: _Draft, row: Row, schema: Schema) -> None:
-    if row["label"] and schema.labels:
-        draft.state("label", row.choose(row["label"], schema.labels, "label"), row)
-    for expert, column in row.parts("label").items():
+    for column in _gold_columns(row, LabelHead(schema)) if schema.labels else ():
         if row[column]:
-            draft.experts[expert] = row.choose(row[column], schema.labels, "label")
-            draft.state(column, draft.experts[expert], row)
+            draft.state(column, row.choose(row[column], schema.labels, "label"), row)
     if row["split"]:
         draft.state("split", _SPLITS[row.choose(row["split"], list(_SPLITS), "split")], row)
     if row["group"]:
@@ -77,8 +80,29 @@ def _segment(row: Row, schema: Schema, voters: VoteColumns) -> Segment:
     if not schema.codes:
         return text_of(row)
     role = caseless(row.required("role") if schema.coded_role else row["role"]) or None
-    codes, experts = gold_codes(row, schema, role)
-    return replace(text_of(row), role=role, codes=codes, votes=voters.on_codes(row, role), experts=experts)
+    return replace(text_of(row), role=role, votes=voters.on_codes(row, role))
+
+
+def _add_codes(
+    answers: Answers, documents: Mapping[str, tuple[Document, _Draft]], head: Head, empty: EmptyCodes
+) -> None:
+    """Of the documents of one table."""
+    schema, first = head.schema, next(iter(documents.values()))[1].first
+    ticked, columns = f"code {schema.codes[0]}" in first, _gold_columns(first, head)
+    turns = [[draft.rows[span.start] for span in head.spans(document)] for document, draft in documents.values()]
+    cells = read_codes(turns, [] if ticked else list(columns), schema, empty)
+    for document, draft in documents.values():
+        for (position, row), (column, rater) in product(enumerate(draft.rows), columns.items()):
+            coded = head.role in (None, document.segments[position].role)
+            if ticked:
+                codes = ticked_codes(row, schema, coded)
+            else:
+                codes = cells[column][row.place] if coded else parse_codes(row, schema, column, coded)
+            if codes and not coded:
+                raise row.error(f"it has codes, but only the role '{head.role}' is coded. Fix its role or codes.")
+            if codes is not None and coded:
+                further = (parse_codes(other, schema) or () for other in draft.further.get(row.place, ()))
+                answers.column(head, rater)[document.id, position] = codes.union(*further)
 
 
 def _rows(path: Table, schema: Schema, dialect: Dialect, code_columns: bool, votes: Mapping[str, str]) -> Iterator[Row]:
@@ -137,7 +161,9 @@ def read_documents(
     code_columns: bool = False,
     labellers: Mapping[str, Labeller] | None = None,
     needs_gold: bool = True,
-) -> list[Document]:
+    empty_codes: EmptyCodes = None,
+    other_roles: Collection[str] = (),
+) -> Answered:
     """Reads tables in the own-data format, with the votes of those `labellers` that have a column.
 
     Each is a path, a pandas DataFrame or a `datasets.Dataset`.
@@ -151,64 +177,88 @@ def read_documents(
             draft = drafts.get(name) or drafts.setdefault(name, _Draft(row))
             if draft.first.file != row.file:
                 raise row.error(f"this document is also in {draft.first.place}. Keep each document in one file.")
-            if schema.codes and len(draft.segments) == MAX_SEGMENTS:
+            if schema.codes and len(draft.rows) == MAX_SEGMENTS:
                 raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-            draft.segments.append((row, _segment(row, schema, voters)))
+            draft.rows.append(row)
             _note_facts(draft, row, schema)
         samples.append(row)
-    votes = {name: voters.on_label([row for row, _ in draft.segments]) for name, draft in drafts.items()}
-    voters.check(samples)
     check_ids({name: draft.first for name, draft in drafts.items()}, "document")
-    check_repeats((draft.segments for draft in drafts.values()), bool(schema.codes))
+    documents = [_document(name, draft, schema, dialect, voters) for name, draft in drafts.items()]
+    check_repeats((list(zip(drafts[d.id].rows, d.segments, strict=True)) for d in documents), bool(schema.codes))
+    voters.check(samples)
+    labelled = [row for draft in drafts.values() for row in draft.rows]
     if labels_file is not None:
         labels = as_table(labels_file, " of labels")
         if not all("document" in row for row in samples):
             raise InputError(f"{labels} is joined on the column 'document', which {tables[0]} lacks. Name its ids.")
-        samples += _join_labels(drafts, labels, schema, dialect)
-    for draft in drafts.values():
-        draft.settle_label()
+        rows = _join_labels(drafts, documents, labels, schema, dialect)
+        samples, labelled = samples + rows[:1], labelled + rows
     _check_names(samples, dialect, () if needs_gold else ("label", "codes"))
     if needs_gold:
         _check_gold_columns(samples, schema, dialect, len(tables), bool(labellers))
     if schema.coded_role:
-        _warn_of_roles(drafts.values(), schema.coded_role)
-    _warn_of_gold(drafts.values(), schema)
+        _check_roles(documents, drafts, schema.coded_role, other_roles)
+    if "none" in map(caseless, schema.labels):
+        refuse_two_nones((row, row[column]) for row in labelled for column in _gold_columns(row, LabelHead(schema)))
+    if dialect.set_in and not any(draft.fact("group") or draft.fact("split") for draft in drafts.values()):
+        named = (*dialect.columns.values(), *chain(*dialect.several.values()), *voters.columns.values())
+        for alike in grouped(drafts.values(), lambda draft: draft.first.file).values():
+            refuse_unnamed_people([draft.rows for draft in alike], set(map(caseless, named)))
     _separate_groups(drafts)
     _check_splits(drafts)
-    return [
-        Document(
-            name,
-            in_order(draft.segments),
-            draft.fact("label"),
-            draft.fact("group"),
-            cast(Part, draft.fact("split")),
-            votes=votes[name],
-            experts=draft.experts,
-        )
-        for name, draft in drafts.items()
+    answers = _answers(documents, drafts, samples, schema, empty_codes)
+    documents = [
+        replace(d, group=drafts[d.id].fact("group"), split=cast(Part, drafts[d.id].fact("split")))
+        for d in answers.onto(documents, Head.of(schema))
     ]
+    moved = (d for d in drafts.values() if any(a.number > b.number for a, b in pairwise(d.rows)))
+    return Answered(documents, answers, any("order" not in draft.first for draft in moved))
 
 
-def _join_labels(drafts: dict[str, _Draft], path: Table, schema: Schema, dialect: Dialect) -> list[Row]:
-    """Returns a row of the file, if it has one."""
-    strays = []
-    rows = list(read_table(path, ("document", "label"), DOCUMENT_COLUMNS, replace(dialect, sheet=None, first_row=0)))
-    check_ids({row["document"]: row for row in rows if row["document"] not in drafts}, "document")
-    bare = set(map(loosely, drafts))
-    for row in rows:
-        if row.required("document") in drafts:
-            _note_facts(drafts[row["document"]], row, schema)
-        elif loosely(row["document"]) in bare:
-            raise row.error(
-                "this id differs from a document's only in spelling, as by leading zeros or .0. Export the ids as text."
+def _document(name: str, draft: _Draft, schema: Schema, dialect: Dialect, voters: VoteColumns) -> Document:
+    """With its votes, and no gold. It leaves the draft with one row for each segment, in their order."""
+    if schema.codes and "codes" in draft.first and not draft.first.parts("codes"):
+        alike = by_segment(draft.rows, dialect.spellings("codes")[0])
+        draft.rows, draft.further = [rows[0] for rows in alike], {rows[0].place: rows[1:] for rows in alike if rows[1:]}
+    draft.rows = [draft.rows[i] for i in ordering(draft.rows)]
+    return Document(name, tuple(_segment(row, schema, voters) for row in draft.rows), votes=voters.on_label(draft.rows))
+
+
+def _answers(
+    documents: Sequence[Document],
+    drafts: Mapping[str, _Draft],
+    samples: Sequence[Row],
+    schema: Schema,
+    empty: EmptyCodes,
+) -> Answers:
+    answers, label = Answers.of(documents, Head.of(schema)), LabelHead(schema)
+    for column, rater in {c: rater for row in samples for c, rater in _gold_columns(row, label).items()}.items():
+        answers.column(label, rater).update(
+            {(n, None): d.facts[column][0] for n, d in drafts.items() if d.fact(column)}
+        )
+    for alike in grouped(documents, lambda d: drafts[d.id].first.file).values() if schema.codes else ():
+        _add_codes(answers, {d.id: (d, drafts[d.id]) for d in alike}, CodeHead(schema), empty)
+    for head in Head.of(schema):
+        if ties := [drafts[name].rows[position or 0] for name, position in answers.settle_gold(head)]:
+            warn(
+                f"The experts have no strict majority on {plural(len(ties), head.unit)} (first: {ties[0].place}). "
+                f"Such a {head.unit} has no gold."
             )
-        else:
-            strays.append(row)
+    return answers
+
+
+def _join_labels(
+    drafts: Mapping[str, _Draft], documents: Sequence[Document], path: Table, schema: Schema, dialect: Dialect
+) -> list[Row]:
+    rows = list(read_table(path, ("document", "label"), DOCUMENT_COLUMNS, replace(dialect, sheet=None, first_row=0)))
+    strays: list[Row] = []
+    for joined in Join(documents).rows(rows, False, strays):
+        _note_facts(drafts[joined.document.id], joined.row, schema)
     if strays:
         warn(f"{path} has {plural(len(strays), 'row')} for documents with no segments (first: row {strays[0].number}).")
-    if lacking := [draft.first for draft in drafts.values() if not (draft.fact("label") or draft.experts)]:
+    if lacking := [draft.first for draft in drafts.values() if not draft.facts.keys() - {"split", "group"}]:
         warn(f"{path} gives no label for {plural(len(lacking), 'document')} (first: {lacking[0].place}).")
-    return rows[:1]
+    return rows
 
 
 def _check_names(samples: Sequence[Row], dialect: Dialect, optional: Collection[str]) -> None:
@@ -240,27 +290,20 @@ def _check_gold_columns(
             warn(f"{row.file} has no column 'label', so its documents have no label.")
 
 
-def _warn_of_gold(drafts: Collection[_Draft], schema: Schema) -> None:
-    warn_of_ties([draft.first for draft in drafts if draft.experts and not draft.fact("label")], "document")
-    coded = [(row, s) for draft in drafts for row, s in draft.segments if schema.coded_role in (None, s.role)]
-    warn_of_ties([row for row, segment in coded if segment.experts and segment.codes is None], "segment")
-    warn_of_empty_lists(row for row, _ in coded)
-
-
-def _warn_of_roles(drafts: Iterable[_Draft], coded_role: str) -> None:
+def _check_roles(
+    documents: Sequence[Document], drafts: Mapping[str, _Draft], coded_role: str, others: Collection[str]
+) -> None:
     """A mistyped role would lose its rows' annotations and predictions."""
-    rows = [(row, segment.role or "") for draft in drafts for row, segment in draft.segments]
-    sizes = Counter(role for _, role in rows)
-    if not sizes[coded_role]:
-        raise InputError(f"{rows[0][0].file}: no row has the coded role '{coded_role}'. Fix the role column.")
-    annotated = Counter(role for row, role in rows if caseless(row["codes"]) in NO_CODES)
-    for role in sorted(sizes.keys() - {coded_role}):
-        alike = sizes[role] < 0.9 * sizes[coded_role] and get_close_matches(role, [coded_role], cutoff=0.8)
-        if alike or annotated[role]:
-            first = next(row for row, own in rows if own == role and (alike or caseless(row["codes"]) in NO_CODES))
-            warn(
-                f"{first.place}: its role, in {plural(sizes[role], 'row')}, is not '{coded_role}', so their codes are "
-                "neither read nor predicted."
+    pairs = (zip(drafts[document.id].rows, document.segments, strict=True) for document in documents)
+    roles = grouped(chain.from_iterable(pairs), lambda pair: pair[1].role or "")
+    if coded_role not in roles:
+        file = drafts[documents[0].id].first.file
+        raise InputError(f"{file}: no row has the coded role '{coded_role}'. Fix the role column.")
+    for role in sorted(roles.keys() - {coded_role, *map(caseless, others)}):
+        if len(roles[role]) < 0.9 * len(roles[coded_role]) and get_close_matches(role, [coded_role], cutoff=0.8):
+            raise roles[role][0][0].error(
+                f"its role, in {plural(len(roles[role]), 'row')}, is nearly '{coded_role}'. Correct it. If it is "
+                'another speaker, list it in the task file, as in `other_roles = ["ITS NAME"]`.'
             )
 
 
@@ -292,10 +335,11 @@ def read_pool(path: TableLike, dialect: Dialect | None = None) -> list[Document]
     for position, row in enumerate(read_table(path, ("text",), ("document", "title", "label"), dialect)):
         key = row.required("document") if "document" in row else str(position)
         draft = drafts.setdefault(key, _Draft(row))
-        draft.segments.append((row, text_of(row)))
+        draft.rows.append(row)
         if row["label"]:
             draft.state("label", caseless(row["label"]), row)
     check_ids({key: draft.first for key, draft in drafts.items()}, "document")
     return [
-        Document(draft.first["document"], in_order(draft.segments), draft.fact("label")) for draft in drafts.values()
+        Document(d.first["document"], tuple(text_of(d.rows[i]) for i in ordering(d.rows)), d.fact("label"))
+        for d in drafts.values()
     ]

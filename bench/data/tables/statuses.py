@@ -1,4 +1,4 @@
-"""The rows of a platform's export that count: those that `where` keeps, and a warning of rejected work."""
+"""The rows of a platform's export that count: those that `where` keeps, and no rejected work."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from functools import cache
 
 from bench.data.tables.answers import spelling, yes_or_no
 from bench.data.tables.rows import Row, looks_missing
-from bench.display.console import plural, warn
+from bench.display.console import plural
+from bench.exceptions import InputError
 from bench.storage import digest
 
 _STATUS = re.compile(r"status|state|review|approval|decision|verdict")
@@ -38,8 +39,11 @@ def _rejects(column: str, cell: str) -> bool:
     return bool(_REJECTED.fullmatch(spelling(cell)))
 
 
-def warn_of_rejected(rows: Sequence[Row], unread: Sequence[str], entry: str) -> None:
-    """`rows` are those whose votes count, and `unread` the columns that may hold their status."""
+def refuse_rejected(rows: Sequence[Row], unread: Sequence[str], entry: str) -> None:
+    """`rows` are those whose votes count, and `unread` the columns that may hold their status.
+
+    `entry` is the one of the task file that takes `where`, or empty for a saved model's labeller.
+    """
     for column in unread:
         if not (_STATUS.search(column) or _MARK.fullmatch(column) or _APPROVAL.fullmatch(column)):
             continue
@@ -48,9 +52,9 @@ def warn_of_rejected(rows: Sequence[Row], unread: Sequence[str], entry: str) -> 
             usual = [cell for cell in cells if spelling(cell) in ("", *_ACCEPTED) or yes_or_no(cell) is not None]
             good = [cell for cell in usual if cell not in bad] or ["Approved"]
             first = next(row for row in rows if row.under(column) in bad)
-            warn(
+            where = f"where = {{ {json.dumps(column)} = {json.dumps(good if good[1:] else good[0])} }}"
+            fix = f"To leave them out, add `{where}` to {entry}. To count them, list their value there too."
+            raise InputError(
                 f"{first.file}: the column '{column}' marks {plural(sum(map(cells.__getitem__, bad)), 'vote')} as "
-                f"rejected work (first: row {first.number}), and they count. To leave them out, add `where = "
-                f"{{ {json.dumps(column)} = {json.dumps(good if good[1:] else good[0])} }}` to {entry}."
+                f"rejected work (first: row {first.number}). {fix if entry else 'Remove those rows, or that column.'}"
             )
-            return

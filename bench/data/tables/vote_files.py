@@ -1,27 +1,44 @@
 """Files with a row for each vote: one labeller's, or a crowd's."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bench.data.documents import Document, Schema, Vote
-from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of, with_code_votes
+from bench.data.answers import Answers, Rater
+from bench.data.documents import Document, Schema, Vote, codes_of
+from bench.data.heads import CodeHead, Head, LabelHead
+from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
 from bench.data.tables.answers import spelling
+from bench.data.tables.asked import asked_in, codebook_hash
 from bench.data.tables.dialects import FLAGS, Dialect, caseless
 from bench.data.tables.frames import Table
-from bench.data.tables.ids import check_ids, loosely
+from bench.data.tables.ids import check_ids
+from bench.data.tables.join import FORMAT, JOIN_COLUMNS, Join, Joined, text_hash
 from bench.data.tables.rows import Row, read_table
-from bench.data.tables.statuses import kept_rows, warn_of_rejected
+from bench.data.tables.statuses import kept_rows, refuse_rejected
 from bench.data.tables.votes import VoteCells, check_votes
 from bench.display.console import plural, say, warn
-from bench.display.csv_files import as_text
 from bench.exceptions import InputError
+from bench.grouping import grouped
 
 VOTE_COLUMNS = ("labeller", "vote")
 """Under [columns], these name those of the votes file."""
 FILE_COLUMNS = ("document", *VOTE_COLUMNS, "segment", "codes")
-Kept = Mapping[str, Sequence[int | None]]
-"""For a document that has lost rows to a filter: each row's position among those that are left."""
+_OURS = ("abstention", "text_hash", "asked", "codebook_hash", "bench_format")
+"""What `bench label` adds. Its files of format 1 have only the first."""
+
+
+def vote_rows(
+    head: Head, documents: Sequence[Document], codebook: Mapping[str, str], votes: Sequence[tuple[Vote | None, str]]
+) -> Iterator[Sequence[object]]:
+    """A file of votes, with its header. `votes` has, for each of the first units, its vote or why it has none."""
+    by_segment = head.unit == "segment"
+    yield "document", *(("segment", "codes") if by_segment else ("vote",)), *_OURS
+    about = ";".join(head.classes), codebook_hash(codebook, head.classes), FORMAT
+    units = ((document, span) for document in documents for span in head.spans(document))
+    for (document, span), (vote, cause) in zip(units, votes, strict=False):
+        if isinstance(vote, frozenset):
+            vote = ";".join(code for code in head.classes if code in vote) or "none"
+        yield document.id, *[span.start] * by_segment, vote or "", cause, text_hash(document.segments[span]), *about
 
 
 def _dialect(main: Dialect, layout: Layout, entry: str, crowd: bool) -> Dialect:
@@ -34,6 +51,7 @@ def _dialect(main: Dialect, layout: Layout, entry: str, crowd: bool) -> Dialect:
         ids = [*main.spellings("document"), "document"] if crowd else ["document", *main.spellings("document")]
         columns.setdefault("document", ids[0])
         fallbacks["document"] = ids
+    fallbacks["text"] = [] if "text" in main.several else main.spellings("text")
     # An export may hold the gold as `label`, so that is the last resort.
     if "vote" not in flags and (saved or "vote" not in columns):
         fallbacks["vote"] = ["vote", "label"]
@@ -68,10 +86,10 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
     required = ["document", *(["labeller"] if crowd else [])]
     if not saved:
         required += [name for name in ("labeller", "segment") if name in own.layout.columns.keys() - required]
-    rows = list(read_table(table, required, (*FILE_COLUMNS, *where), dialect))
+    rows = list(read_table(table, required, (*FILE_COLUMNS, *JOIN_COLUMNS, *_OURS, *where), dialect))
     if _must_choose(rows, dialect) and _label_holds_the_votes(rows):
         dialect = replace(dialect, columns={**dialect.columns, "vote": "label"})
-        rows = list(read_table(table, required, (*FILE_COLUMNS, *where), dialect))
+        rows = list(read_table(table, required, (*FILE_COLUMNS, *JOIN_COLUMNS, *_OURS, *where), dialect))
     if not rows:
         warn(f"{table} has a header and no votes.")
         return [], False
@@ -94,17 +112,6 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, own: Labeller, crowd: 
     return kept, on_codes
 
 
-def _position(row: Row, document: Document, schema: Schema, kept: Kept, votes: bool) -> int | None:
-    """Of the row's segment in the document. None where a filter has removed it."""
-    positions, number = kept.get(document.id, range(len(document.segments))), row.integer("segment")
-    if not 0 <= number < len(positions):
-        raise row.error(f"this document's segments are 0 to {len(positions) - 1}, counted over all roles.")
-    position = positions[number]
-    if votes and position is not None and schema.coded_role not in (None, document.segments[position].role):
-        raise row.error(f"this segment's role is not '{schema.coded_role}'. Segments count from 0, over all roles.")
-    return position
-
-
 def _read(
     table: Table, schema: Schema, main: Dialect, name: str, own: Labeller
 ) -> tuple[list[tuple[Row, Vote | None]], bool]:
@@ -118,12 +125,90 @@ def _read(
         read = {
             caseless(theirs) for column in (*FILE_COLUMNS, *dialect.columns) for theirs in dialect.spellings(column)
         }
-        warn_of_rejected(voting, [column for column in voting[0].header if column not in read], entry)
+        refuse_rejected(voting, [column for column in voting[0].header if column not in read], dialect.entry)
     if main.set_in != FLAGS and _must_choose(rows, dialect):
         fix = f"""If the votes are in the column 'label', add `vote = "label"` to {entry}."""
         cells.check(f'{fix} If not, add `values` to map its answers, or `otherwise = "abstain"`.')
     check_votes([cells], str(table), main.set_in == FLAGS)
     return votes, on_codes
+
+
+def _refuse_shifted(joined: Sequence[Joined], head: Head) -> None:
+    """`bench label` wrote format 1 with no hash, but with a row for every segment, up to where it was told to stop."""
+    documents = list(grouped(joined, lambda one: one.document.id).values())
+    places = [([one.place for one in rows], head.places([rows[0].document])) for rows in documents]
+    if all(listed == present[: len(listed)] for listed, present in places):
+        for rows, (listed, present) in zip(documents[:-1], places, strict=False):
+            if listed != present:
+                raise rows[-1].row.error(
+                    "this document has gained segments since these votes were written, so they may now fall on other "
+                    "texts. Run `bench label` again, which asks only about what has changed."
+                )
+
+
+def _warn_of_old_codebook(rows: Sequence[Row], head: Head, codebook: Mapping[str, str]) -> None:
+    for (asked, earlier), alike in grouped(rows, lambda row: (row["asked"], row["codebook_hash"])).items():
+        if earlier and earlier != codebook_hash(
+            codebook, head.classes if head.exclusive else asked_in(asked, head.classes)
+        ):
+            warn(
+                f"{alike[0].file} has {plural(len(alike), 'vote')} from before the codebook was edited. They are "
+                "scored as they stand. Run `bench label` again for votes by the present codebook."
+            )
+
+
+def add_votes(
+    documents: Sequence[Document],
+    answers: Answers,
+    table: Table,
+    schema: Schema,
+    dialect: Dialect,
+    labellers: Mapping[str, Labeller],
+    name: str,
+    codebook: Mapping[str, str] | None = None,
+    resorted: bool = False,
+) -> None:
+    """Adds the votes in the file of the labeller `name`. The crowd's file is described under `labellers[CROWD]`."""
+    votes, on_codes = _read(table, schema, dialect, name, labellers[name])
+    head, declared = (CodeHead if on_codes else LabelHead)(schema), {n: v for n, v in labellers.items() if n != CROWD}
+    cast = {row.number: vote for row, vote in votes if vote is not None}
+    # A failed request names no model.
+    rows = [row for row, vote in votes if vote is not None or "labeller" not in row or row["labeller"]]
+    if resorted and on_codes and rows and not ("text" in rows[0] or "text_hash" in rows[0]):
+        raise InputError(
+            f"{table} has no text, and may count segments by their begin times or as the main table lists them. Under "
+            '[columns], name the column of times as `order` for the first, or put `order = ""` for the second.'
+        )
+    strays: list[Row] = []
+    joined, seen = list(Join(documents).rows(rows, on_codes, strays)), dict[object, int]()
+    for one in joined:
+        row, vote = one.row, cast.get(one.row.number)
+        member = row.required("labeller") if "labeller" in row else ""
+        voter = member if name == CROWD else member_name(name, member) if member else name
+        if owner_of(voter, declared) != name:
+            raise row.error("this labeller has the name of one under [labellers]. Rename one of them.")
+        if vote is None or not one.is_for(head, True):
+            continue
+        if (first := seen.setdefault((one.place, voter), row.number)) != row.number:
+            raise row.error(f"this labeller has voted on this {head.unit} in row {first}. Keep one vote.")
+        if isinstance(vote, frozenset) and row["asked"]:
+            vote = codes_of(vote, set(head.classes).difference(asked_in(row["asked"], head.classes)))
+        answers.column(head, Rater("labeller", voter))[one.place] = vote
+    members = {row["labeller"]: row for row in reversed(rows)}
+    check_ids(dict(reversed(members.items())), "labeller")
+    if strays and not joined:
+        raise strays[0].error(
+            "no row has the id of one of the documents. Is this the right file, and the right column?"
+        )
+    if strays:
+        first = strays[0].number
+        warn(f"{table} has {plural(len(strays), 'vote')} for unknown documents (first: row {first}), left out.")
+    if never := members.keys() - {row["labeller"] for row in rows if row.number in cast} - {""}:
+        warn(f"{table} has {plural(len(never), 'labeller')} with no vote at all.")
+    if joined and on_codes and tuple(rows[0].header) == ("document", "segment", "codes", "abstention"):
+        _refuse_shifted(joined, head)
+    if codebook is not None:
+        _warn_of_old_codebook([row for row in rows if row.number in cast], head, codebook)
 
 
 def join_votes(
@@ -132,48 +217,9 @@ def join_votes(
     schema: Schema,
     dialect: Dialect,
     labellers: Mapping[str, Labeller],
-    name: str = CROWD,
-    kept: Kept | None = None,
+    name: str,
 ) -> list[Document]:
-    """Adds the votes in the file of the labeller `name`. The crowd's file is described under `labellers[CROWD]`."""
-    votes, on_codes = _read(table, schema, dialect, name, labellers[name])
-    declared = {other: own for other, own in labellers.items() if other != CROWD}
-    by_id, unit = {document.id: document for document in documents}, "segment" if on_codes else "document"
-    on_labels = defaultdict[str, dict[str, str]](dict)
-    on_segments = defaultdict[str, defaultdict[int, dict[str, Vote]]](lambda: defaultdict(dict))
-    bare, seen = set(map(loosely, by_id)), dict[tuple[str, int, str], int]()
-    guarded = {str(as_text(name)): name for name in by_id}  # as `bench label` writes an id that starts like a formula
-    members: dict[str, Row] = {}
-    strays, voting = [], set[str]()
-    for row, vote in votes:
-        if vote is None and "labeller" in row and not row["labeller"]:
-            continue  # a failed request names no model
-        document, member = row.required("document"), row.required("labeller") if "labeller" in row else ""
-        document = document if document in by_id else guarded.get(document, document)
-        voter = member if name == CROWD else member_name(name, member) if member else name
-        if owner_of(voter, declared) != name:
-            raise row.error("this labeller has the name of one under [labellers]. Rename one of them.")
-        place = document, row.integer("segment") if on_codes else 0, voter
-        if vote is not None and (first := seen.setdefault(place, row.number)) != row.number:
-            raise row.error(f"this labeller has voted on this {unit} in row {first}. Keep one vote.")
-        if document not in by_id:
-            if loosely(document) in bare:
-                raise row.error(
-                    "this id differs from a document's only in spelling, as by leading zeros or .0. Export ids as text."
-                )
-            strays.append(row.number)
-        elif on_codes:
-            position = _position(row, by_id[document], schema, kept or {}, vote is not None)
-            if vote is not None and position is not None:
-                on_segments[document][position][voter] = vote
-        elif isinstance(vote, str):
-            on_labels[document][voter] = vote
-        members.setdefault(member, row)
-        if vote is not None:
-            voting.add(member)
-    check_ids(members, "labeller")
-    if strays:
-        warn(f"{table} has {plural(len(strays), 'vote')} for unknown documents (first: row {strays[0]}), left out.")
-    if never := members.keys() - voting - {""}:
-        warn(f"{table} has {plural(len(never), 'labeller')} with no vote at all.")
-    return [with_code_votes(replace(d, votes={**d.votes, **on_labels[d.id]}), on_segments[d.id]) for d in documents]
+    """The documents with the votes of one more file: see `add_votes`."""
+    answers = Answers.of(documents, Head.of(schema))
+    add_votes(documents, answers, table, schema, dialect, labellers, name)
+    return answers.onto(documents, Head.of(schema))

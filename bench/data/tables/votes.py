@@ -18,7 +18,10 @@ class VoteCells:
     """Reads one labeller's cells. `check` then refuses all those that were unreadable at once."""
 
     def __init__(self, labeller: Labeller, schema: Schema, on_codes: bool, whose: str) -> None:
-        self._reader = AnswerReader(schema.codes if on_codes else schema.labels, on_codes, labeller.values)
+        # Answers match in any case, but where `none` is an answer, a key None stands for Python's spelling alone.
+        names, values = schema.codes if on_codes else schema.labels, dict(labeller.values)
+        self._for_none = values.pop("None", None) if on_codes or "none" in names else None
+        self._reader = AnswerReader(names, on_codes, values)
         if any(self._reader.read(theirs) is NoAnswer.UNREADABLE for theirs in labeller.values):
             raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(self._reader.names)}.')
         self._abstains, self.whose = labeller.otherwise == "abstain", whose
@@ -26,25 +29,38 @@ class VoteCells:
         self._answers: dict[str, Vote | NoAnswer] = {}
         self._unreadable: list[Row] = []
         self._votes = 0
+        self._gaps: dict[str, Row] = {}
+        self._skipped: Row | None = None
 
     def read(self, row: Row, column: str) -> Vote | None:
         text = row.written(column)
         if text not in self._answers:
-            self._answers[text] = self._reader.read(text)
+            is_mapped = text == "None" and self._for_none is not None
+            self._answers[text] = self._reader.read(self._for_none or "" if is_mapped else text)
         answer = self._answers[text]
         if answer is NoAnswer.UNREADABLE:
             self._unreadable.append(row)
         if isinstance(answer, NoAnswer):
+            if not text and not row["abstention"] and row["document"]:
+                self._gaps.setdefault(row["document"], row)
             return None
         self._votes += 1
+        self._skipped = self._skipped or self._gaps.get(row["document"])
         return answer
 
-    @property
-    def may_be_signs(self) -> bool:
-        """Whether -1 has abstained beside 0 and 1, where it may be the lower label, and 0 the abstention."""
+    def doubt(self) -> tuple[str, dict[str, str], dict[str, str]] | None:
+        """Why some of its answers can be read in two ways, and the `values` for each."""
+        names, mapped = self._reader.names, self._reader.values
         read = {spelling([*unwrapped(text)][-1]): answer for text, answer in self._answers.items()}
         used = {text for text, answer in read.items() if not isinstance(answer, NoAnswer)}
-        return used == {"0", "1"} and read.get("-1") is NoAnswer.ABSTAINS and "-1" not in self._reader.values
+        if used == {"0", "1"} and read.get("-1") is NoAnswer.ABSTAINS and "-1" not in mapped:
+            return "-1, 0 and 1, of which either -1 or 0 abstains", {"-1": ""}, {"-1": names[0], "0": ""}
+        if self._answers.keys() >= {"None", "none"} and self._for_none is None and "none" in used - mapped.keys():
+            return "both none and None, which is how Python writes a missing value", {"None": ""}, {"None": "none"}
+        if self._reader.on_codes and self._skipped and frozenset() not in read.values() and "" not in mapped:
+            why = f"never none, and empty between other votes (first: row {self._skipped.number})"
+            return why, {"": ""}, {"": "none"}
+        return None
 
     def check(self, fix: str = "") -> None:
         """`fix` replaces the advice to edit the task file."""
@@ -80,13 +96,15 @@ def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> N
     )
     for own in cells:
         own.check(fix if saved else "")
-    if signs := [own.whose for own in cells if own.may_be_signs]:
-        others = f" and {plural(len(signs) - 1, 'other')}" if signs[1:] else ""
-        warn(
-            f"{file}: the votes of {signs[0]}{others} are -1, 0 and 1, and -1 is read as an abstention. If -1 is the "
-            'lower label and 0 abstains, give it `values = { "-1" = "LOWER LABEL", "0" = "" }`. If -1 does abstain, '
-            '`values = { "-1" = "" }` ends this warning.'
-        )
+    # A saved model reads them as its task did.
+    for own in () if saved else cells:
+        if doubt := own.doubt():
+            why, *choices = doubt
+            first, second = (", ".join(f'"{a}" = "{b}"' for a, b in values.items()) for values in choices)
+            raise InputError(
+                f"{file}: the votes of {own.whose} are {why}. In the task file, give it "
+                f'`values = {{ {first} }}` or `values = {{ {second} }}` ("" abstains).'
+            )
 
 
 class VoteColumns:
@@ -113,8 +131,9 @@ class VoteColumns:
 
     def on_codes(self, row: Row, role: str | None) -> dict[str, Vote]:
         """Of one segment. As in the gold, `none` on a row of another role says nothing."""
-        votes = {name: own.read(row, f"vote {name}") for name, own in self._on_codes.items() if f"vote {name}" in row}
         coded_role = self._schema.coded_role
+        filled = (name for name in self._on_codes if coded_role in (None, role) or row.written(f"vote {name}"))
+        votes = {name: self._on_codes[name].read(row, f"vote {name}") for name in filled if f"vote {name}" in row}
         if coded_role in (None, role):
             return {name: vote for name, vote in votes.items() if vote is not None}
         if name := next(filter(votes.get, votes), None):

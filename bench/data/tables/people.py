@@ -1,0 +1,28 @@
+"""A column of people that the task file does not name. Their documents would fall on both sides of a fold."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from bench.data.splits import FOLDS
+from bench.data.tables.rows import Row
+
+_PERSON = re.compile(
+    r"(user|author|patient|participant|person|subject|client|student|respondent|caller|member)[ _.-]?(id|name|no)?"
+)
+_ID = re.compile(r"(.*[ _.-])?(\w?id|uuid)")
+
+
+def refuse_unnamed_people(documents: Sequence[Sequence[Row]], read: Collection[str]) -> None:
+    """`documents` have the rows of one table, and `read` the names of its columns that the task uses."""
+    first = documents[0][0]
+    if "group" in first.dialect.unread:
+        return
+    for column in (column for column in first.header if column not in read):
+        if _PERSON.fullmatch(column) or ("document" not in first and _ID.fullmatch(column)):
+            values = [{row.under(column) for row in rows} - {""} for rows in documents]
+            if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < sum(map(len, values)):
+                fix = first.dialect.fix("If it says whose they are, rename it `group`", "group", column)
+                raise first.error(
+                    f"several documents share a value of '{column}', and one person must stay in one fold. {fix} If "
+                    'it does not, put `group = ""` there.'
+                )
