@@ -341,6 +341,16 @@ def test_a_title_is_skipped_and_a_missing_header_is_not_quoted():
     assert labels() == GOLD
 
 
+def test_a_row_of_headings_is_skipped_and_a_row_of_units_is_pointed_to(capsys):
+    header, body = ["id", "text", "label", "length"], [[i, f"some words {i}", gold(i), i] for i in range(SIZE)]
+    write_csv("t.csv", [["Post", "", "", "Size"], header, *body])
+    bench.new("task", "own", from_file="t.csv")
+    assert labels() == GOLD
+    write_csv("t.csv", [header, ["", "", "", "words"], *body])
+    bench.new("task", "own", from_file="t.csv", overwrite=True)
+    assert "row 2: 'document' is empty" in capsys.readouterr().err
+
+
 def test_names_stay_text_in_the_task_file():
     name, odd = 'gpt "a"\n[x] \\ \x7f', ('a"\\ #', "b'] = 1")
     found = draft(posts(label=lambda i: odd[i % 2], **{name: lambda i: odd[i // 2 % 2], "x\x01y": str}))

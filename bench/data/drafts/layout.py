@@ -80,7 +80,7 @@ def _find_documents(draft: Draft) -> None:
         draft.take("document", (c for c in _named(draft, "document", "recording") if _is_in_runs(c)))
         draft.take("document", (c for c in _named(draft, "patient") if c.is_full and not c.is_unique))
         draft.take("document", (c for c in _named(draft, "author") if c.is_full and not c.is_unique))
-    draft.take("document", (column for column in _named(draft, "document") if column.is_full))
+    draft.take("document", (c for c in _named(draft, "document") if 10 * c.cells.count("") < len(c.cells)))
     draft.take("document", (c for c in draft.free if is_id(c.name) and c.is_unique and not _is_a_person(c)))
     if speaks and not draft.one("document") and "document" not in draft.given:
         raise draft.question(

@@ -88,7 +88,8 @@ def _header(table: Table, dialect: Dialect) -> tuple[int, list[str]]:
     if not top:
         raise InputError(f"{table}: the table is empty. It needs a header, and rows of text below it.")
     width = median_low(_extent(cells) for _, cells in top)
-    for number, cells in top if dialect.header_row == 1 and top[0][0] else ():
+    named = [line for line in top[:2] if len(set(map(caseless, line[1])) & set(hints)) > 1]
+    for number, cells in [*named, *top] if dialect.header_row == 1 and top[0][0] else ():
         names = [caseless(cell) for cell in cells if cell.strip()]
         if len(names) > 1 and (_extent(cells) >= width or set(names) & set(hints)):
             return number, names
