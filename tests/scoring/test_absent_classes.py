@@ -11,6 +11,7 @@ from sklearn.metrics import precision_recall_fscore_support
 import bench
 from bench import Document, Schema, Segment
 from bench.runs.plugins import load_task
+from bench.scoring import summary
 from bench.scoring.metrics import Outcomes, Scorer
 from bench.scoring.predictions import Prediction
 from support import write, write_csv
@@ -44,6 +45,20 @@ def test_perfect_predictions_score_1_with_their_interval():
     task = write("task.toml", 'name = "posts"\nfile = "posts.csv"\nlabels = ["low", "medium", "high"]')
     scored = bench.score(task, "perfect.csv")
     assert (scored["metrics"]["macro_f1"], scored["high"]) == (1, 1)
+
+
+@pytest.mark.parametrize(("shares", "size"), [((0.5, 0.5, 0), 100), ((0.45, 0.45, 0.1), 200)], ids=["absent", "rare"])
+def test_the_interval_covers_the_macro_f1_of_the_classes_that_exist(shares, size):
+    joint = np.array(shares)[:, None] * [[0.8, 0.2, 0], [0.2, 0.8, 0], [0.2, 0.2, 0.6]]
+    exists = joint.sum(1) > 0
+    truth = np.mean(2 * joint.diagonal()[exists] / (joint.sum(0) + joint.sum(1))[exists])
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(500):
+        outcomes = Outcomes(*np.divmod(generator.choice(9, size, p=joint.ravel()), 3), np.zeros((size, 0), int))
+        run = summary.TestedRun(0, None, np.arange(size), outcomes, {})
+        estimate = summary.Summary(LEVELS, [run]).estimate("macro_f1")
+        covered.append(estimate.low <= truth <= estimate.high)
+    assert 0.92 <= np.mean(covered) <= 0.98
 
 
 def test_clpsych_averages_over_its_four_levels():
