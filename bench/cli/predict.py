@@ -18,7 +18,10 @@ from bench.cli import common
 @click.option(
     "--random-gold", metavar="COLUMN", help="Gold labels on a random sample of the cohort, to correct its shares."
 )
-@common.pairs("--where", "where", "COLUMN=A,B", "Keep only the rows with these values.", lists=True)
+@click.option("--gold-by-segment", is_flag=True, help="--random-gold codes single segments, and not whole documents.")
+@common.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the model. * stands for all that it has not met.")
+@click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out this speaker's rows, or *.")
+@common.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
 @click.option("--summary-only", is_flag=True, help="Print the summary, and none of the predictions.")
 @common.reading
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
@@ -29,6 +32,7 @@ from bench.cli import common
     metavar="[NAME=]FILE",
     help="A file of votes on the cohort, for a model that ends in +alone.",
 )
+@click.option("--allow-unanswered", is_flag=True, help="Go on although many rows have no vote.")
 @common.as_json
 def command(**arguments: Any) -> None:
     """Label a new cohort with a saved model.

@@ -1,18 +1,20 @@
 """`bench predict`: labels a new cohort with a saved model. Nothing of the cohort enters the cache."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bench.commands._cohort_numbers import NO_HELD_OUT, CohortNumbers
-from bench.data.corpus import tidied, warn_of_empty
+from bench.data.corpus import tidied
 from bench.data.documents import Document
 from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
-from bench.data.tables.cohorts import COLUMNS, like_training, read_cohort
+from bench.data.tables.cohort_roles import Roles
+from bench.data.tables.cohorts import COLUMNS, Cohort, Request, read_cohort
 from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import TableLike, as_table
+from bench.data.tables.remembered import like_training
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
@@ -26,11 +28,12 @@ from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, predictio
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import assumptions, difference_blocks, recall_notice, screening_blocks, share_blocks
 from bench.runs import saved_models
-from bench.runs.cohort_votes import VoteTables, vote_files, warn_of_strangers, warn_of_unanswered, with_computed_votes
+from bench.runs.cohort_votes import VoteTables, unanswered_heads, vote_files, warn_of_strangers, with_computed_votes
 from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.predictions import Prediction, Probabilities, average
 from bench.scoring.questions import Question, screening_question
+from bench.training.method import Arrays
 from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
@@ -62,11 +65,15 @@ def _shared_manifest(folders: Sequence[Path]) -> Manifest:
 
 
 def _averaged(
-    folders: Sequence[Path], plugin: str | None, documents: Sequence[Document], changed_method: bool
+    folders: Sequence[Path],
+    plugin: str | None,
+    documents: Sequence[Document],
+    changed_method: bool,
+    check_votes: Callable[[Arrays], None],
 ) -> tuple[list[list[Probabilities]], list[Probabilities], list[Prediction], float]:
     """Each seed's probabilities, their mean, its decisions, and the share of the text that is unread.
 
-    Seeds load in turn, and share a frozen encoder's vectors.
+    Seeds load in turn, and share a frozen encoder's vectors. A model that reads votes calls `check_votes` first.
     """
     each: list[list[Probabilities]] = []
     vectors = saved_models.SharedVectors()
@@ -76,8 +83,7 @@ def _averaged(
         if not each:
             prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
             if isinstance(saved.model, Replacement) and saved.model.method.needs.test_votes:
-                warn_of_strangers(documents, saved.manifest, saved.model.arrays)
-                warn_of_unanswered(documents, saved.manifest, saved.model.arrays)
+                check_votes(saved.model.arrays)
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
     return each, mean, saved.decoder.decode(schema, mean), unread_share(saved.model.encoder, schema, prepared)
@@ -111,10 +117,28 @@ def _screening(
     return question, held_out
 
 
-def _warn_of_misuse(manifest: Manifest, documents: Sequence[Document]) -> Iterator[str]:
-    schema, known = manifest.task_schema, manifest.extra_tokens.speakers
-    if strangers := sum(s.role not in known for document in documents for s in document.segments if known):
-        warn(f"The model knows the roles {', '.join(known)}. Others get no speaker token: {plural(strangers, 'row')}.")
+def _warn_of_swaps(cohort: Cohort, positions: Sequence[int], role: str | None) -> None:
+    if positions:
+        rows = ", ".join(str(cohort.first_rows[position]) for position in positions[:_PREVIEW_ROWS])
+        warn(
+            f"The speakers seem swapped in {len(positions):,} of {plural(len(cohort.documents), 'document')}: the "
+            f"others' words are more like those of '{role}' in the model's table. If so, the wrong turns are coded. "
+            f"Check the documents that start in row {rows}{' and more' * (len(positions) > _PREVIEW_ROWS)}."
+        )
+
+
+def _counted_rows(cohort: Cohort, rows: Iterator[dict[str, object]]) -> list[dict[str, object]]:
+    """The rows of predictions that the filters keep. A segment keeps its number in the whole document."""
+    values = {document.id: cells for document, cells in zip(cohort.documents, cohort.values, strict=True)}
+    return [
+        row
+        for row in rows
+        if not isinstance(segment := row.get("segment"), int) or values[str(row["document"])][segment] is not None
+    ]
+
+
+def _notices(manifest: Manifest, documents: Sequence[Document]) -> Iterator[str]:
+    schema = manifest.task_schema
     if schema.codes and (silent := sum(not schema.coded_positions(document) for document in documents)):
         yield f"The role '{schema.coded_role}' is absent from {plural(silent, 'document')}: code shares omit those."
     if manifest.sample:
@@ -143,11 +167,16 @@ def predict(
     recall: float | None = None,
     of: str | None = None,
     random_gold: str | None = None,
+    gold_by_segment: bool = False,
+    roles: Mapping[str, str] | None = None,
+    drop_roles: Sequence[str] = (),
+    allow_unanswered: bool = False,
     overwrite: bool = False,
     changed_method: bool = False,
 ) -> Result:
     """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values.
 
+    `roles` maps the table's speakers to the model's roles.
     `file` and `votes` are paths, pandas DataFrames or `datasets.Dataset`s. `votes` may map labellers to theirs.
     """
     folders, path = _seed_folders(Path(model).expanduser()), as_table(file)
@@ -161,38 +190,46 @@ def predict(
     tables = _held_out(folders, manifest)
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
     given = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
-    dialect = like_training(given, manifest.columns, manifest.header_row)
+    dialect = manifest.export.applied(path, like_training(given, manifest.columns, manifest.header_row))
+    request = Request(
+        Roles.checked(schema, manifest.known_roles, roles or {}, drop_roles),
+        *(by, where or {}, random_gold, gold_by_segment),
+        unsettled={"document", "group"} - given.columns.keys() - dialect.unread,
+        nested=manifest.nested,
+    )
     files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
-    cohort = read_cohort(path, schema, dialect, by, where or {}, voters, random_gold, files)
+    cohort = read_cohort(path, schema, dialect, request, voters, files)
+    cohort = replace(cohort, documents=tidied(cohort.documents))
     if random_gold and not any(document.label or document.coded for document in cohort.documents):
         raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")
+    if schema.codes and not any(schema.coded_positions(cohort.kept(i)) for i in range(len(cohort.documents))):
+        raise InputError(f"--where keeps no row of the coded role '{schema.coded_role}'. Fix --where.")
     read = [without_gold(replace(document, label=None), schema) for document in cohort.documents]
-    documents = with_computed_votes(tidied(read), manifest, folders[0])
+    documents = with_computed_votes(read, manifest, folders[0])
     size = plural(len(documents), "document")
     say(f"Labelling {size}.")
-    warn_of_empty(documents, str(path))
-    notices = [*_warn_of_misuse(manifest, documents), NOT_CLINICAL]
+    if tables:
+        _warn_of_swaps(cohort, tables.swapped(documents, schema), schema.coded_role)
+    unanswered: list[str] = []
+
+    def check_votes(arrays: Arrays) -> None:
+        counted = replace(cohort, documents=documents)
+        warn_of_strangers(documents, manifest, arrays)
+        kept = [counted.kept(position) for position in range(len(documents))]
+        unanswered.extend(unanswered_heads(kept, manifest, arrays, allow_unanswered))
+
     plugin = None if method is None else str(method)
-    each, probabilities, decided, unread = _averaged(folders, plugin, documents, changed_method)
-    if unread:
-        notices.insert(0, unread_notice(unread, "this cohort"))
-    rows = list(prediction_rows(schema, documents, probabilities, decided))
-    numbers = CohortNumbers(manifest, tables, cohort, each, decided)
-    numbers.warn_of_differences()
-    numbers.warn_of_few_groups()
-    shares, (rates, gaps) = numbers.shares(), numbers.rates()
-    notices[:0] = [*assumptions([*shares, *rates]), *numbers.notices()]
+    each, probabilities, decided, unread = _averaged(folders, plugin, documents, changed_method, check_votes)
+    rows = _counted_rows(cohort, prediction_rows(schema, documents, probabilities, decided))
+    numbers = CohortNumbers(manifest, tables, cohort, each, decided, unanswered, bool(random_gold))
+    (shares, share_gaps), (rates, rate_gaps) = numbers.shares(), numbers.rates()
+    notices = [*assumptions([*shares, *rates]), *numbers.notices()]
+    notices += [*[unread_notice(unread, "this cohort")] * bool(unread), *_notices(manifest, documents), NOT_CLINICAL]
     screening: list[dict[str, Any]] = []
     if screened and recall:
-        flags, screening = numbers.documents.screen(*screened, recall)
+        flags, screening = numbers.screen(*screened, recall)
         notices.insert(0, recall_notice(screening))
-        if cohort.cut:
-            warn(
-                f"--where keeps only part of {plural(cohort.cut, 'document')}, and the threshold was set on whole "
-                "ones. The flags may catch far fewer than --recall asks. Keep whole documents."
-            )
-        flagged = {document.id: int(flag) for document, flag in zip(documents, flags, strict=True)}
-        rows = [{**row, "flag": flagged[str(row["document"])]} for row in rows]
+        rows = [{**row, "flag": int(row["document"] in flags)} for row in rows]
 
     blocks: list[Block] = [Heading(f"{manifest.method} of {manifest.task}, {plural(len(folders), 'seed')}, on {size}")]
     if out is not None:
@@ -201,7 +238,11 @@ def predict(
     elif not summary_only:
         shown = [[f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows[:_PREVIEW_ROWS]]
         blocks.append(Grid(f"{len(shown)} of {plural(len(rows), 'row')}; --out FILE writes all", list(rows[0]), shown))
-    blocks += [*screening_blocks(screening, by), *share_blocks(shares, rates, by), *difference_blocks(gaps)]
+    blocks += [*screening_blocks(screening, by), *share_blocks(shares, rates, by)]
+    blocks += [
+        *difference_blocks(share_gaps, "shares of documents", "Name"),
+        *difference_blocks(rate_gaps, "rates", "Code"),
+    ]
     summary = {"summary": shares, "screening": screening, "notices": notices, "unread_share": unread}
-    summary |= {"rates": rates, "rate_differences": gaps}
+    summary |= {"rates": rates, "rate_differences": rate_gaps, "share_differences": share_gaps}
     return Result(summary if summary_only else {"predictions": rows, **summary}, [*blocks, *map(Text, notices)])

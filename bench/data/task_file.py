@@ -239,7 +239,7 @@ class OwnTask(Task):
         if data.sample:
             sample = read_documents([data.places[0] / "segments.csv"], self.schema)
             return with_sample_votes(sample, self.schema, self.labellers, self.crowd)
-        paths = [self._path(name) for name in _listed(file.file)]
+        paths = self.tables
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"{self.name}: `file` names one table twice. List each once.")
         read = read_documents(
@@ -272,14 +272,17 @@ class OwnTask(Task):
         return [self._path(name) for name in _listed(self._file.gold_files or [])]
 
     @property
+    def tables(self) -> list[Path]:
+        return [self._path(name) for name in _listed(self._file.file)]
+
+    @property
     def corrections(self) -> list[Path]:
         return [self._path(name) for name in _listed(self._file.corrections_file or [])]
 
     def values_of(self, column: str) -> dict[str, set[str]]:
         """Document id → its values in one more column of the table, or of `labels_file`."""
-        tables = [self._path(name) for name in _listed(self._file.file)]
         labels = self._path(self._file.labels_file) if self._file.labels_file else None
-        return read_values(tables, labels, column, self.dialect)
+        return read_values(self.tables, labels, column, self.dialect)
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
         return data.sample or self._path(self._file.pools[name]).is_file()

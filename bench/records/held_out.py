@@ -1,6 +1,7 @@
 """A saved model's held-out predictions: its test units' probabilities, decisions and gold, with no text or id.
 
-Format 2 has only the documents' `positions`, `scores` and `gold`.
+Format 2 has only the documents' `positions`, `scores` and `gold`. Format 4 adds what a cohort is checked against: marks
+of the documents that were `seen` in training, and `role_weights`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,11 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from bench.data.corpus import Corpus
+from bench.data.documents import Document, Schema
+from bench.data.seen import marks_of, recognised
+from bench.data.speakers import role_weights, swapped
 from bench.records.predictions import Decided
+from bench.records.record import Record
 from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.decisions import HeldOut
 from bench.scoring.questions import Question, document_decisions, document_gold, document_scores, segment_gold
@@ -23,10 +28,16 @@ HELD_OUT = "held_out.safetensors"
 Tables = Mapping[str, NDArray[Any]]
 
 
-def held_out_tables(corpus: Corpus, test: Decided) -> Tables:
+def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes: bool) -> Tables:
     """`positions` tell which documents several seeds share. Of the segments, it keeps the annotated ones."""
     schema, documents = corpus.task.schema, [corpus.documents[position] for position in test.positions]
+    tested = set(test.positions)
+    others = [document for position, document in enumerate(corpus.documents) if position not in tested]
+    only_votes = record.reads_test_votes and not record.encoder.revision  # such a model learns no text by heart
+    taught = [] if only_votes else [d for d in others if learns_votes or d.label is not None or d.coded]
     tables = {
+        "seen": marks_of(taught),
+        "role_weights": role_weights(others, schema),
         "positions": np.array(test.positions),
         "groups": np.array([corpus.places[document.id][1] for document in documents]),
         "words": np.array([document.words for document in documents]),
@@ -66,6 +77,20 @@ class Tested:
 
     def joined(self, name: str) -> NDArray[Any]:
         return np.concatenate([own[name] for own in self.each])
+
+    def seen(self, documents: Sequence[Document]) -> NDArray[np.bool_]:
+        """Which of a cohort's documents some seed has learnt from."""
+        if all("seen" in tables for tables in self.each):
+            return recognised(documents, self.joined("seen"))
+        # Without marks, the task's own table shows by its documents' lengths, row for row.
+        lengths, positions = np.array([document.words for document in documents]), self.joined("positions")
+        comparable = self.complete and positions.max() < len(lengths) and np.ptp(lengths[positions]) > 0
+        return np.full(len(lengths), comparable and np.array_equal(lengths[positions], self.joined("words")))
+
+    def swapped(self, documents: Sequence[Document], schema: Schema) -> list[int]:
+        """The positions of a cohort's documents whose speakers seem swapped."""
+        weights = [tables["role_weights"] for tables in self.each if "role_weights" in tables]
+        return swapped(documents, schema, np.mean(weights, 0)) if weights else []
 
     def _column(self, name: str, question: Question) -> NDArray[Any]:
         return question.of(self.joined(f"segment_{name}" if question.of_segments else name)).astype(np.float64)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from bench.data.documents import Schema
 from bench.data.labellers import Labeller
+from bench.data.tables.remembered import Export
 from bench.exceptions import InputError
 from bench.model.sentence_models import Reading
 from bench.model.tokens import ExtraTokens
@@ -17,7 +18,7 @@ from bench.scoring.calibration import Calibration
 from bench.settings import LATER, LATEST, SHARED, Value, Values, of_part
 from bench.storage import digest, write_text
 
-FORMAT: Final = 3
+FORMAT: Final = 4
 CORRECTED = "gold answers that corrections changed"
 """One of a manifest's `counts`."""
 MANIFEST = "model.json"
@@ -25,7 +26,7 @@ REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 
 
 class Manifest(BaseModel):
-    format: Literal[1, 2, 3] = 1
+    format: Literal[1, 2, 3, 4] = 1
     key: str
     finished: str = ""
     """When its run ended. After `--force`, this tells it from an earlier model with the same key."""
@@ -56,6 +57,14 @@ class Manifest(BaseModel):
     columns: dict[str, list[str]] = {}
     """Our name → those in the task's table, for the columns that a cohort has too."""
     header_row: int = 1
+    export: Export = Export()
+    """The other reading keys of the task's table. Formats 1 to 3 have none."""
+    roles: list[str] | None = None
+    """The task's roles, with "" for none, where they change a prediction. Formats 1 to 3 do not list them."""
+    has_people: bool | None = None
+    """Whether some group of the task had several different documents. Formats 1 to 3 do not say."""
+    unanswered: dict[str, float] = {}
+    """Head → the share of the task's units on which none of the `labellers` voted."""
     counts: dict[str, int] = {}
     """Of the task's data, for the model card."""
     plug_ins: list[str] = []
@@ -72,6 +81,19 @@ class Manifest(BaseModel):
         """Without a method's own settings of the same names."""
         unknown_then = {1: LATER, 2: LATEST}.get(self.format, ())
         return of_part(SHARED, self.settings, unknown_then)
+
+    @property
+    def known_roles(self) -> list[str] | None:
+        """The roles that a cohort may have. None where they do not matter, or the model does not say."""
+        speakers = self.extra_tokens.speakers
+        return [*speakers, ""] if speakers and self.roles is None else self.roles
+
+    @property
+    def nested(self) -> list[str]:
+        """Those of the columns `document` and `group` that joined several rows or documents in the task's table."""
+        segments, documents, groups = (self.counts.get(n, 0) for n in ("segments", "documents in the task", "groups"))
+        has_people = documents > groups if self.has_people is None else self.has_people
+        return ["document"] * (segments > documents) + ["group"] * has_people
 
     def write(self, folder: Path) -> None:
         """Its settings change predictions too, so it ends with a checksum of itself."""

@@ -1,12 +1,13 @@
 """The votes on a new cohort, for a saved model that reads them."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from bench.data.documents import Document
+from bench.data.documents import Document, Schema
 from bench.data.heads import Head
-from bench.data.labellers import CROWD, unanswered, voters_of, with_votes
+from bench.data.labellers import CROWD, Labeller, unanswered, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
 from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.votes import labeller_hash
@@ -21,6 +22,8 @@ from bench.training.label_model import columns_name
 from bench.training.method import Arrays
 
 VoteTables = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
+_STRAY_GAPS = 0.01
+"""The share of units that may lack a vote, beyond the task's own share."""
 
 
 def _named(spec: TableLike, names: Collection[str]) -> tuple[str, TableLike]:
@@ -75,20 +78,37 @@ def warn_of_strangers(documents: Sequence[Document], manifest: Manifest, arrays:
         warn(f"The cohort has votes of {plural(len(strangers), 'labeller')} that the model has not met. {fate}")
 
 
-def warn_of_unanswered(documents: Sequence[Document], manifest: Manifest, arrays: Arrays) -> None:
-    """A labeller that stopped half-way would otherwise pass for a cohort in which every code is rare."""
-    labellers = manifest.labellers
-    rules = {labeller_hash(name) for name, own in labellers.items() if own.is_rule}
+def unanswered_shares(
+    documents: Sequence[Document], schema: Schema, labellers: Mapping[str, Labeller]
+) -> dict[str, float]:
+    """Head → the share of its units on which neither the `labellers` nor a crowd voted."""
+    units = {head.name: head.units(documents) for head in Head.of(schema)}
+    return {name: unanswered(of, labellers, [*labellers, CROWD]) / len(of) for name, of in units.items() if len(of)}
+
+
+def unanswered_heads(documents: Sequence[Document], manifest: Manifest, arrays: Arrays, allowed: bool) -> list[str]:
+    """The heads on which the cohort lacks clearly more votes than the task did. Unless `allowed`, it stops on one.
+
+    A labeller that stopped half-way would otherwise pass for a cohort in which every code is rare.
+    """
+    labellers, heads = manifest.labellers, list[str]()
+    rules = {labeller_hash(name) for name, labeller in labellers.items() if labeller.is_rule}
     for head in Head.of(manifest.task_schema):
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
-        if asked and (missing := unanswered(units, labellers, [*labellers, CROWD])):
-            if missing == len(units):
-                raise InputError(
-                    f"No {head.unit} of the cohort has a vote of the labellers that {manifest.method} reads. Fill in "
-                    "their votes, or use a model that reads only text."
-                )
-            warn(
-                f"{missing:,} of {plural(len(units), head.unit)} have no vote of the labellers that {manifest.method} "
-                "reads. They are predicted without one, and count in every share."
+        missing, usual = unanswered(units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)
+        if asked and 0 < missing == len(units):
+            raise InputError(
+                f"No {head.unit} of the cohort has a vote of the labellers that {manifest.method} reads. Fill in "
+                "their votes, or use a model that reads only text."
             )
+        if asked and missing > (usual + _STRAY_GAPS) * len(units) + 3 * math.sqrt(usual * (1 - usual) * len(units)):
+            cause = (
+                f"{missing:,} of {plural(len(units), head.unit)} have no vote of the labellers that {manifest.method} "
+                "reads, so their predictions are guesses, which would count in every share."
+            )
+            if not allowed:
+                raise InputError(f"{cause} Fill in their votes or, if the labellers abstained, add --allow-unanswered.")
+            warn(cause.replace("would count in every", "count in every predicted"))
+            heads.append(head.name)
+    return heads

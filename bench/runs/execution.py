@@ -166,7 +166,7 @@ def _run(plan: Plan) -> Record:
             documents=TestDocuments.of(task.schema, *plan.tested, scores.outcomes),
         )
         if job.save is not None:
-            held_out = held_out_tables(plan.corpus, decided["test"])
+            held_out = held_out_tables(plan.corpus, decided["test"], record, bool(plan.labellers))
             saved_models.save(job.save, fitted.model, chosen, record, held_out)
         record = record.model_copy(update={"predictions_checksum": write_decided(plan.path, plan.key, decided)})
         record.write(plan.path)

@@ -13,7 +13,9 @@ from safetensors.numpy import load_file, save_file
 from bench.data.documents import Segment
 from bench.data.labellers import CROWD, Labeller
 from bench.data.tables.cohorts import COLUMNS
+from bench.data.tables.remembered import Export
 from bench.data.task_file import OwnTask
+from bench.data.text import whole_text_key
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
@@ -37,6 +39,7 @@ from bench.records.model_folder import (
 )
 from bench.records.record import Record
 from bench.runs import plugins
+from bench.runs.cohort_votes import unanswered_shares
 from bench.runs.method_source import source_digest
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
@@ -93,7 +96,14 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     unread = () if task.schema.codes else ("role",)
     crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
     columns = {name: own for name, own in named.items() if name in COLUMNS and name not in unread}
-    return {"columns": columns, "header_row": task.dialect.header_row, **crowd}
+    export = Export.of([] if plan.corpus.sample else task.tables, task.dialect)
+    return {"columns": columns, "header_row": task.dialect.header_row, "export": export, **crowd}
+
+
+def _has_people(plan: Plan) -> bool:
+    """Copies of one text share a group too, and are not counted."""
+    texts = {(document.group, whole_text_key(document)) for document in plan.corpus.documents if document.group}
+    return len(texts) > len(dict(texts))
 
 
 def _counts(plan: Plan, record: Record) -> dict[str, int]:
@@ -137,6 +147,7 @@ def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Rec
         for number, name in enumerate(described(labellers)):
             copy_files(plan.describers[name].files, scratch / describer_folder(number))
         called = [type(method) for method in resolved.methods if method.name in (fitter, decoder, follows)]
+        reads_roles = bool(extra.speakers or record.task_schema.coded_role)
         write_held_out(scratch, held_out)
         save_file(arrays, scratch / WEIGHTS)
         manifest = Manifest(
@@ -155,6 +166,9 @@ def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Rec
             readings={name: plan.describers[name].reading for name in described(labellers)},
             crowd=CROWD in _voters(plan),
             **_table_of(plan),
+            roles=sorted({s.role or "" for d in plan.corpus.documents for s in d.segments}) if reads_roles else None,
+            has_people=_has_people(plan),
+            unanswered=unanswered_shares(plan.corpus.documents, plan.task.schema, labellers) if _voters(plan) else {},
             counts=_counts(plan, record),
             plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
             sources={method.name: source_digest(method) for method in called},

@@ -15,8 +15,12 @@ from bench.scoring.metrics import Numbers
 from bench.scoring.shares import Groups, Share, effective_count, jackknifed, share_of, student, totals
 
 _SHARES = np.linspace(0, 1, 2001)
+_GAPS = np.linspace(-1, 1, 4001)
 _FEWEST_GROUPS = 3
 _ANY_SHARE = "every share from 0% to 100% fits"
+
+Scored = tuple[Sequence[Numbers], Groups, Groups]
+"""A cohort's units: each seed's scores, their groups and their documents."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +92,21 @@ class HeldOut:
         false_alarms = self.weights[flagged & ~self.gold].sum() / max(self.weights[~self.gold].sum(), 1e-9)
         return float(share * recall / max(share * recall + (1 - share) * false_alarms, 1e-9))
 
-    def _error_of_means(self, of_high: Numbers, of_low: Numbers) -> tuple[Numbers, Numbers]:
-        """The variance and degrees of freedom of `of_high` × the positives' mean + `of_low` × the negatives'."""
+    def _error_of_means(self, of_high: Numbers, of_low: Numbers, caution: float = 1) -> tuple[Numbers, Numbers]:
+        """The variance and degrees of freedom of `of_high` × the positives' mean + `of_low` × the negatives'.
+
+        `caution` is the weight of the errors that the held-out groups may have missed.
+        """
         high, low = self._sides
         # A perfect record on few groups does not show that the model never errs.
-        unseen = [((high.mean - low.mean) / (side.groups + 2)) ** 2 for side in (high, low)]
+        unseen = [caution * ((high.mean - low.mean) / (side.groups + 2)) ** 2 for side in (high, low)]
         parts = [
             factor**2 * (max(side.variance / side.size, float(side.leverage @ side.leverage)) + floor)
             for factor, side, floor in zip((of_high, of_low), (high, low), unseen, strict=True)
         ]
         together = np.maximum(2 * of_high * of_low * (high.leverage @ low.leverage), 0)
         doubt = parts[0] ** 2 / max(high.groups - 1, 1) + parts[1] ** 2 / max(low.groups - 1, 1)
-        return parts[0] + parts[1] + together, (parts[0] + parts[1]) ** 2 / doubt
+        return parts[0] + parts[1] + together, (parts[0] + parts[1]) ** 2 / np.maximum(doubt, 1e-300)
 
     def _error_of_cohort(self, scores: Numbers, groups: Groups, documents: Groups) -> tuple[Numbers, Numbers]:
         """The same of the cohort's mean score, for each share."""
@@ -114,6 +121,10 @@ class HeldOut:
         df = np.where(seen > expected, effective_count(sizes) - 1, np.inf)
         return np.maximum(seen, expected), np.minimum(df, np.where(personal > expected / 2, low.groups - 1, np.inf))
 
+    def _mixed(self, scores: Sequence[Numbers]) -> Numbers:
+        """The seeds' scores, each weighted by its part of the held-out units."""
+        return np.asarray(np.average(scores, 0, np.bincount(self.seeds, self.weights, len(scores))))
+
     def adjusted_share(self, scores: Sequence[Numbers], groups: Groups, documents: Groups) -> Share:
         """The share of positives at which the held-out mean scores mix to the cohort's, with Fieller's interval."""
         for side, name in ((True, "positives"), (False, "negatives")):
@@ -122,12 +133,36 @@ class HeldOut:
         high, low = (side.mean for side in self._sides)
         if high <= low or high - low <= _margin(self._error_of_means(np.ones(1), -np.ones(1)))[0]:
             return Share(why_not="the held-out scores do not separate positives from negatives")
-        mixed = np.average(scores, 0, np.bincount(self.seeds, self.weights, len(scores)))
+        mixed = self._mixed(scores)
         margin = _margin(self._error_of_means(_SHARES, 1 - _SHARES), self._error_of_cohort(mixed, groups, documents))
         fitting = _SHARES[np.abs(low + _SHARES * (high - low) - mixed.mean()) <= margin]
         if not len(fitting):
             return Share(why_not="the cohort's scores are unlike those of the held-out positives and negatives")
         return _clipped((float(mixed.mean()) - low) / (high - low), float(fitting[0]), float(fitting[-1]))
+
+    def adjusted_difference(self, first: Scored, second: Scored, opposed: float = 0.0) -> Share:
+        """The difference of two adjusted shares, with Fieller's interval. `opposed` is as in `Share.minus`.
+
+        It is the gap of the cohorts' mean scores over that of the held-out positives' and negatives'. The negatives'
+        mean, which both shares subtract, cancels, and its error with it.
+        """
+        shares = [self.adjusted_share(*cohort) for cohort in (first, second)]
+        if why_not := next((share.why_not for share in shares if share.why_not not in (None, _ANY_SHARE)), None):
+            return Share(why_not=why_not)
+        (high, low), means, errors = (side.mean for side in self._sides), [], []
+        for (scores, groups, documents), share in zip((first, second), shares, strict=True):
+            mixed = self._mixed(scores)
+            variance, df = self._error_of_cohort(mixed, groups, documents)
+            # A small cohort's units may be alike by chance: take the largest variance at any share that fits.
+            at = np.argmax(variance * ((share.low or 0) <= _SHARES) * ((share.high or 1) >= _SHARES))
+            people = effective_count(totals(groups if np.ptp(groups) else documents))
+            errors.append((variance[at] * (1 + opposed), np.minimum(df[at], people - 1)))
+            means.append(float(mixed.mean()))
+        # The slope rests on both sides, and it is enough to allow for one unseen error, shared between them.
+        margin = _margin(self._error_of_means(_GAPS, -_GAPS, caution=0.25), *errors)
+        gap = float(np.subtract(*np.clip((np.array(means) - low) / (high - low), 0, 1)))
+        fitting = [gap, *_GAPS[np.abs(_GAPS * (high - low) - (means[0] - means[1])) <= margin].tolist()]
+        return Share(gap, min(fitting), max(fitting))
 
 
 def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:

@@ -1,6 +1,7 @@
 """The interval of a share, where one group's units are more alike than others."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,9 @@ from bench.scoring.metrics import Numbers
 
 Groups = NDArray[np.int64]
 """[N]: each unit's group, as a number from 0."""
+_DRAWS, _FALSE_ALARMS = 4000, 0.001
+_PLAINLY_CHANCE = 2.0
+"""Standard errors. A sample that is nearer to the whole needs no test."""
 
 
 def totals(groups: Groups, values: Any = None) -> Numbers:
@@ -28,15 +32,23 @@ class Share:
     why_not: str | None = None
     """Where the data cannot support a number."""
 
-    def __sub__(self, other: "Share") -> "Share":
-        """Newcombe's square-and-add. Errors that the two have in common make it wider than it need be."""
+    def minus(self, other: "Share", opposed: float = 0.0) -> "Share":
+        """The difference, by Newcombe's square-and-add. `opposed` is minus the correlation of the two's errors."""
         if self.value is None or other.value is None:
             return Share(why_not=self.why_not or other.why_not)
+        gap = self.value - other.value
         if self.low is None or self.high is None or other.low is None or other.high is None:
-            return Share(self.value - other.value)
-        down = math.hypot(self.value - self.low, other.high - other.value)
-        up = math.hypot(self.high - self.value, other.value - other.low)
-        return Share(gap := self.value - other.value, gap - down, gap + up)
+            return Share(gap)
+        down, up = (
+            math.sqrt(first**2 + second**2 + 2 * opposed * first * second)
+            for first, second in (
+                (self.value - self.low, other.high - other.value),
+                (self.high - self.value, other.value - other.low),
+            )
+        )
+        return Share(gap, gap - down, gap + up)
+
+    __sub__ = minus
 
 
 def student(df: Any) -> Any:
@@ -74,3 +86,35 @@ def share_of(parts: Numbers, wholes: Numbers) -> Share:
         else:
             size = least
     return Share(share, *wilson(share * size, size))
+
+
+def opposition(*parts: tuple[Groups, Numbers]) -> float:
+    """How far two means move against each other, from 0 to 1, through the groups that have units in both.
+
+    Each part is its units' groups and values. Means that move together get 0, so that no interval is narrowed.
+    """
+    size = 1 + max(int(groups.max()) for groups, _ in parts)
+    first, second = (np.bincount(groups, values - values.mean(), size) for groups, values in parts)
+    return max(0.0, -float(first @ second) / max(math.sqrt((first @ first) * (second @ second)), 1e-12))
+
+
+def unrandom_column(sampled: NDArray[np.bool_], features: Numbers, nestings: Sequence[Groups]) -> int | None:
+    """The column of `features` [N, columns] in which the sample is further from the whole than chance allows.
+
+    It is a permutation test over all the columns at once, which rejects 1 random sample in 1,000. It draws the largest
+    things that the sample has whole: the first of the `nestings`, such as people and then documents, or else units.
+    """
+    for nesting in (*nestings, np.arange(len(sampled))):
+        clusters = np.unique(nesting, return_inverse=True)[1]
+        taken = totals(clusters, sampled) / totals(clusters)
+        if np.isin(taken, (0, 1)).all():
+            break
+    sums = np.column_stack([totals(clusters, column - column.mean()) for column in features.T])
+    count, size = len(sums), int(taken.sum())
+    sums /= (sums.std(0) * math.sqrt(size * (1 - size / count))).clip(1e-6)
+    distances = np.abs(taken @ sums)
+    if distances.max() < _PLAINLY_CHANCE:
+        return None
+    draw = np.random.default_rng(0)
+    by_chance = [np.abs(sums[draw.choice(count, size, replace=False)].sum(0)).max() for _ in range(_DRAWS)]
+    return int(distances.argmax()) if distances.max() > np.quantile(by_chance, 1 - _FALSE_ALARMS) + 1e-9 else None

@@ -114,7 +114,7 @@ def test_seeds_of_different_experiments_are_not_averaged(model, quick):
 
 def test_code_shares_leave_out_documents_without_the_coded_role_and_only_predictions_are_replaced():
     bench.run("majority", own_task(), seeds=0, save="models")
-    write_csv("cohort.csv", [["document", "role", "text"], ["a", "client", "hello"], ["b", "caller", "hello"]])
+    write_csv("cohort.csv", [["document", "role", "text"], ["a", "client", "hello"], ["b", "helper", "hello"]])
     for _ in range(2):
         result = bench.predict("models/majority", "cohort.csv", out="labelled.csv")
     assert {(share["kind"], share["documents"]) for share in result["summary"]} == {("label", 2), ("code", 1)}
@@ -129,7 +129,7 @@ def test_flags_and_corrected_shares_for_labels_sets_and_cohorts(quick):
         "c.csv",
         [
             ["text", "site", "gold"],
-            *([d.segments[0].text, i % 2, d.label * (i % 4 == 0)] for i, d in enumerate(documents)),
+            *([f"{d.segments[0].text} anew", i % 2, d.label * (i % 4 == 0)] for i, d in enumerate(documents)),
         ],
     )
     by_set, by_level = (

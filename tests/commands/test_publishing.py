@@ -84,19 +84,21 @@ def test_rates_are_corrected_for_the_cohort_and_each_site_or_declined(model):
 def test_random_gold_corrects_a_rate_that_the_model_cannot(model):
     rows = turns(80, {"north": 0.5}, seed=1)
     write_csv("c.csv", [HEADER, *([*row[:5], row[5] * (i % 5 == 0), row[6]] for i, row in enumerate(rows[1:]))])
-    _, plan = bench.predict(model, "c.csv", random_gold="codes")["rates"]
+    _, plan = bench.predict(model, "c.csv", random_gold="codes", gold_by_segment=True)["rates"]
     assert plan["correction"] == "PPI++"
     assert plan["corrected_low"] < 0.03 < plan["corrected_high"] < 0.1
 
 
-def test_parts_of_documents_get_no_corrected_share_and_a_warning_is_in_the_result(model):
+def test_parts_of_documents_and_much_shorter_ones_get_no_corrected_share(model):
     result = bench.predict(model, "cohort.csv", where={"gpt": ["none"]})
     assert {row["corrected_share"] for row in result["summary"]} == {None}
-    assert "--where keeps only part of 80 documents" in result["summary"][0]["why_not"]
+    assert "only part of 80 documents" in result["summary"][0]["why_not"]
     write_csv("short.csv", [[row[0], *row[2:]] for row in turns(80, {"north": 0.5})[::10]])
     result = bench.predict(model, "short.csv")
-    assert ["much shorter" in result["warnings"][0], "no column 'group'" in result["warnings"][1]] == [True, True]
-    assert "much shorter" in str(result)
+    assert {row["corrected_share"] for row in result["summary"]} == {None}
+    assert ["much shorter" in str(result), "no column 'group'" in result["warnings"][0]] == [True, True]
+    with pytest.raises(InputError, match="--recall cannot be kept, since the documents are much shorter"):
+        bench.predict(model, "short.csv", recall=0.9, of="question")
 
 
 def test_a_cohort_with_no_vote_is_refused(model):
@@ -182,13 +184,18 @@ def test_a_second_round_keeps_the_first_and_asks_nothing_twice():
     assert ["corrections changed | 1 |" in card, "scores are too high" in card] == [True, True]
 
 
-def test_a_cohort_whose_groups_are_arms_is_warned_of():
+def test_a_cohort_whose_groups_may_be_arms_is_refused():
     bench.run("alone", posts(), save="models", seeds=0)
     rows = [[i, f"calm {i}", "ab"[i % 3 == 0], ("treated", "control")[i % 2]] for i in range(60)]
     write_csv("c.csv", [["document", "text", "gpt", "group"], *rows])
-    assert "only 2 groups" in bench.predict("models/vote+alone", "c.csv", by="group")["warnings"][0]
-    result = bench.predict("models/vote+alone", "c.csv", by="group", columns={"group": "document"})
-    assert (result["warnings"], {row["cohort"] for row in result["summary"]}) == ([], {"treated", "control"})
+    with pytest.raises(InputError, match="only 2 groups"):
+        bench.predict("models/vote+alone", "c.csv", by="group")
+    named, none = (
+        bench.predict("models/vote+alone", "c.csv", by="group", columns={"group": people})
+        for people in ("document", "")
+    )
+    assert (named["warnings"], {row["cohort"] for row in named["summary"]}) == ([], {"treated", "control"})
+    assert none == named
 
 
 def test_by_and_where_read_the_arms_although_the_model_remembers_another_group():
@@ -208,9 +215,14 @@ def test_a_label_is_not_dropped_in_silence_from_a_sheet_of_codes():
         bench.load_corpus(write("task.toml", keys))
 
 
-def test_flags_on_parts_of_documents_are_warned_of(model):
-    result = bench.predict(model, "cohort.csv", where={"gpt": ["none"]}, recall=0.9, of="question")
-    assert "may catch far fewer" in result["warnings"][-1]
+def test_a_flag_is_of_the_whole_document_whatever_rows_are_kept(model):
+    part, whole = (
+        {row["document"]: row["flag"] for row in result["predictions"]}
+        for where in ({"gpt": ["none"]}, {})
+        for result in [bench.predict(model, "cohort.csv", where=where, recall=0.9, of="question")]
+    )
+    assert part == whole
+    assert any(part.values())
 
 
 def test_suspect_segments_are_corrected_one_by_one():

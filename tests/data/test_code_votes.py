@@ -167,7 +167,7 @@ def test_a_saved_model_takes_a_code_that_nobody_found_in_training_and_counts_seg
     turns = [("client", "Why?", "question", "question"), ("client", "Next time.", "plan", "none")]
     bench.run(f"{method}+alone", task('gpt = { column = "gpt", on = "codes" }', turns=turns), seeds=0, save="models")
     write_csv("cohort.csv", [["document", "role", "text", "gpt"], *(["c", "client", "So.", v] for v in ("plan", ""))])
-    found = bench.predict(f"models/{method}+alone", "cohort.csv")["predictions"]
+    found = bench.predict(f"models/{method}+alone", "cohort.csv", allow_unanswered=True)["predictions"]
     assert [row["codes"] for row in found] == ["plan", "none"]
     assert "1 of 2 segments have no vote" in " ".join(capsys.readouterr().err.split())
 

@@ -1,0 +1,70 @@
+"""A cohort's speakers, under the names of the roles that a saved model knows."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.data.documents import Schema
+from bench.data.tables.dialects import caseless
+from bench.data.tables.rows import Row
+from bench.display.console import plural
+from bench.exceptions import InputError
+
+_OTHERS = "*"
+
+
+@dataclass(frozen=True)
+class Roles:
+    schema: Schema
+    known: Collection[str] | None
+    """The task's roles, with "" if some segment had none. None for a model that does not list them."""
+    renamed: Mapping[str, str]
+    dropped: Collection[str]
+
+    @classmethod
+    def checked(
+        cls, schema: Schema, known: Collection[str] | None, renamed: Mapping[str, str], dropped: Collection[str]
+    ) -> "Roles":
+        """From the flags `--role` and `--drop-role`."""
+        if (renamed or dropped) and not schema.codes:
+            raise InputError("--role and --drop-role are for a model of codes, and this one has none. Leave them out.")
+        names = {caseless(theirs): caseless(ours) for theirs, ours in renamed.items()}
+        if known and (strange := set(names.values()) - set(known)):
+            raise InputError(
+                f"--role: the model has no role '{min(strange)}'. It has {', '.join(filter(None, known))}."
+            )
+        return cls(schema, known, names, set(map(caseless, [dropped] if isinstance(dropped, str) else dropped)))
+
+    def _written(self, row: Row) -> str:
+        return caseless(row.required("role") if self.schema.coded_role else row["role"]) if self.schema.codes else ""
+
+    def _key(self, row: Row) -> str:
+        """The name under which the flags hold the row's role."""
+        role = self._written(row)
+        return role if role in (*(self.known or ()), self.schema.coded_role, *self.renamed, *self.dropped) else _OTHERS
+
+    def of(self, row: Row) -> str | None:
+        return self.renamed.get(self._key(row), self._written(row)) or None
+
+    def drops(self, row: Row) -> bool:
+        return self._key(row) in self.dropped
+
+    def check(self, rows: Sequence[Row]) -> None:
+        """Refuses a role that the model has not met: it may be the coded speaker under another name."""
+        sizes, coded = Counter(self.of(row) or "" for row in rows if not self.drops(row)), self.schema.coded_role
+        if coded and not sizes[coded]:
+            raise InputError(
+                f"{rows[0].file}: no row has the coded role '{coded}'. Fix the role column, or name that speaker "
+                f"with `--role 'ITS_NAME={coded}'`."
+            )
+        known = self.known
+        if known is None:
+            # Of a conversation's two speakers, the one who is not coded is known well enough.
+            known = [coded, *[role for role, _ in sizes.most_common() if role != coded][:1]] if coded else list(sizes)
+        if strangers := [row for row in rows if (self.of(row) or "") not in known and not self.drops(row)]:
+            name, roles = "ITS_NAME" if self.of(strangers[0]) else _OTHERS, sorted(filter(None, self.known or ()))
+            raise strangers[0].error(
+                f"the model has not met this row's role ({plural(len(strangers), 'such row')} in all)"
+                f"{'; it knows ' + ', '.join(roles) if roles else ''}. Say who that is, as with "
+                f"`--role '{name}={coded or roles[0]}'`, or leave those rows out with `--drop-role '{name}'`."
+            )
