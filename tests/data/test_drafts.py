@@ -169,6 +169,11 @@ def test_wrapped_answers_are_votes(form):
     assert votes("gpt") == GOLD
 
 
+def test_an_answer_in_full_width_letters_is_a_vote():
+    draft(posts(label=gold, gpt=lambda i: "".join(chr(ord(c) + 0xFEE0 * (i == 3)) for c in noisy(i))))
+    assert votes("gpt") == NOISY
+
+
 def test_votes_with_an_odd_cell_are_offered_and_the_cell_is_pointed_to():
     draft(posts(label=gold, gpt=lambda i: "I cannot help Ann." if i == 3 else noisy(i)))
     assert votes("gpt") == [None if i == 3 else noisy(i) for i in range(SIZE)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from unicodedata import normalize
 
 from bench.data.documents import Vote
 from bench.data.tables.dialects import caseless
@@ -36,7 +37,7 @@ def yes_or_no(text: str) -> bool | None:
 
 def named(text: str, names: Sequence[str]) -> str | None:
     """The name that the text spells. Where the names are a yes-or-no pair, any usual spelling of one matches."""
-    for form in (str, caseless, spelling):
+    for form in (str, caseless, spelling, lambda name: spelling(normalize("NFKC", name))):
         spelled = form(text)
         if found := [name for name in names if form(name) == spelled]:
             return found[0]
