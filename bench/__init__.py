@@ -31,13 +31,13 @@ if TYPE_CHECKING:
     from bench.data.corpus import Corpus as Corpus
     from bench.data.documents import MASK as MASK
     from bench.data.documents import Document as Document
-    from bench.data.documents import Schema as Schema
     from bench.data.documents import Segment as Segment
     from bench.data.downloads import Download as Download
     from bench.data.heads import Head as Head
     from bench.data.labellers import Labeller as Labeller
     from bench.data.samples.table import write_sample_table as write_sample_table
     from bench.data.samples.text import SampleText as SampleText
+    from bench.data.schema import Schema as Schema
     from bench.data.sources import DataFolder as DataFolder
     from bench.data.sources import Source as Source
     from bench.data.tables.rows import Row as Row
@@ -96,7 +96,8 @@ _EXPORTS = {
     "bench.commands.sweep": ("sweep",),
     "bench.commands.tune": ("tune",),
     "bench.data.corpus": ("Corpus",),
-    "bench.data.documents": ("Document", "MASK", "Schema", "Segment"),
+    "bench.data.documents": ("Document", "MASK", "Segment"),
+    "bench.data.schema": ("Schema",),
     "bench.data.downloads": ("Download",),
     "bench.data.heads": ("Head",),
     "bench.data.labellers": ("Labeller",),

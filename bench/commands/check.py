@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema, Segment, fingerprint
+from bench.data.documents import Document, Segment, fingerprint
+from bench.data.schema import Schema
 from bench.data.task import Task
 from bench.data.text import prepare
 from bench.display.blocks import Grid, Text

@@ -10,7 +10,8 @@ from typing import Any, Unpack
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
 from bench.commands._suspects import suspects
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema, unasked
+from bench.data.documents import Document, unasked
+from bench.data.schema import Schema
 from bench.display.blocks import Block, Grid, Text
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError

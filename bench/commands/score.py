@@ -9,9 +9,10 @@ import numpy as np
 
 from bench.commands.data import load_corpus
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import CodeHead
 from bench.data.labellers import Labeller
+from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tables.answers import named
 from bench.data.tables.dialects import Dialect

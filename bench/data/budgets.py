@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.data.splits import Split, take, without_gold
 from bench.exceptions import InputError
 from bench.storage import derive_seed

@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from bench.data.documents import Document, Schema, Vote
+from bench.data.documents import Document, Vote
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, owner_of
+from bench.data.schema import Schema
 
 _FEWEST, _MANY = 10, 50
 """A copy is right on all of the few gold units that there are, or on nearly all of many."""

@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema, Segment, Vote, unasked
+from bench.data.documents import Document, Segment, Vote, unasked
+from bench.data.schema import Schema
 from bench.grouping import grouped
 
 Unit = Document | Segment

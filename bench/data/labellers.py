@@ -8,7 +8,8 @@ from typing import Literal
 
 import regex
 
-from bench.data.documents import Document, Schema, Segment, Vote
+from bench.data.documents import Document, Segment, Vote
+from bench.data.schema import Schema
 from bench.data.text import tidy
 from bench.exceptions import InputError, unknown
 

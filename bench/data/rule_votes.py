@@ -6,8 +6,9 @@ from unicodedata import normalize
 
 import regex
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
 from bench.data.labellers import Labeller, with_code_votes, with_votes
+from bench.data.schema import Schema
 from bench.data.text import tidy
 from bench.exceptions import InputError
 

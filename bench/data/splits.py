@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
-from bench.data.documents import Document, Part, Schema
+from bench.data.documents import Document, Part
+from bench.data.schema import Schema
 from bench.data.text import whole_text_key
 from bench.grouping import grouped
 from bench.storage import derive_seed

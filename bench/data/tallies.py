@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bench.data.answers import merged
-from bench.data.documents import Document, Schema, Vote, unasked
+from bench.data.documents import Document, Vote, unasked
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, owner_of
+from bench.data.schema import Schema
 
 
 @dataclass(frozen=True)

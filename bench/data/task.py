@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.labellers import Labeller
+from bench.data.schema import Schema
 from bench.data.sources import DataFolder, Source
 from bench.settings import Values
 

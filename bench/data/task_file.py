@@ -10,11 +10,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.answers import Answered
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
+from bench.data.schema import Schema
 from bench.data.sources import DataFolder
 from bench.data.tables.corrections import add_corrections
 from bench.data.tables.dialects import Dialect, caseless

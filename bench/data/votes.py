@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema, Vote, unasked
+from bench.data.documents import Document, Vote, unasked
 from bench.data.heads import Head, LabelHead
+from bench.data.schema import Schema
 from bench.storage import derive_seed
 
 

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bench.data.documents import Document, Part, Schema, Segment
+from bench.data.documents import Document, Part, Segment
 from bench.data.labellers import Labeller
 from bench.data.samples.text import SampleText
+from bench.data.schema import Schema
 from bench.data.sources import DataFolder
 from bench.data.task import Task
 from bench.exceptions import InputError

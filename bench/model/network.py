@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.exceptions import InputError
 from bench.model import cpu
 from bench.model.packing import Packing

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.data.seen import marks_of, recognised
 from bench.data.speakers import role_weights, swapped
 from bench.records.predictions import Decided

@@ -7,8 +7,8 @@ from typing import Final, Literal
 
 from pydantic import BaseModel, Field
 
-from bench.data.documents import Schema
 from bench.data.labellers import Labeller
+from bench.data.schema import Schema
 from bench.data.tables.remembered import Export
 from bench.exceptions import InputError
 from bench.model.sentence_models import Reading

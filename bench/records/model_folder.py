@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.display.console import warn
 from bench.display.outputs import unused_backup
 from bench.exceptions import InputError

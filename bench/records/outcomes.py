@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_serializer, model_validator
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.scoring.metrics import Outcomes, Scorer
 
 

@@ -5,7 +5,8 @@ from itertools import compress
 from pathlib import Path
 
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
 from bench.records.predictions import Decided

@@ -10,8 +10,8 @@ from typing import Any, Final, Literal
 from pydantic import Field, ValidationInfo, field_serializer, field_validator
 
 from bench.data.budgets import Budget
-from bench.data.documents import Schema
 from bench.data.heads import Head
+from bench.data.schema import Schema
 from bench.data.splits import FOLDS
 from bench.data.tallies import Tally
 from bench.exceptions import InputError

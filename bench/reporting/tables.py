@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.data.tallies import Tally
 from bench.grouping import grouped
 from bench.records.record import Record

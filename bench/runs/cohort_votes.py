@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, unanswered, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
+from bench.data.schema import Schema
 from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.votes import labeller_hash
 from bench.display.console import plural, warn

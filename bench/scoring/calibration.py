@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_softmax, logit, softmax
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.scoring.metrics import Counts, Numbers, Scorer
 from bench.scoring.predictions import Probabilities, code_pairs, gold_labels
 

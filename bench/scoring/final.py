@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.scoring.metrics import Confusion, Outcomes, Scorer
 from bench.scoring.predictions import Prediction
 

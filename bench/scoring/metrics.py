@@ -8,8 +8,9 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import CodeHead
+from bench.data.schema import Schema
 from bench.logic.crisp import broken
 from bench.scoring.predictions import Prediction
 

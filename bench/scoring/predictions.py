@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import CodeHead
+from bench.data.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import CodeHead
+from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError, unknown
 from bench.scoring.metrics import Numbers

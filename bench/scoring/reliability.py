@@ -6,7 +6,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.scoring.metrics import Numbers
 from bench.scoring.predictions import Probabilities, code_pairs, gold_labels
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.intervals import Estimate, Resampled, Tested, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer

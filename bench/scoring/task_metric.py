@@ -12,7 +12,8 @@ import datasets
 import evaluate
 import numpy as np
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
+from bench.data.schema import Schema
 from bench.data.tables.answers import AnswerReader, NoAnswer, named
 from bench.exceptions import InputError
 from bench.logic.language import NO_CODE

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.display.console import say
 from bench.exceptions import InputError
 from bench.model.cpu import one_thread

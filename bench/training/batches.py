@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
 from bench.data.heads import CodeHead, LabelHead, Targets
+from bench.data.schema import Schema
 from bench.model.packing import Indices, to_device
 from bench.settings import Settings
 from bench.storage import derive_seed

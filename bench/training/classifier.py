@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.exceptions import Diverged
 from bench.model.backbone import Backbone
 from bench.model.cpu import one_thread

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.logic.crisp import Truth, existentials, holds
 from bench.model.packing import to_device
 from bench.scoring.predictions import Prediction, Probabilities

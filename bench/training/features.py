@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
 from bench.data.heads import Head
+from bench.data.schema import Schema
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import CodeHead, Head, LabelHead
+from bench.data.schema import Schema
 from bench.exceptions import RunError
 from bench.training.losses import Output
 

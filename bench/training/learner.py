@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import Head
+from bench.data.schema import Schema
 from bench.scoring.predictions import Probabilities
 from bench.training.method import Arrays, Method, overrides
 from bench.training.run import Run

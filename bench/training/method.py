@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.data.task import Task
 from bench.scoring.predictions import Prediction, Probabilities
 from bench.settings import MethodSettings, Settings, Value, Values

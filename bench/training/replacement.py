@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
 from bench.data.heads import Head
 from bench.data.labellers import keeping_votes
+from bench.data.schema import Schema
 from bench.model.encoder import Encoder
 from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities

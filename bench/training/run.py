@@ -4,8 +4,9 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
 from bench.data.heads import Head
+from bench.data.schema import Schema
 from bench.data.task import Task
 from bench.data.votes import Poll
 from bench.exceptions import RunError

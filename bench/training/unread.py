@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bench.data.documents import Document, Schema
+from bench.data.documents import Document
+from bench.data.schema import Schema
 from bench.model.encoder import Encoder
 from bench.training.batches import SegmentIndex, evaluation_examples
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.documents import Document, Schema, Segment, Vote
+from bench.data.documents import Document, Segment, Vote
 from bench.data.labellers import Labeller, with_code_votes, with_votes
 from bench.data.samples.text import SampleText
+from bench.data.schema import Schema
 from bench.data.tables.rows import write_table
 from bench.logic.crisp import broken
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row
 from bench.display.console import plural

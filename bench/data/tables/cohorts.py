@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bench.data.documents import Document, Schema, Segment
+from bench.data.documents import Document, Segment
 from bench.data.labellers import Labeller
+from bench.data.schema import Schema
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.cohort_roles import Roles
 from bench.data.tables.dialects import Dialect, caseless

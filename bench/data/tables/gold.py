@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Literal
 
-from bench.data.documents import Schema
+from bench.data.schema import Schema
 from bench.data.tables.answers import NO_CODES
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import caseless

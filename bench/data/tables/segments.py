@@ -7,9 +7,10 @@ from itertools import chain, pairwise, product
 from typing import cast
 
 from bench.data.answers import GOLD, Answered, Answers, Rater
-from bench.data.documents import Document, Part, Schema, Segment
+from bench.data.documents import Document, Part, Segment
 from bench.data.heads import CodeHead, Head, LabelHead
 from bench.data.labellers import Labeller
+from bench.data.schema import Schema
 from bench.data.tables.codes import parse_codes, ticked_codes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables

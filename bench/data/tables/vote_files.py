@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bench.data.answers import Answers, Rater
-from bench.data.documents import Document, Schema, Vote, codes_of
+from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import CodeHead, Head, LabelHead
 from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
+from bench.data.schema import Schema
 from bench.data.tables.answers import spelling
 from bench.data.tables.asked import asked_in, codebook_hash
 from bench.data.tables.dialects import FLAGS, Dialect, caseless
