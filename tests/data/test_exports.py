@@ -163,6 +163,13 @@ def test_a_spreadsheets_error_is_refused_with_its_rows_in_any_column_that_is_rea
         bench.load_corpus(task(table, declared))
 
 
+def test_a_role_in_full_width_letters_is_refused():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "client")
+    table = rows(label=None, role=lambda i: "client" if i else wide, codes=lambda _: "none")
+    with pytest.raises(InputError, match=r"row 2: .* is nearly 'client'"):
+        bench.check_data(task(table, 'codes = ["plan"]\ncoded_role = "client"'))
+
+
 def test_a_hashtag_is_no_spreadsheets_error():
     texts = ("#WIN!", "#NAME? is what it showed", "#why?")
     write_csv("t.csv", rows(3, text=texts.__getitem__))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import chain, pairwise, product
 from typing import cast
+from unicodedata import normalize
 
 from bench.data.answers import GOLD, Answered, Answers, Rater
 from bench.data.documents import Document, Part, Segment
@@ -301,7 +302,8 @@ def _check_roles(
         file = drafts[documents[0].id].first.file
         raise InputError(f"{file}: no row has the coded role '{coded_role}'. Fix the role column.")
     for role in sorted(roles.keys() - {coded_role, *map(caseless, others)}):
-        if len(roles[role]) < 0.9 * len(roles[coded_role]) and get_close_matches(role, [coded_role], cutoff=0.8):
+        is_near = get_close_matches(normalize("NFKC", role), [coded_role], cutoff=0.8)
+        if is_near and len(roles[role]) < 0.9 * len(roles[coded_role]):
             raise roles[role][0][0].error(
                 f"its role, in {plural(len(roles[role]), 'row')}, is nearly '{coded_role}'. Correct it. If it is "
                 'another speaker, list it in the task file, as in `other_roles = ["ITS NAME"]`.'
