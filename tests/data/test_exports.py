@@ -130,8 +130,7 @@ def test_a_surveys_further_headers_are_named_and_then_skipped():
     with pytest.raises(InputError, match="`first_row = 4`"):
         bench.check_data(task(table))
     bench.run("majority", task(table, f"{LABELS}\nfirst_row = 4"), seeds=0, save="models")
-    with pytest.raises(InputError, match="--first-row 4"):
-        bench.predict("models/majority", "t.csv")
+    assert len(bench.predict("models/majority", "t.csv")["predictions"]) == 30
     assert len(bench.predict("models/majority", "t.csv", first_row=4)["predictions"]) == 30
 
 
