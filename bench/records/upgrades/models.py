@@ -1,0 +1,1 @@
+"""Saved models of formats 1 to 3."""
