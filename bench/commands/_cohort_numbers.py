@@ -20,9 +20,10 @@ from bench.reporting.classes import untrusted_notices
 from bench.scoring import questions
 from bench.scoring.cohort_parts import Part, difference
 from bench.scoring.decisions import HeldOut
+from bench.scoring.intervals import Interval
 from bench.scoring.predictions import Prediction, Probabilities
 from bench.scoring.questions import Question
-from bench.scoring.shares import Groups, Share
+from bench.scoring.shares import Groups
 
 NO_HELD_OUT = (
     "This model was saved in format 1, with no held-out predictions, so it can give no flags, no adjusted counts, no "
@@ -40,7 +41,7 @@ Members = Mapping[int, NDArray[np.bool_]]
 """A part's documents by their position, each with which of its coded segments are in the part."""
 
 
-def _columns(share: Share, name: str, prefix: str = "") -> dict[str, float | None]:
+def _columns(share: Interval, name: str, prefix: str = "") -> dict[str, float | None]:
     return {f"{prefix}{name}": share.value, f"{prefix}low": share.low, f"{prefix}high": share.high}
 
 

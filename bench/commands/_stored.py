@@ -15,8 +15,8 @@ from bench.model.hub import encoder_name, locate
 from bench.records.folder import read_folder
 from bench.records.predictions import Decided, read_decided
 from bench.records.record import Record
+from bench.reporting.lookup import choose_rows
 from bench.reporting.rows import MethodRow
-from bench.reporting.selection import choose_rows
 from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.composition import Composition

@@ -17,6 +17,7 @@ from bench.display.console import plural, warn
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.predictions import Decided
+from bench.reporting.cells import span
 from bench.reporting.sections import SAMPLE_NOTICE
 from bench.runs.options import Location, Options
 from bench.runs.planning import Session
@@ -77,8 +78,7 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
 
 
 def _cells(own: Mapping[str, Any], name: str) -> tuple[str, str]:
-    interval = "" if own["low"] is None else f"{own['low']:.3f} to {own['high']:.3f}"
-    return "undefined" if own[name] is None else f"{own[name]:.3f}", interval
+    return "undefined" if own[name] is None else f"{own[name]:.3f}", span(own["low"], own["high"])
 
 
 @keeps_warnings

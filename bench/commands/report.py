@@ -22,7 +22,7 @@ from bench.reporting.for_paper import paper_tables
 from bench.reporting.labellers import labellers_as_json
 from bench.reporting.overall import blocks_of, main_figure
 from bench.reporting.sections import table_warnings
-from bench.reporting.selectors import compare_selectors
+from bench.reporting.selector_study import compare_selectors
 from bench.reporting.subgroups import Subgroups
 from bench.reporting.summary import summary_of
 from bench.reporting.tables import Table, make_tables

@@ -60,7 +60,7 @@ def is_failure(outcome: Outcome) -> bool:
 
 
 @dataclass(frozen=True)
-class Question:
+class Query:
     document: str
     segment: int | None
     prompt: str
@@ -99,7 +99,7 @@ def _shown(segments: Sequence[Segment]) -> str:
 
 def questions(
     head: Head, documents: Sequence[Document], codebook: Mapping[str, str], wording: str | None, context: int
-) -> Iterator[Question]:
+) -> Iterator[Query]:
     """One for each unit. `wording` may have {codebook}, {context} and {text}; without the last, the text follows it."""
     template = _template(wording) if wording is not None else _ON_LABEL if head.exclusive else _ON_CODES
     if "{text}" not in template:
@@ -117,4 +117,4 @@ def questions(
                 "text": _shown(document.segments[span]),
             }
             prompt = "".join(values[part] if i % 2 else part for i, part in enumerate(parts))
-            yield Question(document.id, span.start, prompt)
+            yield Query(document.id, span.start, prompt)

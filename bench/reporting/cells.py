@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bench.display.blocks import Strong
 from bench.scoring.intervals import Estimate
 
+SIGNED = "+z.3f"
 BOLD = "The best score is in bold; controls, and models that read test votes, do not compete."
 STAR = "* marks a significant difference from the baseline (p < 0.05 after Holm's correction)."
 ONE_GROUP = (
@@ -14,11 +15,16 @@ ONE_GROUP = (
 
 
 def signed(value: float) -> str:
-    return f"{value:+z.3f}"
+    return f"{value:{SIGNED}}"
 
 
 def with_sd(value: float, sd: float | None) -> str:
     return f"{value:.3f}" if sd is None else f"{value:.3f} ± {sd:.3f}"
+
+
+def span(low: float | None, high: float | None, style: str = ".3f") -> str:
+    """An interval's ends in a format such as `SIGNED` or ".1%". Where there is no interval, it is empty."""
+    return "" if low is None or high is None else f"{low:{style}} to {high:{style}}"
 
 
 def score_interval(estimate: Estimate) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 from bench.display.blocks import Grid
 from bench.reporting.cells import count, listed
 from bench.scoring.classes import LEAST_TRUSTED, ClassScores, untrusted
-from bench.scoring.shares import Share
+from bench.scoring.intervals import Interval
 
 _SCORES = ("precision", "recall", "f1")
 
 
-def with_interval(share: Share) -> str:
+def with_interval(share: Interval) -> str:
     if share.value is None:
         return ""
     return f"{share.value:.3f}" + ("" if share.low is None else f" ({share.low:.2f} to {share.high:.2f})")
@@ -32,7 +32,7 @@ def classes_grid(title: str, kind: str, scores: Mapping[str, ClassScores]) -> Gr
 
 
 def classes_as_json(scores: Mapping[str, ClassScores]) -> dict[str, Any]:
-    def spelled(share: Share) -> dict[str, float | None]:
+    def spelled(share: Interval) -> dict[str, float | None]:
         return {"score": share.value, "low": share.low, "high": share.high}
 
     each = {

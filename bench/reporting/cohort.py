@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.display.blocks import Block, Bullets, Grid, Text
 from bench.grouping import grouped
-from bench.reporting.cells import listed
+from bench.reporting.cells import listed, span
 from bench.scoring.cohort_parts import ADJUSTED, PPI
 
 Rows = Sequence[Mapping[str, Any]]
@@ -31,7 +31,7 @@ def _percent(value: float | None) -> str:
 
 
 def _span(row: Mapping[str, Any], kind: str = "") -> str:
-    return "" if row[f"{kind}low"] is None else f"{row[f'{kind}low']:.1%} to {row[f'{kind}high']:.1%}"
+    return span(row[f"{kind}low"], row[f"{kind}high"], ".1%")
 
 
 def _basis(share: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from bench.reporting.claims import beats
 from bench.reporting.conditions import selector_of
 from bench.reporting.encoders import Agreement, encoder_of, share_alike, tau
 from bench.reporting.rows import MethodRow
-from bench.reporting.selectors import Comparison
+from bench.reporting.selector_study import Comparison
 from bench.reporting.tables import Table
 
 Controls = Mapping[str, str]

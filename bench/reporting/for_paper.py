@@ -11,7 +11,7 @@ from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import BOLD, STAR, marked, score_interval, with_sd
 from bench.reporting.matrix import Matrix, make_matrices
 from bench.reporting.rows import MethodRow
-from bench.reporting.selectors import MATCHES, selector_grids
+from bench.reporting.selector_study import MATCHES, selector_grids
 from bench.reporting.tables import Table
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from bench.data.labellers import CROWD
 from bench.data.tallies import CodeTally, Tally
 from bench.display.blocks import Block, Grid, Text
+from bench.reporting.cells import span
 from bench.scoring.intervals import wilson
 
 _SHARES = ("coverage", "overlap", "conflict")
@@ -53,7 +54,7 @@ def _on_label(found: Mapping[str, Mapping[str, Any]]) -> Grid:
         (
             name,
             *(_percent(own[share]) for share in (*_SHARES, "accuracy")),
-            "" if own["low"] is None else f"{own['low']:.1%} to {own['high']:.1%}",
+            span(own["low"], own["high"], ".1%"),
         )
         for name, own in found.items()
     ]

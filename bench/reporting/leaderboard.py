@@ -23,7 +23,7 @@ from bench.reporting.figures.curves import over_budgets
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix
 from bench.reporting.overall import table_blocks
-from bench.reporting.selectors import compare_selectors, selector_blocks
+from bench.reporting.selector_study import compare_selectors, selector_blocks
 from bench.reporting.tables import Table
 from bench.studies import CUT, LEFT_OUT
 

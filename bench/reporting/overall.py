@@ -17,7 +17,7 @@ from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
 from bench.reporting.matrix import Matrix, make_matrices
-from bench.reporting.selectors import compare_selectors, selector_blocks
+from bench.reporting.selector_study import compare_selectors, selector_blocks
 from bench.reporting.summary import summary_of
 from bench.reporting.tables import Table, make_tables
 

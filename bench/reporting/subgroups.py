@@ -12,16 +12,15 @@ from bench.display.console import plural
 from bench.reporting.cells import signed
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
-from bench.scoring.intervals import LEVEL
+from bench.scoring.intervals import LEVEL, Interval
 from bench.scoring.metrics import Outcomes, Scorer
-from bench.scoring.shares import Share
 from bench.scoring.summary import Summary
 
 FEWEST_PEOPLE = 10
 _MOST_COMPARED = 10
 
 
-def _score(row: MethodRow, positions: Collection[int]) -> tuple[int, Share]:
+def _score(row: MethodRow, positions: Collection[int]) -> tuple[int, Interval]:
     """The groups that are tested among these documents and, if there are enough, the row's score on them."""
     schema, runs = row.first.task_schema, []
     scorer = Scorer(schema)
@@ -33,11 +32,11 @@ def _score(row: MethodRow, positions: Collection[int]) -> tuple[int, Share]:
             runs.append(replace(run, groups=run.groups[kept], outcomes=outcomes))
     people = len({group for run in runs for group in run.groups.tolist()})
     if people < FEWEST_PEOPLE:
-        return people, Share()
+        return people, Interval()
     found, unseen = Summary(schema, runs).estimate(schema.metric), (LEVEL / 2) ** (1 / people)
     # Even with no error, or no hit, so few people show only so much.
     low, high = min(found.low, unseen), max(found.high, 1 - unseen)
-    return people, Share(found.value, max(low, -1.0 if "kappa" in schema.metric else 0.0), min(high, 1.0))
+    return people, Interval(found.value, max(low, -1.0 if "kappa" in schema.metric else 0.0), min(high, 1.0))
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Subgroups:
                 for value, s in own.items()
             ]
             for first, second in combinations(own, 2) if len(own) <= _MOST_COMPARED else ():
-                gap = own[first] - own[second]
+                gap = own[first].minus(own[second])
                 pair = {"first": first, "second": second}
                 gaps.append({**named, **pair, "difference": gap.value, "low": gap.low, "high": gap.high})
         return cls(table, scores, gaps, len(members) - len(shown))

@@ -17,7 +17,7 @@ from bench.model.hardware import processes
 from bench.model.tokens import ExtraTokens
 from bench.records.predictions import Decided
 from bench.runs.plan import Plan
-from bench.runs.selecting import bought
+from bench.runs.simulated_expert import bought
 from bench.runs.zero_shot import zero_shot_votes
 from bench.scoring.metrics import Scorer
 from bench.storage import cache_folder, digest

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bench.scoring.intervals import LEVEL
+from bench.scoring.intervals import LEVEL, Interval, jackknife, student
 from bench.scoring.metrics import Counts, Numbers
-from bench.scoring.shares import Groups, Share, effective_count, student
+from bench.scoring.shares import Groups, effective_count
 
 _DRAWS, _PRIOR_UNITS, _FEWEST_GROUPS = 2000, 2, 5
 _UNDEFINED = "they give no unit in common, or all give one answer"
@@ -31,26 +31,26 @@ def _alpha(tables: Numbers) -> Numbers:
     return _beyond_chance((total - 1) * (total - np.trace(tables, 0, -2, -1)), total**2 - (tables.sum(-1) ** 2).sum(-1))
 
 
-def _estimate(measure: _Measure, by_group: Numbers, units: int) -> Share:
+def _estimate(measure: _Measure, by_group: Numbers, units: int) -> Interval:
     """The wider of a jackknife over groups, and a Dirichlet interval that allows for cells that are unseen so far."""
     by_group, total = by_group[by_group.any((1, 2))], by_group.sum(0)
     if np.count_nonzero(total.sum(0) + total.sum(1)) < 2:
-        return Share(why_not=_UNDEFINED)
+        return Interval(why_not=_UNDEFINED)
     value, groups = float(measure(total)), len(by_group)
     # Both the value and its variance rest on the groups that have an answer other than the commonest.
     commonest = (total.sum(0) + total.sum(1)).argmax()
     rarer = [np.delete(by_group.sum(side), commonest, 1).sum(1) for side in (1, 2)]
     if min(map(np.count_nonzero, rarer)) < _FEWEST_GROUPS:
-        return Share(value)
-    telling, error = min(map(effective_count, rarer)), np.sqrt((groups - 1) * measure(total - by_group).var())
+        return Interval(value)
+    telling, error = min(map(effective_count, rarer)), np.linalg.norm(jackknife(measure(total - by_group)))
     margin = float(student(telling - 1) * error)
     scale = total.sum() / units * np.sqrt(groups / max(telling, 1))
     drawn = np.random.default_rng(0).gamma(total / scale + _PRIOR_UNITS / total.size, scale, (_DRAWS, *total.shape))
     low, high = np.quantile(measure(drawn), [LEVEL / 2, 1 - LEVEL / 2]).tolist()
-    return Share(value, max(min(low, value - margin), -1.0), min(max(high, value + margin), 1.0))
+    return Interval(value, max(min(low, value - margin), -1.0), min(max(high, value + margin), 1.0))
 
 
-def cohens_kappa(first: Counts, second: Counts, classes: int, groups: Groups) -> Share:
+def cohens_kappa(first: Counts, second: Counts, classes: int, groups: Groups) -> Interval:
     """Unweighted. An answer is a class's number, or −1."""
     both = (first >= 0) & (second >= 0)
     names, places = np.unique(groups[both], return_inverse=True)
@@ -59,7 +59,7 @@ def cohens_kappa(first: Counts, second: Counts, classes: int, groups: Groups) ->
     return _estimate(_kappa, tables, int(both.sum()))
 
 
-def krippendorffs_alpha(answers: Sequence[Counts], classes: int, groups: Groups) -> Share:
+def krippendorffs_alpha(answers: Sequence[Counts], classes: int, groups: Groups) -> Interval:
     """Nominal, on the units that at least two raters answer."""
     counts = np.zeros((len(groups), classes))
     for own in answers:

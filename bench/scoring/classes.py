@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from bench.scoring.intervals import Interval
 from bench.scoring.metrics import Numbers
-from bench.scoring.shares import Groups, Share, share_of, totals
+from bench.scoring.shares import Groups, share_of, totals
 
 LEAST_TRUSTED = 0.3
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    precision: Share
-    recall: Share
-    f1: Share
+    precision: Interval
+    recall: Interval
+    f1: Interval
     support: float
     """The tested units that have it. One that several seeds tested counts once."""
     calibration_error: float | None
@@ -32,7 +33,7 @@ def class_scores(
     jaccard = share_of(hit, hit + alarm + miss)
     f1, low, high = (None if j is None else 2 * j / (1 + j) for j in (jaccard.value, jaccard.low, jaccard.high))
     precision, recall, support = share_of(hit, hit + alarm), share_of(hit, hit + miss), float(hit.sum() + miss.sum())
-    return ClassScores(precision, recall, Share(f1, low, high), round(support, 3), calibration_error)
+    return ClassScores(precision, recall, Interval(f1, low, high), round(support, 3), calibration_error)
 
 
 def untrusted(scores: Mapping[str, ClassScores]) -> Iterator[str]:

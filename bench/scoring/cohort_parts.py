@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.scoring.decisions import HeldOut, Scored, ppi_share
+from bench.scoring.intervals import Interval
 from bench.scoring.metrics import Numbers
 from bench.scoring.questions import Question
-from bench.scoring.shares import Groups, Share, opposition, share_of, totals, unrandom_column
+from bench.scoring.shares import Groups, opposition, share_of, totals, unrandom_column
 
 ADJUSTED, PPI = "adjusted counts", "PPI++"
 _MOST_SEEN = 0.2
@@ -24,8 +25,8 @@ _NOT_RANDOM = "the rows with gold are not a random sample: {}. Draw them with eq
 class Estimate:
     """What is known of one question's share in a part."""
 
-    predicted: Share
-    corrected: Share
+    predicted: Interval
+    corrected: Interval
     correction: str | None
     """`ADJUSTED` or `PPI`, where the corrected share has a value."""
 
@@ -76,24 +77,24 @@ class Part:
         causes = [cause for cause, columns in features.items() for _ in columns.T]
         return None if column is None else _NOT_RANDOM.format(causes[column])
 
-    def _by_gold(self, question: Question) -> Share:
+    def _by_gold(self, question: Question) -> Interval:
         gold = question.of(self.gold)
         sampled = ~np.isnan(gold)
         if (key := sampled.tobytes()) not in self._doubts:
             self._doubts[key] = None if sampled.all() else self._why_not_random(sampled)
         if self._doubts[key]:
-            return Share(why_not=self._doubts[key])
+            return Interval(why_not=self._doubts[key])
         return ppi_share(gold, question.of(self.scores).mean(0), self._independent)
 
-    def _by_held_out(self, question: Question, held_out: HeldOut | None) -> Share:
+    def _by_held_out(self, question: Question, held_out: HeldOut | None) -> Interval:
         """From the units that are new to the model. The interval allows for any share among the others."""
         seen = float(self.seen.mean())
         if held_out is None or self.unlike or seen > _MOST_SEEN:
-            return Share(why_not=_SEEN if seen > _MOST_SEEN else self.unlike)
+            return Interval(why_not=_SEEN if seen > _MOST_SEEN else self.unlike)
         share = held_out.adjusted_share(*self.unseen(question))
         if share.low is None or share.high is None:
             return share
-        return Share(share.value, share.low * (1 - seen), share.high * (1 - seen) + seen)
+        return Interval(share.value, share.low * (1 - seen), share.high * (1 - seen) + seen)
 
     def gold_count(self, question: Question) -> int:
         return int(np.count_nonzero(~np.isnan(question.of(self.gold))))
@@ -108,7 +109,7 @@ class Part:
 
 def difference(
     question: Question, held_out: HeldOut | None, parts: tuple[Part, Part], estimates: tuple[Estimate, Estimate]
-) -> tuple[Share, Share]:
+) -> tuple[Interval, Interval]:
     """The first part's share minus the second's, as predicted and as corrected."""
     first, second = estimates
     opposed = opposition(*((part.groups, question.of(part.scores).mean(0)) for part in parts))
@@ -120,4 +121,4 @@ def difference(
     if gap.low is None or gap.high is None:
         return predicted, gap
     seen = sum(float(part.seen.mean()) for part in parts)
-    return predicted, Share(gap.value, max(gap.low - seen, -1), min(gap.high + seen, 1))
+    return predicted, Interval(gap.value, max(gap.low - seen, -1), min(gap.high + seen, 1))

@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.scoring.intervals import Interval, student
 from bench.scoring.metrics import Numbers
-from bench.scoring.shares import Groups, Share, effective_count, jackknifed, share_of, student, totals
+from bench.scoring.shares import Groups, effective_count, jackknifed, share_of, totals
 
 _SHARES = np.linspace(0, 1, 2001)
 _GAPS = np.linspace(-1, 1, 4001)
@@ -125,30 +126,30 @@ class HeldOut:
         """The seeds' scores, each weighted by its part of the held-out units."""
         return np.asarray(np.average(scores, 0, np.bincount(self.seeds, self.weights, len(scores))))
 
-    def adjusted_share(self, scores: Sequence[Numbers], groups: Groups, documents: Groups) -> Share:
+    def adjusted_share(self, scores: Sequence[Numbers], groups: Groups, documents: Groups) -> Interval:
         """The share of positives at which the held-out mean scores mix to the cohort's, with Fieller's interval."""
         for side, name in ((True, "positives"), (False, "negatives")):
             if self.groups_with(side) < _FEWEST_GROUPS:
-                return Share(why_not=f"fewer than {_FEWEST_GROUPS} held-out groups have {name}")
+                return Interval(why_not=f"fewer than {_FEWEST_GROUPS} held-out groups have {name}")
         high, low = (side.mean for side in self._sides)
         if high <= low or high - low <= _margin(self._error_of_means(np.ones(1), -np.ones(1)))[0]:
-            return Share(why_not="the held-out scores do not separate positives from negatives")
+            return Interval(why_not="the held-out scores do not separate positives from negatives")
         mixed = self._mixed(scores)
         margin = _margin(self._error_of_means(_SHARES, 1 - _SHARES), self._error_of_cohort(mixed, groups, documents))
         fitting = _SHARES[np.abs(low + _SHARES * (high - low) - mixed.mean()) <= margin]
         if not len(fitting):
-            return Share(why_not="the cohort's scores are unlike those of the held-out positives and negatives")
+            return Interval(why_not="the cohort's scores are unlike those of the held-out positives and negatives")
         return _clipped((float(mixed.mean()) - low) / (high - low), float(fitting[0]), float(fitting[-1]))
 
-    def adjusted_difference(self, first: Scored, second: Scored, opposed: float = 0.0) -> Share:
-        """The difference of two adjusted shares, with Fieller's interval. `opposed` is as in `Share.minus`.
+    def adjusted_difference(self, first: Scored, second: Scored, opposed: float = 0.0) -> Interval:
+        """The difference of two adjusted shares, with Fieller's interval. `opposed` is as in `Interval.minus`.
 
         It is the gap of the cohorts' mean scores over that of the held-out positives' and negatives'. The negatives'
         mean, which both shares subtract, cancels, and its error with it.
         """
         shares = [self.adjusted_share(*cohort) for cohort in (first, second)]
         if why_not := next((share.why_not for share in shares if share.why_not not in (None, _ANY_SHARE)), None):
-            return Share(why_not=why_not)
+            return Interval(why_not=why_not)
         (high, low), means, errors = (side.mean for side in self._sides), [], []
         for (scores, groups, documents), share in zip((first, second), shares, strict=True):
             mixed = self._mixed(scores)
@@ -162,7 +163,7 @@ class HeldOut:
         margin = _margin(self._error_of_means(_GAPS, -_GAPS, caution=0.25), *errors)
         gap = float(np.subtract(*np.clip((np.array(means) - low) / (high - low), 0, 1)))
         fitting = [gap, *_GAPS[np.abs(_GAPS * (high - low) - (means[0] - means[1])) <= margin].tolist()]
-        return Share(gap, min(fitting), max(fitting))
+        return Interval(gap, min(fitting), max(fitting))
 
 
 def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:
@@ -172,10 +173,10 @@ def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:
     return np.asarray(student(total**2 / doubt) * np.sqrt(total))
 
 
-def _clipped(share: float, low: float, high: float) -> Share:
+def _clipped(share: float, low: float, high: float) -> Interval:
     share = min(max(share, 0.0), 1.0)
     low, high = max(min(low, share), 0.0), min(max(high, share), 1.0)
-    return Share(why_not=_ANY_SHARE) if high - low >= 1 else Share(share, low, high)
+    return Interval(why_not=_ANY_SHARE) if high - low >= 1 else Interval(share, low, high)
 
 
 def positives_needed(recall: float) -> int:
@@ -183,7 +184,7 @@ def positives_needed(recall: float) -> int:
     return math.ceil(recall / (1 - recall) - 1e-9)
 
 
-def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Share:
+def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Interval:
     """PPI++'s estimate (Angelopoulos et al. 2023, arXiv 2311.01453). `gold` is NaN outside a random sample.
 
     A small sample may hold none of the errors that go one way. So each end of the interval counts one more unit, which
@@ -192,7 +193,7 @@ def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Share:
     known = ~np.isnan(gold)
     sizes, others = totals(groups, known), totals(groups, ~known)
     if np.count_nonzero(sizes) < 2:
-        return Share(why_not="all its gold is from one group")
+        return Interval(why_not="all its gold is from one group")
     if known.all() or not np.ptp(scores):
         return share_of(totals(groups, np.nan_to_num(gold)), sizes)
     covariance = np.mean((gold[known] - gold[known].mean()) * scores[known])

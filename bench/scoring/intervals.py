@@ -8,6 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -22,7 +23,48 @@ Metric = Callable[[Numbers], Numbers]
 
 
 @dataclass(frozen=True)
-class Tested:
+class Interval:
+    """A value with its 95% interval. What the data cannot support is None."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    why_not: str | None = None
+    """The reason, where something is None."""
+
+    def minus(self, other: "Interval", opposed: float = 0.0) -> "Interval":
+        """The difference, by Newcombe's square-and-add. `opposed` is minus the correlation of the two's errors."""
+        if self.value is None or other.value is None:
+            return Interval(why_not=self.why_not or other.why_not)
+        gap = self.value - other.value
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return Interval(gap)
+        down, up = (
+            math.sqrt(first**2 + second**2 + 2 * opposed * first * second)
+            for first, second in (
+                (self.value - self.low, other.high - other.value),
+                (self.high - self.value, other.value - other.low),
+            )
+        )
+        return Interval(gap, gap - down, gap + up)
+
+
+def student(df: Any) -> Any:
+    """The standard errors that a 95% interval reaches to either side."""
+    return stdtrit(np.maximum(df, 1), 1 - LEVEL / 2)
+
+
+def jackknife(without_group: Numbers, centre: float | None = None, groups: int | None = None) -> Numbers:
+    """[G]: how much a value rests on each group, from the value without it. The squares add up to its variance.
+
+    By default the deviations are from their mean, and every group counts.
+    """
+    deviations = (without_group.mean() if centre is None else centre) - without_group
+    return np.asarray(deviations * math.sqrt(1 - 1 / (groups or len(without_group))))
+
+
+@dataclass(frozen=True)
+class CountedRun:
     """One run's test documents: each one's group [N] and its row of counts [N, width]."""
 
     seed: int
@@ -90,7 +132,7 @@ class Resampled:
     def estimate(self) -> Estimate:
         groups, runs = len(self.without_group), len(self.replicates)
         parts = [
-            (float((groups - 1) * self.without_group.var()) if groups > 1 else 0.0, groups - 1),
+            (float((jackknife(self.without_group) ** 2).sum()) if groups > 1 else 0.0, groups - 1),
             (float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0, runs - 1),
         ]
         if groups == 1:
@@ -108,11 +150,11 @@ def fold_weights(folds: Sequence[int | None]) -> Numbers:
     return np.array([1 / repeats[fold] for fold in folds])
 
 
-def resample(runs: Sequence[Tested], metric: Metric) -> Resampled:
+def resample(runs: Sequence[CountedRun], metric: Metric) -> Resampled:
     """The score is the mean over seeds on a fixed split, and the metric of the pooled counts where folds rotate."""
     groups = np.unique(np.concatenate([run.groups for run in runs]))
 
-    def by_group(parts: Sequence[Tested], weights: Numbers) -> Numbers:
+    def by_group(parts: Sequence[CountedRun], weights: Numbers) -> Numbers:
         summed = np.zeros((len(groups), runs[0].counts.shape[1]))
         for run, weight in zip(parts, weights, strict=True):
             np.add.at(summed, np.searchsorted(groups, run.groups), weight * run.counts)

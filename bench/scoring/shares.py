@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
-from bench.scoring.intervals import LEVEL, wilson
+from bench.scoring.intervals import LEVEL, Interval, jackknife, student, wilson
 from bench.scoring.metrics import Numbers
 
 Groups = NDArray[np.int64]
@@ -24,37 +23,6 @@ def totals(groups: Groups, values: Any = None) -> Numbers:
     return np.bincount(groups, values).astype(np.float64)
 
 
-@dataclass(frozen=True)
-class Share:
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    why_not: str | None = None
-    """Where the data cannot support a number."""
-
-    def minus(self, other: "Share", opposed: float = 0.0) -> "Share":
-        """The difference, by Newcombe's square-and-add. `opposed` is minus the correlation of the two's errors."""
-        if self.value is None or other.value is None:
-            return Share(why_not=self.why_not or other.why_not)
-        gap = self.value - other.value
-        if self.low is None or self.high is None or other.low is None or other.high is None:
-            return Share(gap)
-        down, up = (
-            math.sqrt(first**2 + second**2 + 2 * opposed * first * second)
-            for first, second in (
-                (self.value - self.low, other.high - other.value),
-                (self.high - self.value, other.value - other.low),
-            )
-        )
-        return Share(gap, gap - down, gap + up)
-
-    __sub__ = minus
-
-
-def student(df: Any) -> Any:
-    return stdtrit(np.maximum(df, 1), 1 - LEVEL / 2)
-
-
 def effective_count(sizes: Numbers) -> float:
     """Kish's: how many groups of one size would tell as much."""
     return float(sizes.sum() ** 2 / (sizes**2).sum()) if sizes.any() else 0.0
@@ -62,20 +30,19 @@ def effective_count(sizes: Numbers) -> float:
 
 def jackknifed(parts: Numbers, wholes: Numbers) -> Numbers:
     """[G], from each group's sums: how much Σ parts / Σ wholes rests on it. Their squares add up to its variance."""
-    ratio, present = parts.sum() / wholes.sum(), np.count_nonzero(wholes)
-    rest = (wholes.sum() - wholes).clip(1e-9)
-    return np.asarray((parts - ratio * wholes) / rest * math.sqrt(1 - 1 / present))
+    ratio, rest = float(parts.sum() / wholes.sum()), (wholes.sum() - wholes).clip(1e-9)
+    return jackknife((parts.sum() - parts) / rest, ratio, int(np.count_nonzero(wholes)))
 
 
-def share_of(parts: Numbers, wholes: Numbers) -> Share:
+def share_of(parts: Numbers, wholes: Numbers) -> Interval:
     """From each group's counts: Wilson's interval at the effective size (Korn and Graubard 1998)."""
     total, groups = float(wholes.sum()), np.count_nonzero(wholes)
     if not total:
-        return Share()
+        return Interval()
     share, size = float(parts.sum()) / total, total
     if wholes.max() > 1 + 1e-9:
         if groups < 2:
-            return Share(share)
+            return Interval(share)
         # Where all units agree, nothing tells how alike a group's are, so each group counts as one.
         least, variance = effective_count(wholes), float((jackknifed(parts, wholes) ** 2).sum())
         if 1e-9 < share < 1 - 1e-9:
@@ -85,7 +52,7 @@ def share_of(parts: Numbers, wholes: Numbers) -> Share:
             size = max(least, min(total, share * (1 - share) / max(variance, 1e-18)) * doubt)
         else:
             size = least
-    return Share(share, *wilson(share * size, size))
+    return Interval(share, *wilson(share * size, size))
 
 
 def opposition(*parts: tuple[Groups, Numbers]) -> float:

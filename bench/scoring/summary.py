@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.data.schema import Schema
 from bench.scoring.classes import ClassScores, class_scores
-from bench.scoring.intervals import Estimate, Resampled, Tested, fold_weights, resample
+from bench.scoring.intervals import CountedRun, Estimate, Resampled, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer
 from bench.scoring.reliability import Bins, of_bins, of_code, prefix, summed
 
@@ -139,11 +139,11 @@ class Summary:
         joint = {rule.group for rule in self.schema.parsed_rules if rule.joint}
         return np.asarray(sum(found[f"violation_rate/{g}"] for g in self.schema.rule_groups if g not in joint))
 
-    def _tested(self, run: TestedRun, metric: str) -> Tested:
+    def _tested(self, run: TestedRun, metric: str) -> CountedRun:
         """Documents that the metric ignores, such as E's for a code metric, must not add degrees of freedom."""
         rows = self._scorer.rows(run.outcomes)
         bears = self._scorer.bears_on(metric, rows)
-        return Tested(run.seed, run.fold, run.groups[bears], rows[bears])
+        return CountedRun(run.seed, run.fold, run.groups[bears], rows[bears])
 
     def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
         if (key := (metric, frozenset(seeds))) not in self._resamples:

@@ -13,7 +13,7 @@ from bench import InputError
 from bench.methods.selectors import herd
 from bench.model.tiny import write_tiny_encoder
 from bench.runs.fits import encoder_of
-from bench.runs.selecting import bought
+from bench.runs.simulated_expert import bought
 from support import fitted, plan_of, write, write_csv
 
 

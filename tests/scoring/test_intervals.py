@@ -25,9 +25,9 @@ def two_methods(draw, rotating, run_noise, gain):
         right = difficulty < accuracy + draw.normal(0, run_noise / np.sqrt(2), (5, 1))
         counts = np.stack([right & positive, ~right], axis=-1).astype(int)  # [seed, document, hits and errors]
         if rotating:
-            yield [intervals.Tested(seed, seed, groups[seed::5], counts[seed, seed::5]) for seed in range(5)]
+            yield [intervals.CountedRun(seed, seed, groups[seed::5], counts[seed, seed::5]) for seed in range(5)]
         else:
-            yield [intervals.Tested(seed, None, groups, counts[seed]) for seed in range(5)]
+            yield [intervals.CountedRun(seed, None, groups, counts[seed]) for seed in range(5)]
 
 
 def simulated(draw, rotating, run_noise, gain):
@@ -68,7 +68,9 @@ def test_intervals_cover_the_truth_and_tests_keep_their_level_and_power(rotating
 
 def runs_of(values, folds=None):
     return [
-        intervals.Tested(seed, folds and folds[seed], np.arange(len(own)), np.column_stack([own, np.ones(len(own))]))
+        intervals.CountedRun(
+            seed, folds and folds[seed], np.arange(len(own)), np.column_stack([own, np.ones(len(own))])
+        )
         for seed, own in enumerate(values)
     ]
 
