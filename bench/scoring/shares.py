@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from bench.scoring.metrics import Numbers
 
 Groups = NDArray[np.int64]
 """[N]: each unit's group, as a number from 0."""
-_DRAWS, _FALSE_ALARMS = 4000, 0.001
-_PLAINLY_CHANCE = 2.0
-"""Standard errors. A sample that is nearer to the whole needs no test."""
+_DRAWS, _MOST_AS_FAR = 3999, 3
+"""With the sample itself, 4 of 4,000: a p-value of 0.001."""
 
 
 def totals(groups: Groups, values: Any = None) -> Numbers:
@@ -80,8 +80,7 @@ def unrandom_column(sampled: NDArray[np.bool_], features: Numbers, nestings: Seq
     count, size = len(sums), int(taken.sum())
     sums /= (sums.std(0) * math.sqrt(size * (1 - size / count))).clip(1e-6)
     distances = np.abs(taken @ sums)
-    if distances.max() < _PLAINLY_CHANCE:
-        return None
     draw = np.random.default_rng(0)
-    by_chance = [np.abs(sums[draw.choice(count, size, replace=False)].sum(0)).max() for _ in range(_DRAWS)]
-    return int(distances.argmax()) if distances.max() > np.quantile(by_chance, 1 - _FALSE_ALARMS) + 1e-9 else None
+    by_chance = (np.abs(sums[draw.choice(count, size, replace=False)].sum(0)).max() for _ in range(_DRAWS))
+    as_far = (distance for distance in by_chance if distance > distances.max() - 1e-6)
+    return int(distances.argmax()) if len(list(islice(as_far, _MOST_AS_FAR + 1))) <= _MOST_AS_FAR else None
