@@ -173,6 +173,14 @@ def test_where_filters_after_predicting_so_segments_keep_their_numbers_and_conte
     assert early["predictions"] == [row for row in whole["predictions"] if row["segment"] < 6]
 
 
+def test_a_sites_spellings_are_one_value(of_posts):
+    sites = ["North", "north.", "\uff4eorth", "2", "2.0", "2.5"]
+    result = labelled(
+        of_posts, [[i, "sunny", site] for i, site in enumerate(sites)], ["document", "text", "site"], by="site"
+    )
+    assert {site: share["documents"] for site, share in high(result).items()} == {"North": 3, "2": 2, "2.5": 1}
+
+
 def test_a_documents_code_counts_only_under_the_value_of_its_own_segment(of_talks):
     rows = [
         [i, "coach", text, "", phase] for i in range(4) for text, phase in (("why did", "early"), ("try this", "late"))
@@ -258,7 +266,10 @@ def test_a_model_remembers_the_encoding_the_sheet_and_unread_columns_where_a_coh
         assert bench.predict("models/tfidf", "cohort.csv")["predictions"][0]["document"] == "Zoë"
 
 
-def test_a_column_that_may_name_the_documents_or_people_is_asked_about(of_talks, tmp_path):
+def test_a_column_that_may_name_the_documents_or_people_is_asked_about(of_posts, of_talks, tmp_path):
+    by_patient = [[*row, i % 8] for i, row in enumerate(posts(40, 9, 1))]
+    with pytest.raises(InputError, match="--column group=patient"):
+        labelled(of_posts, by_patient, ["document", "text", "gold", "patient"])
     header = ["session", *TURNS[1:]]
     with pytest.raises(InputError, match="--column 'document=session'"):
         labelled(of_talks, talks(6, 3, 1), header)

@@ -1,5 +1,7 @@
 """An unlabelled table to predict on. Its labels and codes are read only for `--random-gold`."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +16,7 @@ from bench.data.tables.frames import Table
 from bench.data.tables.gold import read_codes, refuse_two_nones
 from bench.data.tables.ids import check_ids
 from bench.data.tables.order import check_repeats, in_order, ordering
+from bench.data.tables.people import refuse_unnamed_people
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.segments import MAX_SEGMENTS, text_of
 from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
@@ -58,10 +61,15 @@ class Cohort:
         return replace(self.documents[position], segments=tuple(s for s, value in pairs if value is not None))
 
 
+def _spelling(value: str) -> str:
+    """The form in which the values of --by and --where are compared: "North." is "north", and 2.0 is 2."""
+    return re.sub(r"(?<=\w)\.$|(?<=\d)\.0+$", "", caseless(unicodedata.normalize("NFKC", value)))
+
+
 def _cells(rows: Sequence[Row], column: str) -> list[str]:
     """One document's cells. Where it has a single value, as on its first row alone, that fills its empty cells."""
     cells = [row[column] for row in rows]
-    values = {caseless(cell): cell for cell in cells if cell}
+    values = {_spelling(cell): cell for cell in cells if cell}
     return [cell or next(iter(values.values())) for cell in cells] if len(values) == 1 else cells
 
 
@@ -70,11 +78,13 @@ def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -
     spellings, by = {"": "(empty)"}, request.by
     values: list[list[str | None]] = []
     for rows in documents:
-        cells = [spellings.setdefault(caseless(cell), cell) for cell in _cells(rows, by)] if by else ["all"] * len(rows)
+        cells = (
+            [spellings.setdefault(_spelling(cell), cell) for cell in _cells(rows, by)] if by else ["all"] * len(rows)
+        )
         values.append([None if request.roles.drops(row) else cell for row, cell in zip(rows, cells, strict=True)])
     for column, listed in request.where.items():
-        wanted = set(map(caseless, [listed] if isinstance(listed, str) else listed))
-        present = [list(map(caseless, _cells(rows, column))) for rows in documents]
+        wanted = set(map(_spelling, [listed] if isinstance(listed, str) else listed))
+        present = [list(map(_spelling, _cells(rows, column))) for rows in documents]
         if absent := wanted.difference(*present):
             raise InputError(f"{path}: no row has '{min(absent)}' in the column '{column}'. Fix --where.")
         for kept, cells in zip(values, present, strict=True):
@@ -195,9 +205,12 @@ def read_cohort(
     tables = [[row for row, _ in draft] for draft in drafts.values()]
     tables = [[rows[i] for i in ordering(rows)] for rows in tables]
     spelled = ((*dialect.several.get(name, ()), *dialect.spellings(name)) for name in (*needed, *optional))
+    read = {caseless(theirs) for names in spelled for theirs in names}
+    if person not in tables[0][0]:
+        refuse_unnamed_people(tables, read)
     for name, column in (("document", "document"), ("group", person)):
         if name in request.unsettled and name in request.nested and column not in tables[0][0]:
-            _check_nesting(path, tables, name, {caseless(theirs) for names in spelled for theirs in names})
+            _check_nesting(path, tables, name, read)
             break
     people = [_person(rows, person) if "group" not in dialect.unread else None for rows in tables]
     check_ids({name: rows[0] for name, rows in zip(people, tables, strict=True) if name}, "group", strict=True)

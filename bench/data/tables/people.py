@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from bench.data.splits import FOLDS
+from bench.data.tables.dialects import FLAGS
 from bench.data.tables.rows import Row
 
 _PERSON = re.compile(
@@ -22,7 +23,9 @@ def refuse_unnamed_people(documents: Sequence[Sequence[Row]], read: Collection[s
             values = [{row.under(column) for row in rows} - {""} for rows in documents]
             if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < sum(map(len, values)):
                 fix = first.dialect.fix("If it says whose they are, rename it `group`", "group", column)
+                why, skip = "one person must stay in one fold", 'put `group = ""` there'
+                if first.dialect.set_in == FLAGS:
+                    why, skip = "an interval must count each person once", "add `--column group=`"
                 raise first.error(
-                    f"several documents share a value of '{column}', and one person must stay in one fold. {fix} If "
-                    'it does not, put `group = ""` there.'
+                    f"several documents share a value of '{column}', and {why}. {fix} If it does not, {skip}."
                 )
