@@ -65,7 +65,7 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
         command("sweep", f"--method=mvl_ksum,{raising}", *shared, **offline),
         command("predict", "left/models/tap+rules", "carried/annomi/AnnoMI-full.csv", "--summary-only",
                 "--column=text=utterance_text", "--column=role=interlocutor",
-                "--column=document=transcript_id", **offline),
+                "--column=document=transcript_id", "--column=group=video_url", **offline),
         command("report", "--results=left/results", "--out=left/report.html", **offline),
     ]  # fmt: skip
     assert [one.status for one in done] == [0, 1, 0, 0], [one.err for one in done]

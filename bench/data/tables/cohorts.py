@@ -28,6 +28,9 @@ COLUMNS = ("document", "text", "title", "role", "order", "group")
 _PERSON = "group of one person"
 _FEWEST_PEOPLE = 5
 _SIZE_OF_AN_ARM = 10
+_FEW_REPEATS = 0.02
+"""So small a share of documents from people who have another hardly changes an interval."""
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 
 
 @dataclass(frozen=True)
@@ -141,8 +144,8 @@ def _check_nesting(path: Table, documents: Sequence[Sequence[Row]], absent: str,
     unit = "row" if absent == "document" else "document"
     for column in (column for column in documents[0][0].header if column and column not in read):
         cells = [{row.under(column) for row in rows} - {""} for rows in documents]
-        ids = [min(values) for values in cells if len(values) == 1]
-        if len(ids) == len(documents) and _FEWEST_PEOPLE <= len(set(ids)) < len(ids):
+        ids = [min(values) for values in cells if len(values) == 1 and not _DATE.match(min(values))]
+        if len(ids) == len(documents) and _FEWEST_PEOPLE <= len(set(ids)) < (1 - _FEW_REPEATS) * len(ids):
             raise InputError(
                 f"{path} has no column '{absent}', and in the model's table one {absent} had several {unit}s. If "
                 f"'{column}' or another column names them, add `--column '{absent}={column}'`. If each {unit} stands "
@@ -207,7 +210,7 @@ def read_cohort(
     spelled = ((*dialect.several.get(name, ()), *dialect.spellings(name)) for name in (*needed, *optional))
     read = {caseless(theirs) for names in spelled for theirs in names}
     if person not in tables[0][0]:
-        refuse_unnamed_people(tables, read)
+        refuse_unnamed_people(tables, read, _FEW_REPEATS)
     for name, column in (("document", "document"), ("group", person)):
         if name in request.unsettled and name in request.nested and column not in tables[0][0]:
             _check_nesting(path, tables, name, read)

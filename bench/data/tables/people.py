@@ -13,15 +13,20 @@ _PERSON = re.compile(
 _ID = re.compile(r"(.*[ _.-])?(\w?id|uuid)")
 
 
-def refuse_unnamed_people(documents: Sequence[Sequence[Row]], read: Collection[str]) -> None:
-    """`documents` have the rows of one table, and `read` the names of its columns that the task uses."""
+def refuse_unnamed_people(documents: Sequence[Sequence[Row]], read: Collection[str], tolerated: float = 0) -> None:
+    """`documents` have the rows of one table, and `read` the names of its columns that the task uses.
+
+    The share `tolerated` of the documents may repeat a person.
+    """
     first = documents[0][0]
     if "group" in first.dialect.unread:
         return
     for column in (column for column in first.header if column not in read):
         if _PERSON.fullmatch(column) or ("document" not in first and _ID.fullmatch(column)):
             values = [{row.under(column) for row in rows} - {""} for rows in documents]
-            if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < sum(map(len, values)):
+            if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < (1 - tolerated) * sum(
+                map(len, values)
+            ):
                 fix = first.dialect.fix("If it says whose they are, rename it `group`", "group", column)
                 why, skip = "one person must stay in one fold", 'put `group = ""` there'
                 if first.dialect.set_in == FLAGS:
