@@ -42,14 +42,16 @@ class Split:
 def with_copies_grouped(documents: Sequence[Document]) -> list[Document]:
     """The documents, of which those with the same text and no group have one group, and so share a fold.
 
-    Nothing changes where the split is fixed, or where the different texts are too few to fill the folds.
+    Nothing changes where the split is fixed, or where the different texts are too few to fill the folds. Nor does it
+    where a handful of texts make up a long table: those are stock phrases, which new data will repeat too.
     """
     if any(document.split for document in documents) or all(document.group for document in documents):
         return list(documents)
     copies = grouped(documents, whole_text_key)
+    are_stock = len(copies) < FOLDS or len(copies) < min(2 * FOLDS, len(documents) / 10)
     groups: dict[str, str] = {}
     for key, alike in copies.items():
-        if key and len(alike) > 1 and len(copies) >= FOLDS:
+        if key and len(alike) > 1 and not are_stock:
             name = min((d.group for d in alike if d.group), default=min(d.id for d in alike))
             groups |= {d.id: name for d in alike if not d.group}
     joined = [replace(d, group=groups[d.id]) if d.id in groups else d for d in documents]

@@ -43,6 +43,11 @@ def test_copies_with_no_group_join_one_whatever_the_order_and_empty_texts_do_not
     assert assign_folds(documents) == assign_folds(joined)
 
 
+def test_a_handful_of_stock_phrases_in_a_long_table_are_not_copies():
+    documents = [Document(str(i), (Segment(f"answer {i % 6}"),)) for i in range(80)]
+    assert with_copies_grouped(documents) == documents
+
+
 def test_copies_follow_the_fold_that_a_sheet_gave_one_of_them():
     marks = [("a", 0, False), ("a", 3, True), ("b", 1, True), ("b", TRAINS_ONLY, True), *((t, 2, False) for t in "cde")]
     documents = [Document(str(i), (Segment(t),), fold=fold, batched=b) for i, (t, fold, b) in enumerate(marks)]
