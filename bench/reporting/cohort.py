@@ -57,10 +57,11 @@ def _share_grid(caption: str, header: Sequence[str], shares: Rows) -> Iterator[B
         more = "Predicted share", "95% interval", "Corrected share", "95% interval", "Rests on"
         yield Grid(caption, (*header, *more), rows).without_empty_columns()
     reasons = grouped((row for row in shares if row["why_not"]), lambda row: row["why_not"])
-    lines = [
-        f"{listed([*dict.fromkeys(row['name'] for row in declined)])} {_DECLINED}: {why}."
-        for why, declined in reasons.items()
-    ]
+    lines = []
+    for why, declined in reasons.items():
+        names, cohorts = ([*dict.fromkeys(row[key] for row in declined)] for key in ("name", "cohort"))
+        place = f" in {listed(cohorts)}" * (len(cohorts) < len({row["cohort"] for row in shares}))
+        lines.append(f"{listed(names)} {_DECLINED}{place}: {why}.")
     yield from [Bullets(lines)] if lines else []
 
 
