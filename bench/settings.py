@@ -135,42 +135,29 @@ PARTS: Mapping[str, type[MethodSettings]] = {
 }
 """Those that a method may or may not read, by the names that `Needs.settings` has."""
 DEFAULTS: Values = {name: field.default for name, field in Settings.model_fields.items()}
-
-
-_OF_FIRST_RELEASE = (
-    "encoder fine_tune pooling max_tokens passage_words max_passages cleaning apostrophes standardise context_layers "
-    "context_width context_heads context_feed_forward context_dropout dropout lr weight_decay batch_size "
-    "uncoded_batch_size epochs first_stage patience class_weights label_noise precision token_budget compile"
-)
-_OF_SECOND_RELEASE = (
-    "long_segments shared_width encoder_lr train_embeddings lr_warmup lr_decay l2_penalty mixed_steps uncoded_epochs "
-    "step_segments min_epoch_steps earliest_epoch calibration labels_of_u rules_train_label"
-)
-LATER = frozenset(DEFAULTS) - set(_OF_FIRST_RELEASE.split())
-"""Settings added since 0.1.0. A method that has one of these names for its own keeps it."""
-LATEST = LATER - set(_OF_SECOND_RELEASE.split())
-"""Settings added since 0.2.0."""
 SHARED = "shared"
 """The engine as a part, in `shared.NAME`."""
-
-
 _OF_MACHINE = ("token_budget", "compile")
 
 
 def of_part(part: str, values: Values, taken: Collection[str] = ()) -> dict[str, Value]:
-    """What one part gets: each plain name that another has not `taken`, and over those each `PART.NAME`."""
+    """The values that one part gets: each plain name that another has not `taken`, and over those each `PART.NAME`."""
     plain = {name: value for name, value in values.items() if "." not in name and name not in taken}
-    own = {name.partition(".")[2]: value for name, value in values.items() if name.startswith(f"{part}.")}
-    return plain | own
+    return plain | {name.partition(".")[2]: value for name, value in values.items() if name.startswith(f"{part}.")}
+
+
+def of_engine(values: Values, settings: Values) -> dict[str, Value]:
+    """Those of a run's `values` that are the engine's. Its `settings` have `shared.NAME` where a method has NAME."""
+    return of_part(SHARED, values, [name for name in values if f"{SHARED}.{name}" in settings])
 
 
 def of_experiment(values: Values) -> dict[str, Value]:
-    """Less the settings that only fit a run to its machine."""
+    """The settings without those that only fit a run to its machine."""
     return {name: value for name, value in values.items() if name.rpartition(".")[2] not in _OF_MACHINE}
 
 
 def distinctive(values: Values) -> dict[str, Value]:
-    """Less, too, the shared settings that are at their defaults.
+    """The settings of the experiment, without those of the engine that are at their defaults.
 
     A new setting's default is how the engine behaved before it, so this is the same for a run of an older release.
     """

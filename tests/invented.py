@@ -89,7 +89,7 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "protocol": PROTOCOL,
         "versions": {},
         "hardware": {"device": "cpu"},
-        "documents": TestDocuments.of(schema, positions, positions, scores.outcomes),
+        "documents": TestDocuments.of(positions, positions, scores.outcomes),
     }
     return Record(**(defaults | fields))
 

@@ -21,7 +21,7 @@ from bench.runs.planning import Session
 def _difference(record: Record, corpus: Corpus, materials: Materials) -> str | None:
     """What the record was made with that the task does not have now, if anything."""
     task, recorded = corpus.task, record.task_schema
-    # Older records lack these two, which change no prediction.
+    # These two change how predictions are scored, and a record keeps the scores of its own protocol.
     comparable = replace(recorded, ordered=task.schema.ordered, counts_absent=task.schema.counts_absent)
     pools = record.pools.keys() - set(record.own_pools) if task.source is None else set()
     differences = {

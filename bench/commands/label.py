@@ -16,7 +16,7 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
 from bench.labelling.asking import ask_all
-from bench.labelling.journal import answers_of_format_1, journal_of
+from bench.labelling.journal import earlier_answers, journal_of
 from bench.labelling.prompts import Abstention, Outcome, is_failure, questions
 from bench.labelling.server import Server, is_on_this_machine
 from bench.runs.options import Location, Options
@@ -123,7 +123,7 @@ def label(
 
     asker = str(model), server is None, head.name, head.classes
     with journal_of(*asker, answers_as if server else _weights(Path(model))) as journal:
-        earlier = {key: outcome for key, outcome in answers_of_format_1(*asker).items() if key not in journal.outcomes}
+        earlier = {key: outcome for key, outcome in earlier_answers(*asker).items() if key not in journal.outcomes}
         if earlier.keys() & keys and (server or _is_plainly_framed(str(model))):
             journal.outcomes.update(earlier)
         known = {key for key, outcome in journal.outcomes.items() if not (force and isinstance(outcome, Abstention))}

@@ -87,7 +87,7 @@ def new(
         raise InputError(unknown("kind", kind, _NEXT))
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name) or name == "all" or keyword.iskeyword(name):
         raise InputError(f"'{name}' cannot be a name. Use lowercase letters, digits and underscores, as in my_{kind}.")
-    if name in (plugins.registry(Method) if kind == "method" else plugins.registry(Task)).taken:
+    if name in (plugins.registry(Method) if kind == "method" else plugins.registry(Task)).classes:
         raise InputError(f"The name '{name}' is taken by an installed {kind}. Choose another.")
     if from_file is not None and kind != "task":
         raise InputError("--from makes a task from a table: write `bench new task NAME --from FILE`.")

@@ -60,15 +60,14 @@ class Corpus:
         self.sample = self._data.sample
         read = task.read(self._data)
         documents, self._as_answered = tidied(read), read.answers if isinstance(read, Answered) else Answers()
-        documents = documents if self.sample else with_copies_grouped(documents)
-        self.documents = tuple(hold_out(documents, task.validation_share) if task.validation_share else documents)
+        self._as_read = hold_out(documents, task.validation_share) if task.validation_share else documents
+        self.documents = tuple(self._as_read if self.sample else with_copies_grouped(self._as_read))
         self._pools: dict[str, tuple[Document, ...]] = {}
         self._check_documents()
         if not self.documents:
             raise InputError(f"{task.name}: the data has no rows. Export or download it again.")
         if needs_gold:
             self.require_gold()
-        self._as_read = self.documents
         self.documents = tuple(with_rule_votes(self.documents, task.labellers, task.schema))
         self._check_votes()
         warn_of_empty(self.documents, task.name)

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from bench.labelling.prompts import Abstention, Outcome, is_failure
+from bench.records.upgrades.answers import earlier_lines
 from bench.storage import cache_folder, digest, lock
 
 _FORMAT = 2
-"""Format 1 has the same lines. Its name says less of the model, and its abstentions include servers' failures."""
 
 
 def _outcomes(lines: Iterable[str]) -> dict[str, Outcome]:
@@ -45,13 +45,9 @@ class Journal:
                 self._file.flush()
 
 
-def answers_of_format_1(*asker: object) -> dict[str, Outcome]:
-    """The answers kept in format 1, without the two abstentions under which it also kept failures."""
-    path = cache_folder("answers") / f"{digest(1, *asker)}.jsonl"
-    outcomes = _outcomes(path.read_text(errors="replace").splitlines() if path.exists() else ())
-    return {
-        key: one for key, one in outcomes.items() if one is not Abstention.UNREADABLE and one is not Abstention.EMPTY
-    }
+def earlier_answers(*asker: object) -> dict[str, Outcome]:
+    """The answers that an earlier release kept under a name that says less of the model."""
+    return _outcomes(earlier_lines(*asker))
 
 
 @contextmanager

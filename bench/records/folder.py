@@ -1,7 +1,7 @@
 """A folder of records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from bench.display.console import warn
@@ -10,7 +10,7 @@ from bench.records.record import Record, read_record
 
 
 def _at_odds(records: Mapping[Path, Record]) -> Iterator[Path]:
-    """Runs on one fold of the same data test the same documents. These differ from most, or have no majority."""
+    """The records whose test documents are not those of most runs on the same fold of the same data."""
     alike: defaultdict[object, dict[Path, int]] = defaultdict(dict)
     for path, r in records.items():
         tested = tuple(r.documents.position), tuple(r.documents.group), tuple(r.documents.gold)
@@ -18,11 +18,14 @@ def _at_odds(records: Mapping[Path, Record]) -> Iterator[Path]:
         alike[data, r.fold][path] = hash(tested)
     for tested_by in alike.values():
         sizes = Counter(tested_by.values())
-        yield from (path for path, own in tested_by.items() if 2 * sizes[own] <= len(tested_by))
+        yield from (path for path, mark in tested_by.items() if 2 * sizes[mark] <= len(tested_by))
 
 
-def read_folder(folder: Path, strict: bool = False) -> list[tuple[Path, Record]]:
-    """The records in a results folder, or in one task's part of it. Unless `strict`, a damaged one is only named."""
+def read_folder(folder: Path, strict: bool = False, tasks: Collection[str] = ()) -> list[tuple[Path, Record]]:
+    """The records of `tasks`, or of all, in a results folder or in one task's part of it.
+
+    Unless `strict`, a damaged one is only named.
+    """
     if not folder.is_dir():
         raise InputError(
             f"{folder}: no such folder of records. Make some with `bench run`, or name one with --results."
@@ -30,7 +33,8 @@ def read_folder(folder: Path, strict: bool = False) -> list[tuple[Path, Record]]
     records, faults = {}, []
     for path in sorted([*folder.glob("[!.]*-seed*.json"), *folder.glob("[!.]*/[!.]*-seed*.json")]):
         try:
-            records[path] = read_record(path)
+            if record := read_record(path, tasks):
+                records[path] = record
         except InputError as error:
             faults.append(str(error))
     for path in list(_at_odds(records)):

@@ -13,9 +13,10 @@ from bench.data.tables.remembered import Export
 from bench.exceptions import InputError
 from bench.model.sentence_models import Reading
 from bench.model.tokens import ExtraTokens
+from bench.records.upgrades.models import upgraded_manifest, with_checksum
 from bench.records.versions import read_stored
 from bench.scoring.calibration import Calibration
-from bench.settings import LATER, LATEST, SHARED, Value, Values, of_part
+from bench.settings import SHARED, Value, Values, of_part
 from bench.storage import digest, write_text
 
 FORMAT: Final = 4
@@ -26,7 +27,7 @@ REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 
 
 class Manifest(BaseModel):
-    format: Literal[1, 2, 3, 4] = 1
+    format: Literal[4] = FORMAT
     key: str
     finished: str = ""
     """When its run ended. After `--force`, this tells it from an earlier model with the same key."""
@@ -39,8 +40,8 @@ class Manifest(BaseModel):
     settings: dict[str, Value]
     extra_tokens: ExtraTokens
     width: int
-    precision: Literal["fp32", "bf16", "int8"] | None = None
-    """That of its training. Format 1 has none."""
+    precision: Literal["fp32", "bf16", "int8"]
+    """That of its training."""
     calibration: Calibration = Calibration()
     fitter: str | None
     """The installed method whose `predict` reads the weights, where that is not the network."""
@@ -50,7 +51,7 @@ class Manifest(BaseModel):
     labellers: dict[str, Labeller] = {}
     """Only where the fitter reads a cohort's votes."""
     readings: dict[str, Reading] = {}
-    """For those with `descriptions`. Before format 3, all took the mean of the tokens."""
+    """For those with `descriptions`. One that is absent takes the mean of the tokens."""
     crowd: bool = False
     crowd_file: Labeller = Labeller()
     """How the crowd's file was read."""
@@ -58,29 +59,30 @@ class Manifest(BaseModel):
     """Our name → those in the task's table, for the columns that a cohort has too."""
     header_row: int = 1
     export: Export = Export()
-    """The other reading keys of the task's table. Formats 1 to 3 have none."""
+    """The other reading keys of the task's table."""
     roles: list[str] | None = None
-    """The task's roles, with "" for none, where they change a prediction. Formats 1 to 3 do not list them."""
+    """The task's roles, with "" for none, where they change a prediction. None also where they are not known."""
     has_people: bool | None = None
-    """Whether some group of the task had several different documents. Formats 1 to 3 do not say."""
+    """Whether some group of the task had several different documents. None where that is not known."""
     unanswered: dict[str, float] = {}
     """Head → the share of the task's units on which none of the `labellers` voted."""
     counts: dict[str, int] = {}
     """Of the task's data, for the model card."""
     plug_ins: list[str] = []
-    """Those of these methods that are not built in. Formats 1 and 2 do not say."""
+    """Those of these methods that are not built in."""
     sources: dict[str, str]
     """A digest of the code of those methods."""
     experiment: str
     """Equal for models that differ in their seed alone."""
     checksums: dict[str, str]
-    """Path → SHA-256, of every file that a prediction reads. Format 1 has those of the weights alone."""
+    """Path → SHA-256, of every file that a prediction reads."""
+    lists_every_file: bool = Field(True, exclude=True)
+    """False where `checksums` has the weights alone."""
 
     @property
     def shared_settings(self) -> Values:
-        """Without a method's own settings of the same names."""
-        unknown_then = {1: LATER, 2: LATEST}.get(self.format, ())
-        return of_part(SHARED, self.settings, unknown_then)
+        """The engine's settings, without a method's own of the same names."""
+        return of_part(SHARED, self.settings)
 
     @property
     def known_roles(self) -> list[str] | None:
@@ -102,9 +104,8 @@ class Manifest(BaseModel):
 
 
 def read_manifest(folder: Path) -> Manifest:
-    with suppress(OSError, ValueError):
-        content = read_stored(folder / MANIFEST, "model", FORMAT)
-        checksum = content.pop("checksum", None)
-        if checksum == digest(content) or (checksum is None and content.get("format") == 1):
-            return Manifest.model_validate(content)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        content = dict(with_checksum(read_stored(folder / MANIFEST, "model", FORMAT)))
+        if content.pop("checksum") == digest(content):
+            return Manifest.model_validate(upgraded_manifest(content))
     raise InputError(f"{folder / MANIFEST} is missing or damaged. {REPAIR}")

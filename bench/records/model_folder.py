@@ -14,6 +14,7 @@ from bench.exceptions import InputError
 from bench.model.files import encoder_paths
 from bench.records.held_out import HELD_OUT
 from bench.records.manifest import FORMAT, MANIFEST, REPAIR, Manifest, read_manifest
+from bench.records.upgrades.models import require_tokenizer_config
 from bench.records.versions import read_stored
 from bench.storage import file_digest, keep_access, lock, make_folder, real_path, recover, stepped_aside
 
@@ -41,16 +42,13 @@ def require_whole(folder: Path, manifest: Manifest) -> None:
     found, expected = checksums(folder), manifest.checksums
     for name in (name for name in expected if found.get(name) != expected[name]):
         raise InputError(f"{folder / name} is missing or damaged. {REPAIR}")
-    if manifest.format > 1:
+    if manifest.lists_every_file:
         for name in sorted(found.keys() - expected.keys()):
             raise InputError(
                 f"{folder / name} was not saved with the model, and could change its predictions. Remove it."
             )
-    elif manifest.fitter is None and f"{ENCODER}/tokenizer_config.json" not in found:
-        raise InputError(
-            f"{folder / ENCODER} has no tokenizer_config.json, and the predictions depend on it. Copy the model again. "
-            "If its encoder never had that file, create it with the content {}."
-        )
+    elif manifest.fitter is None:
+        require_tokenizer_config(folder / ENCODER)
 
 
 def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | None:

@@ -1,13 +1,11 @@
 """A run's record: one small JSON file with no text, no document id, no user name and no local path."""
 
-import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Final, Literal
 
-from pydantic import Field, ValidationInfo, field_serializer, field_validator
+from pydantic import Field, model_validator
 
 from bench.data.budgets import Budget
 from bench.data.heads import Head
@@ -16,15 +14,17 @@ from bench.data.splits import FOLDS
 from bench.data.tallies import Tally
 from bench.exceptions import InputError
 from bench.records.outcomes import Stored, TestDocuments
+from bench.records.packing import compact_json, packed, unpacked
+from bench.records.upgrades.records import upgraded_record
 from bench.records.versions import NewerFormat, read_stored
 from bench.scoring.calibration import Calibration
-from bench.scoring.metrics import Confusion, Scorer
+from bench.scoring.metrics import Confusion, Outcomes, Scorer
 from bench.scoring.reliability import Bins
 from bench.settings import Value
 from bench.storage import write_text
 from bench.training.method import Kind
 
-FORMAT: Final = 3
+FORMAT: Final = 4
 
 
 class EncoderUsed(Stored):
@@ -47,9 +47,9 @@ def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[
 
 
 class Record(Stored):
-    """The keys are described in docs/protocol.md."""
+    """One run. docs/protocol.md describes the keys. `model_validate` takes a file's JSON, of any release."""
 
-    format: Literal[1, 2, 3] = 1
+    format: Literal[4] = FORMAT
     key: str
     task: str
     method: str
@@ -96,7 +96,7 @@ class Record(Stored):
     task_schema: Schema = Field(alias="schema")
     task_version: int
     declaration: str | None = None
-    """A digest of what else the task tells a method, such as its codebook. Before protocol 4 there is none."""
+    """A digest of what else the task tells a method, such as its codebook. None where it is not known."""
     fingerprint: str
     pools: dict[str, str]
     own_pools: list[str]
@@ -109,23 +109,14 @@ class Record(Stored):
     """Of the .npz file beside it."""
     documents: TestDocuments
 
-    @field_validator("task_schema")
+    @model_validator(mode="before")
     @classmethod
-    def _as_its_protocol_scored(cls, schema: Schema, info: ValidationInfo) -> Schema:
-        """Before protocol 4, every macro average counted every declared class."""
-        return replace(schema, counts_absent=True) if info.data.get("protocol", 4) < 4 else schema
+    def _in_todays_form(cls, content: Any) -> Any:
+        return upgraded_record(unpacked(content)) if isinstance(content, Mapping) else content
 
-    @field_serializer("task_schema", mode="wrap")
-    def _as_its_format_has_it(self, schema: Schema, serialise: Callable[[Schema], dict[str, Any]]) -> dict[str, Any]:
-        later = {"ordered": self.format == 1, "counts_absent": self.protocol < 4}
-        return {name: value for name, value in serialise(schema).items() if not later.get(name)}
-
-    @field_validator("documents", mode="before")
-    @classmethod
-    def _in_either_format(cls, documents: Any, info: ValidationInfo) -> Any:
-        if not isinstance(documents, Mapping) or not {"task_schema", "format"} <= info.data.keys():
-            return documents
-        return TestDocuments.read(documents, info.data["task_schema"], info.data["format"])
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.documents.outcomes(Scorer(self.task_schema))
 
     @property
     def budget(self) -> Budget:
@@ -133,8 +124,10 @@ class Record(Stored):
 
     def contradiction(self) -> str | None:
         """How its parts disagree, if they do. Its scores must be those of its test documents."""
-        schema, outcomes = self.task_schema, self.documents.outcomes
-        scorer, tuning, trained = Scorer(schema), self.tuning, trained_heads(schema, self.curve)
+        schema, scorer, tuning = self.task_schema, Scorer(self.task_schema), self.tuning
+        if not self.documents.fit(scorer):
+            return "its test documents do not fit its labels and codes"
+        outcomes, trained = self.documents.outcomes(scorer), trained_heads(schema, self.curve)
         rows = scorer.rows(outcomes)
         scores = scorer.scores(rows)
         faults = {
@@ -165,17 +158,18 @@ class Record(Stored):
         return next(filter(faults.get, faults), None)
 
     def write(self, path: Path) -> None:
-        """A line for each key, so that the file is small and its changes can be read."""
-        items = self.model_dump(mode="json", exclude={"documents"})
-        items["documents"] = self.documents.model_dump() if self.format == 1 else self.documents.columns
-        lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in items.items())
+        """Writes a line for each key, so that the file's changes can be read."""
+        lines = (f'"{key}": {compact_json(value)}' for key, value in packed(self.model_dump(mode="json")).items())
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def read_record(path: Path) -> Record:
+def read_record(path: Path, tasks: Collection[str] = ()) -> Record | None:
+    """The record in a file. Where `tasks` are named and it is of another, it is not checked, and None is returned."""
     advice = "Delete it, or run it again."
     try:
         content = read_stored(path, "record", FORMAT)
+        if tasks and isinstance(content.get("task"), str) and content["task"] not in tasks:
+            return None
         record = Record.model_validate(content)
         contradiction = record.contradiction()
     except NewerFormat:

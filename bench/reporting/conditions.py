@@ -10,9 +10,8 @@ from bench.storage import digest
 
 
 def selector_of(record: Record) -> str:
-    """A plug-in may have a `select` of its own, and a record from before selectors has no other."""
-    settings = record.settings if record.format > 2 else {}
-    return str(settings.get(f"{SHARED}.select", settings.get("select", STRATIFIED)))
+    """The engine's setting `select`. A plug-in may have another of that name."""
+    return str(record.settings.get(f"{SHARED}.select", record.settings.get("select", STRATIFIED)))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class MethodRow:
                 r.seed,
                 r.fold,
                 np.array(r.documents.group),
-                r.documents.outcomes,
+                r.outcomes,
                 r.rule_violations,
                 r.metrics,
                 r.reliability,

@@ -11,15 +11,14 @@ from bench.grouping import grouped
 from bench.records.record import Record
 from bench.reporting.conditions import Conditions
 from bench.reporting.rows import Difference, MethodRow, corrected, make_row
-from bench.settings import LATER, SHARED, Settings, of_part
+from bench.settings import Settings, of_engine
 from bench.storage import digest
 
 
 def _alike(record: Record, baseline: Record) -> bool:
     """Whether they have the same changes to those of the engine's settings that both read."""
     unread = {*record.ignored, *baseline.ignored}
-    taken = {name for name in LATER if f"{SHARED}.{name}" in record.settings}
-    shared = of_part(SHARED, record.overridden, taken)
+    shared = of_engine(record.overridden, record.settings)
     ours = {name: value for name, value in shared.items() if name in Settings.model_fields and name not in unread}
     return ours == {name: value for name, value in baseline.overridden.items() if name not in unread}
 

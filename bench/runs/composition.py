@@ -1,15 +1,16 @@
 """Methods joined by `+`: which of them go together, and what they read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from bench.data.task import Task
 from bench.exceptions import InputError
-from bench.records.record import FORMAT, Record
+from bench.records.record import Record
 from bench.runs import plugins
-from bench.runs.method_source import source_digest
+from bench.runs.method_source import source_digest, source_digests
 from bench.runs.resolution import Resolved, resolve
 from bench.settings import PARTS, SHARED, MethodSettings, Settings, Values
 from bench.storage import digest
@@ -152,16 +153,16 @@ class Composition:
             names.add("calibration")
         return frozenset(names)
 
-    def _source(self, format: int) -> str:
-        return digest([(method.name, method.version, source_digest(method, format)) for method in self.classes])
+    def _source(self, digests: Iterable[str]) -> str:
+        return digest([(method.name, method.version, code) for method, code in zip(self.classes, digests, strict=True)])
 
     @cached_property
     def source(self) -> str:
-        return self._source(FORMAT)
+        return self._source(map(source_digest, self.classes))
 
     def made(self, record: Record) -> bool:
         """Whether its code is still that which made the record."""
-        return record.method_source == self._source(record.format)
+        return record.method_source in map(self._source, product(*map(source_digests, self.classes)))
 
     @property
     def setting_names(self) -> set[str]:

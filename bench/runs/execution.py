@@ -15,7 +15,7 @@ from bench.records.held_out import held_out_tables
 from bench.records.outcomes import TestDocuments
 from bench.records.prediction_tables import write_predictions
 from bench.records.predictions import read_decided, write_decided
-from bench.records.record import FORMAT, EncoderUsed, Record, Tuning, read_record, trained_heads
+from bench.records.record import EncoderUsed, Record, Tuning, read_record, trained_heads
 from bench.records.versions import NewerFormat
 from bench.runs import saved_models
 from bench.runs.cautions import run_warnings
@@ -99,7 +99,6 @@ def _run(plan: Plan) -> Record:
         unread = unread_share(fitted.model.encoder, task.schema, documents)
         hardware = Hardware.detect(chosen.resolved.settings)
         record = Record(
-            format=FORMAT,
             key=plan.key,
             task=task.name,
             method=plan.composition.name,
@@ -163,7 +162,7 @@ def _run(plan: Plan) -> Record:
                 "threads": torch.get_num_threads(),
                 "bf16": hardware.bf16,
             },
-            documents=TestDocuments.of(task.schema, *plan.tested, scores.outcomes),
+            documents=TestDocuments.of(*plan.tested, scores.outcomes),
         )
         if job.save is not None:
             held_out = held_out_tables(plan.corpus, decided["test"], record, bool(plan.labellers))

@@ -8,11 +8,10 @@ from bench.display.console import say, warn
 from bench.model.hardware import Hardware, processes
 from bench.model.hub import encoder_name
 from bench.runs import plugins
-from bench.runs.composition import Composition, MethodSpec
+from bench.runs.composition import MethodSpec
 from bench.runs.options import Options, Seeds, as_list, parse_seeds
 from bench.runs.plan import Job, TaskSpec
 from bench.runs.planning import Session
-from bench.settings import LATEST
 from bench.training.method import Method
 
 EACH_LABELLER = "each_labeller"
@@ -31,34 +30,19 @@ def method_specs(method: Methods) -> tuple[list[MethodSpec], bool]:
 
 def make_jobs(methods: Sequence[MethodSpec], task: Tasks, seeds: Seeds, variants: Iterable[Options]) -> list[Job]:
     tasks: list[TaskSpec] = as_list(task)
-    numbers, options = parse_seeds(seeds), list(variants)
-    pairs = [pair for own in options for pair in zip(methods, _for_each(methods, own), strict=True)]
-    return [Job(t, m, seed, own) for t in tasks for pair in pairs for m, own in _expanded(t, *pair) for seed in numbers]
+    numbers, pairs = parse_seeds(seeds), [(method, options) for options in variants for method in methods]
+    runs = [(spec, *run) for spec in tasks for pair in pairs for run in _expanded(spec, *pair)]
+    return [Job(spec, method, seed, options) for spec, method, options in runs for seed in numbers]
 
 
 def _expanded(spec: TaskSpec, method: MethodSpec, options: Options) -> list[tuple[MethodSpec, Options]]:
     """`each_labeller` stands for `vote+alone`, once with each of the task's labellers."""
-    if not _is_each_labeller(method):
+    if method != EACH_LABELLER:
         return [(method, options)]
     task = plugins.load_task(spec)
     names = chosen_labellers(str(options.settings.get("labellers", "")), task.labellers, task.crowd)
-    own = [with_settings(options, labellers="crowd" if name == CROWD else name) for name in names]
-    return [("vote+alone", one) for one in own or [options]]
-
-
-def _is_each_labeller(method: MethodSpec) -> bool:
-    return method == EACH_LABELLER and method not in plugins.registry(Method).classes
-
-
-def _for_each(methods: Sequence[MethodSpec], options: Options) -> list[Options]:
-    """Where a plug-in has a setting whose name the engine took after 0.2.0, that flag reaches no other method."""
-    newer = LATEST & options.settings.keys()
-    classes = [
-        Composition.parse(method).classes if newer and not _is_each_labeller(method) else () for method in methods
-    ]
-    owned = [newer.intersection(name for one in own for name in one.Options.model_fields) for own in classes]
-    others = (set().union(*owned) - own for own in owned)
-    return [replace(options, settings={n: v for n, v in options.settings.items() if n not in lost}) for lost in others]
+    variants = [with_settings(options, labellers="crowd" if name == CROWD else name) for name in names]
+    return [("vote+alone", variant) for variant in variants or [options]]
 
 
 def with_settings(options: Options, **values: bool | int | float | str) -> Options:
@@ -70,8 +54,8 @@ def announce(session: Session, jobs: Sequence[Job], elsewhere: bool = False) -> 
     session.check_names(jobs)
     for job in {job.task: job for job in jobs}.values():
         task, profile = session.task(job.task), session.profile(job.task, job.options)
-        own = {(j.method, repr(j.options.settings)): j for j in jobs if j.task == job.task}.values()
-        settings = [session.composition(j.method).resolve(task, profile, j.options.settings).settings for j in own]
+        variants = {(j.method, repr(j.options.settings)): j for j in jobs if j.task == job.task}.values()
+        settings = [session.composition(j.method).resolve(task, profile, j.options.settings).settings for j in variants]
         encoders = ", ".join(dict.fromkeys(encoder_name(one.encoder) for one in settings))
         hardware, count = Hardware.detect(settings[0]), processes().num_processes
         device = "chosen by Slurm" if elsewhere else hardware.name + (f" × {count}" if count > 1 else "")

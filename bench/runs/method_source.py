@@ -10,10 +10,9 @@ from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from types import ModuleType
 
+from bench.records.upgrades.sources import earlier_digests
 from bench.storage import digest
 
-_LABEL_MODEL_OF_FORMAT_2 = "4ffbc0b0d16b8a62"
-"""That format counted the engine's own base class as a part of each label model."""
 _texts: dict[type, list[str]] = {}
 
 
@@ -46,17 +45,15 @@ def _code_digest(text: str) -> str:
     return digest(_meaning(ast.parse(text)))
 
 
-def _own_modules(modules: Iterable[ModuleType], found: set[ModuleType]) -> set[ModuleType]:
+def _own_modules(modules: Iterable[ModuleType], reached: set[ModuleType]) -> set[ModuleType]:
     """These modules, and whatever they import from their own folders or packages."""
     for module in modules:
-        if module in found:
-            continue
-        found.add(module)
-        if not (text := _source(module)):
-            continue
-        folder = Path(inspect.getfile(module)).parent
-        _own_modules((other for other in _imported(module, text) if lies_in(other, folder)), found)
-    return found
+        if module not in reached:
+            reached.add(module)
+            if text := _source(module):
+                folder = Path(inspect.getfile(module)).parent
+                _own_modules((other for other in _imported(module, text) if lies_in(other, folder)), reached)
+    return reached
 
 
 def _imported(module: ModuleType, text: str) -> Iterable[ModuleType]:
@@ -90,14 +87,13 @@ def note_source(method: type) -> list[str]:
     return _texts[method]
 
 
-def source_digest(method: type, format: int = 3) -> str:
-    """As a record or saved model of this format has it: 1 took the text, and later ones take no comment or layout.
+def source_digest(method: type) -> str:
+    """A digest of the method's code, without comments or layout. With no file to read, it is never the same twice."""
+    texts = note_source(method)
+    return digest(sorted(map(_code_digest, texts))) if texts else uuid.uuid4().hex[:16]
 
-    With no file to compare, it is never the same twice.
-    """
-    if not (texts := note_source(method)):
-        return uuid.uuid4().hex[:16]
-    digests = [digest(text) if format == 1 else _code_digest(text) for text in texts]
-    if format == 2 and any(_is_engine(cls) and cls.__name__ == "LabelModel" for cls in method.__mro__):
-        digests.append(_LABEL_MODEL_OF_FORMAT_2)
-    return digest(sorted(digests))
+
+def source_digests(method: type) -> list[str]:
+    """Every digest by which a record or a saved model may name the method's present code."""
+    texts = note_source(method)
+    return [source_digest(method), *earlier_digests(texts, list(map(_code_digest, texts)))]

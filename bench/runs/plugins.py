@@ -19,6 +19,7 @@ from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.interrupts import stop_if_interrupted
 from bench.paper import Paper
+from bench.records.upgrades.task_files import keeps_its_name
 from bench.runs.method_source import lies_in, note_source
 from bench.storage import digest
 from bench.training.method import Method
@@ -31,22 +32,6 @@ _KINDS = {
     Paper: ("paper", "bench.tasks"),
     Selector: ("selector", "bench.methods"),
 }
-_METHODS = (
-    "alone baseline clean_validation constrained cosine dawid_skene document_only fixmatch full_labels linear majority "
-    "metal mil multitask mvl_beged mvl_ksum mvl_placebo mvl_sent_mask mvl_word_mask noisy_or offtopic_gold pl_anxiety "
-    "pl_depression pl_depression_anxiety pl_offtopic pl_placebo relabel rules rules_codes rules_joint rules_no_code "
-    "self_training semantic_loss setfit tap tap_placebo tfidf then_gold vote wrong_rule"
-)
-_TASKS = (
-    "annomi clpsych_a clpsych_b clpsych_c cssrs cssrs_llm cssrs_posts epitome p4g sad safeut semeval sms trec youtube"
-)
-RELEASED: dict[type, list[str]] = {
-    Method: _METHODS.split(),
-    Task: _TASKS.split(),
-    Paper: ["medina2023", "wrench2021", "yang2021"],
-    Selector: [],
-}
-"""The built-in names of 0.2.0. A user may have taken any other before a built-in one did, and keeps it."""
 _helpers: dict[Path, list[str]] = {}
 """Folder → the modules that its plug-in files have imported from it."""
 
@@ -55,8 +40,6 @@ _helpers: dict[Path, list[str]] = {}
 class Registry(Generic[Plugin]):
     classes: dict[str, type[Plugin]] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
-    taken: set[str] = field(default_factory=set)
-    """The names that a user's own cannot have."""
 
 
 def is_built_in(plugin: type) -> bool:
@@ -70,12 +53,12 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{where}"
 
 
-def _named(found: object, base: type[Plugin]) -> list[type[Plugin]]:
+def _named(loaded: object, base: type[Plugin]) -> list[type[Plugin]]:
     """The plug-in classes that a module defines, or the one that an entry point names."""
-    if isinstance(found, ModuleType):
-        candidates = [value for value in vars(found).values() if getattr(value, "__module__", "") == found.__name__]
+    if isinstance(loaded, ModuleType):
+        candidates = [value for value in vars(loaded).values() if getattr(value, "__module__", "") == loaded.__name__]
     else:
-        candidates = [found]
+        candidates = [loaded]
     classes = [c for c in candidates if isinstance(c, type) and issubclass(c, base) and vars(c).get("name")]
     for plugin in classes:
         if not re.fullmatch(r"[A-Za-z]\w*", plugin.name) or plugin.name == "all":
@@ -94,7 +77,7 @@ def _registry(base: Any) -> Registry[Any]:
         *((point.name, point.load) for point in metadata.entry_points(group=package)),
     ]
     outside = metadata.entry_points(group=package).names
-    found: Registry[Any] = Registry()
+    installed: Registry[Any] = Registry()
     for origin, load in loaders:
         try:
             loaded = load()
@@ -102,19 +85,15 @@ def _registry(base: Any) -> Registry[Any]:
             if not (classes or _named(loaded, Selector)) and origin in outside and base in (Method, Task):
                 raise InputError(f"it defines no subclass of bench.{base.__name__} with a `name`")
             for plugin in classes:
-                holder = found.classes.get(plugin.name, plugin)
-                if holder is not plugin and (plugin.name in found.taken or is_built_in(plugin)):
+                if installed.classes.setdefault(plugin.name, plugin) is not plugin:
                     raise InputError(f"the name '{plugin.name}' is taken")
-                found.classes[plugin.name] = plugin
-                if plugin.name in RELEASED[base] or not is_built_in(plugin):
-                    found.taken.add(plugin.name)
                 if base is Method:
                     note_source(plugin)  # now, while the files are those that were imported
         except (Exception, SystemExit) as error:
             stop_if_interrupted(error)
-            found.broken[origin] = describe(error)
-            warn(f"The {kind} plug-in '{origin}' is broken, and left out. {found.broken[origin]}")
-    return found
+            installed.broken[origin] = describe(error)
+            warn(f"The {kind} plug-in '{origin}' is broken, and left out. {installed.broken[origin]}")
+    return installed
 
 
 def registry(base: type[Plugin]) -> Registry[Plugin]:
@@ -148,8 +127,11 @@ def _from_file(path: Path) -> ModuleType:
     return module
 
 
-def find(base: type[Plugin], name: str) -> type[Plugin]:
-    """By name, by `path.py`, or by `path.py:name` where the file has several."""
+def find(base: type[Plugin], name: str, any_name: bool = False) -> type[Plugin]:
+    """The plug-in with a name, in `path.py`, or at `path.py:name` where the file has several.
+
+    With `any_name`, that of a file may have an installed one's name, as a saved model's method may.
+    """
     kind, known = _KINDS[base][0], registry(base)
     if match := re.fullmatch(r"(.+\.py)(?::(\w+))?", name):
         classes = {plugin.name: plugin for plugin in _named(_from_file(Path(match[1]).expanduser()), base)}
@@ -162,7 +144,8 @@ def find(base: type[Plugin], name: str) -> type[Plugin]:
         name = match[2] or next(iter(classes))
         if name not in classes:
             raise InputError(unknown(kind, name, classes))
-        if name in known.taken and inspect.getfile(known.classes[name]) != str(Path(match[1]).resolve()):
+        installed = None if any_name else known.classes.get(name)
+        if installed and inspect.getfile(installed) != str(Path(match[1]).resolve()):
             raise InputError(f"{match[1]}: the name '{name}' is taken by an installed {kind}. Choose another `name`.")
         return classes[name]
     if name in known.classes:
@@ -178,11 +161,8 @@ def _folder_and_metric(spec: str | Path) -> tuple[Path, str]:
 
 
 def is_folder(spec: str | Path) -> bool:
-    """A task's bare name is that task, even beside a folder of that name; but a newer one yields to a WRENCH folder."""
-    folder, tasks = _folder_and_metric(spec)[0], registry(Task)
-    if isinstance(spec, Path) or spec not in tasks.classes:
-        return folder.is_dir()
-    return spec not in tasks.taken and (folder / "label.json").is_file()
+    """Whether a task is named by its folder. A task's bare name is that task, even beside a folder of that name."""
+    return (isinstance(spec, Path) or spec not in registry(Task).classes) and _folder_and_metric(spec)[0].is_dir()
 
 
 def load_task(spec: str | Path | type[Task]) -> Task:
@@ -194,11 +174,12 @@ def load_task(spec: str | Path | type[Task]) -> Task:
         task = spec()
     elif str(spec).lower().endswith(".toml"):
         task = OwnTask(Path(spec).expanduser(), lambda name: find(Task, name)())
-        if task.name in registry(Task).taken:
+        installed = registry(Task).classes.get(task.name)
+        if installed and not (is_built_in(installed) and keeps_its_name(task.name)):
             raise InputError(f"{spec}: the name '{task.name}' is taken by a built-in task. Choose another.")
     elif is_folder(spec):
         folder, metric = _folder_and_metric(spec)
-        task = WrenchFolder(folder, registry(Task).taken, metric)
+        task = WrenchFolder(folder, registry(Task).classes, metric)
     else:
         task = find(Task, str(spec))()
     try:

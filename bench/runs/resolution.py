@@ -7,7 +7,7 @@ from itertools import pairwise
 from bench.data.task import Task
 from bench.grouping import grouped
 from bench.profiles import profile_settings
-from bench.settings import LATER, SHARED, Settings, Value, Values, of_experiment, of_part, pick
+from bench.settings import SHARED, Settings, Value, Values, of_experiment, of_part, pick
 from bench.training.label_model import LabelModel
 from bench.training.learner import is_fitter
 from bench.training.method import Method, overrides
@@ -26,41 +26,40 @@ class Resolved:
 
     def _owners(self) -> dict[str, dict[str, Value]]:
         """The name that sets a setting → each part that it reaches, with its value there."""
-        own = [(m.name, name, value) for m in self.methods for name, value in m.options.model_dump(mode="json").items()]
-        taken = LATER.intersection(name for _, name, _ in own)
+        options = [(m.name, *option) for m in self.methods for option in m.options.model_dump(mode="json").items()]
+        taken = {name for _, name, _ in options}
         shared = [
             (SHARED, f"{SHARED}.{name}" if name in taken else name, value)
             for name, value in self.settings.model_dump(mode="json").items()
         ]
-        by_name = grouped([*shared, *own], lambda item: item[1])
+        by_name = grouped([*shared, *options], lambda item: item[1])
         return {name: {part: value for part, _, value in items} for name, items in by_name.items()}
 
     @property
     def values(self) -> dict[str, Value]:
-        """A name has the rightmost part's value. Where parts differ, each one's also stands under `PART.NAME`."""
-        found = {}
+        """Every setting's value in the rightmost part that has it and, where parts differ, under each `PART.NAME`."""
+        values = {}
         for name, parts in self._owners().items():
-            found[name] = [*parts.values()][-1]
+            values[name] = [*parts.values()][-1]
             if _differ(parts):
-                found |= {f"{part}.{name}": value for part, value in parts.items()}
-        return found
+                values |= {f"{part}.{name}": value for part, value in parts.items()}
+        return values
 
     def changes(self, defaults: "Resolved") -> dict[str, Value]:
         """The flags that would make it of `defaults`, less those that only fit a run to its machine."""
-        found, before = dict[str, Value](), defaults._owners()
+        flags, before = dict[str, Value](), defaults._owners()
         for name, parts in self._owners().items():
             changed = {part: value for part, value in parts.items() if value != before[name][part]}
-            reading = {part: value for part, value in parts.items() if part != SHARED or name not in self.ignored}
-            found |= {f"{part}.{name}" if _differ(reading) else name: value for part, value in changed.items()}
-        return of_experiment(found)
+            flags |= {f"{part}.{name}" if _differ(parts) else name: value for part, value in changed.items()}
+        return of_experiment(flags)
 
     @property
     def ranges(self) -> dict[str, Sequence[Value]]:
         """What `bench tune` searches: whatever the methods declare, less the network's where it is not the learner."""
-        own = {name for method in self.methods for name in method.Options.model_fields}
+        options = {name for method in self.methods for name in method.Options.model_fields}
         unread = Settings.model_fields if any(map(is_fitter, self.methods)) else self.ignored
         declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
-        return {name: values for name, values in declared.items() if name in own or name not in unread}
+        return {name: values for name, values in declared.items() if name in options or name not in unread}
 
 
 def _differ(parts: Mapping[str, Value]) -> bool:
@@ -76,6 +75,7 @@ def resolve(
 ) -> Resolved:
     """profile < the methods' defaults for it < task < the task's settings for each method < flags.
 
+    A name that a method declares is the method's, and the engine's setting of that name is then `shared.NAME`.
     A value for one of the engine's settings that is `ignored` is checked, and then left out.
     """
     layers = [
@@ -84,7 +84,7 @@ def resolve(
         *(task.method_settings(profile, method.name) for method in classes),
         flags,
     ]
-    taken = LATER.intersection(name for method in classes for name in method.Options.model_fields)
+    taken = {name for method in classes for name in method.Options.model_fields}
     given = _merged(SHARED, layers, taken)
     pick(Settings, given)
     shared = {name: value for name, value in given.items() if name not in ignored}
@@ -93,8 +93,7 @@ def resolve(
     base = profile_settings("finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.codes))
     if base.get("trained_layers") and "train_embeddings" in shared and pick(Settings, shared).train_embeddings:
         base = {**base, "trained_layers": 0}  # or they would lie under layers that are not trained
-    inherited = of_part("", base, taken)
-    methods = [method(pick(method.Options, inherited | _merged(method.name, layers))) for method in classes]
+    methods = [method(pick(method.Options, _merged(method.name, layers))) for method in classes]
     for model in (method for method in methods if isinstance(method, LabelModel)):
         for method in (method for method in methods if method.follows):
             method.label_model = model

@@ -20,12 +20,11 @@ from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
 from bench.model.files import copy_files, in_folder
-from bench.model.hardware import processes
 from bench.model.hub import encoder_name
 from bench.model.network import Network
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
-from bench.records.manifest import CORRECTED, FORMAT, MANIFEST, Manifest, read_manifest
+from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import (
     ENCODER,
     WEIGHTS,
@@ -40,7 +39,7 @@ from bench.records.model_folder import (
 from bench.records.record import Record
 from bench.runs import plugins
 from bench.runs.cohort_votes import unanswered_shares
-from bench.runs.method_source import source_digest
+from bench.runs.method_source import source_digest, source_digests
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
 from bench.settings import Settings, distinctive, of_part, pick
@@ -151,7 +150,6 @@ def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Rec
         write_held_out(scratch, held_out)
         save_file(arrays, scratch / WEIGHTS)
         manifest = Manifest(
-            format=FORMAT,
             **record.model_dump(
                 include={"key", "task", "method", "seed", "sample", "trained", "settings", "finished", "precision"}
             ),
@@ -203,32 +201,26 @@ def load(folder: Path, plugin: str | None = None, changed_method: bool = False) 
     """
     manifest = read_manifest(folder)
     require_whole(folder, manifest)
-    given = plugins.find(Method, plugin) if plugin else None
+    given = plugins.find(Method, plugin, any_name=True) if plugin else None
     known = {**plugins.registry(Method).classes, **({given.name: given} if given else {})}
 
     def method(name: str | None) -> Method:
         if name is None:
             return Method(Method.Options())
         found = known.get(name)
-        # A user's method may have a name that a built-in one took later.
-        users = name in manifest.plug_ins or (manifest.format < 3 and name not in plugins.RELEASED[Method])
-        if found is None or (users and plugins.is_built_in(found)):
+        if found is None or (name in manifest.plug_ins and plugins.is_built_in(found)):
             raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
         # Tests hold the built-in methods to the predictions of every released model.
         unchecked = changed_method or plugins.is_built_in(found)
-        if not unchecked and source_digest(found, manifest.format) != manifest.sources.get(name):
+        if not unchecked and manifest.sources.get(name) not in source_digests(found):
             raise InputError(
                 f"The method '{name}' has changed since {folder} was saved, and may misread its weights. Name the file "
                 "as it was with --method, save the model again, or add --changed-method to predict with this code."
             )
         return found(pick(found.Options, of_part(name, manifest.settings)))
 
-    # auto is bf16 where the device has it. Format 1 predicted in bf16 on a GPU alone.
-    trained_in = manifest.precision or ("bf16" if processes().device.type == "cuda" else "fp32")
-    settings = pick(
-        Settings,
-        {**manifest.shared_settings, "token_budget": 0, "precision": "auto" if trained_in == "bf16" else trained_in},
-    )
+    precision = "auto" if manifest.precision == "bf16" else manifest.precision  # bf16 where the device has it
+    settings = pick(Settings, {**manifest.shared_settings, "token_budget": 0, "precision": precision})
     arrays, schema = load_file(folder / WEIGHTS), manifest.task_schema
 
     def encoder() -> Encoder:

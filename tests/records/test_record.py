@@ -1,9 +1,11 @@
+import copy
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import confusion_matrix
 
 import bench
 from bench import InputError, Record
@@ -18,16 +20,15 @@ def labelled_task(labels, documents):
     return write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = {json.dumps(names)}')
 
 
-@pytest.mark.parametrize("labels", [2, 10, 11, 50])
-def test_a_record_grows_with_its_documents_and_keeps_counts_in_json_up_to_ten_labels(labels):
+@pytest.mark.parametrize("labels", [2, 50])
+def test_a_records_file_is_small_and_gives_back_the_run_that_json_output_has(labels):
     (run,) = bench.run("tfidf", labelled_task(labels, 1000), seeds=0)["runs"]
     (path,) = Path("results").rglob("*.json")
     stored = json.loads(path.read_text())
-    assert len(json.dumps(stored["documents"])) < 200 * 25
-    assert ("counts" in run["documents"]) == (labels <= 10)
-    record = Record.model_validate(stored)
-    assert record == Record.model_validate(run) == Record.model_validate_json(record.model_dump_json())
-    assert np.sum(record.documents.counts, 0).reshape(labels, labels).tolist() == run["confusion"]
+    assert len(stored["documents"]) < len(json.dumps(run["documents"])) / 3
+    assert Record.model_validate(stored).model_dump(mode="json") == run
+    gold, predicted = run["documents"]["gold"], run["documents"]["predicted"]
+    assert confusion_matrix(gold, predicted, labels=range(labels)).tolist() == run["confusion"]
 
 
 def documents(name, change):
@@ -41,6 +42,8 @@ DAMAGE = {
     "a short row": documents("code_counts", lambda rows: [row[1:] for row in rows]),
     "other counts": documents("code_counts", lambda rows: [row and [row[0] + 1, *row[1:]] for row in rows]),
     "other groups": documents("group", lambda values: [0] * len(values)),
+    "a long row": documents("code_counts", lambda rows: [[*row, *[0] * 99] for row in rows]),
+    "a broken table": lambda record: record.update(documents="eNqrVsrMS8svylWy"),
     "a huge number": documents("position", lambda values: [10**30, *values[1:]]),
     "another score": lambda record: record["metrics"].update(micro_f1=0.123),
     "NaN": lambda record: record.update(seconds=float("nan")),
@@ -60,7 +63,7 @@ DAMAGE = {
 def test_an_inconsistent_record_is_named_left_out_and_made_again(damage, capsys):
     first = bench.run("majority,tfidf,majority+constrained", own_task(), seeds=0)["runs"][1]
     (path,) = Path("results").rglob("tfidf*.json")
-    record = json.loads(path.read_text())
+    record = copy.deepcopy(first)
     DAMAGE[damage](record)
     write(path, json.dumps(record))
     capsys.readouterr()

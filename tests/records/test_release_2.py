@@ -56,12 +56,5 @@ def test_saved_models_keep_their_predictions(model, capsys):
     assert "has changed" not in capsys.readouterr().err
 
 
-def test_records_open_whole_and_give_the_same_report():
-    released, today = stored("report.json"), bench.report(results=FOLDER / "results")
-    assert len(released.pop("answer")) == len(today["answer"])  # its words may change
-    assert within(released, today)
-    for path in FOLDER.glob("results/*/*.json"):
-        content = json.loads(path.read_text())
-        bench.Record.model_validate(content).write(copy := path.relative_to(FOLDER))
-        assert within(content, json.loads(copy.read_text()))
+def test_the_predictions_beside_a_record_still_open():
     assert bench.errors("relabel", POSTS, results=FOLDER / "results")["risk"]

@@ -24,9 +24,6 @@ def test_saved_models_keep_their_predictions(model, capsys):
     assert "has changed" not in capsys.readouterr().err
 
 
-def test_records_open_whole_and_give_the_same_report():
-    released, today = json.loads((FOLDER / "report.json").read_text()), bench.report(results=FOLDER / "results")
-    del released["answer"]  # its words may change
-    assert within(released, today)
+def test_the_predictions_beside_a_record_still_open():
     for task in TASKS.values():
         assert bench.errors("linear", task, results=FOLDER / "results")["risk"]

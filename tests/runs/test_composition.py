@@ -103,17 +103,10 @@ def test_the_engine_is_a_part_and_a_saved_model_keeps_its_own_values(encoder):
     write("parts.py", PARTS)
     settings = {"epochs": 1, "shared.lr": 0.25, "refit": "mine", "shared.refit": False}
     (run,) = bench.run(BOTH, own_task(), seeds=0, encoder=encoder, settings=settings, save="models")["runs"]
-    assert (run["overridden"], run["refit"], run["settings"]["first.lr"]) == (settings, False, 0.003)
+    assert (run["overridden"], run["refit"], run["settings"]["lr"]) == (settings, False, 0.5)
     assert bench.predict("models/first+second", "chats.csv")["predictions"]
     with pytest.raises(InputError, match=r"Did you mean 'first\.size'"):
         bench.run(BOTH, own_task(), encoder=encoder, settings={"frist.size": 1})
-
-
-def test_a_plug_ins_setting_with_a_newer_name_reaches_no_other_method(quick):
-    write("parts.py", PARTS)
-    options = {**quick, "settings": {"refit": "mine"}, "seeds": 0, "dry_run": True}
-    planned = bench.sweep("baseline,parts.py:first", "cssrs", **options)["planned"]
-    assert [run["overridden"] for run in planned] == [{}, {"refit": "mine"}]
 
 
 def test_compare_takes_the_baseline_that_set_names_beside_a_learner_that_ignores_it(quick):

@@ -98,17 +98,13 @@ class Mixed(bench.Method):
 """
 
 
-def test_a_users_method_keeps_a_name_that_a_built_in_one_took_later(quick, monkeypatch, fresh_registry):
-    (run,) = bench.run(write("site/own_mixed.py", MIXED), "cssrs", seeds=0, save="models", **quick)["runs"]
-    assert run["method"] == "mixed"
+def test_an_installed_name_is_refused_in_a_run_and_still_opens_a_saved_model(quick, monkeypatch, fresh_registry):
+    with pytest.raises(bench.InputError, match="'mixed' is taken"):
+        bench.run(write("own_mixed.py", MIXED), "cssrs", **quick)
+    with monkeypatch.context() as before_it_was_built_in:
+        before_it_was_built_in.delitem(plugins.registry(bench.Method).classes, "mixed")
+        bench.run("own_mixed.py", "cssrs", seeds=0, save="models", **quick)
     write("cohort.csv", "text\nI walked\n")
     with pytest.raises(bench.InputError, match="needs the method 'mixed'"):
         bench.predict("models/mixed", "cohort.csv")
-    assert bench.predict("models/mixed", "cohort.csv", method="site/own_mixed.py")["predictions"]
-    write("site/mine-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: mine\nVersion: 1\n")
-    write("site/mine-1.dist-info/entry_points.txt", "[bench.methods]\nmixed = own_mixed\n")
-    monkeypatch.syspath_prepend(Path("site").resolve())
-    plugins._registry.cache_clear()
-    assert bench.catalogue("mixed")["methods"][0]["summary"] == "A user's own."
-    with pytest.raises(bench.InputError, match="'vote' is taken"):
-        bench.run(write("vote.py", MIXED.replace('"mixed"', '"vote"')), "cssrs", **quick)
+    assert bench.predict("models/mixed", "cohort.csv", method="own_mixed.py")["predictions"]
