@@ -51,6 +51,9 @@ from .paper import Paper as Paper
 from .records.record import Record as Record
 from .scoring.predictions import Prediction as Prediction
 from .scoring.predictions import Probabilities as Probabilities
+from .scoring.predictions import by_document as by_document
+from .scoring.predictions import chances_of as chances_of
+from .scoring.predictions import decisions_of as decisions_of
 from .settings import MethodSettings as MethodSettings
 from .settings import Settings as Settings
 from .settings import Values as Values

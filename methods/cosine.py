@@ -52,7 +52,7 @@ class Cosine(Method):
         cosine_confidence: float = Field(0.05, ge=0, description="The weight of the confidence penalty.")
 
     def why_not(self, task: Task) -> str | None:
-        if task.schema.codes:
+        if task.schema.segment_heads:
             return "its sharpening and contrastive loss need one class for each unit, and a segment may have several"
         return None
 

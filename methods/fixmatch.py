@@ -79,7 +79,7 @@ class FixMatch(Method):
         some = run.random("confidence").sample(documents, min(len(documents), 1000))
         share, sureness = self.options.fixmatch_share, [found.labels.max() for found in teacher(some)]
         surest = float(np.quantile(sureness, 1 - share)) if share else 1.0
-        scaling = teacher.calibration.label
+        scaling = teacher.calibration.get("label")
         return scaling.scale if scaling else 1.0, min(self.options.fixmatch_threshold, surest)
 
     def losses(self, run: Run) -> Sequence[Loss]:

@@ -45,7 +45,7 @@ class MultipleInstance(Multitask):
 
         @cache
         def constants(device: torch.device) -> tuple[Tensor, Tensor]:
-            columns = [schema.codes.index(code) for code in high_risk]
+            columns = [schema.outputs.index(code) for code in high_risk]
             has_one = [float(not set(high_risk) <= set(schema.ruled_out(label))) for label in schema.labels]
             return torch.tensor(columns).to(device, non_blocking=True), torch.tensor(has_one).to(
                 device, non_blocking=True

@@ -43,7 +43,7 @@ def added_users(run: Run, name: str, pool: Sequence[Document], count: int) -> li
 
 
 def _as_coded_role(run: Run, segment: Segment) -> Segment:
-    return replace(segment, role=run.schema.coded_role)
+    return replace(segment, role=run.schema.ranked.role)
 
 
 class AddedUsers(Method):
@@ -60,10 +60,10 @@ class AddedUsers(Method):
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
         added = self.added(run, max(1, round(self.options.share * len(run.train))))
         run.notes["added documents"] = run.notes.get("added documents", 0) + len(added)
-        return [*(with_uncoded(run, documents) if run.schema.codes else documents), *added]
+        return [*(with_uncoded(run, documents) if run.schema.segment_heads else documents), *added]
 
     def losses(self, run: Run) -> Sequence[Loss]:
-        return [run.label_loss(self.options.lambda_e)] if run.schema.codes else []
+        return [run.label_loss(self.options.lambda_e)] if run.schema.segment_heads else []
 
 
 class PseudoLabel(AddedUsers):

@@ -16,7 +16,7 @@ from bench import Document, Head, LabelModel, MethodSettings, Needs, Poll, Run
 
 from .least_squares import Matrix, ridge
 
-_MOST_TO_WEIGH, _MOST_TO_TEACH = 400, {"label": 4000, "codes": 1500}
+_MOST_TO_WEIGH, _MOST_TO_TEACH, _MOST_FOR_EACH_CODE = 400, 4000, 1500
 """Gold units. A Gaussian process costs their cube: many times to weigh its parts, and a few times to teach."""
 _SLOPE, _NEWTON_STEPS = 8.0, 6
 """A sigmoid's logit changes about this many times as fast as its probability, for a code on one segment in seven."""
@@ -111,7 +111,9 @@ class Relabel(LabelModel):
         weak_weights, usual = ridge(text.values, shares, poll.covered, self.options.relabel_penalty)
 
         known = np.flatnonzero(targets.known).tolist()
-        rows = np.array(run.random("gold").sample(known, len(known))[: _MOST_TO_TEACH[head.name]])
+        rows = np.array(
+            run.random("gold").sample(known, len(known))[: _MOST_TO_TEACH if head.exclusive else _MOST_FOR_EACH_CODE]
+        )
         gold, words = targets.values[rows, :size], text.values[rows]
         weak, unit = usual + words @ weak_weights, 1 / max(1.0, poll.counts.sum(1).mean()) ** 0.5
         features = words, weak, poll.cast[rows] @ poll.meanings * unit, np.ones((len(rows), 1))

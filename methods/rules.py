@@ -30,6 +30,9 @@ class Rules(Multitask):
     defaults = {**LABEL_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 8}}
     search = {**Multitask.search, "lambda_no_code": _WEIGHTS, "lambda_codes": _WEIGHTS, "lambda_joint": _WEIGHTS}
 
+    def why_not(self, task: Task) -> str | None:
+        return None if task.schema.rule_groups else "the task has no rules"
+
     def losses(self, run: Run) -> Sequence[Loss]:
         groups = self.needs.rule_groups or run.schema.rule_groups
         terms = [self.term(run, group, [r for r in run.schema.parsed_rules if r.group == group]) for group in groups]
@@ -38,7 +41,7 @@ class Rules(Multitask):
     def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
         """A group with a name of the user's own takes the λ of the kind that it is."""
         kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
-        cost = for_rules(run, Relaxation(rules, len(run.schema.codes), self.options.logic))
+        cost = for_rules(run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic))
         return Loss(f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, f"lambda_{kind}"), stage=1)
 
 

@@ -44,7 +44,7 @@ class Cover(Selector):
         return np.ones(units, np.float32)
 
     def choose(self, run: Run, count: int) -> Sequence[int]:
-        head = run.heads[-1]
+        head = run.schema.ranked
         vectors = run.features(head, [*run.train, *run.uncoded]).values
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         paid, units = np.split(vectors, [head.sizes(run.train).sum()])
@@ -69,9 +69,9 @@ class Uncertain(Cover):
         """(1 − margin)². The model is `relabel`'s teacher where there are votes, and otherwise `linear`."""
         if not run.train:
             return super().weights(run, units)
-        head, documents = run.heads[-1], [*run.train, *run.uncoded]
+        head, documents = run.schema.ranked, [*run.train, *run.uncoded]
         model: Learner | Relabel = Linear(Linear.Options(linear_penalty=0.03))
-        if any(unit.votes for unit in head.units(documents)):
+        if any(map(head.votes, head.units(documents))):
             model = Relabel(Relabel.Options.model_construct())
         arrays = model.fit_head(run, head, documents)
         chances = model.predict_head(head, arrays, run.uncoded, run.unit_vectors(head, run.uncoded))

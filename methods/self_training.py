@@ -6,10 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-import numpy as np
 from pydantic import Field
 
-from bench import Document, Method, MethodSettings, Needs, Probabilities, Run
+from bench import Document, Method, MethodSettings, Needs, Run, chances_of, decisions_of
 
 Place = TypeVar("Place")
 
@@ -35,39 +34,36 @@ class SelfTraining(Method):
         keep: float = Field(0.5, gt=0, le=1, description="The surest share of each predicted class that is added.")
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        role = run.schema.coded_role
+        schema = run.schema
         pool = [
-            Document(f"added from unlabelled: {i}", tuple(replace(s, role=role) for s in document.segments))
+            Document(
+                f"added from unlabelled: {i}", tuple(replace(s, role=schema.ranked.role) for s in document.segments)
+            )
             for i, document in enumerate(run.pool("unlabelled"))
         ]
-        gold = {document.id for document in documents if run.schema.is_gold(document)}
+        gold = {document.id for document in documents if schema.is_gold(document)}
         rest = [document for document in run.uncoded if document.id not in gold]
-        unlabelled = (rest if run.uncoded else pool) if run.schema.codes else [*rest, *pool]
-        if not unlabelled:
+        # A pool's posts are no turns of a conversation, so they serve only where there is nothing else.
+        added = [*rest, *(pool if schema.has_passages or not run.uncoded else ())]
+        if not added:
             return documents
-        guesses = run.teacher(run.train)(unlabelled)
-        added = (self._coded if run.schema.codes else self._labelled)(run, unlabelled, guesses)
+        guesses = run.teacher(run.train)(added)
+        shifted, decided = [guess.for_deciding() for guess in guesses], [guess.threshold() for guess in guesses]
+        for head in schema.segment_heads or schema.heads:
+            on = decisions_of(schema, head, added, decided)
+            sureness = (
+                chances_of(schema, head, added, guesses)[on]
+                if head.exclusive
+                else abs(chances_of(schema, head, added, shifted)[:, :-1] - 0.5).min(1)
+            )
+            answers = map(head.answer_from, on)
+            guessed = dict(zip(head.places(added), answers, strict=True))
+            kept = _surest(zip(guessed, guessed.values(), sureness, strict=True), self.options.keep)
+            taught, votes = (
+                {place: guessed[place] for place in kept},
+                dict(zip(guessed, map(head.votes, head.units(added)), strict=True)),
+            )
+            added = [head.answered(document, taught, votes) for document in added]
+        added = [replace(document, added=True) for document in added if schema.is_gold(document)]
         run.notes["self-labelled documents"] = len(added)
         return [*documents, *added]
-
-    def _labelled(self, run: Run, documents: Sequence[Document], guesses: list[Probabilities]) -> list[Document]:
-        best = [int(guess.for_deciding().labels.argmax()) for guess in guesses]
-        kept = _surest(((i, best[i], guess.labels[best[i]]) for i, guess in enumerate(guesses)), self.options.keep)
-        return [replace(documents[i], label=run.schema.labels[best[i]], added=True) for i in sorted(kept)]
-
-    def _coded(self, run: Run, documents: Sequence[Document], guesses: list[Probabilities]) -> list[Document]:
-        found = {
-            (i, position): (frozenset(np.compress(row > 0.5, run.schema.codes).tolist()), float(abs(row - 0.5).min()))
-            for i, (document, guess) in enumerate(zip(documents, guesses, strict=True))
-            for position, row in zip(
-                run.schema.coded_positions(document), guess.for_deciding().codes[:, :-1], strict=True
-            )
-        }
-        kept = _surest(((place, *guess) for place, guess in found.items()), self.options.keep)
-        added = []
-        for i, document in enumerate(documents):
-            segments = (
-                replace(s, codes=found[i, p][0]) if (i, p) in kept else s for p, s in enumerate(document.segments)
-            )
-            added.append(replace(document, segments=tuple(segments), added=True))
-        return [document for document in added if document.coded]

@@ -56,7 +56,7 @@ def _balanced_regression(features: Any, on: NDArray[Any], off: NDArray[Any], c: 
 
 
 def _prefix(head: Head) -> str:
-    return "labels" if head.exclusive else "codes"
+    return "labels" if head.name == "label" else head.name
 
 
 class TfIdf(Learner):

@@ -15,4 +15,4 @@ class ThenGold(Method):
 
     def later_stages(self, run: Run) -> Sequence[Stage]:
         # On codes, what a method such as `rules` adds must go on, or this stage would undo it.
-        return [Stage((*run.train, *run.label_only), inherits=bool(run.schema.codes))]
+        return [Stage((*run.train, *run.label_only), inherits=bool(run.schema.segment_heads))]

@@ -1,7 +1,7 @@
 """AnnoMI: demonstrations of motivational interviewing, annotated by experts (Wu et al. 2022, 2023)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench import (
@@ -32,10 +32,8 @@ SUBTYPES = {
     "input": ("information", "advice", "negotiation", "options"),
 }
 _STEMS = {"question": "question", "reflection": "reflection", "input": "therapist_input"}
-_COLUMNS = (
-    *("transcript_id", "mi_quality", "video_url", "utterance_id", "interlocutor", "utterance_text"),
-    *(f"{stem}_{part}" for stem in _STEMS.values() for part in ("exists", "subtype")),
-)
+TURN_COLUMNS = ("transcript_id", "mi_quality", "video_url", "utterance_id", "interlocutor", "utterance_text")
+_COLUMNS = (*TURN_COLUMNS, *(f"{stem}_{part}" for stem in _STEMS.values() for part in ("exists", "subtype")))
 # Model-written from the codes' names, in one attempt, before any score was seen. Do not tune them on gold.
 _PATTERNS = {
     "question": r"\?",
@@ -51,6 +49,14 @@ _PATTERNS = {
     "negotiation": r"(?i)\b(goal|plan|next time|follow.?up|appointment)\b",
     "options": r"(?i)\boptions?\b|you could|another (way|thing)",
 }
+
+
+def sessions(data: DataFolder, columns: Sequence[str]) -> Iterator[tuple[str, list[list[Row]]]]:
+    """Each session's id, and for each of its turns in order every annotator's row."""
+    turns: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in read_table(data.file(ANNOMI, FULL), columns):
+        turns[row.required("transcript_id")][row.integer("utterance_id")].append(row)
+    return ((name, [rows[position] for position in sorted(rows)]) for name, rows in turns.items())
 
 
 def _codes(row: Row) -> Iterator[str]:
@@ -92,14 +98,10 @@ class AnnoMI(rmhd.WithForums):
     off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        sessions: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for row in read_table(data.file(ANNOMI, FULL), _COLUMNS):
-            sessions[row.required("transcript_id")][row.integer("utterance_id")].append(row)
-        for name, utterances in sessions.items():
-            first = utterances[min(utterances)][0]
+        for name, turns in sessions(data, _COLUMNS):
+            first = turns[0][0]
             label = first.choose(first["mi_quality"], self.schema.labels, "label")
-            segments = tuple(_utterance(utterances[position]) for position in sorted(utterances))
-            yield Document(name, segments, label, group=first["video_url"])
+            yield Document(name, tuple(map(_utterance, turns)), label, group=first["video_url"])
 
     def write_sample(self, folder: Path) -> None:
         text = SampleText(self.name)

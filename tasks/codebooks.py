@@ -15,6 +15,15 @@ ANNOMI = {
     "negotiation": "Input that works out a goal or a plan with the client.",
     "options": "Input that lays out several courses to choose from.",
 }
+ANNOMI_ACTS = {
+    "therapist.question": "The therapist mainly asks something.",
+    "therapist.reflection": "The therapist mainly says back what the client has said or meant.",
+    "therapist.input": "The therapist mainly gives information, advice or options, or works out a plan.",
+    "therapist.other": "The therapist does none of these, as in a greeting or a sign of listening.",
+    "client.change": "The client speaks for changing the behaviour: a wish, a reason, an ability or a step.",
+    "client.neutral": "The client speaks neither for nor against changing the behaviour.",
+    "client.sustain": "The client speaks for keeping the behaviour, or against changing it.",
+}
 CSSRS_POSTS = {
     "lower": "The user has not acted on any suicidal thought.",
     "higher": "The user has harmed themselves, prepared for suicide or attempted it.",

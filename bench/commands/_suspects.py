@@ -48,7 +48,7 @@ def _earlier_sheets(corpus: Corpus, out: Location | None) -> list[Path]:
 def suspects(
     corpus: Corpus, name: str, seeds: Seeds, count: int, out: Location | None, data: Location | None
 ) -> Result:
-    task, head = corpus.task, Head.of(corpus.task.schema)[-1]
+    task, head = corpus.task, corpus.task.schema.ranked
     if head.name not in seeds[0][0].trained:
         raise InputError(f"{name} never trains the '{head.name}' head. Name another --method.")
     if out is not None:

@@ -100,7 +100,7 @@ def agree(
         corpus = corpus_of(table, task, data)
         tests = [parts["test"] for _, parts in predictions_of(row, found, corpus)]
     pairs, alphas = [], []
-    for head in Head.of(corpus.task.schema):
+    for head in corpus.task.schema.heads:
         raters = _raters(head, corpus, DataFolder(options.data))
         if method is not None and head.name in row.first.trained:
             raters[Rater("model", row.name)] = _predicted(head, corpus, tests)

@@ -13,7 +13,6 @@ from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
 from bench.data.documents import PARTS, Document, unasked
 from bench.data.downloads import Download, fetch
-from bench.data.heads import CodeHead
 from bench.data.labellers import voters_of
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
@@ -53,7 +52,7 @@ def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
     scorer, rules = Scorer(schema), schema.parsed_rules
     segments, documents = np.zeros(len(rules), int), np.zeros(len(rules), int)
     for document in (document for document in corpus.documents if document.coded):
-        gold = CodeHead(schema).targets([document])
+        gold = schema.segment_targets([document])
         label = None if document.label is None else schema.labels.index(document.label)
         broken = scorer.broken(document, Prediction(label, gold.values[gold.asked.all(1)] > 0))
         segments += broken.sum(1)

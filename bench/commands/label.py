@@ -106,7 +106,7 @@ def label(
             "Ollama runs a cloud model on its own machines. If your texts may go there, add --allow-remote."
         )
     corpus = Session().unfinished_corpus(task, Options.of(data=data, sample=sample), votes=False)
-    head, codebook = _head(Head.of(corpus.task.schema), on), corpus.task.codebook
+    head, codebook = _head(corpus.task.schema.heads, on), corpus.task.codebook
     if prompt is None and (bare := [name for name in head.classes if name not in codebook]):
         warn(f"[codebook] does not describe {', '.join(bare)}, so the model has only the name to go by.")
     asked = list(islice(questions(head, corpus.documents, codebook, _wording(prompt), context), limit))

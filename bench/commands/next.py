@@ -8,7 +8,6 @@ from pathlib import Path
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.drafts.task_file import seen_from
-from bench.data.heads import Head
 from bench.data.labellers import with_votes
 from bench.data.sources import DataFolder
 from bench.data.tables.gold_files import sheet_names
@@ -91,7 +90,7 @@ def next_documents(
     Outputs().prepare(target, overwrite=False)
     options = Options.of(data=data, encoder=encoder, settings=settings)
     corpus = Session().unfinished_corpus(task, options, votes=True)
-    own, head = corpus.task, Head.of(corpus.task.schema)[-1]
+    own, head = corpus.task, corpus.task.schema.ranked
     paid = [d for d in corpus.documents if own.schema.is_gold(d) and d.split in (None, "train")]
     selector = plugins.find(Selector, select or ("uncertain" if paid else "cover"))()
     generator = random.Random(f"{seed} {len(paid)}")

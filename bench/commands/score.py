@@ -10,7 +10,6 @@ import numpy as np
 from bench.commands.data import load_corpus
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
-from bench.data.heads import CodeHead
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
@@ -82,7 +81,7 @@ def _note_codes(answer: _Answer, joined: Joined, schema: Schema, cells: VoteCell
     if position in answer.codes:
         raise row.error("this segment is predicted twice. Keep one row.")
     codes = (row.written("codes") and cells.read(row, "codes")) or frozenset()
-    joined.is_for(CodeHead(schema), bool(codes))
+    joined.is_for(schema.ranked, bool(codes))
     no_code = row.choose(row["no_code"], ("0", "1"), "no_code value") == "1" if row["no_code"] else not codes
     answer.rows[position] = row
     answer.codes[position] = [*(code in codes for code in schema.codes), no_code]

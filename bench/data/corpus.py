@@ -11,7 +11,6 @@ from typing import Any
 from bench.data.answers import Answered, Answers
 from bench.data.documents import PARTS, Document, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copy_warnings
-from bench.data.heads import Head
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
@@ -92,7 +91,7 @@ class Corpus:
 
     def answers(self, documents: Sequence[Document]) -> Answers:
         """The gold and the votes of these documents, and the experts' own answers, which no document carries."""
-        heads = Head.of(self.task.schema)
+        heads = self.task.schema.heads
         answers = Answers.of(documents, heads)
         for head in heads:
             for expert in self._as_answered.raters(head, "expert"):
@@ -102,7 +101,7 @@ class Corpus:
     @cached_property
     def experts(self) -> Mapping[str, Sequence[Document]]:
         """Where the gold is several experts' majority: each one's column → the documents with its answers as gold."""
-        heads = Head.of(self.task.schema)
+        heads = self.task.schema.heads
         experts = dict.fromkeys(rater for head in heads for rater in self._as_answered.raters(head, "expert"))
         return {rater.name: self.answers(self.documents).onto(self.documents, heads, rater) for rater in experts}
 
@@ -127,7 +126,7 @@ class Corpus:
     @property
     def speakers(self) -> dict[str, str]:
         """Role → the words at which its token starts. Only a task with codes has such tokens."""
-        return {role: self.task.speakers.get(role, role) for role in self.roles if self.task.schema.codes}
+        return {role: self.task.speakers.get(role, role) for role in self.roles if self.task.schema.segment_heads}
 
     def split(self, seed: int) -> Split:
         if (fold := seed % FOLDS) not in self._splits:
@@ -182,7 +181,7 @@ class Corpus:
     def _check_documents(self) -> None:
         """What every reader must guarantee. The table reader has already said the same with the row."""
         schema = self.task.schema
-        repeats, codes = Counter(document.id for document in self.documents), set(schema.codes)
+        repeats, codes = Counter(document.id for document in self.documents), set(schema.segment_classes)
         for position, document in enumerate(self.documents, 1):
             faults = {
                 "has the id of another": repeats[document.id] > 1,
@@ -193,13 +192,19 @@ class Corpus:
                     for segment in document.segments
                     for vote in segment.votes.values()
                 ),
-                "has a vote on a segment of a role that is not coded": any(
-                    segment.votes and schema.coded_role not in (None, segment.role) for segment in document.segments
-                ),
+                "has a vote on a segment of a role that is not coded": sum(bool(s.votes) for s in document.segments)
+                > sum(bool(document.segments[i].votes) for i in schema.coded_positions(document)),
                 "has a vote of a labeller that the task's `labellers` lack": not self.task.crowd
                 and any(owner_of(voter, self.task.labellers) == CROWD for voter in voters_of([document])),
-                "has an undeclared code": any(s.codes and s.codes.difference(schema.codes) for s in document.segments),
-                f"has over {MAX_SEGMENTS:,} segments": bool(schema.codes) and len(document.segments) > MAX_SEGMENTS,
+                "has an undeclared code": any(s.codes and s.codes - codes for s in document.segments),
+                "has a segment with several classes of an exclusive head": any(
+                    len(s.codes.intersection(head.full_names)) > 1
+                    for head in schema.segment_heads
+                    for s in document.segments
+                    if head.exclusive and s.codes
+                ),
+                f"has over {MAX_SEGMENTS:,} segments": not schema.has_passages
+                and len(document.segments) > MAX_SEGMENTS,
                 f"has a text of over {MAX_CHARACTERS:,} characters": any(
                     len(segment.text) > MAX_CHARACTERS for segment in document.segments
                 ),
@@ -228,7 +233,7 @@ class Corpus:
     def require_gold(self) -> None:
         """Enough to validate and to test on."""
         name, schema = self.task.name, self.task.schema
-        kind = "coded" if schema.codes else "labelled"
+        kind = "coded" if schema.segment_heads else "labelled"
         gold = list(map(schema.is_gold, self.documents))
         has_votes = bool(self.task.labellers or self.task.crowd)
         why = (
@@ -236,12 +241,13 @@ class Corpus:
             if has_votes
             else ""
         )
-        lacking = [unasked(s.codes) for d in self.documents for s in d.segments if s.codes is not None]
-        if lacking and (never := frozenset.intersection(*lacking)):
-            raise InputError(
-                f"{name}: no sheet has asked about the code '{min(never)}' yet, so it has no gold. Have a new sheet "
-                "coded. If the earlier ones were checked for it, add it to their tab Codebook or column `asked`."
-            )
+        for head in schema.segment_heads if any(gold) else ():
+            asked = head.targets(self.documents).asked.any(0)
+            if never := [code for code, is_asked in zip(head.full_names, asked, strict=False) if not is_asked]:
+                raise InputError(
+                    f"{name}: no sheet has asked about the code '{never[0]}' yet, so it has no gold. Have a new sheet "
+                    "coded. If the earlier ones were checked for it, add it to their tab Codebook or column `asked`."
+                )
         if self.folds is not None:
             if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold} - {TRAINS_ONLY}) < FOLDS:
                 fix = "Add more, or give a split column." if any(gold) else "Draw a first sheet with `bench next`."

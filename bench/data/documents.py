@@ -58,7 +58,7 @@ class Segment:
     text: str
     role: str | None = None
     codes: frozenset[str] | None = None
-    """None is not annotated; the empty set is annotated with no code. See also `Partial`."""
+    """The gold of all heads. None is not annotated; the empty set is annotated with no code. See also `Partial`."""
     title: str = ""
     post: int = 0
     """Set by the engine: the position of the text that this segment was cut from."""
@@ -67,7 +67,7 @@ class Segment:
     votes: Mapping[str, Vote] = field(default_factory=dict, hash=False)
     """Labeller → its vote on the codes. One that abstains is absent."""
     target: tuple[float, ...] | None = None
-    """Set by a method: a probability for each code and then no_code, which is trained on in place of `codes`.
+    """Set by a method: a probability for each of `Schema.outputs`, which is trained on in place of `codes`.
 
     NaN leaves that output out.
     """

@@ -25,7 +25,7 @@ def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, Co
     for unit in head.units(documents):
         gold = head.answer(unit)
         golds += bool(gold)
-        for voter, vote in unit.votes.items():
+        for voter, vote in head.votes(unit).items():
             if gold is not None and (gold or vote):  # to agree that a segment has no code is easy
                 pairs[voter][vote, gold] += 1
     # On codes, always giving the one code that there is copies the gold no less.
@@ -38,7 +38,7 @@ def gold_copy_warnings(
     name: str, schema: Schema, documents: Sequence[Document], labellers: Mapping[str, Labeller]
 ) -> Iterator[str]:
     """`documents` have the votes that were read, and none that were computed from the text."""
-    found = {owner_of(voter, labellers): own for head in Head.of(schema) for voter, own in _copies(head, documents)}
+    found = {owner_of(voter, labellers): own for head in schema.heads for voter, own in _copies(head, documents)}
     for owner, pairs in found.items():
         who = "a member of the crowd" if owner == CROWD else f"the labeller '{owner}'"
         right = sum(count for (vote, gold), count in pairs.items() if vote == gold)

@@ -1,24 +1,26 @@
-"""The two things that a task can predict: a label on each document, and codes on each segment of the coded role.
+"""A head is one thing that a task predicts: some classes, on each document or on the segments of a role.
 
-Both are outputs on units. They differ only here: a unit has one of several labels, but each code by itself.
+Only this file knows how a unit stores a head's gold, votes and targets.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from functools import cached_property
+from itertools import compress
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.data.documents import Document, Segment, Vote, unasked
-from bench.data.schema import Schema
+from bench.data.documents import Document, Segment, Vote, codes_of, unasked
 from bench.grouping import grouped
+from bench.logic.language import NO_CODE
 
 Unit = Document | Segment
 Place = tuple[str, int | None]
 """A unit's name: its document's id and, for a segment, its position there."""
-Target = tuple[float, ...] | None
+LABEL, CODES = "label", "codes"
+"""The heads of which a task's `labels` and `codes` are the short form."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,104 +53,140 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Head(ABC):
-    """Arrays over some documents' units have those units end to end, in order."""
+class Head:
+    """Arrays over some documents' units have those units end to end, in order.
 
-    schema: Schema
-    name: ClassVar[Literal["label", "codes"]]
-    unit: ClassVar[str]
-    exclusive: ClassVar[bool]
-    """Whether a unit has exactly one of the outputs."""
+    A segment's `codes`, `votes` and `target` serve all the heads on segments. There, a class of any head but `codes` is
+    named HEAD.CLASS.
+    """
 
-    @staticmethod
-    def of(schema: Schema) -> tuple["Head", ...]:
-        """Those that the task has. The last is the one that it is ranked on."""
-        return tuple(head for head in (LabelHead(schema), CodeHead(schema)) if head.outputs)
+    name: str
+    classes: tuple[str, ...]
+    exclusive: bool
+    """Whether a unit has exactly one of the classes, and not any number of them."""
+    role: str | None = None
+    """Whose segments it is about; None where that is everyone's."""
+    unit: Literal["document", "segment"] = "segment"
+    among: tuple[str, ...] = ()
+    """Set by the schema where several heads are on segments: all their outputs."""
 
-    @property
-    @abstractmethod
-    def classes(self) -> tuple[str, ...]:
-        """The labels, or the codes."""
+    def full_name(self, name: str) -> str:
+        """A class as segments, rules and the codebook know it."""
+        return name if self.name in (LABEL, CODES) else f"{self.name}.{name}"
 
-    @property
-    @abstractmethod
+    @cached_property
+    def full_names(self) -> tuple[str, ...]:
+        return tuple(map(self.full_name, self.classes))
+
+    @cached_property
     def outputs(self) -> tuple[str, ...]:
-        """The classes and, for codes, no_code."""
+        """The classes' full names and, unless it is exclusive, no_code."""
+        return self.full_names if self.exclusive or not self.classes else (*self.full_names, self.full_name(NO_CODE))
 
-    @abstractmethod
-    def units(self, documents: Sequence[Document]) -> Sequence[Unit]: ...
-
-    @abstractmethod
-    def spans(self, document: Document) -> list[slice]:
-        """For each of its units, the segments that the unit is made of."""
-
-    @property
-    def role(self) -> str | None:
-        """Whose segments it is about; None where that is everyone's."""
-        return None if self.exclusive else self.schema.coded_role
+    @cached_property
+    def columns(self) -> slice:
+        """Where its outputs stand among all those on its kind of unit."""
+        start = self.among.index(self.outputs[0]) if self.among else 0
+        return slice(start, start + len(self.outputs))
 
     @property
     def questions(self) -> tuple[str, ...]:
         """What a rater decides: which class it is, or each code by itself."""
-        return (self.name,) if self.exclusive else self.classes
+        return (self.name,) if self.exclusive else self.full_names
 
-    @abstractmethod
-    def answer(self, unit: Any) -> Vote | None:
-        """A unit's gold."""
+    @property
+    def loss(self) -> str:
+        """The name of the supervised loss that trains it."""
+        return LABEL if self.unit == "document" else CODES
 
-    def votes(self, unit: Unit) -> Mapping[str, Vote]:
-        """Labeller → its vote on a unit."""
-        return unit.votes
+    def described(self, codebook: Mapping[str, str]) -> dict[str, str]:
+        """Class → its description, for those that have one."""
+        return {
+            name: codebook[full] for name, full in zip(self.classes, self.full_names, strict=True) if full in codebook
+        }
 
-    @abstractmethod
-    def answered(
-        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
-    ) -> Document:
-        """The document with this gold and these votes on its units, in place of those that they had."""
+    def spans(self, document: Document) -> list[slice]:
+        """For each of its units, the segments that the unit is made of."""
+        if self.unit == "document":
+            return [slice(None)]
+        return [slice(i, i + 1) for i, segment in enumerate(document.segments) if self.role in (None, segment.role)]
 
-    @abstractmethod
-    def gold(self, unit: Any) -> list[bool] | None:
-        """Whether each output is on; None where the unit has no gold."""
-
-    @abstractmethod
-    def chances(self, logits: NDArray[Any]) -> NDArray[Any]:
-        """[N, outputs], from logits of that shape."""
-
-    @abstractmethod
-    def completed(self, chances: NDArray[Any]) -> NDArray[Any]:
-        """[N, outputs], from the probabilities of the classes."""
-
-    @abstractmethod
-    def _with(self, document: Document, targets: Iterator[Target], keep_gold: bool) -> Document: ...
+    def units(self, documents: Sequence[Document]) -> Sequence[Unit]:
+        if self.unit == "document":
+            return documents
+        return [segment for d in documents for segment in d.segments if self.role in (None, segment.role)]
 
     def places(self, documents: Sequence[Document]) -> list[Place]:
         return [(document.id, span.start) for document in documents for span in self.spans(document)]
 
     def sizes(self, documents: Sequence[Document]) -> NDArray[np.int64]:
         """How many units each document has."""
-        return np.array([len(self.spans(document)) for document in documents], np.int64)
+        return np.array([len(self.units([document])) for document in documents], np.int64)
 
     def texts(self, documents: Sequence[Document]) -> list[str]:
         return [" ".join(s.text for s in d.segments[span]) for d in documents for span in self.spans(d)]
 
+    def answer(self, unit: Unit) -> Vote | None:
+        """A unit's gold: a class, or a set of them unless the head is exclusive."""
+        return unit.label if isinstance(unit, Document) else self._part_of(unit.codes)
+
+    def votes(self, unit: Unit) -> Mapping[str, Vote]:
+        """Labeller → its vote on a unit."""
+        if self._stores_plainly:
+            return unit.votes
+        return {name: part for name, vote in unit.votes.items() if (part := self._part_of(vote)) is not None}
+
+    def answered(self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Any]) -> Document:
+        """The document with this gold and these votes on its units, in place of those that they had."""
+        if self.unit == "document":
+            return replace(document, label=gold.get((document.id, None)), votes=votes.get((document.id, None), {}))
+        segments = list(document.segments)
+        for place in self.places([document]):
+            segment, cast = segments[place[1] or 0], votes.get(place, {})
+            every = {name: self._joined(segment.votes.get(name), cast.get(name)) for name in (*segment.votes, *cast)}
+            cast, codes = (
+                {n: v for n, v in every.items() if v is not None},
+                self._joined(segment.codes, gold.get(place)),
+            )
+            if (codes, cast) != (segment.codes, segment.votes):
+                segments[place[1] or 0] = replace(segment, codes=codes, votes=cast)
+        return replace(document, segments=tuple(segments))
+
+    def gold(self, unit: Unit) -> list[float] | None:
+        """For each output, 1, 0, or NaN where it was not asked about. None where the unit has no gold."""
+        if (answer := self.answer(unit)) is None:
+            return None
+        if isinstance(answer, str):
+            return [name == answer for name in self.classes]
+        left = unasked(answer)
+        return [*(np.nan if name in left else name in answer for name in self.classes), np.nan if left else not answer]
+
+    def answer_from(self, on: NDArray[np.bool_]) -> Vote:
+        """The answer that has these outputs on."""
+        names = list(compress(self.classes, on))
+        return names[0] if self.exclusive else frozenset(names)
+
+    def target(self, unit: Unit) -> Sequence[float] | None:
+        """The soft target that a method has given a unit on this head."""
+        if unit.target is None or not self.among:
+            return unit.target
+        return None if np.isnan(unit.target[self.columns]).all() else unit.target[self.columns]
+
     def targets(self, documents: Sequence[Document]) -> Targets:
-        """A unit's `target` where it has one, and otherwise its gold."""
+        """A unit's soft target where it has one, and otherwise its gold."""
         units = self.units(documents)
-        rows = [self.gold(unit) if unit.target is None else unit.target for unit in units]
+        soft = list(map(self.target, units))
+        rows = [self.gold(unit) if target is None else target for unit, target in zip(units, soft, strict=True)]
         known = np.array([row is not None for row in rows], bool)
-        values = np.zeros((len(units), len(self.outputs)), np.float32)
+        values = np.full((len(units), len(self.outputs)), np.nan, np.float32)
         if known.any():
             values[known] = [row for row in rows if row is not None]
         weights = np.array([unit.weight for unit in units], np.float32)
-        asked = known[:, None] & ~np.isnan(values)
-        for row, unit in zip(asked, units, strict=True):
-            if unit.target is None and (left := unasked(self.answer(unit))):
-                row[:] = [output in self.classes and output not in left for output in self.outputs]
-        return Targets(np.where(asked, values, 0), known, weights, any(u.target is not None for u in units), asked)
+        return Targets(np.nan_to_num(values), known, weights, any(row is not None for row in soft), ~np.isnan(values))
 
     def supervised(self, document: Document) -> bool:
         """Whether any of its units has gold or a target."""
-        return any(unit.target is not None or self.gold(unit) is not None for unit in self.units([document]))
+        return any(self.target(unit) is not None or self.answer(unit) is not None for unit in self.units([document]))
 
     def with_targets(
         self, documents: Sequence[Document], values: NDArray[Any], given: NDArray[np.bool_], keep_gold: bool
@@ -157,101 +195,66 @@ class Head(ABC):
 
         A unit's gold is removed or, with `keep_gold`, stays in place of a target.
         """
-        targets = (tuple(row.tolist()) if wanted else None for row, wanted in zip(values, given, strict=True))
-        return [self._with(document, targets, keep_gold) for document in documents]
+        rows = (tuple(row.tolist()) if wanted else None for row, wanted in zip(values, given, strict=True))
 
+        def taught(unit: Any) -> Any:
+            row = next(rows)
+            if keep_gold and self.answer(unit) is not None:
+                return unit
+            if isinstance(unit, Document):
+                return replace(unit, label=None, target=row)
+            if self.among:
+                every = list(unit.target or [np.nan] * len(self.among))
+                every[self.columns] = row or [np.nan] * len(self.outputs)
+                row = None if np.isnan(every).all() else tuple(every)
+            return replace(unit, codes=self._joined(unit.codes, None), target=row)
 
-class LabelHead(Head):
-    name = "label"
-    unit = "document"
-    exclusive = True
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.schema.labels
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        return self.schema.labels
-
-    def units(self, documents: Sequence[Document]) -> Sequence[Unit]:
-        return documents
-
-    def spans(self, document: Document) -> list[slice]:
-        return [slice(None)]
-
-    def answer(self, unit: Document) -> Vote | None:
-        return unit.label
-
-    def answered(
-        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
-    ) -> Document:
-        return replace(document, label=gold.get((document.id, None)), votes=votes.get((document.id, None), {}))
-
-    def gold(self, unit: Document) -> list[bool] | None:
-        return None if unit.label is None else [label == unit.label for label in self.schema.labels]
+        if self.unit == "document":
+            return list(map(taught, documents))
+        return [
+            replace(d, segments=tuple(taught(s) if self.role in (None, s.role) else s for s in d.segments))
+            for d in documents
+        ]
 
     def chances(self, logits: NDArray[Any]) -> NDArray[Any]:
-        from scipy.special import softmax
+        """[N, outputs], from logits of that shape."""
+        from scipy.special import expit, softmax
 
-        return np.asarray(softmax(logits, axis=1))
-
-    def completed(self, chances: NDArray[Any]) -> NDArray[Any]:
-        return chances
-
-    def _with(self, document: Document, targets: Iterator[Target], keep_gold: bool) -> Document:
-        target = next(targets)
-        return document if keep_gold and document.label is not None else replace(document, label=None, target=target)
-
-
-class CodeHead(Head):
-    name = "codes"
-    unit = "segment"
-    exclusive = False
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.schema.codes
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        return self.schema.outputs
-
-    def units(self, documents: Sequence[Document]) -> Sequence[Unit]:
-        return [document.segments[i] for document in documents for i in self.schema.coded_positions(document)]
-
-    def spans(self, document: Document) -> list[slice]:
-        return [slice(i, i + 1) for i in self.schema.coded_positions(document)]
-
-    def answer(self, unit: Segment) -> Vote | None:
-        return unit.codes
-
-    def answered(
-        self, document: Document, gold: Mapping[Place, Any], votes: Mapping[Place, Mapping[str, Any]]
-    ) -> Document:
-        answers = ((gold.get((document.id, i)), votes.get((document.id, i), {})) for i in range(len(document.segments)))
-        segments = (
-            s if (s.codes, s.votes) == (codes, cast) else replace(s, codes=codes, votes=cast)
-            for s, (codes, cast) in zip(document.segments, answers, strict=True)
-        )
-        return replace(document, segments=tuple(segments))
-
-    def gold(self, unit: Segment) -> list[bool] | None:
-        return None if unit.codes is None else [*(code in unit.codes for code in self.schema.codes), not unit.codes]
-
-    def chances(self, logits: NDArray[Any]) -> NDArray[Any]:
-        from scipy.special import expit
-
-        return np.asarray(expit(logits))
+        return np.asarray(softmax(logits, axis=1) if self.exclusive else expit(logits))
 
     def completed(self, chances: NDArray[Any]) -> NDArray[Any]:
-        """no_code is as likely as the likeliest code is not, so the two never disagree at a threshold of 0.5."""
-        return np.column_stack([chances, 1 - chances.max(1)])
+        """[N, outputs], from the probabilities of the classes.
 
-    def _with(self, document: Document, targets: Iterator[Target], keep_gold: bool) -> Document:
-        segments = list(document.segments)
-        for i in self.schema.coded_positions(document):
-            target = next(targets)
-            if not (keep_gold and segments[i].codes is not None):
-                segments[i] = replace(segments[i], codes=None, target=target)
-        return replace(document, segments=tuple(segments))
+        no_code is as likely as the likeliest code is not, so the two never disagree at a threshold of 0.5.
+        """
+        return chances if self.exclusive else np.column_stack([chances, 1 - chances.max(1)])
+
+    @property
+    def _stores_plainly(self) -> bool:
+        return self.name in (LABEL, CODES) and not self.among
+
+    def _part_of(self, stored: Vote | None) -> Vote | None:
+        """This head's answer, from a segment's codes or a vote on them."""
+        if stored is None or self._stores_plainly:
+            return stored
+        pairs = list(zip(self.classes, self.full_names, strict=True))
+        given = [name for name, full in pairs if (full == stored if isinstance(stored, str) else full in stored)]
+        if self.exclusive or isinstance(stored, str):
+            return given[0] if given else None
+        left = [name for name, full in pairs if full in unasked(stored)]
+        return None if len(left) == len(pairs) else codes_of(given, left)
+
+    def _joined(self, stored: Any, answer: Vote | None) -> Any:
+        """A segment's codes, or a vote on them, with this head's part replaced. None where nothing is left."""
+        if self._stores_plainly:
+            return answer
+        if isinstance(stored, str) and stored not in self.full_names:
+            return stored
+        if isinstance(answer, str) and not self.exclusive:
+            return self.full_name(answer)
+        others = {name for name in self.among if name not in self.outputs and name.rpartition(".")[2] != NO_CODE}
+        given, left = (others & stored, others & unasked(stored)) if isinstance(stored, frozenset) else (set(), others)
+        if answer is None:
+            return codes_of(given, left.union(self.full_names)) if left != others else None
+        chosen = [answer] if isinstance(answer, str) else answer
+        return codes_of(given.union(map(self.full_name, chosen)), left.union(map(self.full_name, unasked(answer))))

@@ -95,7 +95,7 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
     if (labeller.values or labeller.otherwise) and not (labeller.column or labeller.file):
         return "`values` and `otherwise` need a `column` or a `file`."
     if labeller.on_codes(schema):
-        if not schema.codes:
+        if not schema.segment_heads:
             return "it votes on codes, and the task has none. Declare the `codes`."
         if labeller.descriptions or labeller.label is not None:
             return "`descriptions` and `label` vote on a document's label. Declare the `labels`, and leave `on` out."
@@ -103,8 +103,8 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         return 'with on = "label", it needs a task with `labels`, and no `code`.'
     if strange := {labeller.label, *labeller.descriptions} - {None, *schema.labels}:
         return unknown("label", min(map(str, strange)), schema.labels)
-    if labeller.code not in (None, *schema.codes):
-        return unknown("code", str(labeller.code), schema.codes)
+    if labeller.code not in (None, *schema.segment_classes):
+        return unknown("code", str(labeller.code), schema.segment_classes)
     if not all(map(tidy, [*labeller.keywords, *labeller.descriptions.values()])) or len(labeller.descriptions) == 1:
         return "a keyword or description is empty, or only one label is described."
     if "*" in map(tidy, labeller.keywords):

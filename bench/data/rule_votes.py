@@ -71,7 +71,11 @@ def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Label
         texts = [whole_text([d.segments[i]]) for d, places in zip(voted, positions, strict=True) for i in places]
         rows = zip(*_votes(rules, texts).values(), strict=True)
         cast = ({name: vote for name, vote in zip(rules, row, strict=True) if vote} for row in rows)
-        voted = [
-            with_code_votes(d, {i: next(cast) for i in places}) for d, places in zip(voted, positions, strict=True)
-        ]
+        roles = {name: head.role for head in schema.segment_heads for name in head.full_names}
+
+        def on(segment: Segment) -> dict[str, str]:
+            return {name: code for name, code in next(cast).items() if roles[code] in (None, segment.role)}
+
+        pairs = zip(voted, positions, strict=True)
+        voted = [with_code_votes(d, {i: on(d.segments[i]) for i in places}) for d, places in pairs]
     return voted

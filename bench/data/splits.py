@@ -110,7 +110,7 @@ def hold_out(documents: Sequence[Document], share: float) -> list[Document]:
 
 def without_gold(document: Document, schema: Schema) -> Document:
     """On a task with codes it keeps its label, and so joins E."""
-    if not schema.codes:
+    if not schema.segment_heads:
         return replace(document, label=None)
     return replace(document, segments=tuple(replace(segment, codes=None) for segment in document.segments))
 

@@ -62,7 +62,7 @@ def _of_head(
     head: Head, documents: Sequence[Document], labellers: Mapping[str, Labeller], name_crowd: bool
 ) -> Iterator[tuple[str, Tally]]:
     units = head.units(documents)
-    alike = Counter((tuple(u.votes.items()), head.answer(u)) for u in units)
+    alike = Counter((tuple(head.votes(u).items()), head.answer(u)) for u in units)
     voters = {voter for votes, _ in alike for voter, _ in votes}
     owners = {voter: owner_of(voter, labellers) for voter in voters}
     sizes = Counter(owners.values())
@@ -102,7 +102,7 @@ def tallies(
     name_crowd: bool = False,
 ) -> dict[str, Tally]:
     """The members of a crowd, or of one file, are summed unless `name_crowd`. Those `left_out` have not been asked."""
-    found = dict(pair for head in Head.of(schema) for pair in _of_head(head, documents, labellers, name_crowd))
+    found = dict(pair for head in schema.heads for pair in _of_head(head, documents, labellers, name_crowd))
     heard = {owner_of(name, labellers) for name in found}
     silent = {name: Tally(len(documents), 0, 0, 0, 0, 0) for name in labellers.keys() - heard - set(left_out)}
     order = {name: i for i, name in enumerate(labellers)}
@@ -114,14 +114,14 @@ def abstentions(
 ) -> dict[str, dict[str, dict[str, int]]]:
     """Labeller → gold label or code → its units, and those `without` a vote. It leaves out rules and full columns."""
     found = {}
-    for head in Head.of(schema):
+    for head in schema.heads:
         totals, voted = Counter[str](), defaultdict[str, Counter[str]](Counter)
         answers = defaultdict[str, set[Vote]](set)
         for unit in head.units(documents):
             gold = head.answer(unit)
             names = () if gold is None else [gold] if isinstance(gold, str) else gold or ["none"]
             totals.update(names)
-            for owner, vote in {owner_of(voter, labellers): vote for voter, vote in unit.votes.items()}.items():
+            for owner, vote in {owner_of(voter, labellers): vote for voter, vote in head.votes(unit).items()}.items():
                 voted[owner].update(names)
                 answers[owner].add(vote)
         order = [name for name in dict.fromkeys([*head.classes, "none"]) if totals[name]]

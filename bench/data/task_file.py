@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.answers import Answered
 from bench.data.documents import Document
-from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
@@ -254,11 +253,13 @@ class OwnTask(Task):
             empty_codes=file.empty_codes,
             other_roles=_listed(file.other_roles),
         )
-        documents, answers, heads = list(read), read.answers, Head.of(self.schema)
+        documents, answers, heads = list(read), read.answers, self.schema.heads
         if sheets := self.sheets:
-            documents = add_gold_files(documents, answers, sheets, heads[-1], self.sheet_columns, file.empty_codes)
+            documents = add_gold_files(
+                documents, answers, sheets, self.schema.ranked, self.sheet_columns, file.empty_codes
+            )
         if sheets := self.corrections:
-            documents = add_corrections(documents, answers, sheets, heads[-1], self.sheet_columns)
+            documents = add_corrections(documents, answers, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
         for name, own in voters.items():
             if own.file:

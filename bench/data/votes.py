@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document, Vote, unasked
-from bench.data.heads import Head, LabelHead
+from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.storage import derive_seed
 
@@ -40,7 +40,7 @@ class Votes:
     @classmethod
     def of(cls, schema: Schema, documents: Sequence[Document], columns: NDArray[np.int64] | None = None) -> "Votes":
         """On the label. Given the `columns` of other documents, `matrix` has those, and leaves out any other vote."""
-        return next(Poll.of(LabelHead(schema), documents, columns).questions())
+        return next(Poll.of(schema.label, documents, columns).questions())
 
     @property
     def labellers(self) -> NDArray[np.int64]:
@@ -119,7 +119,9 @@ class Poll:
     ) -> "Poll":
         """Given the `columns` of other documents, it has only those. Labellers that are not `declared` are a crowd."""
         kinds: dict[tuple[str, Vote], int] = {}
-        cast = [[kinds.setdefault(vote, len(kinds)) for vote in unit.votes.items()] for unit in head.units(documents)]
+        cast = [
+            [kinds.setdefault(vote, len(kinds)) for vote in head.votes(unit).items()] for unit in head.units(documents)
+        ]
         hashes = {name: labeller_hash(name) for name in {name for name, _ in kinds}}
         pairs = [[(hashes[name], answer) for answer in _answers(head, vote)] for name, vote in kinds]
         if columns is None:

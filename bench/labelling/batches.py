@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
-from bench.data.heads import Head
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.display.console import plural, say, warn
 from bench.grouping import grouped
@@ -39,7 +38,7 @@ def draw(corpus: Corpus, size: int, share: float, generator: random.Random) -> D
 
     No document comes from a listed sheet, even an unfilled one: someone may be coding it.
     """
-    schema, head = corpus.task.schema, Head.of(corpus.task.schema)[-1]
+    schema, head = corpus.task.schema, corpus.task.schema.ranked
     wanting = [d for d in corpus.documents if not (schema.is_gold(d) or d.batched) and head.spans(d) and d.words]
     if corpus.folds is None:
         return Draw([], [document for document in wanting if document.split == "train"])

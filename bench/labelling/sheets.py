@@ -60,7 +60,7 @@ class Sheet:
 
     @property
     def _columns(self) -> list[str]:
-        roles = ["role"] if self.head.schema.codes else []
+        roles = ["role"] if self.head.unit == "segment" else []
         return ["document", *([] if self.head.exclusive else ["segment"]), *roles, "text", self.head.name, "fold"]
 
     def _rows(self, documents: Sequence[Document], folds: Sequence[int | None]) -> list[dict[str, Any]]:

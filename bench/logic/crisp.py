@@ -15,7 +15,7 @@ Truth = NDArray[np.bool_]
 
 
 def holds(formula: Formula, codes: Truth, label: int, witnessed: Callable[[Node], bool] | None = None) -> Truth:
-    """The truth [S] of a formula on each row of `codes` [S, K + 1], in one document with this label.
+    """The truth [S] of a formula on each row of `codes` [S, outputs], in one document with this label.
 
     `witnessed` dictates the value of each `any`, for rows that are possible segments and not a document's.
     """
@@ -39,16 +39,20 @@ def holds(formula: Formula, codes: Truth, label: int, witnessed: Callable[[Node]
             return np.full(len(codes), values[0].any())
 
 
-def broken(rules: Sequence[Rule], codes: Truth, label: int) -> Truth:
-    """[rules, S]: which segments of one document break which rules."""
-    return np.array([~holds(rule.formula, codes, label) for rule in rules], dtype=bool).reshape(len(rules), len(codes))
+def broken(rules: Sequence[Rule], codes: Truth, label: int, applies: Truth | None = None) -> Truth:
+    """[rules, S]: which segments of one document break which rules. See `Schema.applies`."""
+    faults = np.array([~holds(rule.formula, codes, label) for rule in rules], bool).reshape(len(rules), len(codes))
+    for row, rule in zip(faults, rules, strict=True):
+        if applies is not None and rule.scope is not None:
+            row &= applies[:, rule.scope]
+    return faults
 
 
-def ruled_out(rules: Sequence[Rule], codes: int, label: int) -> list[int]:
-    """The codes that, given alone, break a joint rule which a segment with no code keeps."""
-    joint = [rule for rule in rules if rule.joint]
-    faults = [broken(joint, alone[None], label) for alone in np.eye(codes + 1, dtype=bool)]
-    return [code for code in range(codes) if (faults[code] & ~faults[-1]).any()]
+def ruled_out(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
+    """The columns that, given alone, break a joint rule which a segment with no class, the row `blank`, keeps."""
+    joint, alone = [rule for rule in rules if rule.joint], np.eye(len(blank), dtype=bool)
+    kept = ~broken(joint, blank[None], label)
+    return [i for i in range(len(blank)) if not blank[i] and (broken(joint, alone[[i]], label) & kept).any()]
 
 
 def existentials(rules: Sequence[Rule]) -> list[Node]:
@@ -82,10 +86,9 @@ def _satisfiable(rules: Sequence[Rule], labels: int) -> bool:
     return sympy.satisfiable(sympy.And(*clauses), algorithm="dpll2") is not False
 
 
-def require_consistent(rules: Sequence[Rule], codes: int, labels: int) -> None:
+def require_consistent(rules: Sequence[Rule], blank: Truth, labels: int) -> None:
     """Refuses rules that no document can satisfy, naming a smallest set of them that clashes."""
-    uncoded = np.arange(codes + 1)[None] == codes
-    if any(not broken(rules, uncoded, label).any() for label in range(labels or 1)) or _satisfiable(rules, labels):
+    if any(not broken(rules, blank[None], label).any() for label in range(labels or 1)) or _satisfiable(rules, labels):
         return
     clash = list(rules)
     for rule in rules:

@@ -1,10 +1,10 @@
-"""Parses rules. A rule is a formula that must hold on every segment of the coded role."""
+"""Parses rules. A rule is a formula that must hold on every segment that its heads are about."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
@@ -17,9 +17,18 @@ MAX_LENGTH = 4000
 Operator = Literal["not", "and", "or", "implies", "iff", "any", "some"]
 
 
+class Names(NamedTuple):
+    """A head on segments, as far as rules know it."""
+
+    head: str
+    classes: tuple[str, ...]
+    outputs: tuple[str, ...]
+    role: str | None
+
+
 @dataclass(frozen=True)
 class Atom:
-    """A column of the code head (the codes, then no_code), or a label."""
+    """A column of the outputs on segments, or a label."""
 
     kind: Literal["code", "label"]
     index: int
@@ -41,6 +50,8 @@ class Rule:
     group: str
     text: str
     formula: Formula
+    scope: int | None = None
+    """Where heads are of different roles: it holds on the segments to which this column applies."""
 
     @property
     def joint(self) -> bool:
@@ -68,7 +79,7 @@ _GRAMMAR = r"""
       | NAME
       | QUOTED
 NAME: /\w(?:[\w.]|-(?!>))*/
-QUOTED.2: /(?:label\.)?(?:"[^"]+"|'[^']+')/i
+QUOTED.2: /(?:\w+\.)?(?:"[^"]+"|'[^']+')/i
 %ignore /\s+/
 """
 
@@ -82,13 +93,38 @@ def _marked(group: str, text: str, position: int, length: int, cause: str) -> In
     return InputError(f"In a rule of the group '{group}': {cause}\n  {text}\n  {' ' * position}{'^' * length}")
 
 
+def _atoms(heads: tuple[Names, ...], labels: tuple[str, ...]) -> dict[str, list[Atom]]:
+    """Each name → what it may mean: a class alone, or as HEAD.CLASS."""
+    atoms = {f"label.{name.casefold()}": [Atom("label", i)] for i, name in enumerate(labels)}
+    columns = (
+        (names.head, name) for names in heads for name, _ in zip((*names.classes, NO_CODE), names.outputs, strict=False)
+    )
+    for i, (head, name) in enumerate(columns):
+        for spelled in (name, f"{head}.{name}"):
+            atoms.setdefault(spelled.casefold(), []).append(Atom("code", i))
+    return atoms
+
+
+def _scoped(group: str, text: str, formula: Formula, heads: tuple[Names, ...]) -> Rule:
+    def columns(part: Formula) -> list[int]:
+        if isinstance(part, Atom):
+            return [part.index] if part.kind == "code" else []
+        return [] if part.operator == "any" else [column for operand in part.operands for column in columns(operand)]
+
+    roles = [names.role for names in heads for _ in names.outputs]
+    named = {roles[column]: column for column in columns(formula) if roles[column] and len(set(roles)) > 1}
+    if len(named) > 1:
+        cause = "no segment has both of these roles. To speak of another turn of the document, use any(...)."
+        raise _marked(group, text, 0, len(text), cause)
+    return Rule(group, text, formula, next(iter(named.values()), None))
+
+
 @cache  # every record carries its rules
-def parse_rule(group: str, text: str, codes: tuple[str, ...], labels: tuple[str, ...]) -> Rule:
+def parse_rule(group: str, text: str, heads: tuple[Names, ...], labels: tuple[str, ...]) -> Rule:
     text = " ".join(text.split())
     if len(text) > MAX_LENGTH:
         raise InputError(f"A rule of the group '{group}' is longer than {MAX_LENGTH:,} characters. Split it.")
-    atoms = {name.casefold(): Atom("code", i) for i, name in enumerate((*codes, NO_CODE))}
-    atoms |= {f"label.{name.casefold()}": Atom("label", i) for i, name in enumerate(labels)}
+    atoms = _atoms(heads, labels)
 
     def build(tree: Tree[Token] | Token, depth: int) -> Formula:
         if depth > MAX_DEPTH:
@@ -98,10 +134,12 @@ def parse_rule(group: str, text: str, codes: tuple[str, ...], labels: tuple[str,
         name = re.sub(r"""(["'])(.+)\1""", r"\2", tree)
         if name.casefold() not in atoms:
             raise _marked(group, text, tree.start_pos or 0, len(tree), unknown("name", name, atoms))
-        return atoms[name.casefold()]
+        if len(atoms[name.casefold()]) > 1:
+            raise _marked(group, text, tree.start_pos or 0, len(tree), f"several heads have it. Write HEAD.{name}.")
+        return atoms[name.casefold()][0]
 
     try:
-        return Rule(group, text, build(_parser().parse(text), 0))
+        return _scoped(group, text, build(_parser().parse(text), 0), heads)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         cause = "it ends too soon." if ended else "syntax error."
@@ -109,13 +147,18 @@ def parse_rule(group: str, text: str, codes: tuple[str, ...], labels: tuple[str,
         raise _marked(group, text, len(text) if ended else error.pos_in_stream or 0, 1, f"{cause} {fix}") from None
 
 
-def parse_rules(groups: Mapping[str, Sequence[str]], codes: Sequence[str], labels: Sequence[str]) -> tuple[Rule, ...]:
-    """A task's rules, led by the one that defines no_code."""
-    if not codes:
-        return ()
-    some_code = Node("some", tuple(Atom("code", i) for i in range(len(codes))))
-    no_code = Node("iff", (Atom("code", len(codes)), Node("not", (some_code,))))
-    declared = (
-        parse_rule(group, text, tuple(codes), tuple(labels)) for group, texts in groups.items() for text in texts
-    )
-    return tuple(dict.fromkeys((Rule(NO_CODE, "no_code <-> not (some code)", no_code), *declared)))
+def parse_rules(
+    groups: Mapping[str, Sequence[str]], heads: tuple[Names, ...], labels: Sequence[str]
+) -> tuple[Rule, ...]:
+    """A task's rules, led by those that define no_code."""
+    rules, start = [], 0
+    for names in heads:
+        if len(names.outputs) > len(names.classes):
+            *codes, no_code = (Atom("code", start + i) for i in range(len(names.outputs)))
+            formula = Node("iff", (no_code, Node("not", (Node("some", tuple(codes)),))))
+            rules.append(_scoped(NO_CODE, f"{names.outputs[-1]} <-> not (some code)", formula, heads))
+        start += len(names.outputs)
+    rules += [
+        parse_rule(group, text, heads, tuple(labels)) for group, texts in groups.items() for text in texts if heads
+    ]
+    return tuple(dict.fromkeys(rules))

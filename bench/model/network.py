@@ -14,6 +14,8 @@ from bench.settings import Settings
 
 _POSITIONS = 1024
 """Later segments share the last position; none is cut."""
+_OFF = -30.0
+"""The logit of an output whose head is not about the segment."""
 
 
 class _ContextLayer(nn.Module):
@@ -102,6 +104,12 @@ class _Directions(nn.Linear):
         return functional.linear(input, functional.normalize(self.weight, dim=1), self.bias)
 
 
+def _against_the_rest(logits: Tensor) -> Tensor:
+    """[S, C]: the logits whose sigmoids are the softmax of these."""
+    itself = torch.eye(logits.shape[1], dtype=torch.bool, device=logits.device)
+    return logits - logits[:, None].masked_fill(itself, -torch.inf).logsumexp(2)
+
+
 class Network(nn.Module):
     """Everything above the encoder."""
 
@@ -118,7 +126,8 @@ class Network(nn.Module):
         width = self.context.width if self.context else width
         head = _Directions if self.shared and not self.context else nn.Linear
         self.label_head = head(width, len(schema.labels)) if schema.labels else None
-        self.code_head = head(width, len(schema.outputs)) if schema.codes else None
+        self.code_head = head(width, len(schema.outputs)) if schema.outputs else None
+        self._one_of = [head.columns for head in schema.segment_heads if head.exclusive]
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
@@ -153,11 +162,16 @@ class Network(nn.Module):
                     parameter.shape[1] if parameter.dim() == 2 and not isinstance(module, _Directions) else 0,
                 )
 
-    def forward(self, vectors: Tensor, documents: Packing, coded: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Label logits [D, C]; code logits [S, K + 1] for the `coded` rows of `vectors`; and what each head read."""
+    def forward(
+        self, vectors: Tensor, documents: Packing, coded: Tensor, applies: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Label logits [D, C]; code logits [S, outputs] for the `coded` rows of `vectors`; and what each head read."""
         hidden = self.shared(vectors) if self.shared else vectors
         hidden = self.context(hidden, documents) if self.context else hidden
         pooled, segments = (documents.mean(hidden) - self.centre) * self.scale, hidden.index_select(0, coded)
         labels = self.label_head(self.dropout(pooled)) if self.label_head else pooled[:, :0]
         codes = self.code_head(self.dropout(segments)) if self.code_head else segments[:0, :0]
-        return labels.float(), codes.float(), pooled, segments.float()
+        codes = codes.float()
+        for columns in self._one_of:
+            codes = codes.slice_scatter(_against_the_rest(codes[:, columns]), 1, columns.start, columns.stop)
+        return labels.float(), codes if applies is None else codes.where(applies, _OFF), pooled, segments.float()

@@ -46,12 +46,12 @@ def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes:
         "decided": document_decisions(schema, test.predictions).astype(np.float16),
         "gold": document_gold(schema, documents).astype(np.float16),
     }
-    if schema.codes:
+    if schema.segment_heads:
         gold, sizes = segment_gold(schema, documents), [len(own.codes) for own in test.predictions]
         of_segments: Tables = {
             "documents": np.repeat(np.arange(len(documents)), sizes),
-            "scores": np.concatenate([own.codes[:, :-1] for own in test.probabilities]).astype(np.float32),
-            "decided": np.concatenate([own.codes[:, :-1] for own in test.predictions]),
+            "scores": np.concatenate([own.codes[:, ~schema.blank] for own in test.probabilities]).astype(np.float32),
+            "decided": np.concatenate([own.codes[:, ~schema.blank] for own in test.predictions]),
             "gold": gold.astype(np.float16),
         }
         tables |= {f"segment_{name}": own[~np.isnan(gold).all(1)] for name, own in of_segments.items()}

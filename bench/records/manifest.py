@@ -42,7 +42,7 @@ class Manifest(BaseModel):
     width: int
     precision: Literal["fp32", "bf16", "int8"]
     """That of its training."""
-    calibration: Calibration = Calibration()
+    calibration: Calibration = {}
     fitter: str | None
     """The installed method whose `predict` reads the weights, where that is not the network."""
     decoder: str | None

@@ -8,7 +8,6 @@ from typing import Any, Final, Literal
 from pydantic import Field, model_validator
 
 from bench.data.budgets import Budget
-from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS
 from bench.data.tallies import Tally
@@ -43,7 +42,7 @@ class Tuning(Stored):
 
 def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[str]:
     """Those that had a supervised loss. A method that replaces fitting has no curve, and may answer for both."""
-    return [head.name for head in Head.of(schema) if not curve or any(head.name in epoch for epoch in curve)]
+    return [head.name for head in schema.heads if not curve or any(head.loss in epoch for epoch in curve)]
 
 
 class Record(Stored):
@@ -81,7 +80,7 @@ class Record(Stored):
     labellers: dict[str, Tally] = {}
     code_votes: str | None = None
     """A digest of the votes on codes, where the method reads any. `fingerprint` leaves them out."""
-    calibration: Calibration = Calibration()
+    calibration: Calibration = {}
     best_epoch: int
     curve: list[dict[str, float]]
     seconds: float

@@ -96,7 +96,7 @@ class MethodRow:
 
     def trained_for(self, metric: str) -> bool:
         """Whether training reached the head that the metric reads."""
-        return self.first.task_schema.head_of(metric) in self.first.trained
+        return self.first.task_schema.head_of(metric).name in self.first.trained
 
     def has(self, metric: str) -> bool:
         return self.trained_for(metric) and any(name.startswith(metric) for name in self.summary.metrics)

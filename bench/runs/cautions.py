@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from scipy.special import bdtr
 
-from bench.data.heads import Head
 from bench.data.labellers import unanswered
 from bench.data.repeats import leak_warnings
 from bench.runs.plan import Plan
@@ -26,7 +25,7 @@ def _unseen_labels(plan: Plan) -> Iterator[str]:
 def _unanswered(plan: Plan) -> Iterator[str]:
     """Labellers that abstain on most of the test."""
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
-    for head in Head.of(plan.task.schema):
+    for head in plan.task.schema.heads:
         training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
         if unanswered(test, *labellers) > len(test) / 2 and unanswered(training, *labellers) < len(training):
             whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
@@ -41,7 +40,7 @@ def unasked_test(plan: Plan) -> str | None:
     if not any(method.needs.test_votes for method in plan.resolved.methods):
         return None
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
-    for head in Head.of(plan.task.schema):
+    for head in plan.task.schema.heads:
         training, test = (
             [unanswered(units, *labellers) < len(units) for document in part if (units := head.units([document]))]
             for part in ((*split.train, *split.uncoded), split.test)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import cast
 
 from bench.data.documents import Document
-from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, unanswered, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
 from bench.data.schema import Schema
@@ -83,7 +82,7 @@ def unanswered_shares(
     documents: Sequence[Document], schema: Schema, labellers: Mapping[str, Labeller]
 ) -> dict[str, float]:
     """Head → the share of its units on which neither the `labellers` nor a crowd voted."""
-    units = {head.name: head.units(documents) for head in Head.of(schema)}
+    units = {head.name: head.units(documents) for head in schema.heads}
     return {name: unanswered(of, labellers, [*labellers, CROWD]) / len(of) for name, of in units.items() if len(of)}
 
 
@@ -94,7 +93,7 @@ def unanswered_heads(documents: Sequence[Document], manifest: Manifest, arrays: 
     """
     labellers, heads = manifest.labellers, list[str]()
     rules = {labeller_hash(name) for name, labeller in labellers.items() if labeller.is_rule}
-    for head in Head.of(manifest.task_schema):
+    for head in manifest.task_schema.heads:
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
         missing, usual = unanswered(units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)

@@ -18,10 +18,11 @@ def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str],
         needs = method.needs
         labels_only = needs.votes and not needs.code_votes
         unmet = {
-            "it needs a task with codes on its segments": needs.codes and not schema.codes,
+            "it needs a task with codes on its segments": needs.codes and not schema.segment_heads,
             "it needs a task with labellers": needs.votes and not (task.labellers or task.crowd),
-            "it needs a task without codes": needs.no_codes and bool(schema.codes),
-            "it needs a task without codes, since its `Needs` lack `code_votes`": labels_only and bool(schema.codes),
+            "it needs a task without codes": needs.no_codes and bool(schema.segment_heads),
+            "it needs a task without codes, since its `Needs` lack `code_votes`": labels_only
+            and bool(schema.segment_heads),
             "it needs a task with document labels": needs.labels and not schema.labels,
             "it needs a task that hides codes, or a budget (--gold or --labels)": needs.hidden_codes
             and not (task.hides_codes or budget or task.default_gold),

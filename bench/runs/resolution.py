@@ -90,7 +90,9 @@ def resolve(
     shared = {name: value for name, value in given.items() if name not in ignored}
     # The rates and the many steps that suit a frozen encoder would wreck a trained one.
     trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune
-    base = profile_settings("finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.codes))
+    base = profile_settings(
+        "finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.segment_heads)
+    )
     if base.get("trained_layers") and "train_embeddings" in shared and pick(Settings, shared).train_embeddings:
         base = {**base, "trained_layers": 0}  # or they would lie under layers that are not trained
     methods = [method(pick(method.Options, _merged(method.name, layers))) for method in classes]

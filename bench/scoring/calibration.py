@@ -5,17 +5,19 @@ The threshold is then the one with the best F1 *expected* under the calibrated p
 1402.1892), which varies far less than the one that happens to score best on a few dozen documents.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_softmax, logit, softmax
 
 from bench.data.documents import Document
+from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.scoring.metrics import Counts, Numbers, Scorer
-from bench.scoring.predictions import Probabilities, code_pairs, gold_labels
+from bench.scoring.predictions import Probabilities, chances_of
 
 _PRIOR_SD = {"temperature": 0.7, "shared": 0.5, "own": 0.3}
 _MANY_DOCUMENTS = 200
@@ -47,33 +49,35 @@ UNINFORMED = Scaling(0.0)
 """For a head that was never trained: its random weights must not steer a decoder."""
 
 
-def _label_logits(probabilities: Sequence[Probabilities]) -> Numbers:
-    return np.asarray(np.log(np.array([item.labels for item in probabilities], np.float64).clip(_LEAST**4)))
+Calibration = Mapping[str, Scaling | None]
+"""By the name of a head. One that has none is left as it is."""
 
 
-def _code_logits(codes: Sequence[NDArray[np.float32]]) -> Numbers:
-    return np.asarray(logit(np.concatenate(codes).astype(np.float64).clip(_LEAST, 1 - _LEAST)))
+def _logits(head: Head, chances: NDArray[Any]) -> Numbers:
+    exact = chances.astype(np.float64)
+    return np.asarray(np.log(exact.clip(_LEAST**4)) if head.exclusive else logit(exact.clip(_LEAST, 1 - _LEAST)))
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """None leaves a head as it is."""
+def _scaled(heads: Sequence[Head], calibration: Calibration, table: NDArray[Any]) -> tuple[NDArray[Any], Any]:
+    """The calibrated probabilities of the heads on one kind of unit, and their offsets if any has some."""
+    table, offsets = table.astype(np.float32), np.zeros(table.shape[1], np.float32)
+    for head in heads:
+        if scaling := calibration.get(head.name):
+            rows = table[:, head.columns].any(1) if head.among else slice(None)
+            table[rows, head.columns] = head.chances(scaling.apply(_logits(head, table[rows, head.columns])))
+            offsets[head.columns] = scaling.offsets or 0
+    return table, offsets if offsets.any() else None
 
-    label: Scaling | None = None
-    codes: Scaling | None = None
 
-    def apply(self, probabilities: Sequence[Probabilities]) -> list[Probabilities]:
-        found = list(probabilities)
-        if self.label and found:
-            labels = softmax(self.label.apply(_label_logits(found)), axis=1).astype(np.float32)
-            offsets = np.array(self.label.offsets, np.float32) if self.label.offsets else None
-            found = [replace(p, labels=row, label_offsets=offsets) for p, row in zip(found, labels, strict=True)]
-        if self.codes and found:
-            codes = expit(self.codes.apply(_code_logits([p.codes for p in found]))).astype(np.float32)
-            parts = np.split(codes, np.cumsum([len(p.codes) for p in found])[:-1])
-            offsets = np.array(self.codes.offsets, np.float32) if self.codes.offsets else None
-            found = [replace(p, codes=rows, code_offsets=offsets) for p, rows in zip(found, parts, strict=True)]
-        return found
+def calibrated(schema: Schema, calibration: Calibration, probabilities: Sequence[Probabilities]) -> list[Probabilities]:
+    """The probabilities under a calibration, with the thresholds at which they are decided."""
+    if not probabilities:
+        return []
+    labels, label_offsets = _scaled([schema.label], calibration, np.array([item.labels for item in probabilities]))
+    codes, code_offsets = _scaled(schema.segment_heads, calibration, np.concatenate([p.codes for p in probabilities]))
+    parts = np.split(codes, np.cumsum([len(item.codes) for item in probabilities])[:-1])
+    one_of = tuple(head.columns for head in schema.segment_heads if head.exclusive)
+    return [Probabilities(*pair, label_offsets, code_offsets, one_of) for pair in zip(labels, parts, strict=True)]
 
 
 def _fitted(
@@ -103,10 +107,12 @@ def _fitted(
     return float(np.exp(best[0])), (1 - np.exp(best[0])) * centre + best[1:] @ directions
 
 
-def _label_offsets(schema: Schema, chances: Numbers, rarity: Numbers) -> Numbers:
-    """How far to favour the rare labels: from not at all, which is best for accuracy, to a little past equal priors."""
-    ranked = not schema.codes and schema.metric.rpartition("_")[2].partition("/")[0] in ("f1", "kappa")
-    scorer, metric = Scorer(replace(schema, codes=(), rules={})), schema.metric if ranked else "macro_f1"
+def _label_offsets(schema: Schema, head: Head, chances: Numbers, rarity: Numbers) -> Numbers:
+    """How far to favour rare classes: from not at all, which is best for accuracy, to a little past equal priors."""
+    metric = schema.metric.removeprefix(schema.prefix(head))
+    if schema.head_of(schema.metric) != head or metric.rpartition("_")[2].partition("/")[0] not in ("f1", "kappa"):
+        metric = "macro_f1"
+    scorer = Scorer(replace(schema, labels=head.classes, codes=(), named_heads=(), rules={}))
     steps, identity = np.linspace(0, 1.2, 7), np.eye(len(rarity))
     expected = np.array([chances.T @ identity[(chances * np.exp(step * rarity)).argmax(1)] for step in steps])
     best = steps[scorer.metrics(scorer.summed(expected))[metric].round(9).argmax()]
@@ -114,8 +120,8 @@ def _label_offsets(schema: Schema, chances: Numbers, rarity: Numbers) -> Numbers
     return offsets
 
 
-def _for_labels(schema: Schema, logits: Numbers, gold: Counts, trained_on: Counts, full: bool) -> Scaling:
-    size = len(schema.labels)
+def _for_one_of(schema: Schema, head: Head, logits: Numbers, gold: Counts, trained_on: Counts, full: bool) -> Scaling:
+    size = len(head.classes)
     identity = np.eye(size)
 
     def cost(values: Numbers) -> tuple[float, Numbers]:
@@ -129,7 +135,7 @@ def _for_labels(schema: Schema, logits: Numbers, gold: Counts, trained_on: Count
     own = identity if len(gold) >= _MANY_DOCUMENTS else identity[:0]
     sds = [_PRIOR_SD["shared"], *[_PRIOR_SD["own"]] * len(own)]
     scale, bias = _fitted(logits, logits.mean(0), np.vstack([prior, own]), sds, cost)
-    offsets = _label_offsets(schema, softmax(scale * logits + bias, axis=1), -prior)
+    offsets = _label_offsets(schema, head, softmax(scale * logits + bias, axis=1), -prior)
     return Scaling(scale, tuple(bias.tolist()), tuple(offsets.tolist()))
 
 
@@ -140,11 +146,11 @@ def _code_offset(chances: Numbers) -> float:
     return float(-logit(max(best / 2, 0.01)))
 
 
-def _for_codes(
+def _for_any_of(
     schema: Schema, logits: Numbers, gold: NDArray[np.bool_], asked: NDArray[np.bool_], full: bool
 ) -> Scaling:
     """All codes share one scale and bias, which keeps their order, and no_code mirrors them: rules hold as before."""
-    size = len(schema.codes)
+    size = gold.shape[1]
 
     def cost(values: Numbers) -> tuple[float, Numbers]:
         return np.logaddexp(0, np.where(gold, -values, values))[asked].sum(), (expit(values) - gold) * asked
@@ -166,18 +172,20 @@ def calibrate(
     probabilities: Sequence[Probabilities],
     trained_on: Sequence[Document],
     full: bool,
-) -> Calibration:
+) -> dict[str, Scaling]:
     """From a model's probabilities of validation documents. `trained_on` tells how common each label is.
 
     Unless `full`, it is a temperature alone, and changes no decision. A head with no gold here is left as it is.
     """
-    label = codes = None
-    gold, earlier = gold_labels(schema, documents), gold_labels(schema, trained_on)
-    if (gold >= 0).any():
-        label = _for_labels(
-            schema, _label_logits(probabilities)[gold >= 0], gold[gold >= 0], earlier[earlier >= 0], full
-        )
-    if schema.codes and any(document.coded for document in documents):
-        chances, on, asked = code_pairs(schema, documents, probabilities)
-        codes = _for_codes(schema, _code_logits([chances]), on, asked, full)
-    return Calibration(label, codes)
+    calibration = {}
+    for head in schema.heads:
+        if (gold := head.targets(documents)).known.any():
+            size, earlier = len(head.classes), map(head.answer, head.units(trained_on))
+            logits = _logits(head, chances_of(schema, head, documents, probabilities))[gold.known, :size]
+            on, asked = gold.values[gold.known, :size] > 0, gold.asked[gold.known, :size]
+            if head.exclusive:
+                seen = np.array([head.classes.index(answer) for answer in earlier if answer], np.int64)
+                calibration[head.name] = _for_one_of(schema, head, logits, on.argmax(1), seen, full)
+            else:
+                calibration[head.name] = _for_any_of(schema, logits, on, asked, full)
+    return calibration

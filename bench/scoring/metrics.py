@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.heads import CodeHead
+from bench.data.heads import Head, Targets
 from bench.data.schema import Schema
 from bench.logic.crisp import broken
+from bench.logic.language import NO_CODE
 from bench.scoring.predictions import Prediction
 
 Counts = NDArray[np.int64]
@@ -73,19 +74,21 @@ def _spans(sizes: Mapping[str, int]) -> dict[str, slice]:
 class Scorer:
     """Turns predictions into outcomes, outcomes into a row of counts for each document, and sums of rows into metrics.
 
-    A row starts with the counts of the codes, in the order in which records store them: true positives, false positives
-    and false negatives for each output of the code head; false positives on segments that have a gold code; annotated
-    segments; segments checked against the rules; those that break each group of rules; and for each output the
-    annotated segments that were not asked about it. Those of the label follow, and grow with the number of labels,
-    not with its square.
+    A row starts with the counts on segments, in the order in which records store them: true positives, false positives
+    and false negatives for each output; for each head, false positives on segments that have a gold code, and annotated
+    segments; segments checked against the rules; those that break each group of rules; each exclusive head's confusion
+    matrix; and for each output the annotated segments that were not asked about it. The label's counts follow, and
+    grow with the number of labels, not with its square.
     """
 
     def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+        self.schema, heads = schema, schema.segment_heads
         of_codes = {
             **dict.fromkeys(("hits", "alarms", "misses"), len(schema.outputs)),
-            **dict.fromkeys(("coded_alarms", "annotated", "checked"), int(bool(schema.codes))),
+            **{f"{count} of {head.name}": 1 for head in heads for count in ("coded alarms", "annotated")},
+            "checked": int(bool(heads)),
             "violations": len(schema.rule_groups),
+            **{f"confusion of {head.name}": len(head.classes) ** 2 for head in heads if head.exclusive},
             "unasked": len(schema.outputs),
         }
         of_labels = {
@@ -104,9 +107,10 @@ class Scorer:
         rules = self.schema.parsed_rules
         if not document.coded:
             return np.zeros((len(rules), 0), dtype=bool)
-        found = broken(rules, prediction.codes, -1 if prediction.label is None else prediction.label)
+        applies = self.schema.applies([document]) if any(rule.scope is not None for rule in rules) else None
+        found = broken(rules, prediction.codes, -1 if prediction.label is None else prediction.label, applies)
         if prediction.label is None:
-            found[[rule.joint for rule in rules]] = False
+            found[np.array([rule.joint for rule in rules], bool)] = False
         return found
 
     def outcomes(
@@ -117,18 +121,25 @@ class Scorer:
         for i, (document, prediction) in enumerate(zip(documents, predictions, strict=True)):
             if document.label is not None and prediction.label is not None:
                 labels[:, i] = self.schema.labels.index(document.label), prediction.label
-            if self.schema.codes and document.coded:
-                targets = CodeHead(self.schema).targets([document])
-                annotated, asked = targets.known, targets.asked[targets.known]
-                row, gold, guess = codes[i], targets.values[annotated] > 0, prediction.codes[annotated] & asked
-                row[at["unasked"]] = (~asked).sum(0)
-                row[at["hits"]], row[at["misses"]] = (gold & guess).sum(0), (gold & ~guess).sum(0)
-                row[at["alarms"]] = (~gold & guess).sum(0)
-                row[at["coded_alarms"]] = (~gold & guess)[gold[:, :-1].any(1), :-1].sum()
-                row[at["annotated"]], row[at["checked"]] = len(gold), len(annotated)
-                if rules:
-                    row[at["violations"]] = (self._groups @ self.broken(document, prediction)).sum(1)
+            if self.schema.segment_heads and document.coded:
+                self._count(codes[i], self.schema.segment_targets([document]), prediction.codes)
+                if rules and self.schema.rule_groups:
+                    codes[i, at["violations"]] = (self._groups @ self.broken(document, prediction)).sum(1)
         return Outcomes(labels[0], labels[1], codes)
+
+    def _count(self, row: Counts, targets: Targets, predicted: NDArray[np.bool_]) -> None:
+        """Fills in one document's counts on segments."""
+        at, gold, guess = self._at, targets.values > 0, predicted & targets.asked
+        row[at["hits"]], row[at["misses"]] = (gold & guess).sum(0), (gold & ~guess).sum(0)
+        row[at["alarms"]], row[at["checked"]] = (~gold & guess).sum(0), len(gold)
+        for head in self.schema.segment_heads:
+            classes = slice(head.columns.start, head.columns.start + len(head.classes))
+            annotated, on, said = targets.asked[:, classes].any(1), gold[:, classes], guess[:, classes]
+            row[at[f"annotated of {head.name}"]] = annotated.sum()
+            row[at[f"coded alarms of {head.name}"]] = (~on & said)[on.any(1)].sum()
+            row[at["unasked"]][head.columns] = (~targets.asked[annotated, head.columns]).sum(0)
+            if head.exclusive:
+                row[at[f"confusion of {head.name}"]] = (on.T.astype(np.int64) @ said).ravel()
 
     def rows(self, outcomes: Outcomes) -> Counts:
         """[N, width]"""
@@ -155,9 +166,8 @@ class Scorer:
     def scores(self, rows: Counts) -> dict[str, float]:
         """The metrics for which some document has gold labels."""
         summed = rows.sum(0, keepdims=True)
-        bearing = {of_labels: self._bearing(of_labels, summed).any() for of_labels in (False, True)}
-        found = self.metrics(summed[0]).items()
-        return {name: float(value) for name, value in found if bearing[self.schema.head_of(name) == "label"]}
+        scored = [head for head in self.schema.heads if self._bearing(head, summed).any()]
+        return {name: float(value) for head in scored for name, value in self._metrics_of(head, summed[0]).items()}
 
     def rule_violations(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> Counter[str]:
         """Each rule's text → the segments that break it."""
@@ -166,22 +176,32 @@ class Scorer:
             broken += self.broken(*pair).sum(1)
         return Counter({rule.text: int(count) for rule, count in zip(self.schema.parsed_rules, broken, strict=True)})
 
-    def _bearing(self, of_labels: bool, rows: Counts | Numbers) -> NDArray[np.bool_]:
-        bearing: NDArray[np.bool_] = rows[:, self._at["gold" if of_labels else "annotated"]].sum(1) > 0
-        return bearing
+    def _bearing(self, head: Head, rows: Counts | Numbers) -> NDArray[np.bool_]:
+        return np.asarray(rows[:, self._at.get(f"annotated of {head.name}", self._at["gold"])].sum(1) > 0)
 
     def bears_on(self, metric: str, rows: Counts | Numbers) -> NDArray[np.bool_]:
         """Which rows a metric depends on."""
-        return self._bearing(self.schema.head_of(metric) == "label", rows)
+        return self._bearing(self.schema.head_of(metric), rows)
 
     def metrics(self, summed: Counts | Numbers) -> dict[str, Numbers]:
         """From summed rows [..., width] to name → values [...]."""
-        counts = np.asarray(summed, np.float64)
+        heads = dict.fromkeys([*self.schema.segment_heads, *self.schema.heads])
+        return {name: values for head in heads for name, values in self._metrics_of(head, summed).items()}
+
+    def _metrics_of(self, head: Head, summed: Counts | Numbers) -> dict[str, Numbers]:
+        counts, schema = np.asarray(summed, np.float64), self.schema
         part = {name: counts[..., at] for name, at in self._at.items()}
-        return self._code_metrics(part) if self.schema.codes else self._label_metrics(part)
+        scores = self._label_metrics(part) if head.unit == "document" else self._segment_metrics(head, part)
+        named = {schema.prefix(head) + name: values for name, values in scores.items()}
+        for i, group in enumerate(schema.rule_groups if head == schema.ranked else ()):
+            named[f"violation_rate/{group}"] = _ratio(part["violations"][..., i], part["checked"][..., 0])
+        return named
 
     def _label_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
         labels, gold, predicted, right = self.schema.labels, part["gold"], part["predicted"], part["right"]
+        if self.schema.segment_heads:  # beside those, the highest label alone is scored
+            found = _scores("", right[..., -1], (predicted - right)[..., -1], (gold - right)[..., -1])
+            return found | ({"kappa": _kappa(part)} if self.schema.ordered else {})
         found = _by_class(labels, len(labels), self.schema.counts_absent, right, predicted - right, gold - right)
         for i, (name, members) in enumerate(zip(self.schema.positive_sets, self._sets, strict=True)):
             hits = part["within_set"][..., i]
@@ -192,39 +212,40 @@ class Scorer:
             found["kappa"] = _kappa(part)
         return found
 
-    def _code_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
-        schema = self.schema
-        counts = part["hits"], part["alarms"], part["misses"]
-        found = _by_class(schema.outputs, len(schema.codes), schema.counts_absent, *counts)
-        hits, misses = part["hits"][..., :-1].sum(-1), part["misses"][..., :-1].sum(-1)
-        found |= _scores("coded_micro_", hits, part["coded_alarms"][..., 0], misses)
-        if schema.labels:
-            gold, predicted, right = (part[name][..., -1] for name in ("gold", "predicted", "right"))
-            found |= _scores("document_", right, predicted - right, gold - right)
-            if schema.ordered:
-                found["document_kappa"] = _kappa(part)
-        for i, group in enumerate(schema.rule_groups):
-            found[f"violation_rate/{group}"] = _ratio(part["violations"][..., i], part["checked"][..., 0])
+    def _segment_metrics(self, head: Head, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
+        hits, alarms, misses = (part[name][..., head.columns] for name in ("hits", "alarms", "misses"))
+        names = head.classes if head.exclusive else (*head.classes, NO_CODE)
+        found = _by_class(names, len(head.classes), self.schema.counts_absent, hits, alarms, misses)
+        if not head.exclusive:
+            coded_alarms = part[f"coded alarms of {head.name}"][..., 0]
+            found |= _scores("coded_micro_", hits[..., :-1].sum(-1), coded_alarms, misses[..., :-1].sum(-1))
         return found
 
     def by_code(self, outcomes: Outcomes) -> Counts:
-        """[codes, 3, N]: each document's hits, false alarms and misses."""
+        """[`Schema.segment_classes`, 3, N]: each document's hits, false alarms and misses."""
         counts = np.stack([outcomes.codes[:, self._at[name]] for name in ("hits", "alarms", "misses")])
-        return counts.transpose(2, 0, 1)[: len(self.schema.codes)]
+        return counts.transpose(2, 0, 1)[~self.schema.blank]
 
     def violations(self, summed: Counts | Numbers) -> dict[str, int]:
         return dict(zip(self.schema.rule_groups, summed[self._at["violations"]].tolist(), strict=True))
 
     def confusion(self, *outcomes: Outcomes) -> Confusion:
-        """Gold in rows, predictions in columns. With codes: a 2 × 2 matrix (off, on) for each, and one for `label`."""
+        """Gold in rows, predictions in columns: the label's matrix or, with heads on segments, several by name.
+
+        Each exclusive head has one, and each output of any other head a 2 × 2 matrix (off, on).
+        """
         size = len(self.schema.labels)
         pairs = np.concatenate([(one.gold * size + one.predicted)[one.predicted >= 0] for one in outcomes])
         matrix: list[list[int]] = np.bincount(pairs, minlength=size**2).reshape(size, size).tolist()
-        if not self.schema.codes:
+        if not self.schema.segment_heads:
             return matrix
-        summed = np.sum([one.codes.sum(0) for one in outcomes], 0)
-        hits, alarms, misses = (summed[self._at[name]].tolist() for name in ("hits", "alarms", "misses"))
-        totals = (summed[self._at["annotated"]] - summed[self._at["unasked"]]).tolist()
-        cells = zip(self.schema.outputs, totals, hits, alarms, misses, strict=True)
-        found = {code: [[total - hit - alarm - miss, alarm], [miss, hit]] for code, total, hit, alarm, miss in cells}
+        summed, found = np.sum([one.codes.sum(0) for one in outcomes], 0), {}
+        for head in self.schema.segment_heads:
+            if head.exclusive:
+                found[head.name] = summed[self._at[f"confusion of {head.name}"]].reshape(len(head.classes), -1).tolist()
+                continue
+            counts = (summed[self._at[name]][head.columns].tolist() for name in ("hits", "alarms", "misses", "unasked"))
+            total = summed[self._at[f"annotated of {head.name}"]].item()
+            for output, hit, alarm, miss, left in zip(head.outputs, *counts, strict=True):
+                found[output] = [[total - left - hit - alarm - miss, alarm], [miss, hit]]
         return {**found, "label": matrix} if matrix else found

@@ -1,14 +1,14 @@
 """What a model says about one document, before and after deciding."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.heads import CodeHead
+from bench.data.heads import Head
 from bench.data.schema import Schema
 
 
@@ -17,7 +17,7 @@ class Prediction:
     label: int | None
     """An index into the schema's labels."""
     codes: NDArray[np.bool_]
-    """[coded segments, K + 1]: the codes, then no_code."""
+    """[coded segments, outputs]: see `Schema.outputs`."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,13 @@ class Probabilities:
     labels: NDArray[np.float32]
     """[C]; empty where the task has no labels."""
     codes: NDArray[np.float32]
-    """[coded segments, K + 1]; [0, 0] where the task has no codes."""
+    """[coded segments, outputs], with 0 where a head is not about a segment; [0, 0] where no head is on segments."""
     label_offsets: NDArray[np.float32] | None = None
     """[C]. The decision thresholds, as what is added to each logit before deciding."""
     code_offsets: NDArray[np.float32] | None = None
-    """[K + 1]"""
+    """[outputs]"""
+    one_of: tuple[slice, ...] = ()
+    """Set by calibration: the columns of each exclusive head on segments."""
 
     def for_deciding(self) -> "Probabilities":
         """With the offsets applied: no longer calibrated, but the likeliest label and 0.5 are then the thresholds."""
@@ -40,12 +42,18 @@ class Probabilities:
         if self.code_offsets is not None:
             on = codes * np.exp(self.code_offsets)
             codes = on / (on + (1 - codes))
-        return Probabilities(labels, codes)
+            for columns in self.one_of:
+                codes[:, columns] = on[:, columns] / on[:, columns].sum(1, keepdims=True).clip(1e-30)
+        return Probabilities(labels, codes, one_of=self.one_of)
 
     def threshold(self) -> Prediction:
-        """The likeliest label, and each output above 0.5, once the offsets are applied."""
+        """Each exclusive head's likeliest class, and each other output above 0.5, once the offsets are applied."""
         shifted = self.for_deciding()
-        return Prediction(int(shifted.labels.argmax()) if len(self.labels) else None, shifted.codes > 0.5)
+        codes = shifted.codes > 0.5
+        for columns in self.one_of:
+            part = shifted.codes[:, columns]
+            codes[:, columns] = np.eye(part.shape[1], dtype=bool)[part.argmax(1)] & part.any(1, keepdims=True)
+        return Prediction(int(shifted.labels.argmax()) if len(self.labels) else None, codes)
 
 
 def average(each: Sequence[Probabilities]) -> Probabilities:
@@ -55,19 +63,42 @@ def average(each: Sequence[Probabilities]) -> Probabilities:
         values = [value for one in each if (value := getattr(one, name)) is not None]
         return np.sum(values, 0) / np.float32(len(each)) if values else None
 
-    return Probabilities(*(mean(field.name) for field in fields(Probabilities)))
+    return replace(each[0], **{name: mean(name) for name in ("labels", "codes", "label_offsets", "code_offsets")})
+
+
+def chances_of(
+    schema: Schema, head: Head, documents: Sequence[Document], probabilities: Sequence[Probabilities]
+) -> NDArray[Any]:
+    """[units, outputs]: one head's part of these documents' probabilities."""
+    if head.unit == "document":
+        return np.array([item.labels for item in probabilities]).reshape(len(documents), len(head.outputs))
+    table = np.concatenate([np.zeros((0, len(schema.outputs)), np.float32), *(item.codes for item in probabilities)])
+    return (table[schema.applies(documents)[:, head.columns.start]] if head.among else table)[:, head.columns]
+
+
+def decisions_of(
+    schema: Schema, head: Head, documents: Sequence[Document], predictions: Sequence[Prediction]
+) -> NDArray[np.bool_]:
+    """[units, outputs]: the same of decisions. A document with no predicted label has no output on."""
+    labels = np.arange(len(schema.labels))
+    as_chances = [Probabilities(labels == item.label, item.codes) for item in predictions]  # type: ignore[arg-type]
+    return chances_of(schema, head, documents, as_chances) > 0
+
+
+def by_document(
+    schema: Schema, documents: Sequence[Document], chances: Mapping[str, NDArray[Any]]
+) -> list[Probabilities]:
+    """From the probabilities [units, outputs] of each head that has any. Another head's outputs are equally likely."""
+    applies = schema.applies(documents)
+    labels, codes = np.zeros((len(documents), len(schema.labels)), np.float32), np.zeros(applies.shape, np.float32)
+    for head in schema.heads:
+        table, rows = (labels, slice(None)) if head.unit == "document" else (codes, applies[:, head.columns.start])
+        table[rows, head.columns] = chances.get(head.name, head.chances(np.zeros((1, len(head.outputs)))))
+    ends = np.cumsum([len(schema.coded_positions(document)) for document in documents])
+    return list(map(Probabilities, labels, np.split(codes, ends[:-1])))
 
 
 def gold_labels(schema: Schema, documents: Sequence[Document]) -> NDArray[np.int64]:
     """Each one's index among the labels, or −1."""
     places = {label: i for i, label in enumerate(schema.labels)}
     return np.array([places.get(document.label or "", -1) for document in documents], np.int64)
-
-
-def code_pairs(
-    schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
-) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
-    """The probabilities and the gold of the codes on the annotated segments, and which were asked about: all [S, K]."""
-    gold = CodeHead(schema).targets(documents)
-    chances = np.concatenate([item.codes for item in probabilities])
-    return chances[gold.known, :-1], gold.values[gold.known, :-1] > 0, gold.asked[gold.known, :-1]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.documents import Document
-from bench.data.heads import CodeHead
 from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError, unknown
@@ -16,9 +15,9 @@ from bench.scoring.predictions import Prediction, Probabilities, gold_labels
 
 def document_scores(schema: Schema, probabilities: Sequence[Probabilities]) -> Numbers:
     """[N, labels + codes]: each label's probability, then each code's highest. NaN where there is no coded segment."""
-    none = np.full(len(schema.codes), np.nan)
+    none = np.full(len(schema.segment_classes), np.nan)
     return np.array(
-        [[*p.labels, *(p.codes[:, :-1].max(0) if len(p.codes) else none)] for p in probabilities], np.float64
+        [[*p.labels, *(p.codes[:, ~schema.blank].max(0) if len(p.codes) else none)] for p in probabilities], np.float64
     )
 
 
@@ -30,18 +29,18 @@ def document_decisions(schema: Schema, predictions: Sequence[Prediction]) -> Num
 
 def segment_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
     """[segments of the coded role, codes]: 1, 0, or NaN where it is unknown."""
-    targets = CodeHead(schema).targets(documents)
-    return np.where(targets.asked[:, :-1], targets.values[:, :-1], np.nan).astype(np.float64)
+    targets = schema.segment_targets(documents)
+    return np.where(targets.asked, targets.values, np.nan)[:, ~schema.blank].astype(np.float64)
 
 
 def document_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
     """As `document_scores`, of gold: 1, 0, or NaN. A document's codes are known if all its segments' are."""
-    gold, size = np.full((len(documents), len(schema.labels) + len(schema.codes)), np.nan), len(schema.labels)
+    gold, size = np.full((len(documents), len(schema.labels) + len(schema.segment_classes)), np.nan), len(schema.labels)
     for row, document, label in zip(gold, documents, gold_labels(schema, documents), strict=True):
         if label >= 0:
             row[:size] = np.arange(size) == label
         if len(codes := segment_gold(schema, [document])):
-            row[size:] = codes.max(0)
+            row[size:] = np.where(schema.applies([document])[:, ~schema.blank], codes, 0).max(0)
     return gold
 
 
@@ -67,11 +66,11 @@ def questions(schema: Schema) -> Iterator[Question]:
     yield from (Question("label", name, (i,)) for i, name in enumerate(schema.labels))
     for name, members in schema.positive_sets.items():
         yield Question("positive_set", name, tuple(map(schema.labels.index, dict.fromkeys(members))))
-    yield from (Question("code", name, (i,)) for i, name in enumerate(schema.codes, len(schema.labels)))
+    yield from (Question("code", name, (i,)) for i, name in enumerate(schema.segment_classes, len(schema.labels)))
 
 
 def rate_questions(schema: Schema) -> list[Question]:
-    return [Question("code", name, (i,), of_segments=True) for i, name in enumerate(schema.codes)]
+    return [Question("code", name, (i,), of_segments=True) for i, name in enumerate(schema.segment_classes)]
 
 
 def screening_question(schema: Schema, name: str) -> Question:

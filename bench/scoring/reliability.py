@@ -1,6 +1,6 @@
 """Metrics of probabilities, not of decisions: AUROC, the Brier score and the calibration error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.scoring.metrics import Numbers
-from bench.scoring.predictions import Probabilities, code_pairs, gold_labels
+from bench.scoring.predictions import Probabilities, chances_of
 
 BINS = 10
 
@@ -79,41 +79,28 @@ def of_code(code: str) -> str:
     return f"codes/{code}"
 
 
-def prefix(schema: Schema, head: str) -> str:
-    """Of a head's metrics."""
-    return "document_" if schema.codes and head == "label" else ""
-
-
-def _heads(
-    schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
-) -> Iterator[tuple[str, Numbers, NDArray[np.bool_]]]:
-    gold = gold_labels(schema, documents)
-    if (gold >= 0).any():
-        chances = np.array([item.labels for item in probabilities], np.float64)[gold >= 0]
-        true = gold[gold >= 0, None] == np.arange(len(schema.labels))
-        yield ("label", chances[:, 1:], true[:, 1:]) if len(schema.labels) == 2 else ("label", chances, true)
-    if schema.codes and any(document.coded for document in documents):
-        codes, on, asked = code_pairs(schema, documents, probabilities)
-        yield "codes", np.where(asked, codes.astype(np.float64), np.nan), on
-
-
 def assess(
     schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
 ) -> tuple[dict[str, float], dict[str, Bins]]:
-    """The metrics, and the bins of each head and code."""
+    """The metrics, and the bins of each head and of each class on segments."""
     metrics: dict[str, float] = {}
     bins = {}
-    for head, chances, true in _heads(schema, documents, probabilities):
-        squared = (chances - true) ** 2
-        if head == "label":
-            likeliest = np.arange(len(chances)), chances.argmax(1)
-            bins[head] = Bins.of(chances[likeliest], true[likeliest], squared.sum(1))
+    for head in schema.heads:
+        if not (gold := head.targets(documents)).known.any():
+            continue
+        size = len(head.classes)
+        chances = chances_of(schema, head, documents, probabilities)[gold.known, :size].astype(np.float64)
+        true, asked = gold.values[gold.known, :size] > 0, gold.asked[gold.known, :size]
+        squared, kept = (chances - true) ** 2, slice(int(head.exclusive and size == 2), None)
+        if head.exclusive:
+            likeliest = np.arange(len(chances)), kept.start + chances[:, kept].argmax(1)
+            bins[head.name] = Bins.of(chances[likeliest], true[likeliest], squared[:, kept].sum(1))
         else:
-            asked = ~np.isnan(chances)
-            each = {of_code(code): asked & (np.arange(len(schema.codes)) == i) for i, code in enumerate(schema.codes)}
-            for name, cells in {head: asked, **each}.items():
-                if cells.any():
-                    bins[name] = Bins.of(chances[cells], true[cells], squared[cells])
-        found = {"auroc": auroc(chances, true), **of_bins(np.array(astuple(bins[head])))}
-        metrics |= {prefix(schema, head) + name: value for name, value in found.items() if value is not None}
+            bins[head.name] = Bins.of(chances[asked], true[asked], squared[asked])
+        for i, name in enumerate(head.full_names if head.unit == "segment" else ()):
+            if (rows := asked[:, i]).any():
+                bins[of_code(name)] = Bins.of(chances[rows, i], true[rows, i], squared[rows, i])
+        area = auroc(np.where(asked, chances, np.nan)[:, kept], true[:, kept])
+        scores = {"auroc": area, **of_bins(np.array(astuple(bins[head.name])))}
+        metrics |= {schema.prefix(head) + name: value for name, value in scores.items() if value is not None}
     return metrics, bins

@@ -10,7 +10,7 @@ from bench.data.schema import Schema
 from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.intervals import CountedRun, Estimate, Resampled, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer
-from bench.scoring.reliability import Bins, of_bins, of_code, prefix, summed
+from bench.scoring.reliability import Bins, of_bins, of_code, summed
 
 CODE_VIOLATIONS = "violation_rate"
 """Not a record's metric: the summed violation rates of the groups that read no label."""
@@ -81,11 +81,11 @@ class Summary:
 
     def _of_probabilities(self) -> Iterator[tuple[str, Spread]]:
         """Seeds pool their bins. AUROC does not pool, since each seed's probabilities have a scale of their own."""
-        for head in ("label", "codes"):
-            if runs := [run for run in self.runs if head in run.bins]:
-                scores = of_bins(self.bins(head))
+        for head in self.schema.heads:
+            if runs := [run for run in self.runs if head.name in run.bins]:
+                scores = of_bins(self.bins(head.name))
                 for name in ("auroc", *scores):
-                    full = prefix(self.schema, head) + name
+                    full = self.schema.prefix(head) + name
                     if values := [run.metrics[full] for run in runs if full in run.metrics]:
                         yield full, Spread.of(np.array(values), scores.get(name))
 
@@ -103,12 +103,12 @@ class Summary:
     @cached_property
     def by_code(self) -> dict[str, ClassScores]:
         """Pooled over the seeds. Empty where no test segment has gold."""
-        if not self.schema.codes or "micro_f1" not in self.counted_metrics:
+        if not self.schema.segment_heads or self.schema.metric not in self.counted_metrics:
             return {}
         parts = zip(self.runs, self._weights, strict=True)
         counts = np.concatenate([self._scorer.by_code(run.outcomes) * weight for run, weight in parts], axis=2)
         groups, found = np.concatenate([run.groups for run in self.runs]), {}
-        for code, (hits, alarms, misses) in zip(self.schema.codes, counts, strict=True):
+        for code, (hits, alarms, misses) in zip(self.schema.segment_classes, counts, strict=True):
             binned = any(of_code(code) in run.bins for run in self.runs)
             error = of_bins(self.bins(of_code(code)))["calibration_error"] if binned else None
             found[code] = class_scores(hits, alarms, misses, groups, error)

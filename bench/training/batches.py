@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bench.data.documents import Document, Segment
-from bench.data.heads import CodeHead, LabelHead, Targets
+from bench.data.heads import Targets
 from bench.data.schema import Schema
 from bench.model.packing import Indices, to_device
 from bench.settings import Settings
@@ -18,7 +18,7 @@ from bench.storage import derive_seed
 
 @dataclass(frozen=True)
 class Batch:
-    """The supervision of D documents, which have S segments of the coded role between them."""
+    """The supervision of D documents, which have S coded segments between them."""
 
     labels: Tensor
     """[D]: the label's index, or 0 where it is unknown."""
@@ -27,7 +27,7 @@ class Batch:
     gold: Tensor
     """[D]: false on added documents."""
     codes: Tensor
-    """[S, K + 1]: for each code and then no_code, 0 or 1, or a soft target."""
+    """[S, outputs]: for each of `Schema.outputs`, 0 or 1, or a soft target."""
     annotated: Tensor
     """[S]: whether `codes` is known."""
     owner: Tensor
@@ -45,7 +45,9 @@ class Batch:
     code_weights: Tensor | None = None
     """[S]: None where all are 1."""
     asked: Tensor | None = None
-    """[S, K + 1]: which of `codes` are known, where a code was added after some gold. None where all of a row are."""
+    """[S, outputs]: which of `codes` are known. None where that is all of each annotated row."""
+    applies: Tensor | None = None
+    """[S, outputs]: whether an output's head is about that segment. None where every head is about all of them."""
 
     @property
     def segments(self) -> Tensor:
@@ -79,6 +81,8 @@ class Example:
     gold: bool
     apart: bool
     """Whether it goes in the second kind of batch, with E."""
+    applies: NDArray[np.bool_] | None = None
+    """See `Batch.applies`."""
 
     def coded_only(self) -> "Example":
         if not len(self.coded):
@@ -122,8 +126,8 @@ def make_example(
     labels_of_u: bool = True,
     weak_batches: bool = False,
 ) -> Example:
-    label, codes = LabelHead(schema).targets([document]), CodeHead(schema).targets([document])
-    main = codes if schema.codes else label
+    label, codes = schema.label.targets([document]), schema.segment_targets([document])
+    main = codes if schema.segment_heads else label
     # Guessed codes stay with E, as in self-training; soft targets and guessed labels take their turn with the gold.
     weak_apart = weak_batches or (main is codes and not codes.soft)
     return Example(
@@ -135,6 +139,7 @@ def make_example(
         labelled=bool(label.known[0]) and (labels_of_u or document.added or not document.coded),
         gold=not document.added,
         apart=not main.known.any() or (document.added and weak_apart),
+        applies=schema.applies([document]) if len({head.role for head in schema.segment_heads}) > 1 else None,
     )
 
 
@@ -148,6 +153,12 @@ def evaluation_examples(
 
 def _unequal(weights: NDArray[np.float32]) -> Tensor | None:
     return torch.from_numpy(weights) if (weights != 1).any() else None
+
+
+def applying(examples: Sequence[Example]) -> Tensor | None:
+    """`Batch.applies` of these examples."""
+    tables = [example.applies for example in examples if example.applies is not None]
+    return torch.from_numpy(np.concatenate(tables)) if tables else None
 
 
 def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
@@ -169,6 +180,7 @@ def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
         progress=progress,
         code_weights=_unequal(codes.weights),
         asked=None if codes.asked[codes.known].all() else torch.from_numpy(codes.asked),
+        applies=applying(examples),
     )
 
 

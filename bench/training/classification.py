@@ -12,7 +12,7 @@ from bench.data.documents import Document
 from bench.exceptions import RunError
 from bench.model.hardware import processes
 from bench.model.network import Network
-from bench.scoring.calibration import Calibration
+from bench.scoring.calibration import Calibration, calibrated
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Probabilities
 from bench.settings import Settings
@@ -30,12 +30,12 @@ from bench.training.steps import epoch_steps, rate
 class Validation:
     documents: Sequence[Document]
     metric: str
-    calibrate: Callable[[Sequence[Document], Sequence[Probabilities]], Calibration] = lambda *_: Calibration()
+    calibrate: Callable[[Sequence[Document], Sequence[Probabilities]], Calibration] = lambda *_: {}
 
     def score(self, scorer: Scorer, probabilities: Sequence[Probabilities]) -> float:
         """At the thresholds that the model would get."""
-        calibrated = self.calibrate(self.documents, probabilities).apply(probabilities)
-        return scorer.score(self.metric, self.documents, [item.threshold() for item in calibrated])
+        scaled = calibrated(scorer.schema, self.calibrate(self.documents, probabilities), probabilities)
+        return scorer.score(self.metric, self.documents, [item.threshold() for item in scaled])
 
 
 _Work = tuple[Sequence[Example], Batch]

@@ -16,9 +16,9 @@ from bench.model.encoder import Encoder
 from bench.model.hardware import Hardware, shared_out
 from bench.model.network import Network
 from bench.model.packing import Indices, Packing, ranges, to_device, within_budget
-from bench.scoring.calibration import UNINFORMED, Calibration
+from bench.scoring.calibration import UNINFORMED, Calibration, calibrated
 from bench.scoring.predictions import Probabilities
-from bench.training.batches import Example, SegmentIndex, evaluation_examples
+from bench.training.batches import Example, SegmentIndex, applying, evaluation_examples
 from bench.training.inputs import Input, VectorSource, make_input
 from bench.training.losses import Output
 
@@ -38,7 +38,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.schema, self.encoder, self.backbone, self.network = schema, encoder, backbone, network
-        self.calibration = calibration or Calibration()
+        self.calibration = calibration or {}
         self.hardware = Hardware.detect(encoder.settings)
         self.to(self.hardware.device)
 
@@ -56,10 +56,12 @@ class Classifier(nn.Module):
         documents = Packing(np.array([len(part) for part in rows]), device)
         sizes = np.array([len(part) for part in coded])
         coded_rows = to_device(np.concatenate(coded) + np.repeat(documents.starts, sizes), device)
+        applies = applying([*examples, *(examples[i] for _, i in viewed)])
+        applies = None if applies is None else to_device(applies, device)
         with self.hardware.autocast():
             vectors = source(np.concatenate(rows))
         with self.hardware.autocast() if self.network.context else nullcontext():  # heads alone are quicker in fp32
-            labels, codes, pooled, segments = self.network(vectors, documents, coded_rows)
+            labels, codes, pooled, segments = self.network(vectors, documents, coded_rows, applies)
         if not views:
             return Output(labels, codes, {}, pooled, segments)
 
@@ -94,6 +96,7 @@ class Classifier(nn.Module):
                 return []
             labels = torch.cat([output.labels for output in outputs]).softmax(1).cpu().numpy()
             codes = torch.cat([output.codes for output in outputs]).sigmoid().cpu().numpy()
+            codes = codes if (applies := applying(share)) is None else codes * applies.numpy()
             ends = np.cumsum([len(example.coded) for example in share])
             return list(map(Probabilities, labels, np.split(codes, ends[:-1])))
 
@@ -109,7 +112,7 @@ class Classifier(nn.Module):
             return []
         index = SegmentIndex()
         examples = evaluation_examples(documents, self.schema, self.encoder.settings, index)
-        if self.backbone and self.calibration.label == UNINFORMED and not self.network.context:
+        if self.backbone and self.calibration.get("label") == UNINFORMED and not self.network.context:
             examples = [example.coded_only() for example in examples]  # only the label reads the other roles
         source = make_input(self.encoder, self.backbone, index.segments, vectors)
-        return self.calibration.apply(self.probabilities(examples, source))
+        return calibrated(self.schema, self.calibration, self.probabilities(examples, source))

@@ -80,7 +80,7 @@ def last_layer_share(every: NDArray[Any], last: NDArray[Any], targets: NDArray[A
 
 def _share_from(encoder: Encoder, schema: Schema, documents: Sequence[Document], layer: int) -> float:
     gold = [document for document in documents if not document.added]
-    for head in reversed(Head.of(schema)):
+    for head in dict.fromkeys([schema.ranked, *schema.heads]):
         for own in (gold, documents):
             targets = head.targets(own)
             if len(known := np.flatnonzero(targets.known)):

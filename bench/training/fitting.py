@@ -14,7 +14,7 @@ from bench.data.task import Task
 from bench.model.encoder import Encoder
 from bench.model.files import EncoderFiles, in_folder
 from bench.model.hardware import on_main
-from bench.scoring.calibration import Calibration, calibrate
+from bench.scoring.calibration import Calibration, calibrate, calibrated
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed, replacing
 from bench.training.classification import Validation
@@ -60,7 +60,7 @@ class _Choice:
     """What validation chose for one model. A refit has nothing to validate on, and takes it over."""
 
     epochs: Sequence[tuple[int, ...]] = ()
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibration = field(default_factory=dict)
 
     @classmethod
     def of(cls, fitted: Fitted) -> "_Choice":
@@ -82,7 +82,7 @@ class Fitting:
         # What follows such a method, or another learner, moves the threshold again.
         plain = not any(method.follows or is_fitter(method) for method in methods) and "micro" in self._schema.metric
         self._keeps_thresholds = plain and not all(method.needs.code_thresholds for method in methods)
-        run = self._run(methods, pools, Supervised())
+        run = self._run(methods, pools, Supervised(self._schema))
         first = self._fit(methods, run, title, None)
         if not (refit and self._has_gold(first.documents)):
             return first
@@ -92,7 +92,7 @@ class Fitting:
             second = self._continued(methods, self._run(methods, pools, first.trainer.supervised), title, first.trainer)
         else:
             again, choice = (
-                replace(self._run(methods, pools, Supervised()), _adapted_before=run._adapted),
+                replace(self._run(methods, pools, Supervised(self._schema)), _adapted_before=run._adapted),
                 _Choice.of(first),
             )
             # The first training set may be large, and is no longer needed.
@@ -195,7 +195,7 @@ class Fitting:
         return Fitted(model, documents, self._validation(self._schema.metric, self._split.validation, documents))
 
     def _validation(self, metric: str, documents: Sequence[Document], trained_on: Sequence[Document]) -> Validation:
-        scored = [d for d in documents if (d.label if self._schema.head_of(metric) == "label" else d.coded)]
+        scored = list(filter(self._schema.head_of(metric).supervised, documents))
         if not scored and documents is self._split.validation and not self._refitting:
             # Only a label metric can find nothing there. A tenth of E serves instead.
             labelled = self._split.label_only
@@ -204,7 +204,7 @@ class Fitting:
 
     def _plain(self, documents: Sequence[Document], choice: _Choice | None) -> Fitted:
         validation = self._validation(self._schema.metric, self._split.validation, documents)
-        return self._network(Schedule([Stage(documents)]), validation, Supervised(), "Teacher", choice)
+        return self._network(Schedule([Stage(documents)]), validation, Supervised(self._schema), "Teacher", choice)
 
     def _teach(self, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
         choice = None
@@ -220,7 +220,7 @@ class Fitting:
     def _train_encoder(self, encoder: Encoder, stage: Stage) -> Encoder:
         bare = {"fine_tune": True, "standardise": False, "shared_width": 0, "context_layers": 0, "dropout": 0.0}
         trained = replace(encoder, settings=encoder.settings.model_copy(update=bare))
-        trainer = Trainer(self._schema, self._split, trained, self._seed, next(self._folders))
+        trainer = Trainer(self._schema, self._split, trained, self._seed, next(self._folders), Supervised(self._schema))
         trainer.train(stage, Validation((), ""), "Adapting the encoder")
         folder, backbone = trainer.checkpoints / "encoder", trainer.classifier.backbone
         assert backbone is not None
@@ -236,11 +236,15 @@ class Fitting:
         self, trained_on: Sequence[Document], documents: Sequence[Document], probabilities: Sequence[Probabilities]
     ) -> Calibration:
         if self._settings.calibration == "none":
-            return Calibration()
+            return {}
         gold = [document for document in trained_on if not document.added]
         found = calibrate(self._schema, documents, probabilities, gold, self._settings.calibration == "full")
-        if self._keeps_thresholds and found.codes and any(s.target for d in trained_on for s in d.segments):
-            return replace(found, codes=found.codes.deciding_as_before())
+        if self._keeps_thresholds and any(s.target for d in trained_on for s in d.segments):
+            return found | {
+                h.name: found[h.name].deciding_as_before()
+                for h in self._schema.segment_heads
+                if h.name in found and not h.exclusive
+            }
         return found
 
     def _calibrate_model(self, fitted: Fitted, choice: _Choice | None) -> None:
@@ -256,13 +260,13 @@ class Fitting:
             return
         documents = [document for document in self._split.validation if document.label or document.coded]
         names = [document.id for document in documents]
-        untrained = {head: scaling for head, scaling in vars(model.calibration).items() if scaling}
+        untrained = {head: scaling for head, scaling in model.calibration.items() if scaling}
         if not set(names).isdisjoint(document.id for document in fitted.documents):
             plain = self._plain(self._split.train, None)
             self._calibrate_model(plain, None)
-            label = None if self._schema.codes else plain.model.calibration.label
-            model.calibration = replace(plain.model.calibration, **{"label": label, **untrained})
+            unit, taken = self._schema.ranked.unit, plain.model.calibration
+            model.calibration = {h.name: taken.get(h.name) for h in self._schema.heads if h.unit == unit} | untrained
             return
         raw = model.predict(documents)
-        model.calibration = replace(self._calibrate(fitted.documents, documents, raw), **untrained)
-        fitted.predicted.update(zip(names, model.calibration.apply(raw), strict=True))
+        model.calibration = {**self._calibrate(fitted.documents, documents, raw), **untrained}
+        fitted.predicted.update(zip(names, calibrated(self._schema, model.calibration, raw), strict=True))

@@ -9,33 +9,38 @@ import numpy as np
 from torch import Tensor
 
 from bench.data.documents import Document
-from bench.data.heads import CodeHead, Head, LabelHead
+from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.exceptions import RunError
 from bench.training.losses import Output
 
 
 def _is_target(target: Any, head: Head) -> bool:
-    if not isinstance(target, tuple | list | np.ndarray) or len(target) != len(head.outputs):
+    if not isinstance(target, tuple | list | np.ndarray) or len(target) != len(head.among or head.outputs):
         return False
     numbers = [float(p) for p in target if isinstance(p, float | Real)]
     if len(numbers) < len(target) or all(map(math.isnan, numbers)) or any(p < 0 or p > 1 + 1e-3 for p in numbers):
         return False
-    return not head.exclusive or math.isclose(sum(target), 1, abs_tol=1e-3)
+    part = numbers[head.columns]
+    return not head.exclusive or all(map(math.isnan, part)) or math.isclose(sum(part), 1, abs_tol=1e-3)
 
 
 def check_documents(documents: Sequence[Document], schema: Schema, hook: str) -> None:
     if any(document.label not in (None, *schema.labels) for document in documents):
         raise RunError(f"{hook} gave a document a label that the task lacks. Probabilities go in its `target`.")
-    heads: tuple[Head, ...] = LabelHead(schema), CodeHead(schema)
-    for head in heads:
+    for head in (schema.label, *schema.segment_heads):
+        width = len(head.among or head.outputs)
         noun, summing = head.unit, " which sum to 1" if head.exclusive else ""
         for unit in head.units(documents):
             if unit.target is not None and not _is_target(unit.target, head):
-                raise RunError(f"{hook} gave a {noun} a target that is not {len(head.outputs)} probabilities{summing}.")
+                raise RunError(f"{hook} gave a {noun} a target that is not {width} probabilities{summing}.")
             if not (isinstance(unit.weight, int | float | np.number) and 0 <= unit.weight < math.inf):
                 raise RunError(f"{hook} gave a {noun} a weight that is not a finite number from 0.")
-            if unit.weight != 1 and unit.target is None and head.gold(unit) is None:
+            if (
+                unit.weight != 1
+                and unit.target is None
+                and (unit.label if isinstance(unit, Document) else unit.codes) is None
+            ):
                 raise RunError(
                     f"{hook} gave a weight to a {noun} with no {head.name} or target, where it does nothing."
                 )

@@ -16,11 +16,11 @@ from bench.training.run import Run
 
 def columns_name(head: Head) -> str:
     """Of the array that holds a poll's columns. The label's is the one that saved models have always had."""
-    return "alone.columns" if head.exclusive else f"{head.name}.columns"
+    return "alone.columns" if head.name == "label" else f"{head.name}.columns"
 
 
 def _prefix(head: Head, question: int) -> str:
-    return "" if head.exclusive else f"{head.name}.{question}."
+    return "" if head.name == "label" else f"{head.name}.{question}."
 
 
 def _can_learn(head: Head, votes: Votes) -> bool:
@@ -52,7 +52,7 @@ class LabelModel(Method):
     def heads(self, run: Run) -> Sequence[Head]:
         """Those on which a training document has a vote and, if it learns from gold, on which one has gold."""
         own = *run.train, *run.uncoded
-        voted = [head for head in run.heads if any(unit.votes for unit in head.units(own))]
+        voted = [head for head in run.heads if any(map(head.votes, head.units(own)))]
         return [head for head in voted if not self.learns_from_gold or any(map(head.supervised, own))]
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:

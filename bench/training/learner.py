@@ -1,6 +1,6 @@
 """The base of learners: what turns a training set into a model, in place of the network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from bench.data.documents import Document
 from bench.data.heads import Head
-from bench.data.schema import Schema
-from bench.scoring.predictions import Probabilities
 from bench.training.method import Arrays, Method, overrides
 from bench.training.run import Run
 
@@ -37,18 +35,3 @@ class Learner(Method):
 def is_fitter(method: Method | type[Method]) -> bool:
     """Whether it stands in the network's place."""
     return issubclass(method if isinstance(method, type) else type(method), Learner) or overrides(method, "fit")
-
-
-def by_document(
-    schema: Schema, documents: Sequence[Document], chances: Mapping[str, NDArray[Any]]
-) -> list[Probabilities]:
-    """From the probabilities [units, outputs] of each head that has any."""
-    parts = {
-        "label": [np.zeros((1, 0), np.float32)] * len(documents),
-        "codes": [np.zeros((0, 0), np.float32)] * len(documents),
-    }
-    for head in Head.of(schema):
-        sizes = head.sizes(documents)
-        own = chances[head.name] if head.name in chances else head.chances(np.zeros((sizes.sum(), len(head.outputs))))
-        parts[head.name] = np.split(own.astype(np.float32), sizes.cumsum()[:-1])
-    return [Probabilities(label[0], codes) for label, codes in zip(parts["label"], parts["codes"], strict=True)]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.data.heads import Targets
+from bench.data.schema import Schema
 from bench.training.batches import Batch
 
 _MOST_POSITIVE_WEIGHT = 10.0
@@ -23,7 +24,7 @@ class Output:
     labels: Tensor
     """[D, C]"""
     codes: Tensor
-    """[S, K + 1]"""
+    """[S, outputs]. Each one's sigmoid is its probability, in an exclusive head too."""
     views: Mapping[str, "Output"] = field(default_factory=dict)
     """Method name → the same for its view. A document without a view repeats its own logits."""
     documents: Tensor = field(default_factory=lambda: torch.empty(0, 0))
@@ -33,7 +34,7 @@ class Output:
 
     @cached_property
     def code_literals(self) -> Tensor:
-        """[2(K + 1), S]: log p and log(1 − p) of each output in turn."""
+        """[2 × outputs, S]: log p and log(1 − p) of each output in turn."""
         logits = self.codes.float().T
         return functional.logsigmoid(torch.stack([logits, -logits], dim=1)).flatten(0, 1)
 
@@ -89,27 +90,35 @@ def _totals(targets: Targets) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     return on, np.where(asked > 0, asked, weights.sum()) - on  # an output that nobody was asked about starts as off
 
 
+def _balanced(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(counts.sum() / np.maximum(counts * np.count_nonzero(counts), 1))
+
+
 class Supervised:
     """L_E and L_U, with class weights from the training set that `balance` is given."""
 
-    def __init__(self) -> None:
+    def __init__(self, schema: Schema) -> None:
+        self._one_of = [head.columns for head in schema.segment_heads if head.exclusive]
         self._label_weights: Tensor | None = None
         self._positive_weights: Tensor | None = None
 
     def balance(self, label: Targets, codes: Targets, device: torch.device) -> None:
-        """Every label gets the same total weight. A code's positives weigh √(negatives / positives), from 1 to 10."""
-        counts, (on, off) = _totals(label)[0], _totals(codes)
-        weights = counts.sum() / np.maximum(counts * np.count_nonzero(counts), 1)
-        self._label_weights = torch.tensor(weights, dtype=torch.float32, device=device)
+        """The classes of an exclusive head get equal weight. A code's positives weigh √(negatives / positives)."""
+        on, off = _totals(codes)
         weights = np.sqrt(off.clip(0) / np.maximum(on, 1)).clip(1, _MOST_POSITIVE_WEIGHT)
+        for columns in self._one_of:
+            weights[columns] = _balanced(on[columns])
+        self._label_weights = torch.tensor(_balanced(_totals(label)[0]), dtype=torch.float32, device=device)
         self._positive_weights = torch.tensor(weights, dtype=torch.float32, device=device)
 
     def prior_logits(self, label: Targets, codes: Targets) -> tuple[Tensor, Tensor]:
         """The logits of the labels and of the codes that cost least for a model which cannot read."""
         counts, (on, off) = _totals(label)[0] + 0.5, _totals(codes)
-        odds = (on + 0.5) / (off + 0.5)
+        odds, balanced = (on + 0.5) / (off + 0.5), self._positive_weights is not None
         if self._positive_weights is not None:
             counts, odds = np.ones_like(counts), odds * self._positive_weights.tolist()
+        for columns in self._one_of:
+            odds[columns] = 1 if balanced else (on[columns] + 0.5) / (on[columns] + 0.5).sum()
         return torch.tensor(np.log(counts / counts.sum())), torch.tensor(np.log(odds))
 
     def label_cost(self, output: Output, batch: Batch) -> Tensor:
@@ -122,6 +131,9 @@ class Supervised:
         cost = functional.binary_cross_entropy_with_logits(
             output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
         )
+        for columns in self._one_of:  # cross-entropy has no term for the classes that are off
+            weights = 1 if self._positive_weights is None else self._positive_weights[columns]
+            cost[:, columns] = -functional.logsigmoid(output.codes[:, columns]) * batch.codes[:, columns] * weights
         cost = (cost if batch.asked is None else cost * batch.asked).sum(1)
         return cost if batch.code_weights is None else cost * batch.code_weights
 

@@ -85,11 +85,12 @@ class Relaxation:
     """
 
     def __init__(self, rules: Sequence[Rule], codes: int, logic: Logic = "product") -> None:
+        """`codes` is the last column of the outputs on segments: the number of codes, on a task with one such head."""
         self._logic, self._logarithms, self._outputs = _LOGICS[logic], logic == "product", codes + 1
         leaves = defaultdict(list)
         for rule in rules:
             columns: list[tuple[int, int]] = []
-            leaves[self._shape(rule.formula, columns)].append(columns)
+            leaves[self._shape(rule.formula, columns), rule.scope].append(columns)
         self._shapes = [(shape, len(columns), len(columns[0])) for shape, columns in leaves.items()]
         # For each shape, in turn: [leaf, (true, false), rule]
         self._columns = torch.cat([torch.tensor(columns).permute(1, 2, 0).flatten() for columns in leaves.values()])
@@ -120,10 +121,10 @@ class Relaxation:
         self._columns = self._columns.to(table.device, non_blocking=True)
         picked = table.index_select(0, self._columns)
         parts = (picked if self._logarithms else picked.exp()).split([2 * n * size for _, n, size in self._shapes])
-        costs = [
-            self._cost(shape, part.view(size, 2, rules, len(batch.owner)), batch).sum(0)
-            for (shape, rules, size), part in zip(self._shapes, parts, strict=True)
-        ]
+        costs = []
+        for ((shape, scope), rules, size), part in zip(self._shapes, parts, strict=True):
+            cost = self._cost(shape, part.view(size, 2, rules, len(batch.owner)), batch).sum(0)
+            costs.append(cost if scope is None or batch.applies is None else cost * batch.applies[:, scope])
         return reduce(torch.add, costs)
 
     def _cost(self, shape: _Shape, leaves: Tensor, batch: "Batch") -> Tensor:

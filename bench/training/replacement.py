@@ -12,10 +12,10 @@ from bench.data.heads import Head
 from bench.data.labellers import keeping_votes
 from bench.data.schema import Schema
 from bench.model.encoder import Encoder
-from bench.scoring.calibration import Calibration
-from bench.scoring.predictions import Probabilities
+from bench.scoring.calibration import Calibration, calibrated
+from bench.scoring.predictions import Probabilities, by_document
 from bench.training.inputs import VectorSource
-from bench.training.learner import Learner, by_document
+from bench.training.learner import Learner
 from bench.training.method import Method, overrides
 
 
@@ -35,7 +35,7 @@ class Replacement:
     """Where the method predicts from its vectors."""
     trained: Collection[str]
     """The names of the heads that it has fitted."""
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibration = field(default_factory=dict)
 
     def predict(self, documents: Sequence[Document], vectors: VectorSource = Encoder.vectors) -> list[Probabilities]:
         if not documents:
@@ -49,7 +49,7 @@ class Replacement:
         if isinstance(self.method, Learner):
             chances: dict[str, NDArray[Any]] = {
                 head.name: self.method.predict_head(head, self.arrays, documents, _of_units(head, documents, own))
-                for head in Head.of(self.schema)
+                for head in self.schema.heads
                 if head.name in self.trained
             }
             found = by_document(self.schema, documents, chances)
@@ -57,7 +57,7 @@ class Replacement:
             found = self.method.predict(self.schema, self.arrays, documents)
         else:
             found = self.method.predict_encoded(self.schema, self.arrays, documents, own)
-        return self.calibration.apply(found)
+        return calibrated(self.schema, self.calibration, found)
 
 
 def _of_units(

@@ -50,8 +50,8 @@ class Run:
 
     @property
     def heads(self) -> tuple[Head, ...]:
-        """The label, the codes, or both. The task is ranked on the last."""
-        return Head.of(self.schema)
+        """All that the task predicts. It is ranked on `schema.ranked`."""
+        return self.schema.heads
 
     @property
     def label_only(self) -> tuple[Document, ...]:

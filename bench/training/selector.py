@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from bench.data.documents import Document
-from bench.data.heads import Head
 from bench.data.task import Task
 from bench.exceptions import RunError
 
@@ -45,12 +44,12 @@ def next_batch(
     from bench.training.losses import Supervised  # with torch, which listing the plug-ins does not need
     from bench.training.run import Run
 
-    draw, head = random.Random(f"{seed} {len(paid)}"), Head.of(task.schema)[-1]
+    draw, head = random.Random(f"{seed} {len(paid)}"), task.schema.ranked
     shown = draw.sample(candidates, min(len(candidates), max(_CANDIDATES, 4 * count)))
     shown = shown[: max(2 * count, int((head.sizes(shown).cumsum() <= _MOST_UNITS).sum()))]
     known = draw.sample(paid, min(len(paid), _CANDIDATES))
     train, rest = tuple(prepared(known)), tuple(prepared(shown))
-    run = Run(task, encoder.settings, seed, train, rest, encoder, {}, {}, Supervised(), _no_teacher)
+    run = Run(task, encoder.settings, seed, train, rest, encoder, {}, {}, Supervised(task.schema), _no_teacher)
     places = [int(place) for place in selector.choose(run, count)]
     if len(set(places)) != count or len(places) != count or not set(places) <= set(range(len(shown))):
         raise RunError(f"The selector '{selector.name}' must return {count} different places in `run.uncoded`.")

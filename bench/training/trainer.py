@@ -14,7 +14,7 @@ from bench.data.schema import Schema
 from bench.data.splits import Split
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
-from bench.scoring.calibration import UNINFORMED, Calibration
+from bench.scoring.calibration import UNINFORMED
 from bench.settings import Settings, pick
 from bench.training.assembly import assemble
 from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_example, trained_targets
@@ -48,7 +48,7 @@ class Trainer:
     encoder: Encoder
     seed: int
     checkpoints: Path
-    supervised: Supervised = field(default_factory=Supervised)
+    supervised: Supervised
     weighed_by: Sequence[Document] = ()
     """The documents whose gold or targets weigh the layers of a frozen encoder."""
     stops: Sequence[tuple[int, ...]] = ()
@@ -76,7 +76,7 @@ class Trainer:
 
     def _losses(self, stage: Stage, examples: Sequence[Example], settings: Settings) -> list[Loss]:
         label, codes = trained_targets(examples)
-        own = [self.supervised.code_loss()] if self.schema.codes else []
+        own = [self.supervised.code_loss()] if self.schema.segment_heads else []
         if label.soft or not own:
             own.append(self.supervised.label_loss())
         losses = [*(own if stage.supervised else []), *stage.losses]
@@ -172,4 +172,4 @@ class Trainer:
         run = [epoch["stage"] for epoch in own.curve[: own.best_epoch]]
         self.chosen.append(tuple(map(run.count, range(len(parts)))))
         untrained = [head for head, now in _heads(self.classifier).items() if torch.equal(now, self._at_start[head])]
-        self.classifier.calibration = Calibration(**dict.fromkeys(untrained, UNINFORMED))
+        self.classifier.calibration = {head.name: UNINFORMED for head in self.schema.heads if head.loss in untrained}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench import Document, Head, InputError, Poll, Schema, Segment
+from bench import Document, InputError, Poll, Schema, Segment
 from bench.methods.label_models import DawidSkene
 from support import write, write_csv
 
@@ -88,7 +88,7 @@ def test_a_bad_vote_is_refused_with_its_place(change, message):
 
 def polled(*votes):
     schema = Schema(codes=("a", "b"))
-    poll = Poll.of(Head.of(schema)[0], [Document("d", tuple(Segment("", votes=own) for own in votes))])
+    poll = Poll.of(schema.heads[0], [Document("d", tuple(Segment("", votes=own) for own in votes))])
     return [row if covered else None for row, covered in zip(poll.shares.tolist(), poll.covered, strict=True)]
 
 
@@ -155,7 +155,7 @@ def test_a_pilot_that_never_finds_a_code_is_no_rule():
     def votes(i):
         return {"llm": frozenset("a" * (i % 10 == 0)), **({"x": frozenset(), "y": frozenset()} if i % 30 == 1 else {})}
 
-    head = Head.of(Schema(codes=("a",)))[0]
+    head = Schema(codes=("a",)).heads[0]
     (found,) = Poll.of(head, [Document("d", tuple(Segment("", votes=votes(i)) for i in range(900)))]).questions()
     model = DawidSkene(DawidSkene.Options())
     assert not found.rules.any()

@@ -9,7 +9,6 @@ import pytest
 
 import bench
 from bench import InputError
-from bench.data.heads import Head
 from bench.data.tables.vote_files import vote_rows
 from support import ROOT, read_csv, write, write_csv
 
@@ -33,7 +32,7 @@ def answers_file(with_text=True):
 
 def labelled_by_us(codebook=None):
     corpus = bench.load_corpus(write("plain.toml", TASK))
-    (head,) = Head.of(corpus.task.schema)
+    (head,) = corpus.task.schema.heads
     votes = [(segment.codes, "") for segment in head.units(corpus.documents)]
     write_csv("a.csv", vote_rows(head, corpus.documents, codebook or {}, votes))
 

@@ -10,7 +10,6 @@ import bench
 from bench import Document, InputError, Schema, Segment
 from bench.data.answers import merged
 from bench.data.documents import codes_of
-from bench.data.heads import Head
 from bench.data.tables.vote_files import vote_rows
 from support import fitted, read_csv, write, write_csv
 
@@ -43,7 +42,7 @@ def late_code():
 
 def test_a_code_that_was_added_later_is_not_absent_from_the_earlier_sheet(late_code):
     corpus = bench.load_corpus(late_code)
-    gold = Head.of(corpus.task.schema)[0].targets(corpus.documents)
+    gold = corpus.task.schema.heads[0].targets(corpus.documents)
     assert gold.asked.sum(0).tolist() == [80, 40, 40]
     assert gold.values[gold.asked[:, 1], 1].mean() == 0.25
     assert bench.check_data(late_code)["labellers"]["should"]["precision"] == 1
@@ -66,11 +65,11 @@ def test_no_learner_takes_an_unasked_code_for_absent(late_code, method, encoder)
 
 def test_votes_say_nothing_of_a_late_code_either(late_code):
     documents = bench.load_corpus(late_code).documents
-    (earlier,) = Head.of(Schema(codes=("question",)))
+    (earlier,) = Schema(codes=("question",)).heads
     write_csv("llm.csv", vote_rows(earlier, documents, {}, [(frozenset(), "")] * 120))
     keys = 'gold_files = ["2.csv"]\n[labellers]\nllm = { file = "llm.csv" }'
     corpus = bench.load_corpus(task(["question", "advice"], keys))
-    poll = bench.Poll.of(Head.of(corpus.task.schema)[0], corpus.documents)
+    poll = bench.Poll.of(corpus.task.schema.heads[0], corpus.documents)
     assert poll.counts.sum(0).tolist() == [120, 0, 0, 0]
     assert poll.unasked.mean(0).tolist() == [0, 1, 1]
 
@@ -99,7 +98,7 @@ def test_a_soft_target_leaves_out_an_output_that_is_nan():
     document = Document(
         "d", (Segment("", target=(0.5, np.nan, np.nan)), Segment("", codes=frozenset("a")), Segment(""))
     )
-    targets = Head.of(Schema(codes=("a", "b")))[0].targets([document])
+    targets = Schema(codes=("a", "b")).heads[0].targets([document])
     assert [(rows.tolist(), columns) for rows, columns in targets.blocks()] == [
         ([True, True, False], [0]),
         ([False, True, False], [1, 2]),

@@ -5,13 +5,13 @@ import torch
 import transformers
 
 import bench
-from bench import Head, InputError, Schema
+from bench import InputError, Schema
 from bench.labelling.in_process import Framing, InProcess
 from bench.labelling.prompts import Abstention
 from bench.storage import cache_folder, digest
 from support import own_task, read_csv
 
-HEAD = Head.of(Schema(labels=("a", "b")))[0]
+HEAD = Schema(labels=("a", "b")).heads[0]
 SHAPE = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "initializer_range": 0.3}
 HEADS = {"num_attention_heads": 2, "num_key_value_heads": 2}
 CONFIGS = {
@@ -108,7 +108,7 @@ def test_a_text_cannot_spell_a_control_token(encoder):
 def test_labels_that_the_model_cannot_spell_are_refused(encoder):
     tiny_model(encoder, "seq2seq")
     with pytest.raises(InputError, match="names apart"):
-        InProcess("seq2seq", Head.of(Schema(labels=("低", "高")))[0])
+        InProcess("seq2seq", Schema(labels=("低", "高")).heads[0])
 
 
 def test_scores_that_are_no_numbers_give_no_vote(encoder):

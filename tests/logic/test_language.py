@@ -5,11 +5,10 @@ import pytest
 
 from bench import InputError, Schema
 from bench.logic.crisp import holds, require_consistent
-from bench.logic.language import parse_rule
 
 
 def rule(text, codes=("a", "b", "c")):
-    return parse_rule("mine", text, codes, ("low", "high"))
+    return Schema(("low", "high"), codes, rules={"mine": (text,)}).parsed_rules[-1]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,7 @@ def test_a_rule_past_a_limit_is_refused(text, limit):
 
 def consistent(*texts):
     schema = Schema(labels=("low", "high"), codes=("a", "b", "c"), rules={"mine": texts})
-    require_consistent(schema.parsed_rules, 3, 2)
+    require_consistent(schema.parsed_rules, schema.blank, 2)
 
 
 def test_rules_that_cannot_all_hold_are_refused_and_the_clash_named():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench import Document, Head, Poll, Schema, Votes
+from bench import Document, Poll, Schema, Votes
 from bench.methods.cosine import sharpened
 from bench.methods.label_models import DawidSkene, Metal, Vote
 from support import OPEN_DATA, needs_open_data
@@ -66,7 +66,7 @@ def test_the_label_models_alone_give_wrenchs_figures(task):
 
 
 def accuracy(kind, documents, truth, declared=None, new=None):
-    poll = Poll.of(Head.of(SCHEMA)[0], documents, declared=declared)
+    poll = Poll.of(SCHEMA.heads[0], documents, declared=declared)
     model, votes = kind(kind.Options()), next(poll.questions())
     return np.mean(
         model.predict_votes(model.fit_votes(votes), Votes.of(SCHEMA, new or documents, votes.columns)).argmax(1)

@@ -126,7 +126,7 @@ def decisions(data):
 def rates(data):
     """100 random splits of annomi's sessions into halves: one is coded, with five folds, and one is the cohort."""
     plan = Session().plan(Job("annomi", "linear", 0, Options.of(data=data)))
-    head, sessions = bench.Head.of(plan.task.schema)[-1], plan.prepared
+    head, sessions = bench.plan.task.schema.ranked, plan.prepared
     vectors = Features.of(mean_vectors(encoder_of(plan), unit_segments(head, sessions))).values
     vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -256:]
     truth, owners = head.targets(sessions).values[:, :-1], np.repeat(np.arange(len(sessions)), head.sizes(sessions))

@@ -4,7 +4,7 @@ from scipy.special import expit, logit, softmax
 from sklearn import metrics as sklearn
 
 from bench import Document, Probabilities, Schema, Segment
-from bench.scoring.calibration import calibrate
+from bench.scoring.calibration import calibrate, calibrated
 from bench.scoring.predictions import average
 from bench.scoring.reliability import assess, of_bins, summed
 
@@ -34,7 +34,7 @@ def coded(size, distort=lambda logits: logits):
 @pytest.mark.parametrize("labels", [2, 4])
 def test_an_overconfident_model_that_assumes_equal_priors_gets_its_true_probabilities_back(labels):
     schema, documents, said, truth, gold = labelled(4000, labels, lambda z: 3 * (z + 1.2 * np.arange(labels)))
-    fixed = calibrate(schema, documents, said, [], True).apply(said)
+    fixed = calibrated(schema, calibrate(schema, documents, said, [], True), said)
     assert np.abs(np.array([p.labels for p in fixed]) - truth).mean() < 0.015
     decided = [p.threshold().label for p in fixed]
     assert sklearn.f1_score(gold, decided, average="macro") > sklearn.f1_score(gold, truth.argmax(1), average="macro")
@@ -42,7 +42,7 @@ def test_an_overconfident_model_that_assumes_equal_priors_gets_its_true_probabil
 
 def test_the_codes_threshold_is_within_a_hair_of_the_best_and_no_code_moves_the_other_way():
     documents, said, truth, gold = coded(5000, lambda z: 2 * z)
-    (fixed,) = calibrate(CODED, documents, said, [], True).apply(said)
+    (fixed,) = calibrated(CODED, calibrate(CODED, documents, said, [], True), said)
     assert np.abs(fixed.codes[:, :2] - truth).mean() < 0.01
     decided = fixed.threshold().codes
     best = max(sklearn.f1_score(gold, truth > t, average="micro") for t in np.arange(0.1, 0.6, 0.05))
@@ -52,7 +52,7 @@ def test_the_codes_threshold_is_within_a_hair_of_the_best_and_no_code_moves_the_
 
 def test_a_temperature_alone_changes_no_decision():
     documents, said, *_ = coded(500, lambda z: 3 * z + 1)
-    (fixed,) = calibrate(CODED, documents, said, [], False).apply(said)
+    (fixed,) = calibrated(CODED, calibrate(CODED, documents, said, [], False), said)
     assert np.array_equal(fixed.threshold().codes, said[0].codes > 0.5)
     assert np.array_equal(fixed.codes > 0.5, said[0].codes > 0.5)
     assert not np.allclose(fixed.codes, said[0].codes, atol=0.05)
@@ -62,13 +62,13 @@ def test_a_small_validation_set_moves_a_calibrated_model_little_and_along_one_di
     for seed in range(30):
         schema, documents, said, truth, _ = labelled(1000, 4, seed=seed)
         found = calibrate(schema, documents[:12], said[:12], documents[12:50], True)
-        assert np.abs(np.array([p.labels for p in found.apply(said)]) - truth).mean() < 0.13
-        assert found.label.offsets[0] <= 0
+        assert np.abs(np.array([p.labels for p in calibrated(schema, found, said)]) - truth).mean() < 0.13
+        assert found["label"].offsets[0] <= 0
 
 
 def test_ranking_by_accuracy_needs_no_offsets():
     schema, documents, said, *_ = labelled(300, 3)
-    assert not any(calibrate(Schema(schema.labels, metric="micro_f1"), documents, said, [], True).label.offsets)
+    assert not any(calibrate(Schema(schema.labels, metric="micro_f1"), documents, said, [], True)["label"].offsets)
 
 
 def test_seeds_are_averaged_with_their_thresholds():

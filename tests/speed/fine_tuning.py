@@ -118,7 +118,9 @@ def fine_tuning(options, precision="auto"):
         )
         torch.testing.assert_close(ours, torch.stack([rival.user_logits(t) for t, _ in rival.steps[0]]), **tolerance)
         torch.testing.assert_close(ours, rival.step_logits(rival.steps[0], rival.padded[0]), **tolerance)
-    objective = Classification(classifier, source, examples, [Supervised().label_loss()], (Validation([], ""), []), 0)
+    objective = Classification(
+        classifier, source, examples, [Supervised(schema).label_loss()], (Validation([], ""), []), 0
+    )
 
     def epoch():
         train(objective, [1], 0, 0, NoCheckpoint(), "")
@@ -139,7 +141,12 @@ def conversations(options):
     """An epoch of annomi under finetune, beside a stock padded loop over the coded utterances alone, 16 a step."""
     plan, _ = planned(options, "annomi", profile="finetune", settings={"epochs": 1, "compile": "off"})
     documents = plan.split(plan.prepared).train
-    schema, encoder, index, supervised = plan.task.schema, encoder_of(plan), SegmentIndex(), Supervised()
+    schema, encoder, index, supervised = (
+        plan.task.schema,
+        encoder_of(plan),
+        SegmentIndex(),
+        Supervised(plan.task.schema),
+    )
     examples = [make_example(document, schema, index, {}).coded_only() for document in documents]
     classifier, source = assemble(schema, encoder, index, examples, examples, supervised, 0)
     objective = Classification(classifier, source, examples, [supervised.code_loss()], (Validation([], ""), []), 0)

@@ -96,7 +96,7 @@ def rules_epoch(options):
     settings = Settings(**{**profile_settings("paper", True), "batch_size": 8, "lr": 2e-5})
     examples = sessions(5528, 135) if GPU else sessions(56, 8)
     vectors = torch.randn(23 * len(examples), 3072)
-    source, supervised = FrozenInput(vectors, Hardware.detect(settings)), Supervised()
+    source, supervised = FrozenInput(vectors, Hardware.detect(settings)), Supervised(SCHEMA)
     classifier = Classifier(SCHEMA, SimpleNamespace(settings=settings), None, Network(3072, SCHEMA, settings)).eval()
     rule_terms = Rules(Rules.Options()).losses(
         SimpleNamespace(schema=SCHEMA, settings=settings, label_loss=supervised.label_loss)

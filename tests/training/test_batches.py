@@ -40,7 +40,7 @@ def test_a_long_user_is_sampled_afresh_each_epoch_and_fixed_in_evaluation():
 def test_the_code_loss_sums_over_all_outputs_of_a_segment():
     batch = collate(examples(CODED, [Document("d", (Segment("x", "client", frozenset("a")), Segment("y", "other")))]))
     output = Output(torch.zeros(1, 2), torch.logit(torch.tensor([[0.8, 0.3, 0.4]])))
-    assert Supervised().code_cost(output, batch).tolist() == pytest.approx([-math.log(0.8 * 0.7 * 0.6)])
+    assert Supervised(CODED).code_cost(output, batch).tolist() == pytest.approx([-math.log(0.8 * 0.7 * 0.6)])
 
 
 def test_mixed_steps_give_u_the_same_batches_however_large_e_is_and_meet_all_of_e():
@@ -102,7 +102,7 @@ def test_class_weights_equalise_the_labels_and_lift_a_codes_positives_by_the_roo
         Document(str(i), (Segment("x", "client", frozenset("a" if i < 2 else "")),), "high" if i < 2 else "low")
         for i in range(10)
     ]
-    supervised, made = Supervised(), examples(CODED, documents)
+    supervised, made = Supervised(CODED), examples(CODED, documents)
     supervised.balance(*trained_targets(made), torch.device("cpu"))
     output, batch = Output(torch.zeros(10, 2), torch.zeros(10, 3)), collate(made)
     labels, codes = (cost(output, batch) / math.log(2) for cost in (supervised.label_cost, supervised.code_cost))

@@ -35,7 +35,7 @@ def test_a_soft_target_and_a_weight_make_the_label_loss():
         [make_example(d, Schema(("a", "b")), SegmentIndex(), {}) for d in (document, bench.Document("e", (), "a"))]
     )
     logs = torch.tensor([0.2, 0.8]).log()
-    costs = Supervised().label_cost(Output(logs.expand(2, 2), torch.zeros(0, 0)), batch)
+    costs = Supervised(Schema(("a", "b"))).label_cost(Output(logs.expand(2, 2), torch.zeros(0, 0)), batch)
     assert costs.tolist() == pytest.approx([-2 * (0.25 * logs[0] + 0.75 * logs[1]).item(), -logs[0].item()])
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.data.answers import GOLD, Answers
 from bench.data.documents import Document, Vote, codes_of, unasked
 from bench.data.heads import Head, Place
+from bench.data.schema import Schema
 from bench.data.splits import assign_folds
 from bench.data.tables.answers import AnswerReader
 from bench.data.tables.codes import parse_codes
@@ -43,10 +44,10 @@ def _joined(join: Join, rows: Sequence[Row], head: Head) -> list[Joined]:
     return joined
 
 
-def _correct(sheet: Sequence[Joined], head: Head, gold: dict[Place, Vote]) -> None:
+def _correct(sheet: Sequence[Joined], schema: Schema, gold: dict[Place, Vote]) -> None:
     corrected: dict[Place, Row] = {}
     for joined in sheet:
-        row, labels = joined.row, head.schema.labels
+        row, labels, head = joined.row, schema.labels, schema.ranked
         is_label = head.unit == "segment" and labels and row["label"]
         if is_label and row.choose(row["label"], labels, "label") != joined.document.label:
             raise row.error("on a task with codes, a sheet corrects only codes. Change the label in your own table.")
@@ -57,7 +58,7 @@ def _correct(sheet: Sequence[Joined], head: Head, gold: dict[Place, Vote]) -> No
         if head.exclusive:
             gold[joined.place] = row.choose(row[head.name], head.classes, "label")
         else:
-            gold[joined.place] = codes_of(parse_codes(row, head.schema) or (), unasked(before))
+            gold[joined.place] = codes_of(parse_codes(row, schema) or (), unasked(before))
         if corrected.setdefault(joined.place, row) is not row and before != gold[joined.place]:
             raise row.error(f"row {corrected[joined.place].number} gives this {head.unit} another answer. Keep one.")
 
@@ -76,15 +77,16 @@ def _refuse_typed_over(sheet: Sequence[Joined], head: Head, versions: Mapping[Pl
 
 
 def add_corrections(
-    documents: Sequence[Document], answers: Answers, paths: Sequence[Path], head: Head, columns: Mapping[str, str]
+    documents: Sequence[Document], answers: Answers, paths: Sequence[Path], schema: Schema, columns: Mapping[str, str]
 ) -> list[Document]:
     """A later sheet wins. Folds are cut by label, so each document keeps the one that it had before."""
+    head = schema.ranked
     join, gold = Join(documents), answers.column(head, GOLD)
     sheets = [_joined(join, _rows(path, head, columns), head) for path in paths]
     original, versions = dict(gold), defaultdict[Place, set[object]](set)
     listed = [joined.place for sheet in sheets for joined in sheet if joined.place in gold]
     for sheet in ([], *sheets):
-        _correct(sheet, head, gold)
+        _correct(sheet, schema, gold)
         for place in listed:
             versions[place].add(gold[place] if head.exclusive else frozenset(gold[place]))
     for sheet in sheets:

@@ -8,6 +8,7 @@ from pathlib import Path
 from bench.data.answers import GOLD, Answers, merged
 from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import Head, Place
+from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY, assign_folds
 from bench.data.tables.asked import asked_by_tab, asked_in
 from bench.data.tables.codes import parse_codes
@@ -47,7 +48,7 @@ def _codes(
     documents: Mapping[str, Sequence[Joined]], head: Head, empty: EmptyCodes, in_tab: str
 ) -> tuple[list[tuple[Joined, Vote]], bool]:
     """The filled rows with their codes, and whether the sheet tells which codes it asked about."""
-    schema, turns = head.schema, []
+    schema, turns = Schema(codes=head.classes), []
     for rows in documents.values():
         coded = [j for j in rows if j.is_for(head, bool(parse_codes(j.row, schema, "codes", j.is_for(head, False))))]
         # A long text goes on in further rows, which are left empty.
@@ -152,7 +153,7 @@ def add_gold_files(
     listed = [joined for sheet in sheets for rows in sheet.documents.values() for joined in rows]
     # A chosen document only trains, also once its gold has been copied into the main table.
     chosen = {joined.document.id for joined in listed if "fold" in joined.row and _fold(joined) == TRAINS_ONLY}
-    tested = {d.group or d.id for d in documents if head.schema.is_gold(d) and not d.split and d.id not in chosen}
+    tested = {d.group or d.id for d in documents if head.supervised(d) and not d.split and d.id not in chosen}
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))

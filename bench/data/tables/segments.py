@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from bench.data.answers import GOLD, Answered, Answers, Rater
 from bench.data.documents import Document, Part, Segment
-from bench.data.heads import CodeHead, Head, LabelHead
+from bench.data.heads import Head
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.tables.codes import parse_codes, ticked_codes
@@ -62,7 +62,7 @@ def _gold_columns(row: Row, head: Head) -> dict[str, Rater]:
 
 
 def _note_facts(draft: _Draft, row: Row, schema: Schema) -> None:
-    for column in _gold_columns(row, LabelHead(schema)) if schema.labels else ():
+    for column in _gold_columns(row, schema.label) if schema.labels else ():
         if row[column]:
             draft.state(column, row.choose(row[column], schema.labels, "label"), row)
     if row["split"]:
@@ -86,10 +86,10 @@ def _segment(row: Row, schema: Schema, voters: VoteColumns) -> Segment:
 
 
 def _add_codes(
-    answers: Answers, documents: Mapping[str, tuple[Document, _Draft]], head: Head, empty: EmptyCodes
+    answers: Answers, documents: Mapping[str, tuple[Document, _Draft]], schema: Schema, empty: EmptyCodes
 ) -> None:
     """Of the documents of one table."""
-    schema, first = head.schema, next(iter(documents.values()))[1].first
+    head, first = schema.ranked, next(iter(documents.values()))[1].first
     ticked, columns = f"code {schema.codes[0]}" in first, _gold_columns(first, head)
     turns = [[draft.rows[span.start] for span in head.spans(document)] for document, draft in documents.values()]
     cells = read_codes(turns, [] if ticked else list(columns), schema, empty)
@@ -201,7 +201,7 @@ def read_documents(
     if schema.coded_role:
         _check_roles(documents, drafts, schema.coded_role, other_roles)
     if "none" in map(caseless, schema.labels):
-        refuse_two_nones((row, row[column]) for row in labelled for column in _gold_columns(row, LabelHead(schema)))
+        refuse_two_nones((row, row[column]) for row in labelled for column in _gold_columns(row, schema.label))
     if dialect.set_in and not any(draft.fact("group") or draft.fact("split") for draft in drafts.values()):
         named = (*dialect.columns.values(), *chain(*dialect.several.values()), *voters.columns.values())
         for alike in grouped(drafts.values(), lambda draft: draft.first.file).values():
@@ -211,7 +211,7 @@ def read_documents(
     answers = _answers(documents, drafts, samples, schema, empty_codes)
     documents = [
         replace(d, group=drafts[d.id].fact("group"), split=cast(Part, drafts[d.id].fact("split")))
-        for d in answers.onto(documents, Head.of(schema))
+        for d in answers.onto(documents, schema.heads)
     ]
     moved = (d for d in drafts.values() if any(a.number > b.number for a, b in pairwise(d.rows)))
     return Answered(documents, answers, any("order" not in draft.first for draft in moved))
@@ -233,14 +233,14 @@ def _answers(
     schema: Schema,
     empty: EmptyCodes,
 ) -> Answers:
-    answers, label = Answers.of(documents, Head.of(schema)), LabelHead(schema)
+    answers, label = Answers.of(documents, schema.heads), schema.label
     for column, rater in {c: rater for row in samples for c, rater in _gold_columns(row, label).items()}.items():
         answers.column(label, rater).update(
             {(n, None): d.facts[column][0] for n, d in drafts.items() if d.fact(column)}
         )
     for alike in grouped(documents, lambda d: drafts[d.id].first.file).values() if schema.codes else ():
-        _add_codes(answers, {d.id: (d, drafts[d.id]) for d in alike}, CodeHead(schema), empty)
-    for head in Head.of(schema):
+        _add_codes(answers, {d.id: (d, drafts[d.id]) for d in alike}, schema, empty)
+    for head in schema.heads:
         if ties := [drafts[name].rows[position or 0] for name, position in answers.settle_gold(head)]:
             warn(
                 f"The experts have no strict majority on {plural(len(ties), head.unit)} (first: {ties[0].place}). "

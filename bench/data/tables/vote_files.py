@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bench.data.answers import Answers, Rater
 from bench.data.documents import Document, Vote, codes_of
-from bench.data.heads import CodeHead, Head, LabelHead
+from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
 from bench.data.schema import Schema
 from bench.data.tables.answers import spelling
@@ -171,7 +171,7 @@ def add_votes(
 ) -> None:
     """Adds the votes in the file of the labeller `name`. The crowd's file is described under `labellers[CROWD]`."""
     votes, on_codes = _read(table, schema, dialect, name, labellers[name])
-    head, declared = (CodeHead if on_codes else LabelHead)(schema), {n: v for n, v in labellers.items() if n != CROWD}
+    head, declared = schema.ranked if on_codes else schema.label, {n: v for n, v in labellers.items() if n != CROWD}
     cast = {row.number: vote for row, vote in votes if vote is not None}
     # A failed request names no model.
     rows = [row for row, vote in votes if vote is not None or "labeller" not in row or row["labeller"]]
@@ -221,6 +221,6 @@ def join_votes(
     name: str,
 ) -> list[Document]:
     """The documents with the votes of one more file: see `add_votes`."""
-    answers = Answers.of(documents, Head.of(schema))
+    answers = Answers.of(documents, schema.heads)
     add_votes(documents, answers, table, schema, dialect, labellers, name)
-    return answers.onto(documents, Head.of(schema))
+    return answers.onto(documents, schema.heads)

@@ -18,7 +18,7 @@ _FEWEST_IN_A_BIN = 5
 
 
 def reliability(table: Table) -> Iterator[Figure]:
-    head = table.schema.head_of(table.schema.metric)
+    head = table.schema.head_of(table.schema.metric).name
     rows, rest = leading([row for row in table.scored if all(head in r.reliability for r in row.records)], 4)
     several = head == "label" and len(table.schema.labels) > 2
     what = "a code" if head == "codes" else "the likeliest label" if several else table.schema.labels[-1]
