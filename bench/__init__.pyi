@@ -60,11 +60,13 @@ from .settings import Values as Values
 from .training.batches import Batch as Batch
 from .training.exact_rules import Worlds as Worlds
 from .training.label_model import LabelModel as LabelModel
+from .training.learner import ArrayModel as ArrayModel
 from .training.learner import Learner as Learner
 from .training.losses import Loss as Loss
 from .training.losses import Output as Output
 from .training.method import Method as Method
 from .training.method import Needs as Needs
+from .training.model import Model as Model
 from .training.relaxed_rules import Relaxation as Relaxation
 from .training.run import Run as Run
 from .training.selector import Selector as Selector

@@ -17,12 +17,12 @@ class Alone(Learner):
 
     name = "alone"
     follows = "vote"
-    needs = Needs(votes=True, code_votes=True, test_votes=True, gold=False, settings=())
+    needs = Needs(votes=True, test_votes=True, gold=False, settings=())
     calibrated = False
 
     def heads(self, run: Run, documents: Sequence[Document]) -> Sequence[Head]:
-        found: Sequence[Head] = self.label_model.heads(run)
-        return found
+        voted: Sequence[Head] = self.label_model.heads(run)
+        return voted
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         totals = {"alone.totals": run.poll(head, documents).counts.sum(0)} if head.exclusive else {}

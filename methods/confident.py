@@ -37,7 +37,7 @@ class Confident(Method):
     name = "confident"
     citation = "Northcutt et al. 2021, arXiv 1911.00068"
     follows = "vote"
-    needs = Needs(votes=True, code_votes=True, gold=False, settings=("text", "encoder"))
+    needs = Needs(votes=True, gold=False, settings=("text", "encoder"))
     search = {"confident_penalty": (0.3, 1.0, 3.0)}
 
     class Options(MethodSettings):

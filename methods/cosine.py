@@ -41,7 +41,7 @@ class Cosine(Method):
     name = "cosine"
     citation = "Yu et al. 2021, arXiv 2010.07835"
     follows = "vote"
-    needs = Needs(votes=True, code_votes=True, gold=False)
+    needs = Needs(votes=True, gold=False)
     defaults = {"light": {"shared_width": 64}}  # or the contrastive loss would meet only frozen vectors
     search = {"cosine_threshold": (0.1, 0.3, 0.5, 0.7), "cosine_contrast": (0.0, 0.1, 1.0)}
 

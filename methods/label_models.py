@@ -14,7 +14,7 @@ Arrays = Mapping[str, NDArray[Any]]
 _TINY = 1e-300
 _WORKER = 30
 """How much more smoothing a labeller gets than a rule: a rule has all the units to go by, and a worker may have few."""
-_NEEDS = Needs(votes=True, code_votes=True, gold=False)
+_NEEDS = Needs(votes=True, gold=False)
 
 
 class Vote(LabelModel):

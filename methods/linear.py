@@ -41,8 +41,8 @@ def solve(inputs: Matrix, targets: Matrix, exclusive: bool, penalty: float, star
         return total + (penalties * weights**2).sum() / 2, ((inputs.T @ slope + penalties * weights) * unit).ravel()
 
     with threadpool_limits(1, "blas"):  # its many small products lose by threads
-        found = minimize(objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-    weights: Matrix = found.x.reshape(start.shape) * unit
+        best = minimize(objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    weights: Matrix = best.x.reshape(start.shape) * unit
     return weights
 
 
@@ -51,8 +51,8 @@ def _principal_axes(inputs: Matrix) -> Matrix:
     wide = len(inputs) < inputs.shape[1]
     variances, axes = np.linalg.eigh((inputs @ inputs.T if wide else inputs.T @ inputs).astype(np.float64))
     kept = variances > 1e-7 * max(variances[-1], 1e-6)
-    found: Matrix = inputs.T @ (axes[:, kept] / np.sqrt(variances[kept])) if wide else axes[:, kept]
-    return found.astype(np.float32)
+    principal: Matrix = inputs.T @ (axes[:, kept] / np.sqrt(variances[kept])) if wide else axes[:, kept]
+    return principal.astype(np.float32)
 
 
 def logistic(
@@ -68,7 +68,7 @@ def logistic(
         pairs = list(zip(held, solutions, strict=True))
         solutions = [solve(inputs[~out], targets[~out], exclusive, penalty, last) for out, last in pairs]
         cost = sum(
-            _cost(inputs[out] @ own, targets[out], exclusive)[0] for out, own in zip(held, solutions, strict=True)
+            _cost(inputs[out] @ one, targets[out], exclusive)[0] for out, one in zip(held, solutions, strict=True)
         )
         if cost > least:
             break

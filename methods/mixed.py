@@ -10,7 +10,7 @@ class Mixed(Method):
 
     name = "mixed"
     follows = "vote"
-    needs = Needs(votes=True, code_votes=True, unlabelled_text=True, gradients=True)
+    needs = Needs(votes=True, unlabelled_text=True, gradients=True)
     defaults = {profile: {"mixed_steps": True, "weak_batches": True} for profile in ("light", "finetune", "paper")}
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:

@@ -6,24 +6,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import Document, Method, Needs, Probabilities, Run, Schema
+from bench import Document, Head, Learner, Needs, Run
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
-class Majority(Method):
+def _name(head: Head) -> str:
+    return "shares" if head.name == "label" else f"{head.name}.shares"
+
+
+class Majority(Learner):
     """Always the commonest training label, and every code on."""
 
     name = "majority"
-    kind = "reference"
     needs = Needs(settings=())
     calibrated = False
 
-    def fit(self, run: Run) -> Arrays:
-        labels = [document.label for document in (*run.train, *run.label_only)]
-        counts = np.array([labels.count(label) for label in run.schema.labels])
-        return {"shares": (counts / max(counts.sum(), 1)).astype(np.float32)}
+    def heads(self, run: Run, documents: Sequence[Document]) -> Sequence[Head]:
+        return run.heads
 
-    def predict(self, schema: Schema, arrays: Arrays, documents: Sequence[Document]) -> list[Probabilities]:
-        row = np.array([output in schema.codes for output in schema.outputs], dtype=np.float32)
-        return [Probabilities(arrays["shares"], np.tile(row, (len(schema.coded_positions(d)), 1))) for d in documents]
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
+        counts = head.targets(documents).values.sum(0, dtype=np.float64)
+        return {_name(head): (counts / max(counts.sum(), 1)).astype(np.float32)} if head.exclusive else {}
+
+    def predict_head(
+        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
+    ) -> NDArray[Any]:
+        row = arrays[_name(head)] if head.exclusive else head.completed(np.ones((1, len(head.classes))))
+        return np.tile(row, (len(head.units(documents)), 1))

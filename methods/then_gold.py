@@ -11,7 +11,7 @@ class ThenGold(Method):
     name = "then_gold"
     citation = "Zhu et al. 2023, arXiv 2305.17442"
     follows = "vote"
-    needs = Needs(votes=True, code_votes=True)
+    needs = Needs(votes=True)
 
     def later_stages(self, run: Run) -> Sequence[Stage]:
         # On codes, what a method such as `rules` adds must go on, or this stage would undo it.

@@ -3,6 +3,7 @@
 import copy
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,23 +28,22 @@ from bench.runs.jobs import Tasks
 from bench.runs.options import Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.planning import Session, Unfit
-from bench.settings import Values
-from bench.training.classifier import Classifier
+from bench.settings import SHARED, Values
 from bench.training.fitting import Fitted
+from bench.training.learner import Learner
 from bench.training.method import Method, overrides
 
-# Without dropout, only a real change can move the baseline's loss.
 _QUICK: Values = {
     "epochs": 2,
     "min_epoch_steps": 4,
     "first_stage": 0.5,
     "batch_size": 8,
     "uncoded_batch_size": 64,
-    "dropout": 0.0,
-    "context_dropout": 0.0,
     "context_feed_forward": 32,
     "lr": 1e-3,
 }
+_DROPOUTS = ("dropout", "context_dropout")
+"""They are off unless the method sets them. Without dropout, only a real change can move the baseline's loss."""
 
 
 class _Plain(Method):
@@ -55,34 +55,35 @@ class _Plain(Method):
 class _Trial:
     fitted: Fitted
     decided: Decided
+    test: Sequence[Document]
 
     @classmethod
     def of(cls, plan: Plan) -> "_Trial":
         with failures_explained():
             try:
                 fitted, split = fit(plan)
-                return cls(fitted, decide(plan, fitted, split.test))
+                return cls(fitted, decide(plan, fitted, split.test), split.test)
             finally:
                 forget(plan)
 
     @property
     def probabilities(self) -> bytes:
-        return b"".join(found.labels.tobytes() + found.codes.tobytes() for found in self.decided.probabilities)
+        return b"".join(item.labels.tobytes() + item.codes.tobytes() for item in self.decided.probabilities)
 
     @property
     def predictions(self) -> list[tuple[int | None, bytes]]:
-        return [(found.label, found.codes.tobytes()) for found in self.decided.predictions]
+        return [(item.label, item.codes.tobytes()) for item in self.decided.predictions]
 
     def repeats(self, other: "_Trial") -> bool:
         return (self.probabilities, self.predictions) == (other.probabilities, other.predictions)
 
     def changes(self, plain: "_Trial") -> list[str]:
-        model, base = self.fitted.model, plain.fitted.model
-        if not (isinstance(model, Classifier) and isinstance(base, Classifier)):
+        encoder, plain_encoder = self.fitted.model.encoder, plain.fitted.model.encoder
+        if not (self.fitted.history.curve and encoder and plain_encoder):
             return ["predictions"] if self.probabilities != plain.probabilities else []
         ours, theirs = self.fitted.history.curve[-1], plain.fitted.history.curve[-1]
         changed = {
-            "encoder": model.encoder.files.revision != base.encoder.files.revision,
+            "encoder": encoder.files.revision != plain_encoder.files.revision,
             "training set": fingerprint(self.fitted.documents) != fingerprint(plain.fitted.documents),
             "gradient": any(
                 abs(ours.get(n, np.inf) - theirs[n]) > 1e-7 for n in theirs.keys() - {"stage", "validation"}
@@ -118,11 +119,25 @@ def _well_formed(plan: Plan, decided: Decided, schema: Schema) -> bool:
         return False
     return all(
         chances.labels.shape == (len(schema.labels),)
-        and chances.codes.shape == found.codes.shape == (len(schema.coded_positions(document)), len(schema.outputs))
+        and chances.codes.shape == decision.codes.shape == (len(schema.coded_positions(document)), len(schema.outputs))
         and all(((values >= 0) & (values <= 1)).all() for values in (chances.labels, chances.codes))
-        and found.codes.dtype == bool
-        and found.label in (range(len(schema.labels)) or [None])
-        for document, chances, found in zip(documents, decided.probabilities, decided.predictions, strict=True)
+        and decision.codes.dtype == bool
+        and decision.label in (range(len(schema.labels)) or [None])
+        for document, chances, decision in zip(documents, decided.probabilities, decided.predictions, strict=True)
+    )
+
+
+def _loads_alike(plan: Plan, trial: _Trial) -> bool:
+    """Whether a named learner's model, made anew from its arrays, gives the same probabilities."""
+    model, learner = trial.fitted.model, next((m for m in plan.resolved.methods if isinstance(m, Learner)), None)
+    if learner is None:
+        return True
+    with failures_explained("Its model does not load from its arrays. "):
+        loaded = model.from_arrays(learner, model.schema, model.to_arrays(), model.encoder)
+        loaded.trained, loaded.calibration = model.trained, model.calibration
+        pairs = zip(loaded.predict(trial.test), trial.decided.probabilities, strict=True)
+    return all(
+        np.allclose(a.labels, b.labels, atol=1e-4) and np.allclose(a.codes, b.codes, atol=1e-4) for a, b in pairs
     )
 
 
@@ -139,6 +154,8 @@ def _changes(session: Session, plan: Plan) -> list[str]:
     trial = _Trial.of(plan)
     if not _well_formed(plan, trial.decided, plan.task.schema):
         raise RunError("Its probabilities or predictions do not have the shapes and ranges that the task needs.")
+    if not _loads_alike(plan, trial):
+        raise RunError("Its model predicts otherwise once it is saved. Keep all that it has learnt in its arrays.")
     blind = not any(method.needs.test_votes for method in plan.resolved.methods)
     if not trial.repeats(_Trial.of(replace(plan, corpus=_scrambled(plan.corpus, plan.job.seed, blind)))):
         if trial.repeats(_Trial.of(plan)):
@@ -153,7 +170,10 @@ def _changes(session: Session, plan: Plan) -> list[str]:
     if not changes and plan.composition.kind == "control" and any(overrides(m, "views") for m in plan.resolved.methods):
         return ["nothing but the dropout that its view meets"]
     if not (changes := changes or _decodes_otherwise(plan, trial)):
-        raise RunError("It equals the baseline in the encoder, the training set, the gradient and the predictions.")
+        raise RunError(
+            "It equals the baseline in the encoder, the training set, the gradient and the predictions. If it needs "
+            "dropout, set that in its `defaults`."
+        )
     return changes
 
 
@@ -163,13 +183,15 @@ def check(
     """Tries a method on the sample of every task that it fits, or of those named. Breaches stand under `failed`."""
     session = Session()
     specs: list[TaskSpec] = as_list(task or list(plugins.registry(Task).classes))
-    name = session.composition(method).name
+    composition = session.composition(method)
+    name, defaults = composition.name, {key for part in composition.classes for key in part.defaults.get(profile, {})}
+    no_dropout = {key: 0.0 for key in _DROPOUTS if defaults.isdisjoint((key, f"{SHARED}.{key}"))}
     changes: dict[str, list[str]] = {}
     unfit: dict[str, str] = {}
     failed: dict[str, str] = {}
     with tempfile.TemporaryDirectory(prefix="bench-check-") as scratch:
         for spec in specs:
-            values = {**_QUICK, **(settings or {}), "encoder": scratch}
+            values = {**_QUICK, **no_dropout, **(settings or {}), "encoder": scratch}
             job = Job(spec, method, 0, Options.of(sample=True, profile=profile, settings=values, results=scratch))
             session.check_names([job])
             corpus = session.corpus(spec, job.options)
@@ -185,7 +207,7 @@ def check(
     if not (changes or failed):
         raise InputError(f"{name} fits none of these tasks. On {next(iter(unfit))}, {next(iter(unfit.values()))}")
     rows = [
-        *((task_name, "passed", f"Changes: {', '.join(found) or 'nothing'}.") for task_name, found in changes.items()),
+        *((task_name, "passed", f"Changes: {', '.join(what) or 'nothing'}.") for task_name, what in changes.items()),
         *((task_name, "FAILED", reason) for task_name, reason in failed.items()),
         *((task_name, "does not fit", reason.capitalize()) for task_name, reason in unfit.items()),
     ]

@@ -34,7 +34,6 @@ from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.predictions import Prediction, Probabilities, average
 from bench.scoring.questions import Question, screening_question
 from bench.training.method import Arrays
-from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
 _PREVIEW_ROWS = 20
@@ -82,8 +81,8 @@ def _averaged(
         schema = saved.manifest.task_schema
         if not each:
             prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
-            if isinstance(saved.model, Replacement) and saved.model.method.needs.test_votes:
-                check_votes(saved.model.arrays)
+            if saved.learner.needs.test_votes:
+                check_votes(saved.model.to_arrays())
         each.append(saved.model.predict(prepared, vectors))
     mean = list(map(average, zip(*each, strict=True)))
     return each, mean, saved.decoder.decode(schema, mean), unread_share(saved.model.encoder, schema, prepared)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from bench.data.documents import Document, Vote, unasked
 from bench.data.heads import Head
-from bench.data.schema import Schema
 from bench.storage import derive_seed
 
 
@@ -36,11 +35,6 @@ class Votes:
     """[C]: roughly how common each answer is, where they cannot be taken for equally common."""
     declared_rules: Collection[int] | None = None
     """On a code, the hashes of keywords and patterns. Another labeller may well never find a rare code."""
-
-    @classmethod
-    def of(cls, schema: Schema, documents: Sequence[Document], columns: NDArray[np.int64] | None = None) -> "Votes":
-        """On the label. Given the `columns` of other documents, `matrix` has those, and leaves out any other vote."""
-        return next(Poll.of(schema.label, documents, columns).questions())
 
     @property
     def labellers(self) -> NDArray[np.int64]:

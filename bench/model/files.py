@@ -11,6 +11,8 @@ from pathlib import Path
 from bench.exceptions import InputError
 from bench.storage import digest, file_digest
 
+WEIGHTS, ENCODER = "weights.safetensors", "encoder"
+"""In a saved model's folder: its arrays, and its encoder's folder."""
 SAFETENSORS = ("model.safetensors", "model-*-of-*.safetensors")
 PICKLES = ("pytorch_model.bin", "pytorch_model-*-of-*.bin")
 CONFIGS = ("config.json", "*.index.json")

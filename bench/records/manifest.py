@@ -39,12 +39,11 @@ class Manifest(BaseModel):
     task_schema: Schema = Field(alias="schema")
     settings: dict[str, Value]
     extra_tokens: ExtraTokens
-    width: int
     precision: Literal["fp32", "bf16", "int8"]
     """That of its training."""
     calibration: Calibration = {}
     fitter: str | None
-    """The installed method whose `predict` reads the weights, where that is not the network."""
+    """The learner whose model this is, where that is not the network."""
     decoder: str | None
     label_model: str | None = None
     """The method that the fitter follows."""
@@ -71,7 +70,9 @@ class Manifest(BaseModel):
     plug_ins: list[str] = []
     """Those of these methods that are not built in."""
     sources: dict[str, str]
-    """A digest of the code of those methods."""
+    """A digest of each plug-in's own code."""
+    old_plug_ins: bool = False
+    """Whether those were written for 0.3.0 or before. A digest then also covers the built-in methods that one extends."""
     experiment: str
     """Equal for models that differ in their seed alone."""
     checksums: dict[str, str]

@@ -11,15 +11,13 @@ from bench.data.schema import Schema
 from bench.display.console import warn
 from bench.display.outputs import unused_backup
 from bench.exceptions import InputError
-from bench.model.files import encoder_paths
+from bench.model.files import ENCODER, WEIGHTS, encoder_paths
 from bench.records.held_out import HELD_OUT
 from bench.records.manifest import FORMAT, MANIFEST, REPAIR, Manifest, read_manifest
 from bench.records.upgrades.models import require_tokenizer_config
 from bench.records.versions import read_stored
 from bench.storage import file_digest, keep_access, lock, make_folder, real_path, recover, stepped_aside
 
-WEIGHTS = "weights.safetensors"
-ENCODER = "encoder"
 CARD = "MODEL_CARD.md"
 _OURS = (MANIFEST, WEIGHTS, ENCODER, HELD_OUT)
 

@@ -15,7 +15,7 @@ from bench.runs.resolution import Resolved, resolve
 from bench.settings import PARTS, SHARED, MethodSettings, Settings, Values
 from bench.storage import digest
 from bench.training.label_model import LabelModel
-from bench.training.learner import Learner, is_fitter
+from bench.training.learner import Learner
 from bench.training.method import Kind, Method, overrides
 
 MethodSpec = str | Path | type[Method]
@@ -49,18 +49,18 @@ def _why_gradients(method: type[Method]) -> str | None:
     return next((what for hook, what in _OF_THE_LOOP.items() if overrides(method, hook)), otherwise)
 
 
-def _clash_with_fitter(fitter: type[Method], other: type[Method]) -> str | None:
-    if fitter.follows and issubclass(other, LabelModel):
-        return None
-    if issubclass(fitter, Learner) and not fitter.follows and not is_fitter(other):
-        if what := _why_gradients(other):
-            return f"{other.name} {what}, which needs the network's gradients, and {fitter.name} has none. Drop one."
-        if overrides(other, "adapt") and "encoder" not in (fitter.needs.settings or ()):
-            return f"{other.name} changes the encoder, and {fitter.name} does not read it. Drop one."
-        return None
-    trains = is_fitter(other) or any(overrides(other, hook) for hook in (*_OF_THE_LOOP, *_OF_THE_DATA))
-    if trains or not overrides(other, "decode"):
-        return f"{fitter.name} replaces fitting, so {other.name} cannot join it. Run them apart."
+def _clash_with_learner(learner: type[Learner], other: type[Method]) -> str | None:
+    if issubclass(other, Learner):
+        return f"{learner.name} and {other.name} are both learners. Keep one."
+    if learner.follows:
+        trains = any(overrides(other, hook) for hook in (*_OF_THE_LOOP, *_OF_THE_DATA))
+        if issubclass(other, LabelModel) or (overrides(other, "decode") and not trains):
+            return None
+        return f"{learner.name} trains no model of the text, so {other.name} cannot join it. Run them apart."
+    if what := _why_gradients(other):
+        return f"{other.name} {what}, which needs the network's gradients, and {learner.name} has none. Drop one."
+    if overrides(other, "adapt") and "encoder" not in (learner.needs.settings or ()):
+        return f"{other.name} changes the encoder, and {learner.name} does not read it. Drop one."
     return None
 
 
@@ -73,11 +73,8 @@ def _clash(classes: Sequence[type[Method]]) -> str | None:
     decoders = [method.name for method in classes if overrides(method, "decode")]
     if len(decoders) > 1:
         return f"{decoders[0]} and {decoders[1]} both decode. Keep one."
-    for model in (m for m in classes if issubclass(m, LabelModel) and m.predict_votes is LabelModel.predict_votes):
-        if older := [method.name for method in classes if method.follows and not method.needs.code_votes]:
-            return f"{older[0]} needs a label model that reads votes alone, and {model.name} also reads text. Use vote."
-    pairs = ((fitter, other) for fitter in filter(is_fitter, classes) for other in classes if other is not fitter)
-    return next(filter(None, (_clash_with_fitter(*pair) for pair in pairs)), None)
+    pairs = ((m, other) for m in classes if issubclass(m, Learner) for other in classes if other is not m)
+    return next(filter(None, (_clash_with_learner(*pair) for pair in pairs)), None)
 
 
 @dataclass(frozen=True)
@@ -103,16 +100,14 @@ class Composition:
         return "+".join(method.name for method in self.classes)
 
     @property
-    def fitter(self) -> type[Method] | None:
-        """What stands in the network's place."""
-        return next(filter(is_fitter, self.classes), None)
+    def learner(self) -> type[Learner] | None:
+        """The learner that it names. None stands for the default one, the network."""
+        return next((method for method in self.classes if issubclass(method, Learner)), None)
 
     @property
     def needs_encoder(self) -> bool:
-        """A plug-in that replaces fitting gets one only if it asks, so that it runs where there is none."""
-        if self.fitter is None or overrides(self.fitter, "predict_encoded"):
-            return True
-        return any("encoder" in (method.needs.settings or ()) for method in self.classes)
+        """Whether the encoder is found before the run. Otherwise it is found on demand, so a run can do without."""
+        return self.learner is None or any("encoder" in (method.needs.settings or ()) for method in self.classes)
 
     @property
     def kind(self) -> Kind:
@@ -120,7 +115,7 @@ class Composition:
         if "control" in kinds or any(m.needs.validation_labels or m.needs.hidden_codes for m in self.classes):
             return "control"
         supervises = any(overrides(m, hook) for m in self.classes if m.kind == "method" for hook in _OF_THE_DATA)
-        if self.fitter and issubclass(self.fitter, Learner) and not self.fitter.follows and supervises:
+        if self.learner and not self.learner.follows and supervises:
             return "method"
         return "reference" if "reference" in kinds else "method" if "method" in kinds else "baseline"
 
@@ -133,7 +128,7 @@ class Composition:
         """Whether it may train on gold, and leaves the validation split to the engine."""
         if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):
             return False
-        if all(m.needs.gold or not (issubclass(m, LabelModel) or is_fitter(m)) for m in self.classes):
+        if all(m.needs.gold or not issubclass(m, LabelModel | Learner) for m in self.classes):
             return True
         return any(m.needs.gold and overrides(m, h) for m in self.classes for h in ("training_set", "later_stages"))
 
@@ -143,13 +138,12 @@ class Composition:
         names = set() if self.refits else {"refit"}
         if not self.reads_votes:
             names.add("labellers")
-        # What replaces fitting, or trains the encoder, may read any setting unless it says otherwise.
-        if self.fitter and all(
-            m.needs.settings is not None for m in self.classes if is_fitter(m) or overrides(m, "adapt")
-        ):
+        # A learner, or a method that trains the encoder, may read any setting unless it says otherwise.
+        readers = [method for method in self.classes if method is self.learner or overrides(method, "adapt")]
+        if self.learner and all(method.needs.settings is not None for method in readers):
             read = {part for method in self.classes for part in method.needs.settings or ()}
             names |= {name for part in PARTS.keys() - read for name in PARTS[part].model_fields} - {"encoder"}
-        if self.fitter and not self.fitter.calibrated:
+        if self.learner and not self.learner.calibrated:
             names.add("calibration")
         return frozenset(names)
 
@@ -166,12 +160,12 @@ class Composition:
 
     @property
     def setting_names(self) -> set[str]:
-        """Each as it stands alone, and as `PART.NAME`."""
+        """The settings' names, bare and as `PART.NAME`."""
         parts: list[tuple[str, type[MethodSettings]]] = [
             (SHARED, Settings),
             *((method.name, method.Options) for method in self.classes),
         ]
-        return {spelled for part, own in parts for name in own.model_fields for spelled in (name, f"{part}.{name}")}
+        return {spelled for part, of in parts for name in of.model_fields for spelled in (name, f"{part}.{name}")}
 
     def resolve(self, task: Task, profile: str, flags: Values) -> Resolved:
         return resolve(self.classes, self.ignored, task, profile, flags)

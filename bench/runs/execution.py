@@ -15,7 +15,7 @@ from bench.records.held_out import held_out_tables
 from bench.records.outcomes import TestDocuments
 from bench.records.prediction_tables import write_predictions
 from bench.records.predictions import read_decided, write_decided
-from bench.records.record import EncoderUsed, Record, Tuning, read_record, trained_heads
+from bench.records.record import EncoderUsed, Record, Tuning, read_record
 from bench.records.versions import NewerFormat
 from bench.runs import saved_models
 from bench.runs.cautions import run_warnings
@@ -26,7 +26,6 @@ from bench.runs.search import search
 from bench.runs.zero_shot import described
 from bench.scoring.final import final_scores
 from bench.scoring.reliability import assess
-from bench.training.replacement import Replacement
 from bench.training.unread import unread_share
 
 _LIBRARIES = (
@@ -116,9 +115,7 @@ def _run(plan: Plan) -> Record:
             violations=scores.violations,
             rule_violations=scores.rule_violations,
             validation=validation,
-            trained=list(fitted.model.trained)
-            if isinstance(fitted.model, Replacement)
-            else trained_heads(task.schema, history.curve),
+            trained=list(fitted.model.trained),
             notes=dict(fitted.notes),
             warnings=[*plan.corpus.gold_copies * plan.composition.reads_votes, *run_warnings([plan])],
             corrected_test_gold=sum(document.corrected for document in split.test),

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from bench.data.labellers import owner_of, voters_of
 from bench.data.task import Task
 from bench.interrupts import stop_if_interrupted
+from bench.records.upgrades.plug_ins import OLD_HOOKS, has_old_hooks
 from bench.runs import plugins
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
@@ -16,13 +17,11 @@ def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str],
     schema = task.schema
     for method in methods:
         needs = method.needs
-        labels_only = needs.votes and not needs.code_votes
         unmet = {
+            OLD_HOOKS: has_old_hooks(method),
             "it needs a task with codes on its segments": needs.codes and not schema.segment_heads,
             "it needs a task with labellers": needs.votes and not (task.labellers or task.crowd),
             "it needs a task without codes": needs.no_codes and bool(schema.segment_heads),
-            "it needs a task without codes, since its `Needs` lack `code_votes`": labels_only
-            and bool(schema.segment_heads),
             "it needs a task with document labels": needs.labels and not schema.labels,
             "it needs a task that hides codes, or a budget (--gold or --labels)": needs.hidden_codes
             and not (task.hides_codes or budget or task.default_gold),

@@ -13,7 +13,7 @@ from types import ModuleType
 from bench.records.upgrades.sources import earlier_digests
 from bench.storage import digest
 
-_texts: dict[type, list[str]] = {}
+_texts: dict[type, dict[str, str]] = {}
 
 
 @cache
@@ -78,22 +78,32 @@ def _is_engine(base: type) -> bool:
     return base is object or base.__module__.startswith("bench.training.")
 
 
-def note_source(method: type) -> list[str]:
-    """Reads the text of the method's own modules, once. It is empty for a class that has no file, as in a notebook."""
+def note_source(method: type) -> dict[str, str]:
+    """The text of each of the method's modules, read once. It is empty for a class with no file, as in a notebook."""
     if method not in _texts:
         homes = (sys.modules[cls.__module__] for cls in method.__mro__ if not _is_engine(cls))
-        texts = list(map(_source, _own_modules(homes, set())))
-        _texts[method] = [] if None in texts else [text or "" for text in texts]
+        texts = {module.__name__: _source(module) for module in _own_modules(homes, set())}
+        _texts[method] = {} if None in texts.values() else {name: text or "" for name, text in texts.items()}
     return _texts[method]
 
 
 def source_digest(method: type) -> str:
     """A digest of the method's code, without comments or layout. With no file to read, it is never the same twice."""
-    texts = note_source(method)
+    texts = note_source(method).values()
     return digest(sorted(map(_code_digest, texts))) if texts else uuid.uuid4().hex[:16]
 
 
 def source_digests(method: type) -> list[str]:
     """Every digest by which a record or a saved model may name the method's present code."""
-    texts = note_source(method)
+    texts = list(note_source(method).values())
     return [source_digest(method), *earlier_digests(texts, list(map(_code_digest, texts)))]
+
+
+def plug_in_digest(method: type) -> str:
+    """A digest of a plug-in's own code. The built-in methods that it extends are left out: a release changes them."""
+    texts = note_source(method)
+    return digest(sorted(_code_digest(text) for module, text in texts.items() if not module.startswith("bench.")))
+
+
+def extends_built_in(method: type) -> bool:
+    return any(module.startswith("bench.") for module in note_source(method))

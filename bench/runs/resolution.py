@@ -9,7 +9,7 @@ from bench.grouping import grouped
 from bench.profiles import profile_settings
 from bench.settings import SHARED, Settings, Value, Values, of_experiment, of_part, pick
 from bench.training.label_model import LabelModel
-from bench.training.learner import is_fitter
+from bench.training.learner import Learner
 from bench.training.method import Method, overrides
 
 
@@ -57,7 +57,7 @@ class Resolved:
     def ranges(self) -> dict[str, Sequence[Value]]:
         """What `bench tune` searches: whatever the methods declare, less the network's where it is not the learner."""
         options = {name for method in self.methods for name in method.Options.model_fields}
-        unread = Settings.model_fields if any(map(is_fitter, self.methods)) else self.ignored
+        unread = Settings.model_fields if any(isinstance(m, Learner) for m in self.methods) else self.ignored
         declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
         return {name: values for name, values in declared.items() if name in options or name not in unread}
 

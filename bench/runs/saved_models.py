@@ -5,11 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
-
 from bench.data.documents import Segment
 from bench.data.labellers import CROWD, Labeller
 from bench.data.tables.cohorts import COLUMNS
@@ -19,15 +14,12 @@ from bench.data.text import whole_text_key
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
-from bench.model.files import copy_files, in_folder
+from bench.model.files import ENCODER, copy_files, in_folder
 from bench.model.hub import encoder_name
-from bench.model.network import Network
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
 from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import (
-    ENCODER,
-    WEIGHTS,
     checksums,
     describer_folder,
     keep_users_files,
@@ -37,17 +29,18 @@ from bench.records.model_folder import (
     share_encoder,
 )
 from bench.records.record import Record
+from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
 from bench.runs import plugins
 from bench.runs.cohort_votes import unanswered_shares
-from bench.runs.method_source import source_digest, source_digests
+from bench.runs.method_source import extends_built_in, plug_in_digest, source_digests
 from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
 from bench.settings import Settings, distinctive, of_part, pick
 from bench.storage import digest, keep_access, replacing
-from bench.training.classifier import Classifier
-from bench.training.label_model import LabelModel
+from bench.training.learner import Learner
 from bench.training.method import Method, overrides
-from bench.training.replacement import Replacement, reads_vectors
+from bench.training.model import Model
+from bench.training.network_learner import NetworkLearner
 
 _EXPERIMENT = {
     *("method", "method_source", "protocol", "labels", "gold"),
@@ -59,7 +52,8 @@ _EXPERIMENT = {
 class SavedModel:
     manifest: Manifest
     settings: Settings
-    model: Classifier | Replacement
+    model: Model
+    learner: Method
     decoder: Method
 
 
@@ -76,14 +70,14 @@ class SharedVectors:
 
 
 def _voters(plan: Plan) -> list[str]:
-    """Those whose votes the model needs on a cohort."""
+    """The labellers whose votes the model needs on a cohort."""
     return plan.labellers if any(method.needs.test_votes for method in plan.resolved.methods) else []
 
 
 def _labellers(plan: Plan) -> dict[str, Labeller]:
-    """With no path."""
-    own, read = plan.task.labellers, _voters(plan)
-    return {n: replace(own[n], encoder=encoder_name(own[n].encoder), file=own[n].file and n) for n in own if n in read}
+    """The declarations of those labellers, with no path in them."""
+    read = {name: labeller for name, labeller in plan.task.labellers.items() if name in _voters(plan)}
+    return {name: replace(one, encoder=encoder_name(one.encoder), file=one.file and name) for name, one in read.items()}
 
 
 def _table_of(plan: Plan) -> dict[str, Any]:
@@ -91,16 +85,16 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     task, reads_crowd = plan.task, CROWD in _voters(plan)
     if not isinstance(task, OwnTask):
         return {}
-    named = {**{name: [own] for name, own in task.dialect.columns.items()}, **task.dialect.several}
+    named = {**{name: [column] for name, column in task.dialect.columns.items()}, **task.dialect.several}
     unread = () if task.schema.codes else ("role",)
     crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
-    columns = {name: own for name, own in named.items() if name in COLUMNS and name not in unread}
+    columns = {name: theirs for name, theirs in named.items() if name in COLUMNS and name not in unread}
     export = Export.of([] if plan.corpus.sample else task.tables, task.dialect)
     return {"columns": columns, "header_row": task.dialect.header_row, "export": export, **crowd}
 
 
 def _has_people(plan: Plan) -> bool:
-    """Copies of one text share a group too, and are not counted."""
+    """Whether some group has several documents. Copies of one text share a group too, and are not counted."""
     texts = {(document.group, whole_text_key(document)) for document in plan.corpus.documents if document.group}
     return len(texts) > len(dict(texts))
 
@@ -119,43 +113,38 @@ def _counts(plan: Plan, record: Record) -> dict[str, int]:
     }
 
 
-def save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
+def save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
     with saving_lock(folder):
         set_other_work_aside(folder, record.task, record.sample, record.task_schema)
         _save(folder, model, plan, record, held_out)
 
 
-def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Record, held_out: Tables) -> None:
+def _save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
     resolved = plan.resolved
-    follows = model.method.label_model.name if isinstance(model, Replacement) and model.method.follows else None
+    learner = next((method for method in resolved.methods if isinstance(method, Learner)), None)
+    fitter, follows = (
+        learner.name if learner else None,
+        learner.label_model.name if learner and learner.follows else None,
+    )
     labellers = _labellers(plan)
     with replacing(folder) as scratch:
         scratch.mkdir()
         keep_access(folder, scratch)
-        if isinstance(model, Classifier):
-            model.encoder.save(model.backbone or model.encoder.load(), scratch / ENCODER)
-            arrays = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
-            extra, width, fitter = model.encoder.extra, model.network.width, None
-        else:
-            arrays = {name: np.ascontiguousarray(value) for name, value in model.arrays.items()}
-            extra, width, fitter = ExtraTokens(), 0, model.method.name
-            if model.encoder:
-                model.encoder.save(model.encoder.load(), scratch / ENCODER)
-                extra = model.encoder.extra
+        model.save(scratch)
+        extra = model.encoder.extra if model.encoder else ExtraTokens()
         decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
         for number, name in enumerate(described(labellers)):
             copy_files(plan.describers[name].files, scratch / describer_folder(number))
-        called = [type(method) for method in resolved.methods if method.name in (fitter, decoder, follows)]
+        called = (type(method) for method in resolved.methods if method.name in (fitter, decoder, follows))
+        plug_ins = {method.name: plug_in_digest(method) for method in called if not plugins.is_built_in(method)}
         reads_roles = bool(extra.speakers or record.task_schema.coded_role)
         write_held_out(scratch, held_out)
-        save_file(arrays, scratch / WEIGHTS)
         manifest = Manifest(
             **record.model_dump(
                 include={"key", "task", "method", "seed", "sample", "trained", "settings", "finished", "precision"}
             ),
             schema=record.task_schema,
             extra_tokens=extra,
-            width=width,
             calibration=model.calibration,
             fitter=fitter,
             decoder=decoder,
@@ -168,8 +157,8 @@ def _save(folder: Path, model: Classifier | Replacement, plan: Plan, record: Rec
             has_people=_has_people(plan),
             unanswered=unanswered_shares(plan.corpus.documents, plan.task.schema, labellers) if _voters(plan) else {},
             counts=_counts(plan, record),
-            plug_ins=[method.name for method in called if not plugins.is_built_in(method)],
-            sources={method.name: source_digest(method) for method in called},
+            plug_ins=list(plug_ins),
+            sources=plug_ins,
             experiment=digest(
                 distinctive(record.settings),
                 record.task_schema.declared(),
@@ -194,6 +183,13 @@ def holds(folder: Path, record: Record, plan: Plan) -> bool:
     )
 
 
+def _is_as_saved(method: type[Method], manifest: Manifest) -> bool:
+    """Whether a plug-in's code is unchanged. Built-in code never counts: tests hold it to every released model."""
+    if plugins.is_built_in(method) or (manifest.old_plug_ins and extends_built_in(method)):
+        return True
+    return manifest.sources.get(method.name) in (plug_in_digest(method), *source_digests(method))
+
+
 def load(folder: Path, plugin: str | None = None, changed_method: bool = False) -> SavedModel:
     """`plugin` is the file of a method that is not installed, where the model needs its code.
 
@@ -207,36 +203,28 @@ def load(folder: Path, plugin: str | None = None, changed_method: bool = False) 
     def method(name: str | None) -> Method:
         if name is None:
             return Method(Method.Options())
-        found = known.get(name)
-        if found is None or (name in manifest.plug_ins and plugins.is_built_in(found)):
+        kind = known.get(name)
+        if kind is None or (name in manifest.plug_ins and plugins.is_built_in(kind)):
             raise InputError(f"{folder} needs the method '{name}'. Install it, or name its file with --method.")
-        # Tests hold the built-in methods to the predictions of every released model.
-        unchecked = changed_method or plugins.is_built_in(found)
-        if not unchecked and manifest.sources.get(name) not in source_digests(found):
+        if not (changed_method or _is_as_saved(kind, manifest)):
             raise InputError(
                 f"The method '{name}' has changed since {folder} was saved, and may misread its weights. Name the file "
                 "as it was with --method, save the model again, or add --changed-method to predict with this code."
             )
-        return found(pick(found.Options, of_part(name, manifest.settings)))
+        return kind(pick(kind.Options, of_part(name, manifest.settings)))
 
+    if manifest.old_plug_ins and manifest.plug_ins:
+        restore_old_names()
     precision = "auto" if manifest.precision == "bf16" else manifest.precision  # bf16 where the device has it
     settings = pick(Settings, {**manifest.shared_settings, "token_budget": 0, "precision": precision})
-    arrays, schema = load_file(folder / WEIGHTS), manifest.task_schema
-
-    def encoder() -> Encoder:
-        return Encoder(in_folder(folder / ENCODER, settings.encoder), manifest.extra_tokens, settings)
-
-    if manifest.fitter:
-        fitter = method(manifest.fitter)
-        if isinstance(followed := method(manifest.label_model), LabelModel):
-            fitter.label_model = followed
-        own = encoder() if reads_vectors(fitter) else None
-        replacement = Replacement(fitter, schema, arrays, own, manifest.trained, manifest.calibration)
-        return SavedModel(manifest, settings, replacement, method(manifest.decoder))
-    network = Network(manifest.width, schema, settings)
+    encoder = None
+    if (folder / ENCODER / "config.json").is_file():
+        encoder = Encoder(in_folder(folder / ENCODER, settings.encoder), manifest.extra_tokens, settings)
+    learner = method(manifest.fitter) if manifest.fitter else NetworkLearner()
+    learner.label_model = method(manifest.label_model)
     try:
-        network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
-    except (RuntimeError, SafetensorError):
+        model = model_class_of(learner).load(folder, learner, manifest.task_schema, encoder)
+    except ValueError:
         raise InputError(f"{folder}: {MANIFEST} does not describe its weights. Copy the model again.") from None
-    classifier = Classifier(schema, encoder(), None, network, manifest.calibration).eval()
-    return SavedModel(manifest, settings, classifier, method(manifest.decoder))
+    model.trained, model.calibration = manifest.trained, manifest.calibration
+    return SavedModel(manifest, settings, model, learner, method(manifest.decoder))

@@ -1,4 +1,4 @@
-"""Puts a new classifier together for its training documents."""
+"""Puts a new network together for its training documents."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -16,9 +16,9 @@ from bench.model.network import Network
 from bench.model.packing import Indices
 from bench.storage import derive_seed
 from bench.training.batches import Example, SegmentIndex, trained_targets
-from bench.training.classifier import Classifier
 from bench.training.inputs import Input, make_input
 from bench.training.losses import Supervised
+from bench.training.network_model import NetworkModel
 
 _COMPILE_FROM = 5e16
 """Training FLOP. Compiling takes about a minute, so it pays only on runs of several minutes on a modern GPU."""
@@ -54,22 +54,22 @@ def assemble(
     supervised: Supervised,
     seed: int,
     emphasis: Vectors | float = 1.0,
-) -> tuple[Classifier, Input]:
+) -> tuple[NetworkModel, Input]:
     """Vectors are standardised by the `gold` documents, so that every method starts from the same network."""
     settings = encoder.settings
     backbone = encoder.load() if settings.fine_tune else None
     source = make_input(encoder, backbone, index.segments)
     torch.manual_seed(derive_seed(seed, "weights"))
-    classifier = Classifier(schema, encoder, backbone, Network(source.width, schema, settings))
-    device = classifier.hardware.device
+    model = NetworkModel(schema, encoder, backbone, Network(source.width, schema, settings))
+    device = model.hardware.device
     if settings.standardise:
         frozen = source if backbone is None else _pretrained_vectors(encoder, index, gold)
         with one_thread():
-            _standardise(classifier.network, gold, frozen, torch.as_tensor(emphasis))
+            _standardise(model.network, gold, frozen, torch.as_tensor(emphasis))
     if settings.class_weights:
         supervised.balance(*trained_targets(examples), device)
     if settings.l2_penalty:
-        classifier.network.start_at(*supervised.prior_logits(*trained_targets(examples)))
+        model.network.start_at(*supervised.prior_logits(*trained_targets(examples)))
     if backbone is not None:
         backbone.train_only(settings.trained_layers, settings.train_embeddings)
         weights = sum(parameter.numel() for parameter in backbone.parameters())
@@ -77,9 +77,9 @@ def assemble(
         wanted = settings.compile == "on" or (
             settings.compile == "auto" and device.type == "cuda" and work > _COMPILE_FROM
         )
-        if wanted and not backbone.compile_layers(classifier.hardware.autocast()):
+        if wanted and not backbone.compile_layers(model.hardware.autocast()):
             cause = "torch cannot compile here: it needs a C++ compiler, and on a GPU also Triton."
             if settings.compile == "on":
                 raise InputError(f"{cause} Leave compile=auto.")
             say(f"{cause} The run goes on without.")
-    return classifier, source
+    return model, source

@@ -1,42 +1,27 @@
-"""A classifier, its documents and its losses, as something that the loop can train."""
+"""The network, its documents and its losses, as something that the loop can train."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from bench.data.documents import Document
 from bench.exceptions import RunError
 from bench.model.hardware import processes
 from bench.model.network import Network
-from bench.scoring.calibration import Calibration, calibrated
 from bench.scoring.metrics import Scorer
-from bench.scoring.predictions import Probabilities
 from bench.settings import Settings
 from bench.training.batches import Batch, Example, SegmentIndex, collate, trained_targets
-from bench.training.classifier import Classifier
 from bench.training.hook_checks import WatchedViews, check_gradient
 from bench.training.inputs import Input, TokenInput
 from bench.training.loop import Objective, Step, adamw
 from bench.training.losses import Loss
+from bench.training.network_model import NetworkModel
 from bench.training.stage import Views
 from bench.training.steps import epoch_steps, rate
-
-
-@dataclass(frozen=True)
-class Validation:
-    documents: Sequence[Document]
-    metric: str
-    calibrate: Callable[[Sequence[Document], Sequence[Probabilities]], Calibration] = lambda *_: {}
-
-    def score(self, scorer: Scorer, probabilities: Sequence[Probabilities]) -> float:
-        """At the thresholds that the model would get."""
-        scaled = calibrated(scorer.schema, self.calibrate(self.documents, probabilities), probabilities)
-        return scorer.score(self.metric, self.documents, [item.threshold() for item in scaled])
-
+from bench.training.validation import Validation
 
 _Work = tuple[Sequence[Example], Batch]
 EpochViews = Callable[[int], Views]
@@ -57,14 +42,15 @@ def _penalised(network: Network, settings: Settings, examples: Sequence[Example]
         by_inputs[inputs].append(parameter)
     shared = {"lr": settings.lr, "decoupled_weight_decay": False}
     return [
-        {"params": own, "weight_decay": settings.l2_penalty * n / supervised, **shared} for n, own in by_inputs.items()
+        {"params": group, "weight_decay": settings.l2_penalty * n / supervised, **shared}
+        for n, group in by_inputs.items()
     ]
 
 
 class Classification(Objective[_Work]):
     def __init__(
         self,
-        classifier: Classifier,
+        model: NetworkModel,
         source: Input,
         examples: Sequence[Example],
         losses: Sequence[Loss],
@@ -76,12 +62,13 @@ class Classification(Objective[_Work]):
     ) -> None:
         """If `anchored`, the penalty pulls toward the weights as they now are. Toward zero, it would undo them."""
         super().__init__()
-        self.classifier, self.validates_cheaply = classifier, classifier.backbone is None
+        # The names `classifier` and `own` stand in checkpoints.
+        self.classifier, self.validates_cheaply = model, model.backbone is None
         self.own = nn.ModuleList(dict.fromkeys(loss.module for loss in losses if loss.module is not None))
-        self.own.to(classifier.hardware.device)
+        self.own.to(model.hardware.device)
         self._source, self._examples, self._validation, self._seed = source, examples, validation, seed
         self._losses = {loss.name: loss for loss in losses}
-        self._settings, self._scorer = settings or classifier.encoder.settings, Scorer(classifier.schema)
+        self._settings, self._scorer = settings or model.encoder.settings, Scorer(model.schema)
         self._epoch_views, self._anchored = epoch_views, anchored
         self._epoch_source, self._views = source, list[str]()
         self._read: set[str] = set()
@@ -93,8 +80,8 @@ class Classification(Objective[_Work]):
         settings, backbone = self._settings, self.classifier.backbone
         groups = _penalised(self.classifier.network, settings, self._examples)
         pulls = [(p, g["weight_decay"] * p.detach()) for g in groups if g.get("weight_decay") for p in g["params"]]
-        if own := list(self.own.parameters()):
-            groups.append({"params": own, "lr": settings.lr})
+        if of_losses := list(self.own.parameters()):
+            groups.append({"params": of_losses, "lr": settings.lr})
         if backbone is not None:
             trained = [parameter for parameter in backbone.parameters() if parameter.requires_grad]
             groups.append({"params": trained, "lr": settings.encoder_lr or settings.lr})
@@ -111,8 +98,8 @@ class Classification(Objective[_Work]):
 
     def changing_state(self) -> dict[str, Tensor]:
         backbone = self.classifier.backbone
-        own = backbone.named_parameters("classifier.backbone", remove_duplicate=False) if backbone else ()
-        fixed = {name for name, weight in own if not weight.requires_grad}
+        weights = backbone.named_parameters("classifier.backbone", remove_duplicate=False) if backbone else ()
+        fixed = {name for name, weight in weights if not weight.requires_grad}
         return {name: value for name, value in self.state_dict().items() if name not in fixed}
 
     def _with_epoch_views(self, epoch: int) -> Sequence[Example]:
@@ -120,7 +107,7 @@ class Classification(Objective[_Work]):
         views = self._epoch_views(epoch) if self._epoch_views else {}
         examples = list(self._examples)
         for i, example in enumerate(self._examples if views else ()):
-            drawn = {name: first + index.rows(view) for name, own in views.items() if (view := own[i])}
+            drawn = {name: first + index.rows(view) for name, each in views.items() if (view := each[i])}
             examples[i] = replace(example, views={**example.views, **drawn})
         if index.segments:
             self._epoch_source = self._source.extended(self.classifier.encoder, index.segments)
@@ -128,7 +115,7 @@ class Classification(Objective[_Work]):
         return examples
 
     def unread_views(self) -> set[str]:
-        """Those that no loss has read. It is empty until every loss has had its turn."""
+        """The views that no loss has read. It is empty until every loss has had its turn."""
         return set(self._views) - self._read if self._checked >= self._losses.keys() else set()
 
     def steps(self, stage: int, epoch: int) -> Iterator[Step[_Work]]:

@@ -15,7 +15,7 @@ from bench.training.run import Run
 
 
 def columns_name(head: Head) -> str:
-    """Of the array that holds a poll's columns. The label's is the one that saved models have always had."""
+    """The name of the array that holds a poll's columns. The label's is the one that saved models have always had."""
     return "alone.columns" if head.name == "label" else f"{head.name}.columns"
 
 
@@ -24,18 +24,18 @@ def _prefix(head: Head, question: int) -> str:
 
 
 def _can_learn(head: Head, votes: Votes) -> bool:
-    """Not of a code that nobody found in the training documents. There the plain vote decides."""
+    """Whether there are votes to learn from. On a code that nobody found in training, the plain vote decides."""
     return bool(len(votes.columns) if head.exclusive else votes.columns[:, 1].any())
 
 
 class LabelModel(Method):
     """Write `fit_votes` and `predict_votes`. The learner trains on the units that have a vote, with no gold.
 
-    With `code_votes` in its `needs`, the same two are called for each code, as for a task with two labels.
+    They are called once for a head with exactly one class, and for each code as for a task with two labels.
     One that also learns from gold or text writes `fit_head` and `predict_head` in their place.
     """
 
-    needs = Needs(labels=True, votes=True, gold=False)
+    needs = Needs(votes=True, gold=False)
 
     def fit_votes(self, votes: Votes) -> Arrays:
         """From the votes of all training documents, the arrays that are the label model."""
@@ -50,10 +50,10 @@ class LabelModel(Method):
         return self.needs.gold and type(self).fit_head is not LabelModel.fit_head
 
     def heads(self, run: Run) -> Sequence[Head]:
-        """Those on which a training document has a vote and, if it learns from gold, on which one has gold."""
-        own = *run.train, *run.uncoded
-        voted = [head for head in run.heads if any(map(head.votes, head.units(own)))]
-        return [head for head in voted if not self.learns_from_gold or any(map(head.supervised, own))]
+        """The heads on which a training document has a vote and, if it learns from gold, one has gold."""
+        documents = *run.train, *run.uncoded
+        voted = [head for head in run.heads if any(map(head.votes, head.units(documents)))]
+        return [head for head in voted if not self.learns_from_gold or any(map(head.supervised, documents))]
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         """From all the training documents, arrays whose names differ between heads."""
@@ -67,12 +67,12 @@ class LabelModel(Method):
     def predict_head(
         self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
     ) -> NDArray[Any]:
-        """[units, outputs]. It gets the units' `vectors` if its `needs` have the encoder's settings."""
+        """One head's probabilities, [units, outputs]. It gets `vectors` if its `needs` have the encoder's settings."""
         poll, chances = Poll.of(head, documents, arrays[columns_name(head)]), []
         for question, votes in enumerate(poll.questions()):
             prefix = _prefix(head, question)
-            own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-            chances.append(np.asarray(self.predict_votes(own, votes)) if _can_learn(head, votes) else votes.shares)
+            part = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+            chances.append(np.asarray(self.predict_votes(part, votes)) if _can_learn(head, votes) else votes.shares)
         return head.completed(poll.joined(chances))
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
@@ -80,19 +80,19 @@ class LabelModel(Method):
         heads, keeps_gold = self.heads(run), self.learns_from_gold
         present = {document.id: document for document in documents}
         gold = {name: document for name, document in present.items() if keeps_gold and not document.added}
-        own = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]
+        labelled = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]
         for head in heads:
-            poll, taught = run.poll(head, own), self._taught(run, head, own)
+            poll, taught = run.poll(head, labelled), self._taught(run, head, labelled)
             if not keeps_gold:
                 run.notes[f"{head.unit}s with a vote"] = int(poll.covered.sum())
                 taught = np.where(poll.unasked, np.nan, taught)
-            own = head.with_targets(own, taught, poll.covered | keeps_gold, keeps_gold)
-        names = {document.id for document in own}
+            labelled = head.with_targets(labelled, taught, poll.covered | keeps_gold, keeps_gold)
+        names = {document.id for document in labelled}
         return [
             *(document for document in documents if document.id not in names),
             *(
                 document if run.schema.is_gold(document) else replace(document, added=True)
-                for document in own
+                for document in labelled
                 if any(head.supervised(document) for head in (run.heads if document.id in present else heads))
             ),
         ]

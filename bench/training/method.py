@@ -1,7 +1,7 @@
 """What a method declares. It says only what it changes; with no hook overridden, it is the plain supervised model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
@@ -42,21 +42,21 @@ class Needs:
     hidden_codes: bool = False
     """Grants `run.hidden`, the gold that the task or a budget hides, and puts the method outside the ranking."""
     votes: bool = False
-    """Training documents' votes. Without `code_votes`, that means a task without codes."""
+    """Training documents' votes, on any head."""
     test_votes: bool = False
-    """`predict` also gets the votes of the documents that it predicts."""
+    """A learner's model also gets the votes of the documents that it predicts."""
     gold: bool = True
     """False for a method that can do with no gold training document."""
     no_codes: bool = False
     """It works only on a task without codes."""
-    code_votes: bool = False
-    """It also handles a task with codes, and votes on segments."""
     code_thresholds: bool = True
     """False where its targets cross 0.5 at the best threshold, which the few validation documents would only blur."""
     gradients: bool | None = None
     """Whether it works only with the network as its learner. By default it does if it has a hook for the loop."""
     settings: tuple[str, ...] | None = None
-    """The parts of the engine whose settings it reads: `text`, `encoder` or `network`. By default, `fit` reads all."""
+    """The parts of the engine whose settings it reads: `text`, `encoder` or `network`. By default, it reads all."""
+    code_votes: InitVar[bool] = False
+    """Ignored. The plug-in of a model that 0.3.0 saved may pass it, and must still load."""
 
 
 class Method:
@@ -82,8 +82,6 @@ class Method:
     """For a method that goes after a label model: the one that it takes where none is named. See `label_model`."""
     label_model: Any
     """Set by the engine on such a method: a `LabelModel`."""
-    calibrated: bool = True
-    """False where `fit` trains nothing: its probabilities then get no calibration and no thresholds."""
 
     def __init__(self, options: Any) -> None:
         self.options = options
@@ -131,26 +129,8 @@ class Method:
         return ()
 
     def decode(self, schema: Schema, probabilities: Sequence[Probabilities]) -> list[Prediction]:
-        """Decides, for each document. `threshold` and `for_deciding` apply the fitted thresholds."""
+        """Each document's decision. `threshold` and `for_deciding` apply the fitted thresholds."""
         return [item.threshold() for item in probabilities]
-
-    def fit(self, run: "Run") -> Arrays:
-        """Replaces fitting altogether. The arrays are the whole model: `predict` gets them, and `--save` keeps them."""
-        raise NotImplementedError
-
-    def predict(self, schema: Schema, arrays: Arrays, documents: Sequence[Document]) -> list[Probabilities]:
-        """Goes with `fit`."""
-        raise NotImplementedError
-
-    def predict_encoded(
-        self,
-        schema: Schema,
-        arrays: Arrays,
-        documents: Sequence[Document],
-        vectors: Sequence[NDArray[Any]],
-    ) -> list[Probabilities]:
-        """In place of `predict`, where `fit` read `run.encoder.vectors`. Each document has [its segments, width]."""
-        return self.predict(schema, arrays, documents)
 
 
 def overrides(method: Method | type[Method], hook: str) -> bool:

@@ -3,10 +3,12 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head
 from bench.data.schema import Schema
+from bench.data.splits import Split
 from bench.data.task import Task
 from bench.data.votes import Poll
 from bench.exceptions import RunError
@@ -15,8 +17,25 @@ from bench.model.features import Vectors
 from bench.settings import Settings
 from bench.storage import derive_seed
 from bench.training.features import Features, layer_emphasis, mean_vectors, unit_segments
+from bench.training.loop import History
 from bench.training.losses import Loss, Supervised
 from bench.training.stage import Stage, Teacher
+from bench.training.validation import Validation
+
+
+@dataclass
+class FitState:
+    """The engine's side of one call of `Learner.fit`. The network changes the last three, as its hooks direct."""
+
+    split: Split
+    pretrained: Encoder
+    folder: Path
+    """A place for checkpoints, which does not exist yet."""
+    validation_on: Callable[[str, Sequence[Document] | None], Validation]
+    """From a metric, and the documents to take it on (None: the validation split)."""
+    documents: Sequence[Document]
+    validation: Validation
+    history: History = field(default_factory=History)
 
 
 @dataclass
@@ -31,11 +50,11 @@ class Run:
     uncoded: tuple[Document, ...]
     """All the other training documents: `label_only` and `unlabelled` together."""
     encoder: Encoder
-    """The pretrained encoder, before any adaptation."""
+    """The pretrained encoder. Only a learner is given the adapted one."""
     _pools: Mapping[str, tuple[Document, ...]]
     _granted: Mapping[str, tuple[Document, ...]]
     _supervised: Supervised
-    _teach: Callable[[Sequence[Document]], Teacher]
+    _teach: Callable[["Run", Sequence[Document]], Teacher]
     notes: dict[str, float] = field(default_factory=dict)
     """Numbers that go into the record, and stand beside the score."""
     _train_encoder: Callable[[Encoder, Stage], Encoder] | None = None
@@ -43,6 +62,7 @@ class Run:
     """What each call of `masked_language_model` has returned."""
     _adapted_before: Sequence[Encoder] = ()
     """The same in the fit before, where this one is a refit."""
+    _fit: FitState | None = None
 
     @property
     def schema(self) -> Schema:
@@ -65,25 +85,21 @@ class Run:
 
     @property
     def width(self) -> int:
-        """Of `Output.documents` and `Output.segments`."""
-        own = (self.settings.context_width if self.settings.context_layers else 0) or self.settings.shared_width
-        return own or self.encoder.width
-
-    def document_vectors(self, documents: Sequence[Document]) -> Vectors:
-        """[N, the encoder's width]: the mean of each one's frozen segment vectors."""
-        return mean_vectors(self.encoder, [document.segments for document in documents])
+        """The width of `Output.documents` and `Output.segments`."""
+        context_width = self.settings.context_width if self.settings.context_layers else 0
+        return context_width or self.settings.shared_width or self.encoder.width
 
     def features(self, head: Head, documents: Sequence[Document]) -> Features:
-        """Their units' frozen vectors, standardised. Their gold, or else their targets, weighs the layers."""
+        """The units' frozen vectors, standardised. Their gold, or else their targets, weighs the layers."""
         emphasis = layer_emphasis(self.encoder, self.schema, documents)
         return Features.of(self.unit_vectors(head, documents), emphasis)
 
     def unit_vectors(self, head: Head, documents: Sequence[Document]) -> Vectors:
-        """[units, the encoder's width], as they are."""
+        """The units' frozen vectors as they are: [units, the encoder's width]."""
         return mean_vectors(self.encoder, unit_segments(head, documents))
 
     def poll(self, head: Head, documents: Sequence[Document]) -> Poll:
-        """The votes on their units."""
+        """The votes on the documents' units."""
         return Poll.of(head, documents, declared=self.task.labellers)
 
     def train_encoder(self, encoder: Encoder, stage: Stage) -> Encoder:
@@ -103,7 +119,7 @@ class Run:
 
     @property
     def hidden(self) -> tuple[Document, ...]:
-        """Those of `uncoded` whose gold the task or a budget hides, with that gold."""
+        """The documents of `uncoded` whose gold the task or a budget hides, with that gold."""
         return self._privilege("hidden_codes")
 
     def _privilege(self, need: str) -> tuple[Document, ...]:
@@ -120,8 +136,8 @@ class Run:
         return self._supervised.label_loss(weight)
 
     def teacher(self, documents: Sequence[Document]) -> Teacher:
-        """Fits the learner on these documents, and returns its `documents → probabilities`."""
-        return self._teach(documents)
+        """The run's learner, fitted on these documents and calibrated. A learner's own teacher is the network."""
+        return self._teach(self, documents)
 
     def masked_language_model(
         self,

@@ -10,7 +10,7 @@ from bench.training.run import Run
 from bench.training.stage import Stage, Views
 
 FixedViews = Mapping[str, Mapping[str, Document]]
-"""Those that never change: name → document id → view."""
+"""The views that never change: name → document id → view."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Schedule:
 
     @classmethod
     def of(cls, methods: Sequence[Method], run: Run, documents: Sequence[Document]) -> "Schedule":
-        def epoch_views(own: Sequence[Document], epoch: int) -> Views:
-            return {name: found for method in methods for name, found in method.epoch_views(run, own, epoch).items()}
+        def epoch_views(viewed: Sequence[Document], epoch: int) -> Views:
+            return {name: view for m in methods for name, view in m.epoch_views(run, viewed, epoch).items()}
 
         losses = [loss for method in methods for loss in method.losses(run)]
         drawn = epoch_views if any(overrides(method, "epoch_views") for method in methods) else None
@@ -32,18 +32,18 @@ class Schedule:
             stages.append(stage)
         viewed = cls([stage for stage in stages if stage.inherits]).documents
         gold = list({document.id: document for document in viewed if not document.added}.values())
-        return cls(stages, {method.name: found for method in methods if (found := _views(method, run, gold))})
+        return cls(stages, {method.name: views for method in methods if (views := _views(method, run, gold))})
 
     @property
     def documents(self) -> list[Document]:
-        """Of the stages whose documents are known before training."""
+        """The documents of those stages that know them before training."""
         return [document for stage in self.stages if not callable(stage.documents) for document in stage.documents]
 
     def views_of(self, stage: int) -> FixedViews:
         return self.views if self.stages[stage].inherits else {}
 
     def without(self, held_out: Sequence[Document]) -> "Schedule":
-        """The first stage does not train on these."""
+        """The same schedule, whose first stage does not train on these documents."""
         names, first = {document.id for document in held_out}, self.stages[0]
         kept = [document for document in Schedule([first]).documents if document.id not in names]
         return replace(self, stages=[replace(first, documents=kept), *self.stages[1:]])

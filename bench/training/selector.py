@@ -26,7 +26,7 @@ class Selector:
         raise NotImplementedError
 
 
-def _no_teacher(documents: Sequence[Document]) -> "Teacher":
+def _no_teacher(run: "Run", documents: Sequence[Document]) -> "Teacher":
     raise RunError("A selector has no validation gold, so no `run.teacher`. Fit a learner on `run.train`.")
 
 

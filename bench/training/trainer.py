@@ -1,4 +1,4 @@
-"""Trains one classifier through its stages."""
+"""Trains one network through its stages."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,19 +14,23 @@ from bench.data.schema import Schema
 from bench.data.splits import Split
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
+from bench.model.files import in_folder
+from bench.model.hardware import on_main
 from bench.scoring.calibration import UNINFORMED
 from bench.settings import Settings, pick
+from bench.storage import replacing
 from bench.training.assembly import assemble
 from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_example, trained_targets
 from bench.training.checkpoints import Checkpoint
-from bench.training.classification import Classification, Validation
-from bench.training.classifier import Classifier
+from bench.training.classification import Classification
 from bench.training.features import layer_emphasis
 from bench.training.hook_checks import check_documents, check_views
 from bench.training.inputs import make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
+from bench.training.network_model import NetworkModel
 from bench.training.stage import Stage, Views
+from bench.training.validation import Validation
 
 _OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay", "l2_penalty")
 _OF_THE_EPOCHS = ("epochs", "earliest_epoch", "patience", "first_stage", "min_epoch_steps", "uncoded_epochs")
@@ -34,14 +38,14 @@ _OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batc
 _OF_A_STAGE = {*_OF_THE_OPTIMISER, *_OF_THE_EPOCHS, *_OF_THE_BATCHES}
 
 
-def _heads(classifier: Classifier) -> dict[str, Tensor]:
-    heads = {"label": classifier.network.label_head, "codes": classifier.network.code_head}
+def _heads(model: NetworkModel) -> dict[str, Tensor]:
+    heads = {"label": model.network.label_head, "codes": model.network.code_head}
     return {name: parameters_to_vector(head.parameters()).detach() for name, head in heads.items() if head}
 
 
 @dataclass
 class Trainer:
-    """Its first stage makes the classifier, and each later one goes on with it."""
+    """Its first stage makes the model, and each later one goes on with it."""
 
     schema: Schema
     split: Split
@@ -58,8 +62,8 @@ class Trainer:
     measured: dict[str, float] = field(default_factory=dict)
     history: History = field(default_factory=History)
     documents: list[Document] = field(default_factory=list)
-    """Of all its stages."""
-    classifier: Classifier = field(init=False)
+    """The documents of all its stages."""
+    model: NetworkModel = field(init=False)
     _at_start: dict[str, Tensor] = field(init=False)
     _modules: dict[str, nn.Module] = field(default_factory=dict)
 
@@ -76,10 +80,10 @@ class Trainer:
 
     def _losses(self, stage: Stage, examples: Sequence[Example], settings: Settings) -> list[Loss]:
         label, codes = trained_targets(examples)
-        own = [self.supervised.code_loss()] if self.schema.segment_heads else []
-        if label.soft or not own:
-            own.append(self.supervised.label_loss())
-        losses = [*(own if stage.supervised else []), *stage.losses]
+        supervised = [self.supervised.code_loss()] if self.schema.segment_heads else []
+        if label.soft or not supervised:
+            supervised.append(self.supervised.label_loss())
+        losses = [*(supervised if stage.supervised else []), *stage.losses]
         if settings.l2_penalty and codes.known.any():
             # The penalty suits the coded segments. Where labels outnumber those, it would flatten the label head.
             lift = max(1.0, int(label.known.sum()) / int(codes.known.sum()))
@@ -95,7 +99,7 @@ class Trainer:
     ) -> None:
         """`views` are those that never change: name → document id → view."""
         schema, settings, index = self.schema, self._settings(stage), SegmentIndex()
-        documents = stage.documents(self.classifier.predict) if callable(stage.documents) else stage.documents
+        documents = stage.documents(self.model.predict) if callable(stage.documents) else stage.documents
         if not documents:
             raise RunError("The method left no training documents.")
         check_documents(documents, schema, "`later_stages`")
@@ -114,11 +118,11 @@ class Trainer:
             settings.context_layers or stage.views
         ):
             # Nothing then reads the other roles, which are half of a conversation.
-            examples, held_out = ([e.coded_only() for e in own] for own in (examples, held_out))
+            examples, held_out = ([e.coded_only() for e in part] for part in (examples, held_out))
             if settings.mixed_steps and any(example.codes.known.any() for example in examples):
                 examples = [example for example in examples if example.codes.known.any()]  # nor those with no codes
         if self.chosen:
-            source = make_input(self.encoder, self.classifier.backbone, index.segments)
+            source = make_input(self.encoder, self.model.backbone, index.segments)
         else:
             gold = (
                 evaluation_examples(self.split.train or documents, schema, settings, index)
@@ -127,19 +131,19 @@ class Trainer:
             )
             frozen = settings.standardise and not settings.fine_tune
             emphasis = layer_emphasis(self.encoder, schema, self.weighed_by or documents) if frozen else 1.0
-            self.classifier, source = assemble(
+            self.model, source = assemble(
                 schema, self.encoder, index, examples, gold, self.supervised, self.seed, emphasis
             )
-            self._at_start = _heads(self.classifier)
+            self._at_start = _heads(self.model)
 
         def epoch_views(epoch: int) -> Views:
-            found = stage.views(documents, epoch) if stage.views else {}
-            for name, own in found.items():
-                check_views(own, documents, not schema.has_passages, name)
-            return found
+            drawn = stage.views(documents, epoch) if stage.views else {}
+            for name, viewed in drawn.items():
+                check_views(viewed, documents, not schema.has_passages, name)
+            return drawn
 
         objective = Classification(
-            self.classifier,
+            self.model,
             source,
             examples,
             losses,
@@ -166,10 +170,28 @@ class Trainer:
         parts = self.stops[len(self.chosen)] if len(self.chosen) < len(self.stops) else parts
         checkpoint = Checkpoint(self.checkpoints / f"{len(self.chosen) + 1}.pt")
         earliest = math.ceil(settings.earliest_epoch * settings.epochs)
-        with self.classifier.threads():
-            own = train(objective, parts, settings.patience, self.seed, checkpoint, title, earliest)
-        self.history = self.history.followed_by(own)
-        run = [epoch["stage"] for epoch in own.curve[: own.best_epoch]]
+        with self.model.threads():
+            history = train(objective, parts, settings.patience, self.seed, checkpoint, title, earliest)
+        self.history = self.history.followed_by(history)
+        run = [epoch["stage"] for epoch in history.curve[: history.best_epoch]]
         self.chosen.append(tuple(map(run.count, range(len(parts)))))
-        untrained = [head for head, now in _heads(self.classifier).items() if torch.equal(now, self._at_start[head])]
-        self.classifier.calibration = {head.name: UNINFORMED for head in self.schema.heads if head.loss in untrained}
+        untrained = [head for head, now in _heads(self.model).items() if torch.equal(now, self._at_start[head])]
+        self.model.calibration = {head.name: UNINFORMED for head in self.schema.heads if head.loss in untrained}
+        losses = {name for epoch in self.history.curve for name in epoch}
+        self.model.trained = [head.name for head in self.schema.heads if head.loss in losses]
+
+
+def train_encoder(schema: Schema, split: Split, encoder: Encoder, seed: int, folder: Path, stage: Stage) -> Encoder:
+    """The encoder after fine-tuning by a stage's losses, which read its own pooled vectors. It is kept in `folder`."""
+    bare = {"fine_tune": True, "standardise": False, "shared_width": 0, "context_layers": 0, "dropout": 0.0}
+    trained = replace(encoder, settings=encoder.settings.model_copy(update=bare))
+    trainer = Trainer(schema, split, trained, seed, folder, Supervised(schema))
+    trainer.train(stage, Validation((), ""), "Adapting the encoder")
+
+    def keep() -> None:
+        assert trainer.model.backbone is not None
+        with replacing(folder / "encoder") as scratch:
+            encoder.save(trainer.model.backbone, scratch)
+
+    on_main(keep)
+    return replace(encoder, files=in_folder(folder / "encoder", encoder.files.name))

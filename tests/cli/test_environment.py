@@ -22,7 +22,7 @@ def interrupted():
         pass
     raise ImportError("as a compiled library does")
 
-class Disguising(bench.Method):
+class Disguising(bench.Learner):
     name = "disguising"
     def {}(self, *arguments):
         interrupted()
@@ -30,9 +30,9 @@ class Disguising(bench.Method):
 WAITING = """
 import bench, pathlib, time
 
-class Waiting(bench.Method):
+class Waiting(bench.Learner):
     name = "waiting"
-    def fit(self, run):
+    def fit(self, run, documents):
         pathlib.Path("started").touch()
         time.sleep(60)
 """
@@ -62,7 +62,7 @@ def test_ctrl_c_stops_a_sweeps_workers_quietly():
     ("writer", "error", "path"),
     [
         ("numpy.savez", OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), "majority-seed0-"),
-        ("bench.runs.saved_models.save_file", Exception(f"I/O error: {os.strerror(errno.ENOSPC)}"), "seed-0"),
+        ("bench.training.model.save_file", Exception(f"I/O error: {os.strerror(errno.ENOSPC)}"), "seed-0"),
     ],
 )
 def test_a_full_disk_names_the_path(cli, monkeypatch, writer, error, path):

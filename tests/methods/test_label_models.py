@@ -11,12 +11,16 @@ SCHEMA = Schema(labels=tuple("abc"))
 ACCURACIES = [0.55, 0.65, 0.75, 0.85, 0.95]
 
 
+def label_votes(schema, documents, columns=None):
+    return next(Poll.of(schema.label, documents, columns).questions())
+
+
 def planted(size=20_000):
     draw = np.random.default_rng(0)
     truth = draw.integers(0, 3, size)
     cast = np.where(draw.random((size, 5)) < ACCURACIES, 0, draw.integers(1, 3, (size, 5))) + truth[:, None]
     rows = zip(cast % 3, draw.random((size, 5)) < 0.6, strict=True)
-    return Votes.of(
+    return label_votes(
         SCHEMA, [Document("", (), votes={str(j): "abc"[row[j]] for j in np.flatnonzero(on)}) for row, on in rows]
     ), truth
 
@@ -37,7 +41,7 @@ def test_rules_that_vote_for_one_label_only_do_not_collapse_dawid_skene():
     truth = draw.integers(0, 2, 3000)
     fires = draw.random((3000, 4)) < np.where(truth[:, None], 0.6, 0.03)
     documents = [Document("", (), votes=dict.fromkeys(map(str, np.flatnonzero(row)), "b")) for row in fires]
-    votes, model = Votes.of(Schema(("a", "b")), documents), DawidSkene(DawidSkene.Options())
+    votes, model = label_votes(Schema(("a", "b")), documents), DawidSkene(DawidSkene.Options())
     assert np.mean(model.predict_votes(model.fit_votes(votes), votes).argmax(1) == truth) > 0.9
 
 
@@ -69,7 +73,7 @@ def accuracy(kind, documents, truth, declared=None, new=None):
     poll = Poll.of(SCHEMA.heads[0], documents, declared=declared)
     model, votes = kind(kind.Options()), next(poll.questions())
     return np.mean(
-        model.predict_votes(model.fit_votes(votes), Votes.of(SCHEMA, new or documents, votes.columns)).argmax(1)
+        model.predict_votes(model.fit_votes(votes), label_votes(SCHEMA, new or documents, votes.columns)).argmax(1)
         == truth
     )
 

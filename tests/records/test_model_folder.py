@@ -144,14 +144,14 @@ def test_a_new_save_keeps_links_modes_and_every_file_that_was_changed():
 CONSTANT = """
 import bench, numpy as np
 
-class Constant(bench.Method):
+class Constant(bench.Learner):
     name = "constant"
     needs = bench.Needs(settings=())
     calibrated = False
-    def fit(self, run):
+    def fit_head(self, run, head, documents):
         return {{"shares": np.array([0.75, 0.25], np.float32)}}
-    def predict(self, schema, arrays, documents):
-        return [bench.Probabilities(arrays["shares"][::{}], np.zeros((0, 0), np.float32)) for _ in documents]
+    def predict_head(self, head, arrays, documents, vectors):
+        return np.tile(arrays["shares"][::{}], (len(documents), 1))
 """
 
 

@@ -14,7 +14,7 @@ SETTINGS = {"epochs": 3, "min_epoch_steps": 6, "lr": 0.02, "shared.refit": False
 ON_POSTS = (
     *("baseline", "vote", "then_gold", "cosine", "relabel", "linear", "tfidf"),
     "alone",  # dawid_skene and metal have since been corrected, so only their saved models are held
-    *(f"{PLUGINS}:{name}" for name in ("hooks", "squared", "follower", "centroids")),
+    *(f"{PLUGINS}:{name}" for name in ("hooks", "squared")),
     f"{PLUGINS}:squared+then_gold",
     f"{PLUGINS}:squared+alone",
 )

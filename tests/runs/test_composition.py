@@ -50,8 +50,8 @@ def test_supervision_composes_with_a_learner_and_its_model_is_saved(quick, metho
         ("then_gold+tfidf", "then_gold goes on training"),
         ("mixed+linear", "mixed changes what a training step holds"),
         ("tap+tfidf", "tfidf does not read it"),
-        ("linear+tfidf", "linear replaces fitting"),
-        ("alone+linear", "alone replaces fitting"),
+        ("linear+tfidf", "linear and tfidf are both learners"),
+        ("alone+linear", "alone and linear are both learners"),
     ],
 )
 def test_what_a_learner_cannot_do_is_refused_with_the_reason(quick, method, reason):

@@ -24,13 +24,11 @@ class Mine(bench.Method):
 LEXICON = """
 import bench
 
-class Mine(bench.Method):
+class Mine(bench.Learner):
     name = "mine"
     needs = bench.Needs(settings=())
     class Options(bench.MethodSettings):
         lexicon: str = "words.txt"
-    def fit(self, run): ...
-    def predict(self, schema, arrays, documents): ...
 """
 
 

@@ -15,8 +15,9 @@ from bench.model.network import Network
 from bench.runs.fits import encoder_of
 from bench.training.assembly import assemble
 from bench.training.batches import SegmentIndex, make_example
-from bench.training.classification import Classification, Validation
-from bench.training.classifier import Classifier
+from bench.training.classification import Classification
+from bench.training.validation import Validation
+from bench.training.network_model import NetworkModel
 from bench.training.inputs import make_input
 from bench.training.loop import train
 from bench.training.losses import Supervised
@@ -109,7 +110,7 @@ def fine_tuning(options, precision="auto"):
     schema, encoder, index = plan.task.schema, encoder_of(plan), SegmentIndex()
     examples, backbone = [make_example(user, schema, index, {}) for user in users], encoder.load()
     source = make_input(encoder, backbone, index.segments)
-    classifier = Classifier(schema, encoder, backbone, Network(source.width, schema, encoder.settings)).eval()
+    classifier = NetworkModel(schema, encoder, backbone, Network(source.width, schema, encoder.settings)).eval()
     rival = Rival(plan, users, classifier.network.label_head).eval()
     with torch.no_grad():
         ours, tolerance = (

@@ -15,8 +15,9 @@ from bench.model.network import Network
 from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.training.batches import SegmentIndex, collate, make_example
-from bench.training.classification import Classification, Validation
-from bench.training.classifier import Classifier
+from bench.training.classification import Classification
+from bench.training.validation import Validation
+from bench.training.network_model import NetworkModel
 from bench.training.inputs import FrozenInput
 from bench.training.loop import train
 from bench.training.losses import Supervised
@@ -97,7 +98,7 @@ def rules_epoch(options):
     examples = sessions(5528, 135) if GPU else sessions(56, 8)
     vectors = torch.randn(23 * len(examples), 3072)
     source, supervised = FrozenInput(vectors, Hardware.detect(settings)), Supervised(SCHEMA)
-    classifier = Classifier(SCHEMA, SimpleNamespace(settings=settings), None, Network(3072, SCHEMA, settings)).eval()
+    classifier = NetworkModel(SCHEMA, SimpleNamespace(settings=settings), None, Network(3072, SCHEMA, settings)).eval()
     rule_terms = Rules(Rules.Options()).losses(
         SimpleNamespace(schema=SCHEMA, settings=settings, label_loss=supervised.label_loss)
     )

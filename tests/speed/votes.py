@@ -30,7 +30,7 @@ def label_models(options):
     found = {}
 
     def ours(kind):
-        model, votes = kind(kind.Options()), Votes.of(bench.Schema(labels), documents)
+        model, votes = kind(kind.Options()), next(bench.Poll.of(bench.Schema(labels).label, documents).questions())
         found[kind.name] = model.predict_votes(model.fit_votes(votes), votes)
 
     def snorkel():

@@ -118,14 +118,14 @@ def test_light_reads_a_long_text_to_its_end_and_a_profile_that_cuts_says_how_muc
         assert all(("58.1% of the tokens" in str(result)) == bool(unread) for result in (ran, predicted))
 
 
-class Encoding(Method):
+class Encoding(bench.Learner):
     name = "encoding"
 
-    def fit(self, run):
+    def fit_head(self, run, head, documents):
         return {"width": np.array([run.encoder.vectors(run.train[0].segments).shape[1]])}
 
-    def predict(self, schema, arrays, documents):
-        return [Probabilities(np.full(5, 0.2, np.float32), np.zeros((0, 0), np.float32))] * len(documents)
+    def predict_head(self, head, arrays, documents, vectors):
+        return np.full((len(documents), 5), 0.2)
 
 
 def test_fit_may_use_the_encoder_and_only_then_is_one_needed(quick):

@@ -27,7 +27,7 @@ METHODS = plugins.registry(Method).classes
     ("method", "with_codes"),
     [
         *((name, False) for name in METHODS),
-        *((name, True) for name, method in METHODS.items() if method.needs.code_votes and name != "cosine"),
+        *((name, True) for name, method in METHODS.items() if method.needs.votes and name != "cosine"),
         ("relabel+alone", True),
     ],
 )

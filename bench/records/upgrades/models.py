@@ -26,7 +26,7 @@ def upgraded_manifest(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     """A whole model.json in format 4."""
     if (version := stored.get("format")) not in (1, 2, 3):
         return stored
-    manifest = {**stored, "format": 4, "settings": upgraded_settings(stored["settings"], version)}
+    manifest = {**stored, "format": 4, "old_plug_ins": True, "settings": upgraded_settings(stored["settings"], version)}
     if version < 3:
         manifest["plug_ins"] = [name for name in stored["sources"] if name not in _BUILT_IN_BEFORE_FORMAT_3.split()]
     if version == 1:

@@ -103,9 +103,9 @@ def test_a_sweep_runs_as_a_job_array_and_names_its_failures(slurm, encoder):
 SLOW = """
 import os, signal, time, bench
 
-class Slow(bench.Method):
+class Slow(bench.Learner):
     name = "slow"
-    def fit(self, run):
+    def fit(self, run, documents):
         os.kill(os.getpid(), signal.SIGUSR2)  # Slurm's warning, a minute early
         time.sleep(60)
 """

@@ -22,12 +22,12 @@ from bench.methods.references import Majority
 
 class Growing(Majority):  # with no encoder, a worker starts in half the time
     name = "growing"
-    def fit(self, run):
+    def fit(self, run, documents):
         pathlib.Path(f"worker-{os.getpid()}").touch()
         if run.seed == 1:
             os.ballast = b"x" * 400_000_000
             time.sleep(1.1)  # loky looks at a worker's memory at most once a second
-        return super().fit(run)
+        return super().fit(run, documents)
 """
 
 

@@ -1,7 +1,8 @@
-"""The encoder and the network together, as something that predicts."""
+"""The encoder and the network together, as a model."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,29 +17,26 @@ from bench.model.encoder import Encoder
 from bench.model.hardware import Hardware, shared_out
 from bench.model.network import Network
 from bench.model.packing import Indices, Packing, ranges, to_device, within_budget
-from bench.scoring.calibration import UNINFORMED, Calibration, calibrated
+from bench.scoring.calibration import UNINFORMED
 from bench.scoring.predictions import Probabilities
 from bench.training.batches import Example, SegmentIndex, applying, evaluation_examples
 from bench.training.inputs import Input, VectorSource, make_input
 from bench.training.losses import Output
+from bench.training.method import Arrays, Method
+from bench.training.model import Model
 
 _SMALL_HEAD = 2_000_000
 
 
-class Classifier(nn.Module):
+class NetworkModel(nn.Module, Model):
     """`backbone` is the encoder's trained copy, or None where the encoder is frozen."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        encoder: Encoder,
-        backbone: Backbone | None,
-        network: Network,
-        calibration: Calibration | None = None,
-    ) -> None:
+    encoder: Encoder
+
+    def __init__(self, schema: Schema, encoder: Encoder, backbone: Backbone | None, network: Network) -> None:
         super().__init__()
         self.schema, self.encoder, self.backbone, self.network = schema, encoder, backbone, network
-        self.calibration = calibration or {}
+        self.trained, self.calibration = (), {}
         self.hardware = Hardware.detect(encoder.settings)
         self.to(self.hardware.device)
 
@@ -67,15 +65,15 @@ class Classifier(nn.Module):
 
         def of(places: Indices) -> Output:
             picked = to_device(ranges((np.cumsum(sizes) - sizes)[places], sizes[places]), device)
-            own = to_device(places, device)
-            return Output(labels[own], codes.index_select(0, picked), {}, pooled[own], segments.index_select(0, picked))
+            at = to_device(places, device)
+            return Output(labels[at], codes.index_select(0, picked), {}, pooled[at], segments.index_select(0, picked))
 
-        own = np.arange(len(examples))
-        places = {name: own.copy() for name in views}
-        for place, (name, i) in enumerate(viewed, len(examples)):
+        count = len(examples)
+        places = {name: np.arange(count) for name in views}
+        for place, (name, i) in enumerate(viewed, count):
             places[name][i] = place
-        size, found = sizes[own].sum(), {name: of(places[name]) for name in views}
-        return Output(labels[: len(own)], codes[:size], found, pooled[: len(own)], segments[:size])
+        size, of_views = sizes[:count].sum(), {name: of(places[name]) for name in views}
+        return Output(labels[:count], codes[:size], of_views, pooled[:count], segments[:size])
 
     def micro_batches(self, examples: Sequence[Example], source: Input, parts: int = 1) -> list[Sequence[Example]]:
         """Whole documents within the token budget, in about as many runs as a multiple of `parts`."""
@@ -87,7 +85,7 @@ class Classifier(nn.Module):
         return [examples[run] for run in runs]
 
     def probabilities(self, examples: Sequence[Example], source: Input) -> list[Probabilities]:
-        """Before calibration."""
+        """The examples' probabilities, before calibration."""
 
         @torch.no_grad()
         def compute(share: Sequence[Example]) -> list[Probabilities]:
@@ -101,18 +99,36 @@ class Classifier(nn.Module):
             return list(map(Probabilities, labels, np.split(codes, ends[:-1])))
 
         with self.threads():
-            found = shared_out(compute, examples)
-        if not all(np.isfinite(item.labels).all() and np.isfinite(item.codes).all() for item in found):
+            chances = shared_out(compute, examples)
+        if not all(np.isfinite(item.labels).all() and np.isfinite(item.codes).all() for item in chances):
             raise Diverged("The model's outputs are not finite. Lower lr with --set, or try --set precision=fp32.")
-        return found
+        return chances
 
-    def predict(self, documents: Sequence[Document], vectors: VectorSource = Encoder.vectors) -> list[Probabilities]:
-        """For prepared documents."""
-        if not documents:
-            return []
+    def uncalibrated(self, documents: Sequence[Document], vectors: VectorSource) -> list[Probabilities]:
         index = SegmentIndex()
         examples = evaluation_examples(documents, self.schema, self.encoder.settings, index)
         if self.backbone and self.calibration.get("label") == UNINFORMED and not self.network.context:
             examples = [example.coded_only() for example in examples]  # only the label reads the other roles
         source = make_input(self.encoder, self.backbone, index.segments, vectors)
-        return calibrated(self.schema, self.calibration, self.probabilities(examples, source))
+        return self.probabilities(examples, source)
+
+    def trained_encoder(self) -> Backbone | None:
+        return self.backbone
+
+    def to_arrays(self) -> Arrays:
+        return {name: weights.cpu().numpy() for name, weights in self.network.state_dict().items()}
+
+    @classmethod
+    def from_arrays(cls, learner: Method, schema: Schema, arrays: Arrays, encoder: Encoder | None) -> Self:
+        """The encoder is frozen from here on, as it was saved."""
+        first_layer = next(
+            (name for name in ("shared.centre", "context.norm.weight", "centre") if name in arrays), None
+        )
+        if encoder is None or first_layer is None:
+            raise ValueError("they are not a network's")
+        network = Network(len(arrays[first_layer]), schema, encoder.settings)
+        try:
+            network.load_state_dict({name: torch.from_numpy(weights) for name, weights in arrays.items()})
+        except RuntimeError as error:
+            raise ValueError("they are another network's") from error
+        return cls(schema, encoder, None, network).eval()

@@ -1,0 +1,65 @@
+"""The default learner: the network, trained by gradients on what the methods' hooks describe."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bench.data.documents import Document
+from bench.data.schema import Schema
+from bench.settings import MethodSettings
+from bench.training.learner import Learner
+from bench.training.losses import Supervised
+from bench.training.method import Method
+from bench.training.model import Model
+from bench.training.network_model import NetworkModel
+from bench.training.run import Run
+from bench.training.schedule import Schedule
+from bench.training.trainer import Trainer
+
+
+def has_gold(schema: Schema, documents: Sequence[Document]) -> bool:
+    return any(not document.added and schema.is_gold(document) for document in documents)
+
+
+class NetworkLearner(Learner):
+    """Its second `fit` is a refit. That has nothing to validate on, and takes over the epochs that the first chose."""
+
+    model_class = NetworkModel
+
+    def __init__(self, methods: Sequence[Method] = (), title: str = "Teacher", may_resume: bool = False) -> None:
+        """With `may_resume`, a refit goes on from the first model where that has trained its encoder."""
+        super().__init__(MethodSettings())
+        self._methods, self._title, self._may_resume = methods, title, may_resume
+        self._epochs: Sequence[tuple[int, ...]] = ()
+        self._resumed: Trainer | None = None
+
+    def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
+        """The training set alone. The heads share weights, so a method must ask for the label-only documents."""
+        return training_set
+
+    def fit(self, run: Run, documents: Sequence[Document]) -> Model:
+        state = run._fit
+        assert state is not None
+        supervised = self._resumed.supervised if self._resumed else Supervised(run.schema)
+        for_hooks = replace(run, encoder=state.pretrained, _supervised=supervised)
+        schedule = Schedule.of(self._methods, for_hooks, documents)
+        for metric, held_out in filter(None, (method.validation(for_hooks) for method in self._methods)):
+            state.validation = state.validation_on(metric, held_out)
+            schedule = schedule.without(state.validation.documents)
+        trainer = self._resumed or Trainer(
+            run.schema, state.split, run.encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs
+        )
+        stages, earlier = list(enumerate(schedule.stages)), len(trainer.documents)
+        if self._resumed:
+            # An encoder is too costly to train twice. The stages from the last with gold get one more epoch each.
+            last = max((i for i, stage in stages if has_gold(run.schema, Schedule([stage]).documents)), default=0)
+            stages = [(i, replace(stage, settings={**stage.settings, "epochs": 1})) for i, stage in stages[last:]]
+        for number, stage in stages:
+            if self._resumed:
+                trainer.take_over(stage.losses)
+            trainer.train(stage, state.validation, self._title, schedule.views_of(number))
+        self._epochs = trainer.chosen
+        if self._may_resume and run.settings.fine_tune:
+            self._resumed, self.resumes_with = trainer, run.encoder
+        state.documents, state.history = trainer.documents[earlier:], trainer.history
+        run.notes.update(trainer.measured)
+        return trainer.model

@@ -1,0 +1,21 @@
+"""The documents and the metric by which an epoch, or a setting, is chosen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bench.data.documents import Document
+from bench.scoring.calibration import Calibration, calibrated
+from bench.scoring.metrics import Scorer
+from bench.scoring.predictions import Probabilities
+
+
+@dataclass(frozen=True)
+class Validation:
+    documents: Sequence[Document]
+    metric: str
+    calibrate: Callable[[Sequence[Document], Sequence[Probabilities]], Calibration] = lambda *_: {}
+
+    def score(self, scorer: Scorer, probabilities: Sequence[Probabilities]) -> float:
+        """The metric, at the thresholds that the model would get."""
+        scaled = calibrated(scorer.schema, self.calibrate(self.documents, probabilities), probabilities)
+        return scorer.score(self.metric, self.documents, [item.threshold() for item in scaled])
