@@ -36,6 +36,7 @@ def pairs(flag: str, name: str, metavar: str, help: str, lists: bool = False) ->
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and nothing else.")
+verbose = click.option("--verbose", is_flag=True, help="Also print other metrics, each class's scores and confusions.")
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace a file that you wrote or edited, and keep it as a .bak."
 )

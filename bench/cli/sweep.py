@@ -10,6 +10,7 @@ from bench.cli import common
 @click.command("sweep")
 @common.methods_and_tasks
 @common.pairs("--grid", "grid", "KEY=A,B", "Values of a setting, of gold or of labels, to run.", lists=True)
+@common.verbose
 @common.training
 @common.launching
 def command(**arguments: Any) -> None:

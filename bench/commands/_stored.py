@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 from bench.commands._present import of_present_task
 from bench.data.budgets import parse_budget, parse_gold
@@ -55,64 +55,67 @@ def _recorded_as(name: str, records: Iterable[Record]) -> str:
 
 
 def load(
-    task: Names | None = None,
-    method: Names | None = None,
-    *,
-    data: Location | None = None,
-    results: Location | None = None,
-    sample: bool = False,
-    profile: str | None = None,
-    encoder: Location | None = None,
-    labels: str | int | None = None,
-    gold: str | int | None = None,
-    tuned: bool = False,
-    seeds: Seeds = None,
+    task: Names | None = None, method: Names | None = None, *, data: Location | None = None, **filters: Unpack[Filters]
 ) -> list[tuple[Path, Record]]:
     """The records that pass every filter given, of each named task as it is now. If there are none, says why."""
+    if unknown_filters := filters.keys() - Filters.__annotations__:
+        raise InputError(unknown("argument", min(unknown_filters), Filters.__annotations__))
+    results, encoder, seeds = filters.get("results"), filters.get("encoder"), filters.get("seeds")
+    labels, gold, profile = filters.get("labels"), filters.get("gold"), filters.get("profile")
     if labels is not None and gold is not None:
         raise InputError("--gold and --labels are two kinds of budget, and no record has both. Give one of them.")
     folder = Path(results or LOCAL_RESULTS).expanduser()
+<<<<<<< HEAD
     tasks = {spec: _task_of(spec) for spec in as_list(task or [])}
     task_names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
     found = read_folder(folder, tasks=task_names)
     if set(task_names) - {record.task for _, record in found}:
         found = read_folder(folder)  # so that the refusal can name the tasks that there are
     if not found:
+=======
+    stored = list(read_folder(folder))
+    if not stored:
+>>>>>>> 87438a8 (wip)
         raise InputError(f"{folder} has no records. Make some with `bench run`, or name their folder with --results.")
     wanted = {
+<<<<<<< HEAD
         "task": task_names,
         "method": [_recorded_as(method_name(spec), (r for _, r in found)) for spec in as_list(method)]
+=======
+        "task": [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()],
+        "method": [_recorded_as(method_name(spec), (r for _, r in stored)) for spec in as_list(method)]
+>>>>>>> 87438a8 (wip)
         if method not in (None, "all") and method
         else [],
         "profile": [profile] if profile else [],
         "encoder": [encoder_name(str(encoder))] if encoder else [],
         "label budget": [parse_budget(labels) or "all"] if labels else [],
         "gold budget": [] if gold is None else [str(parse_gold(gold) or "all")],
-        "kind of data": ["sample"] if sample else [],
-        "study": ["tuned"] if tuned else [],
+        "kind of data": ["sample"] if filters.get("sample") else [],
+        "study": ["tuned"] if filters.get("tuned") else [],
         "seed": [] if seeds is None else [str(seed) for seed in parse_seeds(seeds)],
     }
     for kind, names in wanted.items():
-        present = {_facts(record)[kind] for _, record in found}
+        present = {_facts(record)[kind] for _, record in stored}
         for name in (name for name in names if name not in present):
             elsewhere = "" if results else " Or name another folder with --results."
             raise InputError(f"{folder} has no such record. {unknown(kind, name, present)}{elsewhere}")
-        found = [(path, record) for path, record in found if not names or _facts(record)[kind] in names]
+        stored = [(path, record) for path, record in stored if not names or _facts(record)[kind] in names]
     names_only = {str(spec) for spec, loaded in tasks.items() if loaded is None}
-    kept = {id(record) for _, record in found if not tasks or record.task in names_only}
+    kept = {id(record) for _, record in stored if not tasks or record.task in names_only}
     for spec, loaded in tasks.items():
-        if loaded and (records := [record for _, record in found if record.task == loaded.name]):
+        if loaded and (records := [record for _, record in stored if record.task == loaded.name]):
             kept.update(map(id, of_present_task(spec, loaded, records, data)))
-    found = [(path, record) for path, record in found if id(record) in kept]
-    if encoder and len({record.encoder.revision for _, record in found} - {None}) > 1:
+    stored = [(path, record) for path, record in stored if id(record) in kept]
+    if encoder and len({record.encoder.revision for _, record in stored} - {None}) > 1:
         revision = locate(str(encoder), DataFolder(Options.of(data=data).data)).revision
-        found = [(path, record) for path, record in found if record.encoder.revision in (None, revision)]
-        if not found:
+        stored = [(path, record) for path, record in stored if record.encoder.revision in (None, revision)]
+        if not stored:
             raise InputError(f"The encoder {encoder} has changed since these records were made. Run them again.")
     for composition in (Composition.parse(spec) for spec in as_list(method or []) if ".py" in str(spec)):
-        if not any(composition.made(r) for _, r in found if r.method == composition.name):
+        if not any(composition.made(r) for _, r in stored if r.method == composition.name):
             raise InputError(f"{composition.name} has changed since it ran. Run it again.")
-    return found
+    return stored
 
 
 def _facts(record: Record) -> dict[str, str]:
@@ -152,10 +155,10 @@ def corpus_of(table: Table, task: Location, data: Location | None) -> Corpus:
 
 
 def predictions_of(
-    row: MethodRow, found: Sequence[tuple[Path, Record]], corpus: Corpus
+    row: MethodRow, stored: Sequence[tuple[Path, Record]], corpus: Corpus
 ) -> Iterator[tuple[Record, Mapping[str, Decided]]]:
-    """Each seed's, on validation and on test documents. `found` is what `load` gave."""
-    paths = {record.key: path for path, record in found}
+    """Each seed's, on validation and on test documents. `stored` is what `load` gave."""
+    paths = {record.key: path for path, record in stored}
     for record in row.records:
         parts = read_decided(paths[record.key], record, corpus)
         if parts is None:

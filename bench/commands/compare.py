@@ -3,28 +3,26 @@
 from typing import Unpack
 
 from bench.commands._stored import Filters, choose, load
-from bench.display.blocks import Block, Grid, Text
+from bench.display.blocks import Grid, Text
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError, unknown
-from bench.reporting.cells import ONE_GROUP, difference_interval, probability, signed
-from bench.reporting.sections import SAMPLE_NOTICE, heading
+from bench.reporting.cells import SIGNED, probability, signed, span
+from bench.reporting.comparison import Comparison
+from bench.reporting.comparison import compare as paired
+from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, heading
 from bench.runs.options import Location
-from bench.scoring.intervals import LEVEL, Estimate, over_seeds
+from bench.scoring.intervals import over_seeds
 from bench.settings import Values
 
 
-def verdict(a: str, b: str, difference: Estimate, metric: str) -> str:
-    span = f"{metric} {signed(difference.value)}, 95% interval {difference_interval(difference)}"
-    if difference.one_group:
-        return ONE_GROUP
-    if difference.replicates == 1:
-        return (
-            f"With one seed or fold, it cannot be concluded that {a} and {b} differ, or that they do not: the interval "
-            "leaves out chance in training. Run both with --seeds 0-4."
-        )
-    if difference.p_value < LEVEL:
-        return f"{a} scores {'higher' if difference.value > 0 else 'lower'} than {b} ({span})."
-    return f"No difference between {a} and {b} is significant ({span})."
+def _verdict(comparison: Comparison, metric: str) -> str:
+    a, b, interval = comparison.row.name, comparison.against.name, comparison.interval
+    if comparison.p_holm is None:
+        return interval.why_not or ONE_SEED
+    numbers = f"{metric} {signed(comparison.gain)}, 95% interval {span(interval.low, interval.high, SIGNED)}"
+    if metric.startswith("violation_rate") and comparison.direction:  # where less is better
+        comparison = comparison.reversed()
+    return f"{a} is {comparison.verdict(b)} ({numbers})."
 
 
 @keeps_warnings
@@ -50,46 +48,26 @@ def compare(
         raise InputError(unknown("metric", metric, first.summary.metrics))
     for row in (row for row in (first, second) if not row.trained_for(metric)):
         raise InputError(f"{row.name} never trains the head that {metric} reads. Choose another with --metric.")
-    difference = first.summary.minus(second.summary, metric)
-    if difference is None:
+    if (comparison := paired(first, second, metric)) is None:
         raise InputError(f"{first.name} and {second.name} share no seed. Run both with the same --seeds.")
+    difference, interval, verdict = comparison.difference, comparison.interval, _verdict(comparison, metric)
     seeds = sorted(first.summary.seeds & second.summary.seeds)
     ours, theirs = first.summary.by_seed(metric), second.summary.by_seed(metric)
-    paired = (
-        over_seeds([ours[seed] - theirs[seed] for seed in seeds]).p_value
-        if len(seeds) > 1 and not difference.one_group
-        else None
-    )
-    detectable = difference.detectable if difference.conclusive else None
-    words = verdict(first.name, second.name, difference, metric)
-    lines = [
-        ("Seeds of both", ", ".join(map(str, seeds))),
-        (f"{first.name} − {second.name}, {metric}", signed(difference.value)),
-        *(
-            []
-            if difference.one_group
-            else [
-                ("95% interval", difference_interval(difference)),
-                ("p, uncorrected", probability(difference.p_value)),
-            ]
-        ),
-        *([] if paired is None else [("p of a paired t-test over seeds (never the verdict)", probability(paired))]),
-        *([] if detectable is None else [("Smallest difference detectable, 4 times in 5", f"{detectable:.3f}")]),
-    ]
-    blocks: list[Block] = [heading(table), Grid("", ("Comparison", "Value"), lines), Text(words)]
-    values = {
-        "task": table.conditions.task,
-        "a": first.name,
-        "b": second.name,
-        "metric": metric,
-        "sample": table.conditions.sample,
-        "seeds": seeds,
-        "difference": difference.value,
-        "low": difference.bounds()[0],
-        "high": difference.bounds()[1],
-        "p_value": None if difference.one_group else difference.p_value,
-        "seed_test_p_value": paired,
-        "detectable": detectable,
-        "verdict": words,
+    p_value = None if interval.why_not else difference.p_value
+    seed_test = over_seeds([ours[s] - theirs[s] for s in seeds]).p_value if seeds[1:] and not interval.why_not else None
+    lines = {
+        "Seeds of both": ", ".join(map(str, seeds)),
+        f"{first.name} − {second.name}, {metric}": signed(comparison.gain),
+        "95% interval": span(interval.low, interval.high, SIGNED),
+        "p, uncorrected": probability(p_value),
+        "p of a paired t-test over seeds (never the verdict)": probability(seed_test),
+        "Smallest difference detectable, 4 times in 5": f"{difference.detectable:.3f}" if difference.detectable else "",
     }
-    return Result(values, [*blocks, *([Text(SAMPLE_NOTICE)] if table.conditions.sample else [])])
+    grid = Grid("", ("Comparison", "Value"), [line for line in lines.items() if line[1]])
+    values = {
+        **{"task": table.conditions.task, "a": first.name, "b": second.name, "metric": metric},
+        **{"sample": table.conditions.sample, "seeds": seeds},
+        **{"difference": comparison.gain, "low": interval.low, "high": interval.high, "p_value": p_value},
+        **{"seed_test_p_value": seed_test, "detectable": difference.detectable, "verdict": verdict},
+    }
+    return Result(values, [heading(table), grid, Text(verdict), *[Text(SAMPLE_NOTICE)] * table.conditions.sample])

@@ -16,7 +16,7 @@ from bench.paper import Paper
 from bench.records.folder import read_folder
 from bench.records.record import Record
 from bench.reporting.leaderboard import Leaderboard
-from bench.reporting.summary import summary_of
+from bench.reporting.overall import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs import plugins
 from bench.runs.options import DEFAULT_SEEDS, Location, Names

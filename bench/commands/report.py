@@ -16,15 +16,11 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings, warning_blocks
 from bench.exceptions import InputError, unknown
 from bench.grouping import grouped
-from bench.reporting.answer import answers
 from bench.reporting.budgets import make_curves
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.labellers import labellers_as_json
-from bench.reporting.overall import blocks_of, main_figure
-from bench.reporting.sections import table_warnings
-from bench.reporting.selector_study import compare_selectors
+from bench.reporting.overall import blocks_of, main_figure, values_of
 from bench.reporting.subgroups import Subgroups
-from bench.reporting.summary import summary_of
 from bench.reporting.tables import Table, make_tables
 from bench.runs.options import Location, Names, Options, as_list
 from bench.runs.planning import Session
@@ -100,17 +96,14 @@ def report(
         raise InputError(f"--by has no {kind} form. Choose terminal, markdown, html or json.")
     with listening() as heard:
         tables = make_tables(record for _, record in load(task, method, data=data, **filters))
-    values: dict[str, Any] = {
-        "summary": summary_of(tables),
-        "budgets": [row for c in make_curves(tables) for row in c.as_json()],
-    }
-    values["labellers"] = {t.conditions.task: labellers_as_json(t.labellers) for t in tables if t.labellers}
-    values["selectors"] = [one.as_json() for one in compare_selectors(tables)]
     subgroups = [] if by is None else _subgroups(task, tables, by)
-    values["subgroups"] = [row for one in subgroups for row in one.scores]
-    values["subgroup_differences"] = [row for one in subgroups for row in one.differences]
-    values["warnings"] = list(dict.fromkeys([*heard, *(w for table in tables for w in table_warnings(table))]))
-    values["answer"] = [answer.text for answer in answers(tables)]
+    values = values_of(tables) | {
+        "budgets": [row for curves in make_curves(tables) for row in curves.as_json()],
+        "labellers": {t.conditions.task: labellers_as_json(t.labellers) for t in tables if t.labellers},
+        "subgroups": [row for one in subgroups for row in one.scores],
+        "subgroup_differences": [row for one in subgroups for row in one.differences],
+    }
+    values["warnings"] = list(dict.fromkeys([*heard, *values["warnings"]]))
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)
         _write(out, drawing.drawn(figure, kind, _MARK.words), overwrite)
@@ -128,9 +121,5 @@ def report(
     }[kind]()
     if out is None:
         return Result(values, blocks, verbatim=text)
-    if kind == "terminal":
-        text = _MARK.on_text(text)
-    elif kind == "markdown":
-        text = _MARK.on_markdown(text)
-    _write(out, text, overwrite)
+    _write(out, {"terminal": _MARK.on_text, "markdown": _MARK.on_markdown}.get(kind, str)(text), overwrite)
     return Result(values, [Text(f"Wrote {out}.")])

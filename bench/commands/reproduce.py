@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from bench.commands.sweep import dry_run, failure_blocks
 from bench.data.budgets import Budget, OverBudget
 from bench.display.blocks import Block, Grid, Text
@@ -11,10 +13,10 @@ from bench.display.console import say
 from bench.display.result import Result, joined, keeps_warnings
 from bench.grouping import grouped
 from bench.paper import Experiment, Paper
-from bench.reporting.cells import count, score_interval, with_sd
+from bench.reporting.cells import count, span, with_sd
 from bench.reporting.conditions import Conditions
 from bench.reporting.rows import MethodRow, make_row
-from bench.reporting.sections import SAMPLE_NOTICE, UNTRAINED, difference_cells, heading, remarks
+from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, UNTRAINED, heading, remarks, score_cells, score_header
 from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.jobs import announce, make_jobs, with_settings
@@ -24,6 +26,7 @@ from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.planning import Session, Unfit, distinct
 from bench.scoring.intervals import over_seeds
+from bench.scoring.summary import Spread
 
 
 @dataclass
@@ -88,9 +91,8 @@ def _validation_blocks(title: str, lines: Sequence[_Line]) -> Iterator[Block]:
     def cells(line: _Line) -> tuple[str, str]:
         if not line.validation:
             return "", ""
-        estimate = over_seeds(line.validation)
-        sd = estimate.error * estimate.replicates**0.5 if estimate.replicates > 1 else None
-        return with_sd(estimate.value, sd), "" if sd is None else score_interval(estimate)
+        spread, interval = Spread.of(np.array(line.validation), None), over_seeds(line.validation).score_interval()
+        return with_sd(spread.score, spread.sd), span(interval.low, interval.high)
 
     header = "Method", "Validation score ± sd", "95% interval, over seeds alone", "Notes"
     rows = [(line.experiment.name, *cells(line), _notes(line)) for line in lines]
@@ -99,10 +101,8 @@ def _validation_blocks(title: str, lines: Sequence[_Line]) -> Iterator[Block]:
 
 def _test_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None, metric: str) -> Iterator[Block]:
     rows = [line.row for line in lines if line.row]
-    same = [
-        row for row in rows if reference is None or row.name != reference.name or row.first.key != reference.first.key
-    ]
-    table = Table(Conditions.of(rows[0].first), same, reference) if same and reference else None
+    others = [row for row in rows if reference and (row.name, row.first.key) != (reference.name, reference.first.key)]
+    comparisons = Table(Conditions.of(others[0].first), others).compared(metric, reference) if others else {}
     names = list(lines[0].experiment.published)
 
     def figure(line: _Line, name: str) -> str:
@@ -113,22 +113,14 @@ def _test_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None
             return f"{count(ours)} ({line.experiment.figure(name)})"
         return f"{ours:.3f}{'' if line.row.trained_for(name) else UNTRAINED} ({line.experiment.figure(name)})"
 
-    def uncertainty(line: _Line) -> list[str]:
-        if line.row is None or line.row.estimate is None:
-            return [""] * 5
-        differences = difference_cells(table.differences.get(line.row) if table else None)
-        score = with_sd(line.row.estimate.value, line.row.summary.metrics[metric].sd)
-        return [score, score_interval(line.row.estimate), *differences]
-
     beside = [(line.experiment.name, *(figure(line, name) for name in names), _notes(line)) for line in lines]
     yield Grid(f"{title}: ours (published)", ("Method", *names, "Notes"), beside).without_empty_columns()
     if any(UNTRAINED in cell for cells in beside for cell in cells):
         yield Text(f"{UNTRAINED} The method never trains that head.")
-    if any(row.estimate for row in rows):
-        header = "Method", f"{metric} ± sd", "95% interval", "Difference", "95% interval", "p (Holm)"
-        cells = [(line.experiment.name, *uncertainty(line)) for line in lines if line.row]
+    if any(row.interval for row in rows):
+        cells = [(line.experiment.name, *score_cells(line.row, comparisons)) for line in lines if line.row]
         against = f", with differences from {reference.name}" if reference else ""
-        yield Grid(f"{title}: ours{against}", header, cells).without_empty_columns()
+        yield Grid(f"{title}: ours{against}", score_header(metric), cells).without_empty_columns()
 
 
 def _as_json(line: _Line) -> Mapping[str, Any]:
@@ -182,22 +174,24 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
     records, failures = carry_out(plans, launch.jobs, launch.cluster)
     by_key = {record.key: record for record in records}
     for line in (line for line in lines if line.plans):
-        found = [by_key[plan.key] for plan in line.plans if plan.key in by_key]
-        line.row, line.not_run = (make_row(found), "") if found else (None, "it failed")
+        finished = [by_key[plan.key] for plan in line.plans if plan.key in by_key]
+        line.row, line.not_run = (make_row(finished), "") if finished else (None, "it failed")
 
     reference, metric = lines[0].row, plans[0].task.schema.metric
     blocks: list[Block] = [heading(Table(Conditions.of(reference.first), [reference]))] if reference else []
     blocks += [Text(f"{design.citation}. {design.note}"), *map(Text, notices)]
-    for title, own in grouped(lines, lambda line: line.experiment.table).items():
-        on_validation = own[0].experiment.on_validation
-        blocks += _validation_blocks(title, own) if on_validation else _test_blocks(title, own, reference, metric)
-        reuse = (value for line in own if line.row for name, value in line.row.notes.items() if name.startswith("uses"))
+    for title, alike in grouped(lines, lambda line: line.experiment.table).items():
+        on_validation = alike[0].experiment.on_validation
+        blocks += _validation_blocks(title, alike) if on_validation else _test_blocks(title, alike, reference, metric)
+        reuse = (
+            value for line in alike if line.row for name, value in line.row.notes.items() if name.startswith("uses")
+        )
         if on_validation and max(reuse, default=0) > 1:
             blocks.append(
                 Text("Where each text is used more than once, the sweep measures weight rather than new data.")
             )
-    if reference and reference.estimate and reference.estimate.replicates == 1:
-        blocks.append(Text("With one seed or fold, intervals leave out chance in training: nothing can be concluded."))
+    if reference and reference.interval and reference.summary.replicates == 1:
+        blocks.append(Text(ONE_SEED))
     values = {
         "paper": design.name,
         "task": plans[0].task.name,

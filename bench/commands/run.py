@@ -64,6 +64,7 @@ def run(
     predictions: Location | None = None,
     save: Location | None = None,
     overwrite: bool = False,
+    verbose: bool = False,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Runs each method on each task for each seed. Finished runs are reused, and unfinished ones continued."""
@@ -87,4 +88,4 @@ def run(
         if is_main_process():
             write_cards([plan.job.save for plan in plans if plan.job.save])
         closing.append(f"The models are in {save}, each with a model card.")
-    return result_of(records, map(Text, closing))
+    return result_of(records, map(Text, closing), verbose)

@@ -26,7 +26,7 @@ from bench.exceptions import InputError
 from bench.grouping import grouped
 from bench.records.prediction_tables import probability_columns
 from bench.reporting import sections
-from bench.reporting.cells import ONE_GROUP, score_interval
+from bench.reporting.cells import span
 from bench.reporting.classes import classes_as_json
 from bench.runs.options import DataOptions
 from bench.runs.plan import TaskSpec
@@ -226,7 +226,7 @@ def score(
         schema = replace(schema, labels=(), rules={group: tuple(r.text for r in own) for group, own in kept.items()})
     found = [part for answers in passes for part in _scored(corpus, schema, documents, answers)]
     summary = Summary(schema, [replace(run, seed=seed) for seed, run in enumerate(found)])
-    estimate = summary.estimate(schema.metric)
+    estimate = summary.interval(schema.metric)
     asked, given = (
         sum(int((getattr(run.outcomes, side) >= 0).sum()) for run in found) for side in ("gold", "predicted")
     )
@@ -235,13 +235,13 @@ def score(
         f"Coverage is {coverage:.1%}: {plural(asked - given, 'abstention')}, "
         "each scored as a miss and left out of the confusion matrix."
     )
-    interval = score_interval(estimate) or "unknown"
-    covers = "" if estimate.replicates > 1 else ", from the test documents alone"
+    interval = span(estimate.low, estimate.high) or "unknown"
+    covers = "" if summary.replicates > 1 else ", from the test documents alone"
     name = f"{corpus.task.name} (synthetic sample)" if corpus.sample else corpus.task.name
     blocks: list[Block] = [
         Heading(f"{name}: {schema.metric} {estimate.value:.3f}, 95% interval {interval}{covers}"),
         *([Text(abstained)] if given < asked else []),
-        *([Text(ONE_GROUP)] if estimate.one_group else []),
+        *map(Text, sections.interval_notices(summary, schema.metric)),
         *sections.overview({"Predictions": summary}),
         *sections.by_class("Predictions", summary),
         *([Text(sections.SAMPLE_NOTICE)] if corpus.sample else []),
@@ -251,8 +251,8 @@ def score(
         "sample": corpus.sample,
         "metrics": {metric: spread.score for metric, spread in summary.metrics.items()},
         "coverage": coverage,
-        "low": estimate.bounds(0.0, 1.0)[0],
-        "high": estimate.bounds(0.0, 1.0)[1],
+        "low": estimate.low,
+        "high": estimate.high,
         **classes_as_json(summary.by_code),
         "confusion": summary.confusion,
         "violations": summary.violations,

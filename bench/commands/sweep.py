@@ -36,7 +36,7 @@ def failure_blocks(failures: Sequence[Failure]) -> list[Block]:
     return [Text(f"{plural(len(failures), 'run')} failed:"), Bullets([failure.message for failure in failures])]
 
 
-def launched(jobs: Sequence[Job], launch: Launch, skip_unfit: bool) -> Result:
+def launched(jobs: Sequence[Job], launch: Launch, skip_unfit: bool, verbose: bool) -> Result:
     session = Session()
     announce(session, jobs, elsewhere=launch.cluster is not None)
     plans = session.plan_all(jobs, skip_unfit)
@@ -44,7 +44,7 @@ def launched(jobs: Sequence[Job], launch: Launch, skip_unfit: bool) -> Result:
         return dry_run(plans)
     records, failures = carry_out(plans, launch.jobs, launch.cluster)
     closing = [*_choices(records), *failure_blocks(failures)]
-    return result_of(records, closing, by_class=False, failed=[failure.as_json() for failure in failures])
+    return result_of(records, closing, verbose, failed=[failure.as_json() for failure in failures])
 
 
 def _variants(options: Options, grid: Mapping[str, Sequence[Value]]) -> Iterator[Options]:
@@ -66,6 +66,7 @@ def sweep(
     *,
     seeds: Seeds = None,
     grid: Mapping[str, Sequence[Value]] | None = None,
+    verbose: bool = False,
     **options: Unpack[SweepOptions],
 ) -> Result:
     """Methods × tasks × seeds × `grid`, whose keys are settings, `gold` or `labels`. Failures stand under `failed`."""
@@ -73,7 +74,7 @@ def sweep(
     size = len(make_jobs(methods, task, seeds, [launch.options])) * prod(map(len, (grid or {}).values()))
     if size > MAX_RUNS:
         raise InputError(f"This sweep has {size:,} runs, and the limit is {MAX_RUNS:,}. Make --grid smaller.")
-    return launched(make_jobs(methods, task, seeds, _variants(launch.options, grid or {})), launch, every)
+    return launched(make_jobs(methods, task, seeds, _variants(launch.options, grid or {})), launch, every, verbose)
 
 
 def _choices(records: Sequence[Record]) -> list[Block]:

@@ -13,11 +13,17 @@ from bench.runs.options import DEFAULT_TRIALS, Seeds
 
 @keeps_warnings
 def tune(
-    method: Methods, task: Tasks, *, seeds: Seeds = None, trials: int = DEFAULT_TRIALS, **options: Unpack[SweepOptions]
+    method: Methods,
+    task: Tasks,
+    *,
+    seeds: Seeds = None,
+    trials: int = DEFAULT_TRIALS,
+    verbose: bool = False,
+    **options: Unpack[SweepOptions],
 ) -> Result:
     """Gives each run `trials` trials on its own validation split, and tests the best."""
     if not 1 <= trials <= MAX_RUNS:
         raise InputError(f"--trials: give a number from 1 to {MAX_RUNS:,}.")
     launch, (methods, every) = Launch(options, default_jobs=0), method_specs(method)
     jobs = [replace(job, trials=trials) for job in make_jobs(methods, task, seeds, [launch.options])]
-    return launched(jobs, launch, every)
+    return launched(jobs, launch, every, verbose)

@@ -6,8 +6,9 @@ from bench.data.labellers import CROWD
 from bench.display.blocks import Text
 from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.cells import listed, signed
+from bench.reporting.comparison import BETTER, VERDICTS, WORSE, compare, corrected
 from bench.reporting.labellers import score_alone
-from bench.reporting.rows import Difference, MethodRow, corrected
+from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 
 _MOST_NAMED, _FEW_TABLES, _MOST_TABLES = 6, 6, 24
@@ -19,25 +20,17 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _against_baseline(table: Table) -> Iterator[str]:
-    found = {row: d for row, d in table.differences.items() if row.first.kind == "method" and d.p_holm is not None}
-    better, worse = (
-        [f"{row.name} ({signed(d.estimate.value)})" for row, d in found.items() if d.direction == side]
-        for side in (1, -1)
-    )
-    if found:
-        yield (
-            f"Significantly better than the baseline: {_some(better)}."
-            if better
-            else "No method is significantly better than the baseline."
-        )
-        if worse:
-            yield f"Significantly worse: {_some(worse)}."
+    tested = [one for one in table.comparisons.values() if one.p_holm is not None]
+    methods = [one for one in tested if one.row.first.kind == "method"]
+    if methods and all(one.direction != BETTER for one in methods):
+        yield f"No method is {VERDICTS[BETTER]} than the baseline."
+    for side in (BETTER, WORSE):
+        if alike := [one for one in methods if one.direction == side]:
+            yield f"{alike[0].verdict().capitalize()}: {_some([f'{c.row.name} ({signed(c.gain)})' for c in alike])}."
     # It depends on the method: one that is nearly the baseline has a narrow interval.
-    gaps = {
-        row: d.estimate for row, d in (found or table.differences).items() if d.p_holm is not None and d.estimate.error
-    }
-    if best := max(gaps, key=lambda row: gaps[row].value, default=None):
-        yield f"For {best.name}, the smallest gain that this data could detect is about {gaps[best].detectable:.3f}."
+    if best := max((c for c in methods or tested if c.difference.detectable), key=lambda c: c.gain, default=None):
+        gain = best.difference.detectable
+        yield f"For {best.row.name}, the smallest gain that this data could detect is about {gain:.3f}."
 
 
 def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
@@ -47,18 +40,14 @@ def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
         yield f"{best.name} has a {metric} of {best.score:.3f}."
         return
     yield f"The best model{kind} is {best.name}, with a {metric} of {best.score:.3f}."
-    gaps = {row: Difference(gap, best, None) for row in trained[1:] if (gap := row.summary.minus(best.summary, metric))}
+    gaps = corrected(compare(row, best) for row in trained[1:])
     # Against the baseline, the table has made that comparison already.
-    made = {d.against if row is best else row: d for row, d in table.differences.items() if best in (row, d.against)}
-    tested = {row: made.get(row, gap) for row, gap in corrected(gaps).items() if gap.p_holm is not None}
+    made = {c.against if row is best else row: c for row, c in table.comparisons.items() if best in (row, c.against)}
+    tested = {row: made.get(row, gap) for row, gap in gaps.items() if gap.p_holm is not None}
     if near := [row.name for row, gap in tested.items() if not gap.direction]:
-        yield f"It is not significantly better than {_some(near)}."
+        yield f"It is not {VERDICTS[BETTER]} than {_some(near)}."
     elif gaps:
-        yield (
-            "It is significantly better than the others."
-            if tested
-            else "These runs are too few to tell the methods apart."
-        )
+        yield f"It is {VERDICTS[BETTER]} than the others." if tested else "These runs are too few to rank the methods."
 
 
 def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
@@ -95,7 +84,7 @@ def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) 
 
 def answers(tables: Sequence[Table]) -> list[Text]:
     """A paragraph for each table or, of many, for those that are more than a point on a curve."""
-    found = []
+    paragraphs = []
     for table in tables if len(tables) <= _FEW_TABLES else main_tables(tables, make_curves(tables))[:_MOST_TABLES]:
         ranked = [row for row in table.scored if row.section < 2]
         if trained := [row for row in ranked if not row.first.reads_test_votes]:
@@ -108,5 +97,5 @@ def answers(tables: Sequence[Table]) -> list[Text]:
             lead = ", ".join(parts) + "."
             sentences = [*_near_best(table, trained), *_against_baseline(table)]
             sentences += [*_with_test_votes(ranked, trained), *_one_labeller(table, trained)]
-            found.append(Text(" ".join([lead, *sentences]), lead))
-    return found
+            paragraphs.append(Text(" ".join([lead, *sentences]), lead))
+    return paragraphs

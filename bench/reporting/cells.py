@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 
 from bench.display.blocks import Strong
-from bench.scoring.intervals import Estimate
 
 SIGNED = "+z.3f"
 BOLD = "The best score is in bold; controls, and models that read test votes, do not compete."
 STAR = "* marks a significant difference from the baseline (p < 0.05 after Holm's correction)."
-ONE_GROUP = (
-    "All test documents are in one group, so nothing shows how scores vary between people: there is no interval, and "
-    "no verdict. Put more groups in the test split."
-)
 
 
 def signed(value: float) -> str:
@@ -27,21 +22,13 @@ def span(low: float | None, high: float | None, style: str = ".3f") -> str:
     return "" if low is None or high is None else f"{low:{style}} to {high:{style}}"
 
 
-def score_interval(estimate: Estimate) -> str:
-    return "" if estimate.one_group else f"{max(estimate.low, 0):.3f} to {min(estimate.high, 1):.3f}"
-
-
-def difference_interval(estimate: Estimate) -> str:
-    return "" if estimate.one_group else f"{signed(estimate.low)} to {signed(estimate.high)}"
-
-
 def marked(cell: str, significant: bool, best: bool = False) -> str:
     cell += "*" * significant
     return Strong(cell) if best else cell
 
 
-def probability(p_value: float) -> str:
-    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+def probability(p_value: float | None) -> str:
+    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def count(value: float) -> str:

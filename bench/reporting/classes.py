@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bench.display.blocks import Grid
-from bench.reporting.cells import count, listed
+from bench.reporting.cells import count, listed, span
 from bench.scoring.classes import LEAST_TRUSTED, ClassScores, untrusted
 from bench.scoring.intervals import Interval
 
@@ -14,7 +14,7 @@ _SCORES = ("precision", "recall", "f1")
 def with_interval(share: Interval) -> str:
     if share.value is None:
         return ""
-    return f"{share.value:.3f}" + ("" if share.low is None else f" ({share.low:.2f} to {share.high:.2f})")
+    return f"{share.value:.3f} ({span(share.low, share.high, '.2f')})".removesuffix(" ()")
 
 
 def classes_grid(title: str, kind: str, scores: Mapping[str, ClassScores]) -> Grid:

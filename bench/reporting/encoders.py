@@ -10,6 +10,7 @@ import numpy as np
 
 from bench.display.blocks import Grid
 from bench.grouping import grouped
+from bench.reporting.comparison import compare
 from bench.reporting.tables import Table
 
 USUAL = "all-MiniLM-L6-v2"
@@ -38,10 +39,10 @@ class Pair:
 def _pairs(one: Table, other: Table) -> Iterator[Pair]:
     rows = [(row, twin) for row in one.scored if row.ranked and (twin := other.row(row.name)) and twin.ranked]
     for first, second in combinations(rows, 2):
-        gaps = [a.summary.minus(b.summary, one.schema.metric) for a, b in zip(first, second, strict=True)]
-        if gaps[0] and gaps[1]:
-            clear = any(gap and gap.conclusive and gap.low * gap.high > 0 for gap in gaps)
-            yield Pair(int(np.sign(round(gaps[0].value, 12) * round(gaps[1].value, 12))), clear)
+        if (here := compare(first[0], second[0])) and (there := compare(first[1], second[1])):
+            yield Pair(
+                int(np.sign(round(here.gain, 12) * round(there.gain, 12))), bool(here.direction or there.direction)
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +52,21 @@ class Agreement:
 
     @cached_property
     def by_encoders(self) -> Mapping[tuple[str, str], list[Pair]]:
-        found: dict[tuple[str, str], list[Pair]] = {}
-        for own in grouped(self.tables, lambda table: table.conditions.task).values():
-            for one, other in combinations(own, 2):
-                found.setdefault((encoder_of(one), encoder_of(other)), []).extend(_pairs(one, other))
-        return {names: pairs for names, pairs in found.items() if pairs}
+        pairs_of: dict[tuple[str, str], list[Pair]] = {}
+        for tables in grouped(self.tables, lambda table: table.conditions.task).values():
+            for one, other in combinations(tables, 2):
+                pairs_of.setdefault((encoder_of(one), encoder_of(other)), []).extend(_pairs(one, other))
+        return {names: pairs for names, pairs in pairs_of.items() if pairs}
 
     @property
     def pairs(self) -> list[Pair]:
-        return [pair for own in self.by_encoders.values() for pair in own]
+        return [pair for pairs in self.by_encoders.values() for pair in pairs]
 
     def grid(self) -> Grid:
         lines = {" and ".join(names): pairs for names, pairs in self.by_encoders.items()} | {"All": self.pairs}
         rows = [
-            (name, str(len(own)), f"{tau(own):.2f}", str(sum(pair.clear for pair in own)), share_alike(own))
-            for name, own in lines.items()
+            (name, str(len(pairs)), f"{tau(pairs):.2f}", str(sum(pair.clear for pair in pairs)), share_alike(pairs))
+            for name, pairs in lines.items()
         ]
         title = (
             "Kendall's τ is over the pairs of methods on one task: 1 is the same order, and 0 is chance. A pair is "

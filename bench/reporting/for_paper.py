@@ -8,10 +8,10 @@ from bench.display.blocks import Grid
 from bench.display.console import plural
 from bench.reporting import sections
 from bench.reporting.budgets import main_tables, make_curves
-from bench.reporting.cells import BOLD, STAR, marked, score_interval, with_sd
+from bench.reporting.cells import BOLD, STAR, marked
 from bench.reporting.matrix import Matrix, make_matrices
 from bench.reporting.rows import MethodRow
-from bench.reporting.selector_study import MATCHES, selector_grids
+from bench.reporting.selector_study import MATCHES, selector_studies
 from bench.reporting.tables import Table
 
 
@@ -22,16 +22,6 @@ def _in_order(table: Table) -> list[MethodRow]:
 def _apart(rows: Sequence[MethodRow]) -> list[int]:
     """Where the rows that do not compete begin."""
     return [i for i, row in enumerate(rows) if not row.ranked][:1]
-
-
-def _line(table: Table, row: MethodRow) -> list[str]:
-    score = with_sd(row.score, row.summary.metrics[table.schema.metric].sd)
-    return [
-        row.name_and_standing,
-        marked(score, False, row in table.best),
-        score_interval(row.estimate) if row.estimate else "",
-        *sections.difference_cells(table.differences.get(row)),
-    ]
 
 
 def _about(table: Table) -> str:
@@ -46,7 +36,7 @@ def _results(table: Table) -> Grid:
     caption = [
         f"Test scores on {_about(table)}. The score is {how}.",
         BOLD if table.best else "",
-        STAR * bool(table.differences),
+        STAR * bool(table.comparisons),
         # What follows a warning's first sentence is advice to the author.
         *(
             re.split(r"(?<=\.) ", text.text)[0] if text.lead else text.text
@@ -54,9 +44,9 @@ def _results(table: Table) -> Grid:
             if sections.UNTRAINED not in text.text
         ),
     ]
-    header = "Method", f"{table.schema.metric} ± sd", "95% interval", "Difference", "95% interval", "p (Holm)"
-    grid = Grid(" ".join(filter(None, caption)), header, [_line(table, row) for row in rows], _apart(rows))
-    return grid.without_empty_columns()
+    lines = [(row.name_and_standing, *sections.score_cells(row, table.comparisons, table.best)) for row in rows]
+    header = sections.score_header(table.schema.metric)
+    return Grid(" ".join(filter(None, caption)), header, lines, _apart(rows)).without_empty_columns()
 
 
 def _by_class(table: Table) -> Grid:
@@ -98,10 +88,11 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
         if len(main) == 1:
             yield f"{table.title} by class", _by_class(table)
     # The p-value would make these too wide, as would a curve's budget and its score's own interval.
-    for c, grid in selector_grids(tables):
+    for study in selector_studies(tables):
+        c = study.conditions
         caption = f"Selectors on {c.task_title}, profile {c.profile}"
         key = f"{MATCHES} {STAR.replace(' from the baseline', '')}"
-        yield f"{c.task} {c.profile} selectors", _narrowed(grid, caption, (5,), key)
+        yield f"{c.task} {c.profile} selectors", _narrowed(study.grid(), caption, (5,), key)
     for one in curves:
         c = one.tables[0].conditions
         name = f"{c.task} {c.profile} budgets" + " from a selector" * c.selected

@@ -23,7 +23,7 @@ from bench.reporting.figures.curves import over_budgets
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix
 from bench.reporting.overall import table_blocks
-from bench.reporting.selector_study import compare_selectors, selector_blocks
+from bench.reporting.selector_study import selector_studies
 from bench.reporting.tables import Table
 from bench.studies import CUT, LEFT_OUT
 
@@ -87,7 +87,7 @@ class Leaderboard:
     @cached_property
     def findings(self) -> list[str]:
         controls = {claim.method: claim.control for paper in self.papers for claim in paper.claims if claim.control}
-        return findings(self._main, self._curves, controls, compare_selectors(self.selected))
+        return findings(self._main, self._curves, controls, selector_studies(self.selected))
 
     @cached_property
     def claims(self) -> list[Judged]:
@@ -113,7 +113,7 @@ class Leaderboard:
         pages: dict[str, list[Block]] = {
             "encoders": [agreement.grid(), *_matrices(others)] if agreement.pairs else list(_matrices(others)),
             "budgets": [block for gold in sorted(by_gold) for block in _matrices(by_gold[gold])],
-            "selectors": list(selector_blocks(self.selected)),
+            "selectors": [block for study in selector_studies(self.selected) for block in study.blocks()],
         }
         back = Links("Back to the", {"leaderboard": _link(self.page, self.folder / _PAGE)})
         return {name: [Heading(name.capitalize(), 1), *blocks, back] for name, blocks in pages.items() if blocks}

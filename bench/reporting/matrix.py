@@ -26,10 +26,10 @@ def mean_ranks(tables: Sequence[Table]) -> dict[str, float]:
     scores = [{row.name: round(row.score, 12) for row in table.scored if row.ranked} for table in tables]
     names = sorted(set.intersection(*map(set, scores)))
 
-    def rank(name: str, own: dict[str, float]) -> float:
-        return 0.5 + sum((own[other] > own[name]) + (own[other] == own[name]) / 2 for other in names)
+    def rank(name: str, on_task: dict[str, float]) -> float:
+        return 0.5 + sum((on_task[other] > on_task[name]) + (on_task[other] == on_task[name]) / 2 for other in names)
 
-    return {name: fmean(rank(name, own) for own in scores) for name in names}
+    return {name: fmean(rank(name, on_task) for on_task in scores) for name in names}
 
 
 def _cells(table: Table, as_differences: bool) -> dict[str, str]:
@@ -37,9 +37,9 @@ def _cells(table: Table, as_differences: bool) -> dict[str, str]:
     best = table.highest(baseline.score if as_differences and baseline and baseline in table.scored else 0.0)
     cells = {}
     for row in (row for row in table.scored if not row.idle):
-        found = table.differences.get(row)
-        value = signed(found.estimate.value) if found and as_differences else f"{row.score:.3f}"
-        cells[row.name] = marked(value, bool(found and found.direction), row in best)
+        comparison = table.comparisons.get(row)
+        value = signed(comparison.gain) if comparison and as_differences else f"{row.score:.3f}"
+        cells[row.name] = marked(value, bool(comparison and comparison.direction), row in best)
     return cells
 
 
@@ -95,23 +95,14 @@ def make_matrices(tables: Sequence[Table]) -> list[Matrix]:
 
     def study(table: Table) -> tuple[object, ...]:
         c = table.conditions
-        return (
-            c.sample,
-            c.selected,
-            c.trials,
-            c.profile != "light",
-            c.profile,
-            c.encoder,
-            c.protocol,
-            table.is_budget,
-            c.study * table.is_budget,
-        )
+        model = c.profile != "light", c.profile, c.encoder, c.protocol
+        return c.sample, c.selected, c.trials, model, table.is_budget, c.study * table.is_budget
 
-    found = []
-    for _, own in sorted(grouped((table for table in tables if table.scored), study).items()):
-        by_task = grouped(own, lambda table: table.conditions.task)
+    matrices = []
+    for _, alike in sorted(grouped((table for table in tables if table.scored), study).items()):
+        by_task = grouped(alike, lambda table: table.conditions.task)
         # Of several versions of a task's data, the one that was run last.
         latest = [max(same, key=lambda t: max(row.first.finished for row in t.rows)) for same in by_task.values()]
         if len(latest) > 1:
-            found.append(Matrix.of(latest))
-    return found
+            matrices.append(Matrix.of(latest))
+    return matrices

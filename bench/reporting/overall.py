@@ -1,13 +1,13 @@
 """A whole report: all the tables of some records, as blocks and as JSON."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
 from bench.display.blocks import Block, Details, Figure, FigureNote, Heading
 from bench.display.console import plural
-from bench.display.result import Result
+from bench.display.result import Result, warning_blocks
 from bench.exceptions import InputError
 from bench.records.record import Record
 from bench.reporting import sections
@@ -17,8 +17,9 @@ from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
 from bench.reporting.matrix import Matrix, make_matrices
-from bench.reporting.selector_study import compare_selectors, selector_blocks
-from bench.reporting.summary import summary_of
+from bench.reporting.selector_study import selector_studies
+from bench.reporting.classes import classes_as_json
+from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table, make_tables
 
 _MOST_FIGURES = 40
@@ -32,7 +33,7 @@ def _figures(owner: _Owner) -> Iterator[Figure]:
     elif isinstance(owner, Curves):
         yield over_budgets(owner)
     else:
-        yield from comparisons.differences(owner) if owner.differences else comparisons.scores(owner)
+        yield from comparisons.differences(owner)
         more = (
             diagnostics.reliability,
             sweeps,
@@ -76,36 +77,79 @@ def table_blocks(table: Table, figures: Sequence[Figure], by_class: bool = True)
     yield from (Details(title, inner) for title, blocks in folded.items() if (inner := list(blocks)))
 
 
-def blocks_of(tables: Sequence[Table], by_class: bool = True) -> Iterator[Block]:
-    curves, matrices = make_curves(tables), make_matrices(tables)
+def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
+    curves = make_curves(tables)
     main = main_tables(tables, curves)
-    matrices = [matrix for matrix in matrices if matrix.tables[0] in main]
+    matrices = [matrix for matrix in make_matrices(tables) if matrix.tables[0] in main]
     drawn, left_out = _within_limit([*matrices, *main, *curves])
     yield from answers(tables)
     if left_out:
         yield FigureNote(f"To keep this page quick, it leaves out {plural(left_out, 'figure')}. Narrow it with --task.")
     for matrix in matrices:
-        yield Heading(matrix.title)
-        yield from drawn[matrix]
-        yield matrix.grid(as_differences=True)
+        yield from (Heading(matrix.title), *drawn[matrix], matrix.grid(as_differences=True))
     for table in main:
-        yield from (sections.heading(table, tables), *table_blocks(table, drawn[table], by_class))
-    yield from selector_blocks(tables)
+        yield from (sections.heading(table, tables), *table_blocks(table, drawn[table]))
+    yield from (block for study in selector_studies(tables) for block in study.blocks())
     for one in curves:
         yield from (*one.blocks(), *drawn[one])
         for table in (table for table in one.tables if table not in main):
-            inner = [replace(sections.heading(table, tables), level=3), *table_blocks(table, (), by_class)]
+            inner = [replace(sections.heading(table, tables), level=3), *table_blocks(table, ())]
             yield Details(f"The table for {table.conditions.study}", inner)
 
 
-def result_of(records: Sequence[Record], closing: Iterable[Block] = (), by_class: bool = True, **more: Any) -> Result:
-    tables = make_tables(records)
-    values = {
-        "runs": [record.model_dump(mode="json") for record in records],
+def _row_as_json(table: Table, row: MethodRow) -> dict[str, Any]:
+    summary, score, comparison = row.summary, row.interval, table.comparisons.get(row)
+    shared = ("task", "method", "kind", "profile", "sample", "study", "labels", "gold", "fingerprint", "overridden")
+    return {
+        **{name: getattr(row.first, name) for name in shared},
+        "encoder": table.conditions.encoder,
+        "gold_total": row.mean_of("gold_total"),
+        "unread_share": row.mean_of("unread_share"),
+        "seeds": sorted(summary.seeds),
+        "metric": table.schema.metric,
+        "score": score and score.value,
+        "sd": score and summary.metrics[table.schema.metric].sd,
+        "low": score and score.low,
+        "high": score and score.high,
+        "against": comparison and comparison.against.name,
+        "difference": comparison and comparison.gain,
+        "difference_low": comparison and comparison.interval.low,
+        "difference_high": comparison and comparison.interval.high,
+        "p_holm": comparison and comparison.p_holm,
+        "seconds": row.seconds,
+        "trained": row.first.trained,
+        "notes": row.notes,
+        "metrics": {name: asdict(spread) for name, spread in summary.metrics.items()},
+        **classes_as_json(summary.by_code if row.trained_for("micro_f1") else {}),
+        "confusion": summary.confusion,
+        "violations": summary.violations,
+        "rule_violations": summary.rule_violations,
+    }
+
+
+def summary_of(tables: Sequence[Table]) -> list[dict[str, Any]]:
+    return [_row_as_json(table, row) for table in tables for row in table.rows]
+
+
+def values_of(tables: Sequence[Table]) -> dict[str, Any]:
+    """The JSON that `report` and the commands that train have in common."""
+    return {
         "summary": summary_of(tables),
         "answer": [answer.text for answer in answers(tables)],
-        "selectors": [one.as_json() for one in compare_selectors(tables)],
+        "selectors": [row for study in selector_studies(tables) for row in study.as_json()],
         "warnings": [message for table in tables for message in sections.table_warnings(table)],
-        **more,
     }
-    return Result(values, [*blocks_of(tables, by_class), *closing])
+
+
+def result_of(records: Sequence[Record], closing: Iterable[Block], verbose: bool, **more: Any) -> Result:
+    """The result of a command that trains. Unless `verbose`, it leaves out what a report folds away, but no warning."""
+    tables = make_tables(records)
+    values = {"runs": [record.model_dump(mode="json") for record in records], **values_of(tables), **more}
+    blocks = list(blocks_of(tables))
+    if blocks and not verbose:
+        blocks = [block for block in blocks if not isinstance(block, Details)]
+        blocks += [block for block in warning_blocks(dict.fromkeys(values["warnings"])) if block not in blocks]
+        blocks.append(
+            Text("For other metrics, each class's scores and confusions, add --verbose or use `bench report`.")
+        )
+    return Result(values, [*blocks, *closing])

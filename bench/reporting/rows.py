@@ -1,7 +1,7 @@
-"""A table's row: one method at one set of settings, over its seeds; and the difference of two rows."""
+"""A table's row: one method at one set of settings, over its seeds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
@@ -10,7 +10,8 @@ import numpy as np
 from bench.data.labellers import CROWD
 from bench.display.console import warn
 from bench.records.record import Record
-from bench.scoring.intervals import LEVEL, Estimate, holm
+from bench.reporting.cells import span, with_sd
+from bench.scoring.intervals import Interval
 from bench.scoring.summary import Summary, TestedRun
 from bench.settings import distinctive
 from bench.storage import digest
@@ -102,13 +103,22 @@ class MethodRow:
         return self.trained_for(metric) and any(name.startswith(metric) for name in self.summary.metrics)
 
     @cached_property
-    def estimate(self) -> Estimate | None:
+    def interval(self) -> Interval | None:
+        """The score with its interval. None where the data has no test labels."""
         metric = self.first.task_schema.metric
-        return self.summary.estimate(metric) if metric in self.summary.metrics else None
+        return self.summary.interval(metric) if metric in self.summary.metrics else None
 
     @property
     def score(self) -> float:
         return self.summary.metrics[self.first.task_schema.metric].score
+
+    @property
+    def score_cell(self) -> str:
+        return with_sd(self.score, self.summary.metrics[self.first.task_schema.metric].sd)
+
+    @property
+    def interval_cell(self) -> str:
+        return span(self.interval.low, self.interval.high) if self.interval else ""
 
     @cached_property
     def notes(self) -> dict[str, float]:
@@ -127,26 +137,6 @@ class MethodRow:
         """Over its records. None where they are older than the key."""
         values = [getattr(record, key) for record in self.records]
         return None if None in values else fmean(values)
-
-
-@dataclass(frozen=True)
-class Difference:
-    estimate: Estimate
-    against: MethodRow
-    p_holm: float | None
-    """None for an idle view, and with one replicate, which says nothing of chance in training."""
-
-    @property
-    def direction(self) -> int:
-        """1 or −1 where the difference is significant; else 0."""
-        return int(np.sign(self.estimate.value)) if self.p_holm is not None and self.p_holm < LEVEL else 0
-
-
-def corrected(family: Mapping[MethodRow, Difference]) -> dict[MethodRow, Difference]:
-    """The same differences, with Holm's correction over them all."""
-    estimates = enumerate(difference.estimate for difference in family.values())
-    p_values = holm({i: estimate.p_value for i, estimate in estimates if estimate.conclusive})
-    return {row: replace(difference, p_holm=p_values.get(i)) for i, (row, difference) in enumerate(family.items())}
 
 
 def make_row(records: Sequence[Record]) -> MethodRow:

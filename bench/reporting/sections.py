@@ -1,29 +1,25 @@
 """A table of results as blocks: the ranking, then each system's metrics, classes, confusions and violations."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
 
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural
 from bench.display.result import warning_blocks
 from bench.grouping import grouped
-from bench.reporting.cells import (
-    ONE_GROUP,
-    count,
-    difference_interval,
-    listed,
-    marked,
-    probability,
-    score_interval,
-    signed,
-    unread_notice,
-    with_sd,
-)
+from bench.reporting.cells import count, listed, marked, unread_notice, with_sd
 from bench.reporting.classes import classes_grid, untrusted_notices
-from bench.reporting.rows import Difference, MethodRow
+from bench.reporting.comparison import DIFFERENCE_HEADER, Comparison, difference_cells
+from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
+from bench.scoring.intervals import FEW
 from bench.scoring.summary import Summary
 
 SAMPLE_NOTICE = "These scores are on a synthetic sample. They are not findings."
+ONE_SEED = (
+    "With one seed or fold, an interval covers the choice of test documents alone, and not chance in training: "
+    "no difference can be concluded without more seeds, such as --seeds 0-4."
+)
 UNTRAINED = "†"
 _PER_CLASS = ("precision", "recall", "f1")
 
@@ -45,11 +41,18 @@ def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
     return Heading(text)
 
 
-def difference_cells(found: Difference | None) -> list[str]:
-    if found is None:
-        return ["", "", ""]
-    p_value = "" if found.p_holm is None else probability(found.p_holm)
-    return [marked(signed(found.estimate.value), bool(found.direction)), difference_interval(found.estimate), p_value]
+def score_header(metric: str) -> tuple[str, ...]:
+    return "Method", f"{metric} ± sd", "95% interval", *DIFFERENCE_HEADER
+
+
+def score_cells(
+    row: MethodRow, comparisons: Mapping[MethodRow, Comparison], best: Sequence[MethodRow] = ()
+) -> list[str]:
+    """The cells under `score_header`, after the row's name."""
+    if row.interval is None:
+        return ["no test score", "", *difference_cells(None)]
+    score = row.score_cell + UNTRAINED * (not row.trained_for(row.first.task_schema.metric))
+    return [marked(score, False, row in best), row.interval_cell, *difference_cells(comparisons.get(row))]
 
 
 def remarks(row: MethodRow) -> list[str]:
@@ -88,65 +91,55 @@ def _about_the_data(table: Table) -> Iterator[Block]:
         yield Text(f"{listed([row.name for row in rows])}: {unread_notice(share or 0, 'the data')}")
 
 
-def _ranked_cells(table: Table, row: MethodRow) -> list[str]:
-    metric, difference = table.schema.metric, table.differences.get(row)
-    notes: list[str] = [row.first.kind] if row.first.kind in ("control", "reference") else []
-    if row.first.reads_test_votes:
-        notes.append("reads test votes")
+def _notes(table: Table, row: MethodRow) -> Iterator[str]:
+    record, comparison = row.first, table.comparisons.get(row)
+    if record.kind in ("control", "reference"):
+        yield record.kind
+    if record.reads_test_votes:
+        yield "reads test votes"
     if row.idle:
-        notes.append(f"{row.standing}, so it is not ranked")
+        yield f"{row.standing}, so it is not ranked"
     if table.seeds_differ:
-        notes.append(plural(len(row.records), "seed"))
-    if difference and difference.against is not table.baseline():
-        notes.append(f"against {difference.against.name}")
-    if (
-        difference
-        and (shared := row.summary.seeds & difference.against.summary.seeds)
-        != row.summary.seeds | difference.against.summary.seeds
-    ):
-        notes.append(f"difference on {plural(len(shared), 'shared seed')}")
-    if (tuning := row.first.tuning) and len(tuning.tried) < tuning.trials:
-        notes.append(f"its ranges allow only {plural(len(tuning.tried), 'trial')}")
-    if row.estimate is None:
-        scores = ["no test score", ""]
-        notes += [f"validation {name} {sum(r.validation[name] for r in row.records) / len(row.records):.3f}"
-                  for name in row.first.validation]  # fmt: skip
-    else:
-        mark = "" if row.trained_for(metric) else UNTRAINED
-        score = with_sd(row.estimate.value, row.summary.metrics[metric].sd) + mark
-        scores = [marked(score, False, row in table.best), score_interval(row.estimate)]
-    violations = ""
-    if table.schema.codes and row.estimate:
-        violations = count(sum(row.summary.violations.values())) + (UNTRAINED if _guesses(row) else "")
-    rest = violations, _document_score(row), f"{row.seconds:.0f}", "; ".join([*notes, *remarks(row)])
-    return [row.name, *scores, *difference_cells(difference), *rest]
+        yield plural(len(row.records), "seed")
+    if comparison and comparison.against is not table.baseline():
+        yield f"against {comparison.against.name}"
+    if comparison and (theirs := comparison.against.summary.seeds) != row.summary.seeds:
+        yield f"difference on {plural(len(theirs & row.summary.seeds), 'shared seed')}"
+    if record.tuning and len(record.tuning.tried) < record.tuning.trials:
+        yield f"its ranges allow only {plural(len(record.tuning.tried), 'trial')}"
+    if row.interval is None:
+        yield from (f"validation {n} {fmean(r.validation[n] for r in row.records):.3f}" for n in record.validation)
+    yield from remarks(row)
 
 
-def ranking_grid(table: Table) -> Grid:
-    rows, metric = sorted(table.rows, key=lambda row: row.section), table.schema.metric
-    seeds = sorted({seed for row in rows for seed in row.summary.seeds})
+def _violations(row: MethodRow) -> str:
+    if not (row.interval and (violations := row.summary.violations)):
+        return ""
+    return count(sum(violations.values())) + UNTRAINED * _guesses(row)
+
+
+def _ranking_grid(table: Table) -> Grid:
+    rows = sorted(table.rows, key=lambda row: row.section)
+    seeds = {seed for row in rows for seed in row.summary.seeds}
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean on the test split"
-    header = (
-        "Method",
-        f"{metric} ± sd",
-        "95% interval",
-        "Difference",
-        "95% interval",
-        "p (Holm)",
-        "Violations",
-        "document_f1",
-    )
+    lines = [
+        (
+            *(row.name, *score_cells(row, table.comparisons, table.best), _violations(row), _document_score(row)),
+            *(f"{row.seconds:.0f}", "; ".join(_notes(table, row))),
+        )
+        for row in rows
+    ]
     return Grid(
         f"{plural(len(seeds), 'seed')}; the score is {how}"
-        + "; differences are from the baseline, and * marks a significant one" * bool(table.differences),
-        (*header, "Seconds", "Notes"),
-        [_ranked_cells(table, row) for row in rows],
+        + "; differences are from the baseline, and * marks a significant one" * bool(table.comparisons),
+        (*score_header(table.schema.metric), "Violations", "document_f1", "Seconds", "Notes"),
+        lines,
         [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section],
     ).without_empty_columns()
 
 
 def ranking(table: Table) -> Iterator[Block]:
-    yield ranking_grid(table)
+    yield _ranking_grid(table)
     yield from _about_the_data(table)
     yield from caveats(table)
     for row in [row for row in table.scored if row.section == 0][:1]:
@@ -154,13 +147,13 @@ def ranking(table: Table) -> Iterator[Block]:
 
 
 def table_warnings(table: Table) -> list[str]:
-    found = [message for row in table.rows for record in row.records for message in record.warnings]
+    messages = [message for row in table.rows for record in row.records for message in record.warnings]
     if changed := max(sum({r.fold: r.corrected_test_gold for r in row.records}.values()) for row in table.rows):
-        found.append(
+        messages.append(
             f"Corrections changed {plural(changed, 'tested segment' if table.schema.codes else 'tested label')}. "
             "Checking only what a model disputes flatters that model, and those like it."
         )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(messages))
 
 
 def caveats(table: Table) -> Iterator[Text]:
@@ -170,21 +163,26 @@ def caveats(table: Table) -> Iterator[Text]:
     yield from warning_blocks(table_warnings(table))
     if len({row.first.code_votes for row in rows} - {None}) > 1:
         yield Text("The votes on codes have changed between the runs of these rows. Run the older ones again.")
-    if any(row.estimate is None for row in rows):
+    if any(row.interval is None for row in rows):
         yield Text("The data has no test labels, so there is no test score.")
     elif table.schema.codes and any(map(_guesses, rows)):
         yield Text(
             f"{UNTRAINED} It rests on a head that the method never trains. Such a score is unranked, and such a count "
             "includes the rules that read that head."
         )
-    estimates = [*(row.estimate for row in rows), *(found.estimate for found in table.differences.values())]
-    if any(estimate and estimate.one_group for estimate in estimates):
-        yield Text(ONE_GROUP)
-    elif any(estimate and estimate.replicates == 1 for estimate in estimates):
-        yield Text(
-            "With one seed or fold, an interval covers the choice of test documents alone, and not chance in training: "
-            "no difference can be concluded without more seeds."
-        )
+    if tested := [row for row in rows if row.interval]:
+        yield from map(Text, interval_notices(tested[0].summary, table.schema.metric))
+    lone = (len(one.difference.replicates) == 1 for one in table.comparisons.values())
+    if any(lone) or any(row.summary.replicates == 1 for row in tested):
+        yield Text(ONE_SEED)
+
+
+def interval_notices(summary: Summary, metric: str) -> Iterator[str]:
+    """Why a metric has no interval, or a wider one."""
+    if why_not := summary.interval(metric).why_not:
+        yield why_not
+    elif rare := summary.rare_classes(metric):
+        yield f"Fewer than {FEW} test groups have {listed([*rare], 'or')}, so the intervals are widened."
 
 
 def _headline_metrics(summary: Summary) -> list[str]:
@@ -262,11 +260,11 @@ def by_class(name: str, summary: Summary) -> Iterator[Block]:
 
 def table_overview(table: Table) -> Iterator[Block]:
     in_order = sorted(table.rows, key=lambda row: row.section)
-    rows = {row.name_among_models: row for row in in_order if row.estimate}
+    rows = {row.name_among_models: row for row in in_order if row.interval}
     if rows:
         summaries = {name: row.summary for name, row in rows.items()}
         yield from overview(summaries, lambda name, metric: rows[name].trained_for(metric))
 
 
 def table_by_class(table: Table) -> Iterator[Block]:
-    return (block for row in table.rows if row.estimate for block in by_class(row.name, row.summary))
+    return (block for row in table.rows if row.interval for block in by_class(row.name, row.summary))

@@ -7,10 +7,9 @@ from typing import Any
 from bench.data.budgets import Budget
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.grouping import grouped
-from bench.reporting.budgets import labels_to_reach
+from bench.reporting.comparison import BETTER, DIFFERENCE_HEADER, Comparison, compare, corrected, difference_cells
 from bench.reporting.conditions import Conditions, selector_of
-from bench.reporting.rows import Difference, MethodRow, corrected
-from bench.reporting.sections import difference_cells
+from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.storage import digest
 
@@ -18,83 +17,52 @@ MATCHES = "Matches is the number of random gold documents that would score as mu
 
 
 def _learner(row: MethodRow) -> str:
-    """All that makes the row but its selector."""
+    """A digest of all that makes the row but its selector."""
     record = row.first
     return digest(record.method, record.pools, {n: v for n, v in record.overridden.items() if not n.endswith("select")})
 
 
 @dataclass(frozen=True)
-class Comparison:
-    table: Table
-    row: MethodRow
-    difference: Difference
-    worth: float | None
-    worth_in_words: str
+class SelectorStudy:
+    """The tables of one task whose gold a selector chose, smallest budget first."""
 
-    def as_json(self) -> dict[str, Any]:
-        estimate, record = self.difference.estimate, self.row.first
-        named = {"task": record.task, "method": record.method, "select": selector_of(record), "gold": record.gold}
-        gain = {"difference": estimate.value, "low": estimate.bounds()[0], "high": estimate.bounds()[1]}
-        worth = {"worth": self.worth, "worth_in_words": self.worth_in_words}
-        return {**named, "score": self.row.score, **gain, "p_holm": self.difference.p_holm, **worth}
+    conditions: Conditions
+    tables: Sequence[Table]
+
+    def _random(self, row: MethodRow, tables: Sequence[Table]) -> list[MethodRow]:
+        """The same method's rows with random gold."""
+        rows = (other for table in tables for other in table.scored if selector_of(other.first) == "random")
+        return [other for other in rows if _learner(other) == _learner(row)]
+
+    def __iter__(self) -> Iterator[tuple[Comparison, float | None, str]]:
+        """Each selector's comparison with random choice, and its worth. Holm's correction covers one table."""
+        for i, table in enumerate(self.tables):
+            chosen = (row for row in table.scored if selector_of(row.first) != "random")
+            pairs = (compare(row, other) for row in chosen for other in self._random(row, [table]))
+            for row, comparison in corrected(pairs).items():
+                curve = [(other.first.gold or 0, other.score) for other in self._random(row, self.tables[i:])]
+                size, words = comparison.worth(curve)
+                yield comparison, size if comparison.direction == BETTER else None, words
+
+    def as_json(self) -> Iterator[dict[str, Any]]:
+        for one, worth, words in self:
+            record = one.row.first
+            named = {"task": record.task, "method": record.method, "select": selector_of(record), "gold": record.gold}
+            gain = {"difference": one.gain, "low": one.interval.low, "high": one.interval.high, "p_holm": one.p_holm}
+            yield {**named, "score": one.row.score, **gain, "worth": worth, "worth_in_words": words}
+
+    def grid(self) -> Grid:
+        rows = [(c.row.name, str(c.row.first.gold), f"{c.row.score:.3f}", *difference_cells(c), w) for c, _, w in self]
+        header = "Method", "Gold", self.tables[0].schema.metric, *DIFFERENCE_HEADER, "Matches"
+        return Grid("Each difference is from the same method with as many random documents", header, rows)
+
+    def blocks(self) -> Iterator[Block]:
+        yield Heading(f"{self.conditions.task_title}: choosing what to label, profile {self.conditions.profile}")
+        yield from (self.grid(), Text(MATCHES))
 
 
-def _worth(row: MethodRow, difference: Difference, random: Sequence[MethodRow]) -> tuple[float | None, str]:
-    """The random gold documents with which the same method scores as much."""
-    if difference.direction <= 0:
-        return None, "significantly worse" if difference.direction else "no significant gain"
-    curve = sorted(
-        (other.first.gold or 0, other.score) for other in random if (other.first.gold or 0) >= (row.first.gold or 0)
-    )
-    if len(curve) == 1:
-        return None, "unknown: run random at larger budgets"
-    gain = difference.estimate
-    value, *ends = (labels_to_reach(curve[0][1] + at, curve) for at in (gain.value, gain.low, gain.high))
-    words, low, high = (f"over {curve[-1][0]}" if size is None else f"{size:.0f}" for size in (value, *ends))
-    return value, words if low == high else f"{words} ({low} to {high})"
-
-
-def compare_selectors(tables: Sequence[Table]) -> list[Comparison]:
-    """Holm's correction covers the comparisons of one table."""
-    found = []
+def selector_studies(tables: Sequence[Table]) -> list[SelectorStudy]:
     selected = (table for table in tables if table.conditions.selected)
-    for family in grouped(selected, lambda table: replace(table.conditions, budget=Budget())).values():
-        random = grouped(
-            (row for table in family for row in table.scored if selector_of(row.first) == "random"), _learner
-        )
-        for table in sorted(family, key=lambda table: table.conditions.budget.gold or 0):
-            beside = {_learner(row): row for row in table.scored if selector_of(row.first) == "random"}
-            gaps = {
-                row: Difference(gap, other, None)
-                for row in table.scored
-                if selector_of(row.first) != "random" and (other := beside.get(_learner(row)))
-                if (gap := row.summary.minus(other.summary, table.schema.metric))
-            }
-            found += [
-                Comparison(table, row, gap, *_worth(row, gap, random[_learner(row)]))
-                for row, gap in corrected(gaps).items()
-            ]
-    return found
-
-
-def selector_grids(tables: Sequence[Table]) -> Iterator[tuple[Conditions, Grid]]:
-    by_study = grouped(compare_selectors(tables), lambda one: replace(one.table.conditions, budget=Budget()))
-    for conditions, own in by_study.items():
-        rows = [
-            (
-                one.row.name,
-                str(one.row.first.gold),
-                f"{one.row.score:.3f}",
-                *difference_cells(one.difference),
-                one.worth_in_words,
-            )
-            for one in own
-        ]
-        header = "Method", "Gold", own[0].table.schema.metric, "Difference", "95% interval", "p (Holm)", "Matches"
-        yield conditions, Grid("Each difference is from the same method with as many random documents", header, rows)
-
-
-def selector_blocks(tables: Sequence[Table]) -> Iterator[Block]:
-    for conditions, grid in selector_grids(tables):
-        yield Heading(f"{conditions.task_title}: choosing what to label, profile {conditions.profile}")
-        yield from (grid, Text(MATCHES))
+    families = grouped(selected, lambda table: replace(table.conditions, budget=Budget())).items()
+    studies = (SelectorStudy(c, sorted(family, key=lambda t: t.conditions.budget.gold or 0)) for c, family in families)
+    return [study for study in studies if any(study)]

@@ -9,10 +9,10 @@ import numpy as np
 
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural
-from bench.reporting.cells import signed
+from bench.reporting.cells import SIGNED, signed, span
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
-from bench.scoring.intervals import LEVEL, Interval
+from bench.scoring.intervals import Interval
 from bench.scoring.metrics import Outcomes, Scorer
 from bench.scoring.summary import Summary
 
@@ -33,10 +33,7 @@ def _score(row: MethodRow, positions: Collection[int]) -> tuple[int, Interval]:
     people = len({group for run in runs for group in run.groups.tolist()})
     if people < FEWEST_PEOPLE:
         return people, Interval()
-    found, unseen = Summary(schema, runs).estimate(schema.metric), (LEVEL / 2) ** (1 / people)
-    # Even with no error, or no hit, so few people show only so much.
-    low, high = min(found.low, unseen), max(found.high, 1 - unseen)
-    return people, Interval(found.value, max(low, -1.0 if "kappa" in schema.metric else 0.0), min(high, 1.0))
+    return people, Summary(schema, runs).interval(schema.metric)
 
 
 @dataclass(frozen=True)
@@ -69,17 +66,12 @@ class Subgroups:
         metric = self.table.schema.metric
         yield Heading(f"{self.table.title}, by {column}")
         if rows := [
-            (s["method"], s["value"], f"{s['people']:,}", f"{s['score']:.3f}", f"{s['low']:.3f} to {s['high']:.3f}")
+            (s["method"], s["value"], f"{s['people']:,}", f"{s['score']:.3f}", span(s["low"], s["high"]))
             for s in self.scores
         ]:
             yield Grid("", ("Method", column, "People", metric, "95% interval"), rows)
         if gaps := [
-            (
-                g["method"],
-                f"{g['first']} − {g['second']}",
-                signed(g["difference"]),
-                f"{signed(g['low'])} to {signed(g['high'])}",
-            )
+            (g["method"], f"{g['first']} − {g['second']}", signed(g["difference"]), span(g["low"], g["high"], SIGNED))
             for g in self.differences
         ]:
             title = "The intervals take the two subgroups for different people, and do not allow for their number"

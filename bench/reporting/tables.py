@@ -9,9 +9,15 @@ from bench.data.schema import Schema
 from bench.data.tallies import Tally
 from bench.grouping import grouped
 from bench.records.record import Record
+from bench.reporting.comparison import Comparison, compare, corrected
 from bench.reporting.conditions import Conditions
+<<<<<<< HEAD
 from bench.reporting.rows import Difference, MethodRow, corrected, make_row
 from bench.settings import Settings, of_engine
+=======
+from bench.reporting.rows import MethodRow, make_row
+from bench.settings import LATER, SHARED, Settings, of_part
+>>>>>>> 87438a8 (wip)
 from bench.storage import digest
 
 
@@ -27,8 +33,6 @@ def _alike(record: Record, baseline: Record) -> bool:
 class Table:
     conditions: Conditions
     rows: Sequence[MethodRow]
-    reference: MethodRow | None = None
-    """What differences are taken from, where that is not the baseline."""
 
     @property
     def schema(self) -> Schema:
@@ -85,8 +89,6 @@ class Table:
 
     def baseline(self, row: MethodRow | None = None) -> MethodRow | None:
         """The baseline that has the row's changes to the shared settings; failing that, the one with none."""
-        if self.reference is not None:
-            return self.reference
         if row is None or row.first.kind == "baseline":
             plain = [other for other in self._baselines if not other.first.overridden]
             return next(iter(plain), self._baselines[0] if row is None and len(self._baselines) == 1 else None)
@@ -94,22 +96,25 @@ class Table:
         found = min(alike, key=lambda other: len(other.first.overridden), default=None)
         return found or next((other for other in self._baselines if not other.first.overridden), None)
 
-    def differences_in(self, metric: str) -> dict[MethodRow, Difference]:
-        """Holm's correction covers the ranked methods and, apart, the references and controls, but no idle view."""
-        found = {}
-        for row in self.rows:
-            against = self.baseline(row)
-            if against is None or against is row or not (row.has(metric) and against.has(metric)):
-                continue
-            if estimate := row.summary.minus(against.summary, metric):
-                found[row] = Difference(estimate, against, None)
-        families = grouped((row for row in found if not row.idle), lambda row: row.ranked).values()
-        tested = {row: d for own in families for row, d in corrected({row: found[row] for row in own}).items()}
-        return {row: tested.get(row, untested) for row, untested in found.items()}
+    def compared(self, metric: str, reference: MethodRow | None = None) -> dict[MethodRow, Comparison]:
+        """Each row against `reference`, or else its baseline.
+
+        Holm's correction covers the ranked methods and, apart, the references and controls, but no idle view.
+        """
+        pairs = ((row, reference or self.baseline(row)) for row in self.rows)
+        alone = [one for row, against in pairs if row is not against and (one := compare(row, against, metric))]
+        ranked, others = (
+            corrected(c for c in alone if c.row.ranked == side and not c.row.idle) for side in (True, False)
+        )
+        return {one.row: replace(one, p_holm=None) for one in alone} | ranked | others
 
     @cached_property
-    def differences(self) -> dict[MethodRow, Difference]:
-        return self.differences_in(self.schema.metric)
+    def comparisons(self) -> dict[MethodRow, Comparison]:
+        return self.compared(self.schema.metric)
+
+    def significant(self, direction: int) -> list[Comparison]:
+        """The comparisons of ranked rows that have this direction, best first."""
+        return [one for one in self.comparisons.values() if one.row.ranked and one.direction == direction]
 
 
 def _rank(row: MethodRow) -> tuple[int, float, str]:

@@ -8,6 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from bench.scoring.metrics import Counts, Numbers
 
 LEVEL = 0.05
 POWER = 0.8
+FEW = 5
+"""Under this many hits, errors or groups of a class, the normal approximation fails."""
+ONE_GROUP = (
+    "All test documents are in one group, so nothing shows how scores vary between people: there is no interval, and "
+    "no verdict. Put more groups in the test split."
+)
 
 Metric = Callable[[Numbers], Numbers]
 """Summed counts [..., width] → values [...]."""
@@ -67,53 +74,9 @@ def jackknife(without_group: Numbers, centre: float | None = None, groups: int |
 class CountedRun:
     """One run's test documents: each one's group [N] and its row of counts [N, width]."""
 
-    seed: int
     fold: int | None
     groups: Counts
     counts: Counts
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    error: float
-    """The standard error."""
-    df: float
-    replicates: int
-    """Seeds, or folds where they rotate. With one, `error` covers the test documents alone."""
-    one_group: bool = False
-    """Then nothing tells how the value varies between people, and there is no interval."""
-
-    @property
-    def conclusive(self) -> bool:
-        return self.replicates > 1 and not self.one_group
-
-    def bounds(self, least: float = -math.inf, most: float = math.inf) -> tuple[float, float] | tuple[None, None]:
-        return (None, None) if self.one_group else (max(self.low, least), min(self.high, most))
-
-    @property
-    def margin(self) -> float:
-        return float(stdtrit(self.df, 1 - LEVEL / 2)) * self.error
-
-    @property
-    def low(self) -> float:
-        return self.value - self.margin
-
-    @property
-    def high(self) -> float:
-        return self.value + self.margin
-
-    @property
-    def p_value(self) -> float:
-        """Two-sided, against zero."""
-        if not self.error:
-            return 0.0 if self.value else 1.0
-        return float(2 * stdtr(self.df, -abs(self.value) / self.error))
-
-    @property
-    def detectable(self) -> float:
-        """The smallest true difference that this test finds four times in five."""
-        return self.margin + float(stdtrit(self.df, POWER)) * self.error
 
 
 @dataclass(frozen=True)
@@ -123,25 +86,80 @@ class Resampled:
     value: float
     without_group: Numbers
     replicates: Numbers
+    """Seeds, or folds where they rotate. With one, the interval covers the test documents alone."""
+    unseen_variance: float = 0.0
+    """What the jackknife cannot see, since a class has too few test groups to show how its score varies."""
+
+    def __neg__(self) -> "Resampled":
+        return Resampled(-self.value, -self.without_group, -self.replicates, self.unseen_variance)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
-        return Resampled(
-            self.value - other.value, self.without_group - other.without_group, self.replicates - other.replicates
-        )
+        parts = self.value - other.value, self.without_group - other.without_group, self.replicates - other.replicates
+        return Resampled(*parts, max(self.unseen_variance, other.unseen_variance))
 
-    def estimate(self) -> Estimate:
-        groups, runs = len(self.without_group), len(self.replicates)
+    @property
+    def groups(self) -> int:
+        return len(self.without_group)
+
+    @property
+    def conclusive(self) -> bool:
+        return len(self.replicates) > 1 and self.groups != 1
+
+    @cached_property
+    def _error_and_df(self) -> tuple[float, float]:
+        groups, runs = self.groups, len(self.replicates)
         parts = [
-            (float((jackknife(self.without_group) ** 2).sum()) if groups > 1 else 0.0, groups - 1),
+            (
+                float((jackknife(self.without_group) ** 2).sum()) + self.unseen_variance if groups > 1 else 0.0,
+                groups - 1,
+            ),
             (float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0, runs - 1),
         ]
-        if groups == 1:
-            return Estimate(self.value, 0.0, 1.0, runs, one_group=True)
         variance = sum(part for part, _ in parts)
         if variance < 1e-24:  # rounding alone
-            return Estimate(self.value, 0.0, 1.0, runs)
-        df = variance**2 / sum(part**2 / freedom for part, freedom in parts if part)
-        return Estimate(self.value, math.sqrt(variance), df, runs)
+            return 0.0, 1.0
+        return math.sqrt(variance), variance**2 / sum(part**2 / freedom for part, freedom in parts if part)
+
+    @property
+    def interval(self) -> Interval:
+        """The interval of a difference. Where nothing varies, it allows for a kind of group that was not drawn."""
+        if self.groups == 1:
+            return Interval(self.value, why_not=ONE_GROUP)
+        error, df = self._error_and_df
+        if not error and not self.groups:
+            return Interval(self.value, why_not="All seeds give the same value.")
+        margin = float(student(df)) * error or wilson(0, self.groups)[1]
+        return Interval(self.value, self.value - margin, self.value + margin)
+
+    def score_interval(self, most_units: float = math.inf, least: float = 0.0) -> Interval:
+        """The interval of a score from `least` to 1.
+
+        With few errors or few hits, Student's is too narrow on one side, so it takes in Wilson's at the effective size.
+        Where nothing varies, that size is the number of groups, and at most `most_units`.
+        """
+        student_t, error, share = self.interval, self._error_and_df[0], min(max(self.value, 0.0), 1.0)
+        if student_t.low is None or student_t.high is None:
+            return student_t
+        low, high = (student_t.low, student_t.high) if error else (self.value, self.value)
+        size = share * (1 - share) / error**2 if error else min(self.groups, most_units)
+        if self.groups and size and (not error or size * min(share, 1 - share) < FEW):
+            wilson_low, wilson_high = wilson(share * size, size)
+            low, high = min(low, wilson_low), max(high, wilson_high)
+        return Interval(self.value, max(low, least), min(high, 1.0))
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value against zero. Where nothing varies, it is the sign test's."""
+        error, df = self._error_and_df
+        if not error:
+            return min(1.0, 2 * 0.5 ** (self.groups or len(self.replicates))) if self.value else 1.0
+        return float(2 * stdtr(df, -abs(self.value) / error))
+
+    @property
+    def detectable(self) -> float | None:
+        """The smallest true difference that this test finds four times in five."""
+        error, df = self._error_and_df
+        return float(student(df) + stdtrit(df, POWER)) * error if self.conclusive and error else None
 
 
 def fold_weights(folds: Sequence[int | None]) -> Numbers:
@@ -172,9 +190,9 @@ def resample(runs: Sequence[CountedRun], metric: Metric) -> Resampled:
     return Resampled(float(metric(total)), metric(total - pooled), np.array([np.mean(v) for v in folds.values()]))
 
 
-def over_seeds(values: Sequence[float]) -> Estimate:
+def over_seeds(values: Sequence[float]) -> Resampled:
     """Student's t on the values alone. On paired differences, it is the test of Medina Grespan et al."""
-    return Resampled(float(np.mean(values)), np.zeros(0), np.array(values)).estimate()
+    return Resampled(float(np.mean(values)), np.zeros(0), np.array(values))
 
 
 def holm(p_values: Mapping[int, float]) -> dict[int, float]:

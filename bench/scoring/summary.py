@@ -1,5 +1,6 @@
 """One system's scores over its seeds."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 
 from bench.data.schema import Schema
 from bench.scoring.classes import ClassScores, class_scores
-from bench.scoring.intervals import CountedRun, Estimate, Resampled, fold_weights, resample
+from bench.scoring.intervals import CountedRun, Interval, Resampled, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer
 from bench.scoring.reliability import Bins, of_bins, of_code, summed
 
@@ -143,7 +144,7 @@ class Summary:
         """Documents that the metric ignores, such as E's for a code metric, must not add degrees of freedom."""
         rows = self._scorer.rows(run.outcomes)
         bears = self._scorer.bears_on(metric, rows)
-        return CountedRun(run.seed, run.fold, run.groups[bears], rows[bears])
+        return CountedRun(run.fold, run.groups[bears], rows[bears])
 
     def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
         if (key := (metric, frozenset(seeds))) not in self._resamples:
@@ -155,13 +156,26 @@ class Summary:
     def seeds(self) -> set[int]:
         return {run.seed for run in self.runs}
 
-    def estimate(self, metric: str) -> Estimate:
-        return self._resampled(metric, self.seeds).estimate()
+    @property
+    def replicates(self) -> int:
+        """The seeds, or the folds where they rotate."""
+        return len({run.fold for run in self.runs} if self.rotating else self.runs)
 
-    def minus(self, other: "Summary", metric: str) -> Estimate | None:
+    def interval(self, metric: str) -> Interval:
+        sizes = [size for size in self._groups_by_class(metric).values() if size] or [0]
+        units = sum(sizes) if "micro_" in metric else min(sizes)
+        return self._resampled(metric, self.seeds).score_interval(units or math.inf, -1 if "kappa" in metric else 0)
+
+    def minus(self, other: "Summary", metric: str) -> Resampled | None:
         """The paired difference, on the seeds that both have."""
         shared = self.seeds & other.seeds
-        return (self._resampled(metric, shared) - other._resampled(metric, shared)).estimate() if shared else None
+        return self._resampled(metric, shared) - other._resampled(metric, shared) if shared else None
+
+    def _groups_by_class(self, metric):
+        return {}
+
+    def rare_classes(self, metric):
+        return {}
 
 
 def _plain(count: float) -> float:

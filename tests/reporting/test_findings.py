@@ -8,7 +8,7 @@ from bench import Claim, Paper
 from bench.display.blocks import Strong
 from bench.reporting.answer import answers
 from bench.reporting.budgets import make_curves
-from bench.reporting.claims import evidence, judge
+from bench.reporting.claims import judge, verdict_on
 from bench.reporting.encoders import Agreement, share_alike, tau
 from bench.reporting.findings import findings
 from bench.reporting.matrix import Matrix, mean_ranks
@@ -51,21 +51,21 @@ def test_a_matrix_marks_significant_differences_and_the_best_that_is_no_control(
 )
 def test_a_claim_holds_is_ruled_out_or_cannot_be_told(right, gain, verdict):
     table = invented_table("one", {"baseline": 100, **right}, KINDS)
-    assert evidence(table, Claim("", "a", gain, control="placebo")).verdict == verdict
+    assert verdict_on(table, Claim("", "a", gain, control="placebo")) == verdict
 
 
 def test_a_claim_may_be_of_a_loss_or_against_another_method():
     table = invented_table("one", {"baseline": 100, "a": 60, "b": 140, "c": 141})
-    assert evidence(table, Claim("", "baseline", 0.1, "a")).verdict == "holds"
-    assert evidence(table, Claim("", "baseline", 0.1, "b")).verdict == "does not hold"
-    assert evidence(table, Claim("", "c", 0.1, "b")).verdict == "does not hold"
-    assert evidence(table, Claim("", "absent")) is None
+    assert verdict_on(table, Claim("", "baseline", 0.1, "a")) == "holds"
+    assert verdict_on(table, Claim("", "baseline", 0.1, "b")) == "does not hold"
+    assert verdict_on(table, Claim("", "c", 0.1, "b")) == "does not hold"
+    assert verdict_on(table, Claim("", "absent")) is None
 
 
 @pytest.mark.parametrize(("share", "counts"), [(0.0, False), (0.2, False), (0.3, True)])
 def test_a_view_that_changes_few_segments_tests_no_claim(share, counts):
     table = invented_table("one", {"baseline": 100, "a": 100}, notes={"segments changed by a": share})
-    assert (evidence(table, Claim("", "a", 0.05)) is not None) == counts
+    assert (verdict_on(table, Claim("", "a", 0.05)) is not None) == counts
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_findings_state_wins_with_their_controls_and_losses_and_ties():
         "On one, a is significantly better than the baseline with invented (+0.200). "
         "Its control placebo gains as much (+0.195).",
         "No method is significantly better than the baseline on two, with invented. Only a and b ran there.",
-        "On two, b is significantly worse than the baseline, with invented.",
+        "On two, b is significantly worse than the baseline with invented (-0.200).",
         "On one, a is significantly better than the baseline with invented under finetune (+0.200). "
         "Its control placebo gains significantly less (+0.000).",
     ]
@@ -107,8 +107,8 @@ def under(encoder, right):
 def test_a_finding_says_on_which_encoders_it_holds():
     rights = {"all-MiniLM-L6-v2": 140, "bert-base-uncased": 101, "roberta-base": 60}
     assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[0] == (
-        "On one, a is significantly better than the baseline with MiniLM (+0.200). It is not with BERT (+0.005). "
-        "It is significantly worse with RoBERTa (-0.200)."
+        "On one, a is significantly better than the baseline with MiniLM (+0.200). "
+        "It is significantly worse with RoBERTa (-0.200). It is not significantly different with BERT (+0.005)."
     )
 
 
@@ -116,7 +116,8 @@ def test_a_method_that_wins_only_with_another_encoder_is_named_too():
     tables = [under("x", {"baseline": 100, "a": 140, "b": 101}), under("y", {"baseline": 100, "b": 140})]
     assert findings(tables, [], {})[:2] == [
         "On one, a is significantly better than the baseline with x (+0.200).",
-        "On one, b is significantly better than the baseline with y (+0.200). It is not with x (+0.005).",
+        "On one, b is significantly better than the baseline with y (+0.200). "
+        "It is not significantly different with x (+0.005).",
     ]
 
 
@@ -132,7 +133,8 @@ def test_a_task_that_ran_with_several_encoders_counts_once_in_a_verdict():
 def test_a_loss_says_on_which_encoders_it_does_not_hold():
     rights = {"all-MiniLM-L6-v2": 60, "bert-base-uncased": 101, "roberta-base": 99}
     assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[1] == (
-        "On one, a is significantly worse than the baseline, with MiniLM. With BERT or RoBERTa, a is not."
+        "On one, a is significantly worse than the baseline with MiniLM (-0.200). "
+        "It is not significantly different with BERT (+0.005) or RoBERTa (-0.005)."
     )
 
 
@@ -163,8 +165,8 @@ def test_a_view_that_changes_almost_nothing_has_no_rank_and_costs_the_others_no_
         )
 
     idle, active = table(0.01), table(0.5)
-    assert idle.differences[idle.row("view")].p_holm is None
-    assert idle.differences[idle.row("a")].p_holm == idle.differences[idle.row("a")].estimate.p_value
+    assert idle.comparisons[idle.row("view")].p_holm is None
+    assert idle.comparisons[idle.row("a")].p_holm == idle.comparisons[idle.row("a")].difference.p_value
     assert [[row.name for row in own.best] for own in (idle, active)] == [["a"], ["view"]]
     assert set(mean_ranks([idle])) == {"baseline", "a"}
     assert "view" not in str(Matrix.of([idle]).grid(as_differences=True).rows) + answers([idle])[0].text
@@ -193,7 +195,7 @@ def test_a_win_at_another_budget_is_named_where_the_tasks_own_has_none(own, name
     main = invented_table("one", {"baseline": 100, "a": own})
     small = invented_table("one", {"baseline": 80, "a": 120}, study="budget", gold=50, gold_documents=38)
     said = " ".join(findings([main], make_curves([small, main]), {}))
-    assert ("a is significantly better than the baseline given 50 gold documents (+0.200)" in said) == named
+    assert ("a is significantly better than the baseline with 50 gold documents (+0.200)" in said) == named
 
 
 def test_the_detectable_gain_is_the_leading_methods_and_not_that_of_its_idle_rivals():

@@ -46,10 +46,9 @@ def test_scores_on_a_sample_say_so_in_every_caption(recorded):
     assert all("ynthetic sample" in caption for caption in captions)
 
 
-def test_published_tables_are_whole_and_their_captions_give_no_advice():
-    text = str(bench.report("semeval,deli", results=ROOT / "results", profile="light", format="latex"))
-    assert "Selectors on semeval" in text and "continued" not in text
-    assert "which can raise scores.}" in text
+def test_a_caption_keeps_a_warning_without_its_advice():
+    table = invented_table("one", {"baseline": 100}, warnings=["Texts repeat, which can raise scores. Remove them."])
+    assert "which can raise scores.}" in floats(paper_tables([table]))
 
 
 def test_scores_by_class_set_apart_the_rows_that_do_not_compete():
@@ -71,10 +70,10 @@ def awkward_grids():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-@pytest.mark.parametrize("published", [True, False])
-def test_tables_compile_at_16_cm_with_no_overfull_box(published):
-    if published:
-        bench.report(results=ROOT / "results", out="tables.tex")
+@pytest.mark.parametrize("of_records", [True, False])
+def test_tables_compile_at_16_cm_with_no_overfull_box(of_records, recorded):
+    if of_records:
+        bench.report(results=recorded, out="tables.tex")
     else:
         write("tables.tex", floats(awkward_grids()))
     line = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", write("paper.tex", PAGE)]
@@ -129,7 +128,7 @@ def test_runs_with_a_selector_stay_out_of_the_main_table_and_its_correction():
     plain, selected = make_tables(invented_record("t", m, n, seed=s, **more) for m, n, more in rows for s in SEEDS)
     assert [row.name for row in plain.rows] == ["baseline"]
     assert selected.title == "t, light, 40 gold documents from a selector"
-    assert [(row.name, d.against.name) for row, d in selected.differences.items()] == [
+    assert [(row.name, d.against.name) for row, d in selected.comparisons.items()] == [
         ("a select=cover", "baseline select=cover")
     ]
 
@@ -137,7 +136,7 @@ def test_runs_with_a_selector_stay_out_of_the_main_table_and_its_correction():
 def test_an_interval_that_runs_past_the_axis_ends_in_an_arrowhead():
     table = invented_table("one", {"baseline": 100, "a": 101, "wide": 105}, {"wide": "reference"})
     axes = drawn(comparisons.differences(table))
-    assert table.differences[table.row("wide")].estimate.high > axes.get_xlim()[1]
+    assert table.comparisons[table.row("wide")].interval.high > axes.get_xlim()[1]
     assert [line.get_xdata()[0] for line in axes.lines if line.get_marker() == CARETRIGHT] == [axes.get_xlim()[1]]
 
 
@@ -151,5 +150,5 @@ def test_no_two_series_share_a_colour_and_the_baseline_is_always_drawn():
 def test_the_reliability_diagram_shows_each_bins_mean_probability_and_true_share():
     table = invented_table("one", {"baseline": 100})
     bins = table.rows[0].first.reliability["label"]
-    points = drawn(diagnostics.reliability(table)).lines[1].get_xydata()
+    points = drawn(diagnostics.reliability(table, table.schema.label)).lines[1].get_xydata()
     assert points[-1] == pytest.approx((bins.probability[-1] / bins.count[-1], bins.true[-1] / bins.count[-1]))

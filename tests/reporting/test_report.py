@@ -10,13 +10,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from invented import SEEDS, invented_record, write_records
+from invented import CODED, SEEDS, invented_record, write_records
 from markdown_it import MarkdownIt
 from scipy import stats
 
 import bench
-from bench import InputError
-from bench.reporting.budgets import labels_to_reach, make_curves
+from bench import InputError, Schema
+from bench.reporting.comparison import labels_to_reach
+from bench.reporting.overall import result_of
 from bench.reporting.tables import make_tables
 from support import write, write_csv
 
@@ -58,12 +59,12 @@ def test_compare_agrees_with_the_table_and_scipy(recorded, cli):
     assert table["pseudo_labels"]["p_holm"] == pytest.approx(alone["p_value"])
     scores = ([r["metrics"]["macro_f1"] for r in records(recorded, "posts", m)] for m in ("tfidf", "baseline"))
     assert found["seed_test_p_value"] == pytest.approx(stats.ttest_rel(*scores).pvalue)
-    assert found["verdict"].startswith("tfidf epochs=3 scores higher than baseline")
+    assert found["verdict"].startswith("tfidf epochs=3 is significantly better than baseline")
 
 
 def test_a_tie_and_a_single_seed_get_honest_verdicts(recorded):
-    assert bench.compare("baseline", "baseline", "chats", results=recorded)["verdict"].startswith("No difference")
-    assert "cannot be concluded" in bench.compare("tfidf", "baseline", "posts", results=recorded, seeds=0)["verdict"]
+    assert "is not significantly different" in bench.compare("rules", "rules", "chats", results=recorded)["verdict"]
+    assert "no difference can" in bench.compare("tfidf", "baseline", "posts", results=recorded, seeds=0)["verdict"]
     assert {row["p_holm"] for row in bench.report("posts", results=recorded, seeds=0)["summary"]} == {None}
     with pytest.raises(InputError, match="Did you mean 'rules'"):
         bench.compare("rule", "baseline", "chats", results=recorded)
@@ -108,9 +109,7 @@ def test_a_report_says_what_each_method_is_worth_over_budgets():
     assert "idle has no significant gain at any budget" in str(report)
     assert [row["worth"] for row in report["budgets"] if row["method"] == "helpful"][:2] == pytest.approx([20, 20])
     assert "It is worth, in further gold documents: " in str(report)
-    (curves,) = make_curves(make_tables(found))
-    in_tables = {row: gap.p_holm for table in curves.tables for row, gap in table.differences.items()}
-    assert {row: gap.p_holm for row, gap in curves.differences.items()} == in_tables
+    assert "helpful is significantly better than the baseline with 20 gold documents (+0.100), 40" in str(report)
     assert "Scores over label budgets" in report._repr_html_()
 
 
@@ -132,11 +131,8 @@ class Page(HTMLParser):
 NAMES = ["<script>alert(1)</script>", "=1+1|[a](b)*c*", r"\input{x}$_%&[/bold]$"]
 
 
-def test_names_from_a_users_files_stay_text_in_every_format(encoder):
-    table = ([f"d{i}", f"text {i}", NAMES[i % 3]] for i in range(30))
-    write_csv("t.csv", [["document", "text", "label"], *table])
-    task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = {json.dumps(NAMES)}')
-    bench.run("baseline,majority", task, seeds="0,1", encoder=encoder, settings={"epochs": 3})
+def test_names_from_a_users_files_stay_text_in_every_format():
+    write_records("results/local", [invented_record("own", "baseline", 20, size=30, schema=Schema(tuple(NAMES)))])
     shown = {kind: str(bench.report(format=kind)) for kind in ("terminal", "markdown", "html", "latex", "csv", "json")}
     assert all(name in shown["terminal"] for name in NAMES)
     for page in (Page(shown["html"]), Page(MarkdownIt().enable("table").render(shown["markdown"]))):
@@ -159,13 +155,14 @@ def test_the_suffix_of_out_chooses_the_format(recorded, cli):
     assert "add --out figure.png" in cli("report", f"--results={recorded}", "--format=png").err
 
 
-def test_an_html_page_has_the_answer_then_contents_and_folds_the_details_away(recorded):
+def test_an_html_page_has_the_answer_then_contents_and_folds_the_details_away(recorded, monkeypatch):
+    monkeypatch.setattr("bench.display.formats.drawn", lambda figure: b"")  # other tests draw each kind
     report = bench.report(results=recorded, format="html")
     page, unfolded = Page(str(report)), re.sub(r"<details>.*?</details>", "", str(report), flags=re.DOTALL)
     assert str(report).index("The best model is") < str(report).index("<nav") < str(report).index("<table")
     assert len(page.links) == 3  # the two tasks, and both together
     assert (unfolded.count("<table"), unfolded.count("<figure")) == (3, 3)
-    assert str(report).count("<figcaption>Reliability diagram") == 2
+    assert str(report).count("<figcaption>Reliability diagram") == 3  # one for each head
 
 
 def test_a_report_opens_with_a_plain_answer(recorded):
@@ -175,9 +172,25 @@ def test_a_report_opens_with_a_plain_answer(recorded):
     assert all(part in report["answer"][0] for part in parts)
 
 
-def test_the_answer_says_when_the_labellers_alone_are_best(quick):
-    (alone,) = bench.run("baseline,alone", "cssrs_llm", seeds=0, **quick)["answer"]
-    assert "The labellers alone beat every trained model: vote+alone" in alone
+def test_the_answer_says_when_the_labellers_alone_are_best():
+    votes = {"kind": "reference", "reads_test_votes": True, "encoder": {"name": "invented", "revision": None}}
+    write_records("results/local", [invented_record("t", "baseline", 100), invented_record("t", "vote+alone", 150, **votes)])
+    assert "The labellers alone beat every trained model: vote+alone scores 0.750" in bench.report()["answer"][0]
+
+
+def test_a_run_prints_its_verdict_one_table_and_every_warning_and_the_rest_only_if_verbose():
+    methods = ("baseline", 30), ("rules", 50)
+    runs = [
+        invented_record("chats", method, right + seed, seed=seed, schema=CODED, size=60, warnings=["Mind the gap."])
+        for method, right in methods
+        for seed in SEEDS
+    ]
+    short, long = (result_of(runs, [], verbose) for verbose in (False, True))
+    assert short == long
+    assert str(short).startswith(short["answer"][0])
+    assert (str(short).count("─\n"), str(short).count("Warning: Mind the gap.")) == (1, 1)
+    assert len(str(short).splitlines()) < 25
+    assert "baseline: by code" in str(long)
 
 
 def test_real_runs_record_the_kinds_heads_and_budgets_that_invented_records_assume(quick):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from invented import LEVELS, invented_record, write_records
+from scipy import stats
 from sklearn.metrics import precision_recall_fscore_support
 
 import bench
@@ -45,20 +46,35 @@ def test_perfect_predictions_score_1_with_their_interval():
     task = write("task.toml", 'name = "posts"\nfile = "posts.csv"\nlabels = ["low", "medium", "high"]')
     scored = bench.score(task, "perfect.csv")
     assert (scored["metrics"]["macro_f1"], scored["high"]) == (1, 1)
+    assert scored["low"] == pytest.approx(stats.binomtest(10, 10).proportion_ci(method="wilson").low)
 
 
-@pytest.mark.parametrize(("shares", "size"), [((0.5, 0.5, 0), 100), ((0.45, 0.45, 0.1), 200)], ids=["absent", "rare"])
-def test_the_interval_covers_the_macro_f1_of_the_classes_that_exist(shares, size):
-    joint = np.array(shares)[:, None] * [[0.8, 0.2, 0], [0.2, 0.8, 0], [0.2, 0.2, 0.6]]
-    exists = joint.sum(1) > 0
-    truth = np.mean(2 * joint.diagonal()[exists] / (joint.sum(0) + joint.sum(1))[exists])
-    generator, covered = np.random.default_rng(0), []
-    for _ in range(500):
-        outcomes = Outcomes(*np.divmod(generator.choice(9, size, p=joint.ravel()), 3), np.zeros((size, 0), int))
-        run = summary.TestedRun(0, None, np.arange(size), outcomes, {})
-        estimate = summary.Summary(LEVELS, [run]).estimate("macro_f1")
-        covered.append(estimate.low <= truth <= estimate.high)
-    assert 0.92 <= np.mean(covered) <= 0.98
+def summary_of(gold, predicted):
+    outcomes = Outcomes(gold, predicted, np.zeros((len(gold), 0), int))
+    return summary.Summary(LEVELS, [summary.TestedRun(0, None, np.arange(len(gold)), outcomes, {})])
+
+
+@pytest.mark.parametrize(("third", "most"), [(0, 0.98), (0.02, 1), (0.06, 1), (0.2, 0.98)])
+def test_intervals_cover_macro_f1_and_its_difference_however_rare_a_class_is(third, most):
+    """The third class has 0, 2, 6 or 20 of the 100 test documents, on average. One system misses it more often."""
+    shares, generator = np.array([(1 - third) / 2, (1 - third) / 2, third]), np.random.default_rng(0)
+    systems = np.array([[[0.8, 0.2, 0], [0.2, 0.8, 0], [miss, miss, 1 - 2 * miss]] for miss in (0.2, 0.35)])
+    joint = (shares[:, None] * systems)[:, : 2 + bool(third)]
+    hits = joint.diagonal(0, 1, 2)
+    truths = np.mean(2 * hits / (joint.sum(1)[:, : hits.shape[1]] + joint.sum(2)), 1)
+    covered = []
+    for _ in range(300):
+        gold = generator.choice(3, 100, p=shares)
+        first, second = (summary_of(gold, (generator.random((100, 1)) > s[gold].cumsum(1)).sum(1)) for s in systems)
+        score, gain = first.interval("macro_f1"), first.minus(second, "macro_f1").interval
+        covered.append((score.low <= truths[0] <= score.high, gain.low <= truths[0] - truths[1] <= gain.high))
+    print(np.mean(covered, 0))
+    assert all(0.92 <= coverage <= most for coverage in np.mean(covered, 0))
+
+
+def test_a_report_names_the_class_that_widens_its_intervals():
+    write_records("results/local", [invented_record("posts", "baseline", 9, size=14, schema=LEVELS)])
+    assert "Fewer than 5 test groups have high, so the intervals are widened." in str(bench.report())
 
 
 def test_clpsych_averages_over_its_four_levels():

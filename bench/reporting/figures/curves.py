@@ -11,7 +11,7 @@ from bench.display.blocks import Figure
 from bench.display.console import printable
 from bench.grouping import grouped
 from bench.reporting.budgets import Curves
-from bench.reporting.figures.style import MOST_SERIES, WIDTH, legend, look, only
+from bench.reporting.figures.style import MOST_SERIES, WIDTH, ends, legend, look, only
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.settings import Value
@@ -39,10 +39,11 @@ def _lines(caption: str, across: str, table: Table, every: Sequence[_Line]) -> F
         places = sorted({x for line in lines for x, _ in line.points})
         numeric = all(type(x) in (int, float) and float(x) > 0 for x in places)
         for i, line in enumerate(lines):
-            found = sorted((places.index(x), r.estimate.value, r.estimate.margin) for x, r in line.points if r.estimate)
+            points = sorted((places.index(x), r.score, *ends(r.score, r.interval)) for x, r in line.points)
             nudge = 0.03 * (i - (len(lines) - 1) / 2)  # so that the bars do not hide each other
-            xs = [float(places[at]) * (1 + nudge) if numeric else at + nudge for at, _, _ in found]
-            handles.append(axes.errorbar(xs, [y for _, y, _ in found], [margin for *_, margin in found], **look(i)))
+            xs = [float(places[at]) * (1 + nudge) if numeric else at + nudge for at, *_ in points]
+            _, ys, lows, highs = np.transpose(points)
+            handles.append(axes.errorbar(xs, ys, np.abs([ys - lows, highs - ys]), **look(i)))
         if numeric:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -58,7 +59,7 @@ def _lines(caption: str, across: str, table: Table, every: Sequence[_Line]) -> F
 
 def sweeps(table: Table) -> Iterator[Figure]:
     """A figure for each setting along which some rows differ and agree in all else."""
-    rows = [row for row in table.rows if row.estimate]
+    rows = [row for row in table.rows if row.interval]
     for setting in sorted({name for row in rows for name in row.first.overridden}):
 
         def rest(row: MethodRow, setting: str = setting) -> tuple[str, str]:
