@@ -65,26 +65,16 @@ def load(
     if labels is not None and gold is not None:
         raise InputError("--gold and --labels are two kinds of budget, and no record has both. Give one of them.")
     folder = Path(results or LOCAL_RESULTS).expanduser()
-<<<<<<< HEAD
     tasks = {spec: _task_of(spec) for spec in as_list(task or [])}
     task_names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
-    found = read_folder(folder, tasks=task_names)
-    if set(task_names) - {record.task for _, record in found}:
-        found = read_folder(folder)  # so that the refusal can name the tasks that there are
-    if not found:
-=======
-    stored = list(read_folder(folder))
+    stored = read_folder(folder, tasks=task_names)
+    if set(task_names) - {record.task for _, record in stored}:
+        stored = read_folder(folder)  # so that the refusal can name the tasks that there are
     if not stored:
->>>>>>> 87438a8 (wip)
         raise InputError(f"{folder} has no records. Make some with `bench run`, or name their folder with --results.")
     wanted = {
-<<<<<<< HEAD
         "task": task_names,
-        "method": [_recorded_as(method_name(spec), (r for _, r in found)) for spec in as_list(method)]
-=======
-        "task": [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()],
         "method": [_recorded_as(method_name(spec), (r for _, r in stored)) for spec in as_list(method)]
->>>>>>> 87438a8 (wip)
         if method not in (None, "all") and method
         else [],
         "profile": [profile] if profile else [],

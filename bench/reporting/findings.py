@@ -130,7 +130,7 @@ def _at_other_budgets(curves: Curves) -> Iterator[str]:
 def _worth(all_curves: Sequence[Curves]) -> Iterator[str]:
     """The worth of the best method on each task's curve, at the task's own budget."""
     needs: dict[str, list[str]] = {}
-    for curves, table in ((curves, table) for curves in all_curves for table in curves.tables if not table.is_budget):
+    for curves, table in ((one, table) for one in all_curves for table in one.tables if not table.is_budget):
         if row := next((row for row in _winners(table) if row.name in curves.lines), None):
             words = f"{curves.worth(table, row)[1]} on {table.conditions.task}"
             needs.setdefault(f"{row.name} with {_model(table)}", []).append(words)

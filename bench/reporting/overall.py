@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-from bench.display.blocks import Block, Details, Figure, FigureNote, Heading
+from bench.display.blocks import Block, Details, Figure, FigureNote, Heading, Text
 from bench.display.console import plural
 from bench.display.result import Result, warning_blocks
 from bench.exceptions import InputError
@@ -13,13 +13,13 @@ from bench.records.record import Record
 from bench.reporting import sections
 from bench.reporting.answer import answers
 from bench.reporting.budgets import Curves, main_tables, make_curves
+from bench.reporting.classes import classes_as_json
 from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
 from bench.reporting.matrix import Matrix, make_matrices
-from bench.reporting.selector_study import selector_studies
-from bench.reporting.classes import classes_as_json
 from bench.reporting.rows import MethodRow
+from bench.reporting.selector_study import selector_studies
 from bench.reporting.tables import Table, make_tables
 
 _MOST_FIGURES = 40

@@ -11,13 +11,8 @@ from bench.grouping import grouped
 from bench.records.record import Record
 from bench.reporting.comparison import Comparison, compare, corrected
 from bench.reporting.conditions import Conditions
-<<<<<<< HEAD
-from bench.reporting.rows import Difference, MethodRow, corrected, make_row
-from bench.settings import Settings, of_engine
-=======
 from bench.reporting.rows import MethodRow, make_row
-from bench.settings import LATER, SHARED, Settings, of_part
->>>>>>> 87438a8 (wip)
+from bench.settings import Settings, of_engine
 from bench.storage import digest
 
 
