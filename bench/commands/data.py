@@ -11,12 +11,13 @@ import numpy as np
 
 from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
-from bench.data.documents import PARTS, Document, unasked
+from bench.data.documents import PARTS, Document
 from bench.data.downloads import Download, fetch
+from bench.data.heads import CODES, LABEL, Head
 from bench.data.labellers import voters_of
 from bench.data.repeats import LONG_TEXT, repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
-from bench.data.splits import TRAINS_ONLY
+from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tallies import Tally, abstentions, tallies
 from bench.data.task import Task
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
@@ -45,6 +46,30 @@ _SAMPLES = Outputs("sample")
 def load_corpus(task: TaskSpec, **options: Unpack[DataOptions]) -> Corpus:
     """A task's documents, read and checked."""
     return Session().corpus(task, Options.of(**options))
+
+
+def _gold_counts(head: Head, documents: Sequence[Document]) -> dict[str, int]:
+    return dict(zip(head.classes, map(int, head.targets(documents).values.sum(0)), strict=False))
+
+
+def _counts(corpus: Corpus) -> dict[str, int]:
+    documents = corpus.documents
+    counts = {
+        "documents": len(documents),
+        "segments": sum(len(document.segments) for document in documents),
+        "groups": len({group for _, group in corpus.places.values()}),
+        "unlabelled_documents": sum(document.label is None for document in documents),
+    }
+    for head in corpus.task.schema.segment_heads:
+        counts["coded_documents"] = sum(document.coded for document in documents)
+        counts["annotated_segments"] = sum(s.codes is not None for document in documents for s in document.segments)
+        gold = head.targets(documents)
+        for output, values, asked in zip(head.outputs, gold.values.T, gold.asked.T, strict=True):
+            if output not in head.full_names:
+                counts[f"segments_with_{output}"] = int(values.sum())
+            elif unasked := int((gold.known & ~asked).sum()):
+                counts[f"segments_not_asked_about_{output}"] = unasked
+    return counts
 
 
 def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
@@ -87,33 +112,18 @@ def check_data(
     places: Sequence[object] = [document.split for document in documents]
     if corpus.folds:
         places = ["train" if fold == TRAINS_ONLY else fold for fold in corpus.folds]
-    annotated = [s.codes for document in documents for s in document.segments if s.codes is not None]
-    found_labels, found_codes = Counter(d.label for d in documents), Counter(c for codes in annotated for c in codes)
-    labels, codes = {n: found_labels[n] for n in schema.labels}, {n: found_codes[n] for n in schema.codes}
-    sizes = Counter(places)
+    gold, sizes = {head.name: _gold_counts(head, documents) for head in schema.heads}, Counter(places)
     roles = Counter(s.role for document in documents for s in document.segments if s.role)
     splits = {
-        place if place in PARTS else f"fold {place}": sizes[place] for place in (*range(5), *PARTS) if sizes[place]
+        place if place in PARTS else f"fold {place}": sizes[place] for place in (*range(FOLDS), *PARTS) if sizes[place]
     }
-    repeats, violations = repeated_texts(corpus), _gold_violations(corpus)
-    counts = {
-        "documents": len(documents),
-        "segments": sum(len(document.segments) for document in documents),
-        "groups": len({group for _, group in corpus.places.values()}),
-        "unlabelled_documents": found_labels[None],
-    }
-    if schema.codes:
-        counts["coded_documents"] = sum(document.coded for document in documents)
-        counts |= {"annotated_segments": len(annotated), "segments_with_no_code": annotated.count(frozenset())}
-        late = Counter(code for codes in annotated for code in sorted(unasked(codes)))
-        counts |= {f"segments_not_asked_about_{code}": count for code, count in late.items()}
+    counts, repeats, violations = _counts(corpus), repeated_texts(corpus), _gold_violations(corpus)
     name = f"{corpus.task.name} (synthetic sample)" if corpus.sample else corpus.task.name
     tables = {
         "Count": {key.replace("_", " "): n for key, n in counts.items()},
         "Split": splits,
         "Role": roles,
-        "Label": labels,
-        "Code": codes,
+        **{f"Gold of {head}": classes for head, classes in gold.items()},
     }
     blocks: list[Block] = [
         Heading(f"{name}: fingerprint {corpus.fingerprint}"),
@@ -147,7 +157,9 @@ def check_data(
         "abstentions": silences,
         "gold_violations": violations,
     }
-    return Result({**values, "labels": labels, "codes": codes, **more}, blocks)
+    return Result(
+        {**values, "heads": gold, "labels": gold.get(LABEL, {}), "codes": gold.get(CODES, {}), **more}, blocks
+    )
 
 
 def _bring(source: Source, download: Download, folder: DataFolder) -> Path:
@@ -177,7 +189,7 @@ def fetch_data(
     encoders = [str(name) for name in as_list(encoder)] if encoder else []
     for one in tasks if profile or not encoder else ():
         for name in [profile] if profile else ["light", "paper"] if one.restricted else ["light"]:
-            values = {**profile_settings(name, bool(one.schema.codes)), **one.settings(name)}
+            values = {**profile_settings(name, bool(one.schema.segment_heads)), **one.settings(name)}
             encoders.append(pick(Settings, values).encoder)
     describing = [labeller.encoder for one in tasks for labeller in described(one.labellers).values()]
     home = DataFolder().places[0] if data is None else Path(data).expanduser()

@@ -43,6 +43,10 @@ def _task(task: Task) -> dict[str, Any]:
         "metric": task.schema.metric,
         "labels": list(task.schema.labels),
         "codes": list(task.schema.codes),
+        "heads": {
+            head.name: {"unit": head.unit, "role": head.role, "one_of" if head.exclusive else "any_of": [*head.classes]}
+            for head in task.schema.heads
+        },
         "rules": {group: list(rules) for group, rules in task.schema.rules.items()},
         "pools": list(task.pools),
     }

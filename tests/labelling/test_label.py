@@ -391,5 +391,5 @@ def test_a_foreign_file_and_a_wrong_codebook_are_refused_before_any_request():
 
 def test_each_task_with_votes_or_codes_describes_all_its_answers():
     for task in (found() for found in plugins.registry(bench.Task).classes.values()):
-        if task.labellers or task.schema.codes:
-            assert task.codebook.keys() == {*task.schema.labels, *task.schema.codes}, task.name
+        if task.labellers or task.schema.segment_heads:
+            assert task.codebook.keys() == {*task.schema.labels, *task.schema.segment_classes}, task.name

@@ -38,9 +38,15 @@ def test_each_head_has_its_classes_calibration_and_confusions(table):
         ("0", "90", "10"),
         ("10", "0", "90"),
     ]
-    assert [row[0] for row in shown["a: confusions of topic, summed over seeds"].rows] == ["topic.drink", "topic.no_code"]
+    assert [row[0] for row in shown["a: confusions of topic, summed over seeds"].rows] == [
+        "topic.drink",
+        "topic.no_code",
+    ]
     classes = shown["a: by client, with 95% intervals over the test groups"]
-    assert [(row[0], row[3][:5], row[4]) for row in classes.rows] == [("change", "0.900", "30"), ("stay", "0.900", "30")]
+    assert [(row[0], row[3][:5], row[4]) for row in classes.rows] == [
+        ("change", "0.900", "30"),
+        ("stay", "0.900", "30"),
+    ]
     assert classes.header[-1] == "Calibration error"
     metrics = {row[0] for block in unfolded(blocks_of([table])) if isinstance(block, Grid) for row in block.rows}
     assert {f"{head.name}.calibration_error" for head in TWO_SPEAKERS.heads} <= metrics

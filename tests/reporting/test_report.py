@@ -174,7 +174,9 @@ def test_a_report_opens_with_a_plain_answer(recorded):
 
 def test_the_answer_says_when_the_labellers_alone_are_best():
     votes = {"kind": "reference", "reads_test_votes": True, "encoder": {"name": "invented", "revision": None}}
-    write_records("results/local", [invented_record("t", "baseline", 100), invented_record("t", "vote+alone", 150, **votes)])
+    write_records(
+        "results/local", [invented_record("t", "baseline", 100), invented_record("t", "vote+alone", 150, **votes)]
+    )
     assert "The labellers alone beat every trained model: vote+alone scores 0.750" in bench.report()["answer"][0]
 
 

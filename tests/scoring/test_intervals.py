@@ -33,7 +33,7 @@ def two_methods(draw, rotating, run_noise, gain):
 def simulated(draw, rotating, run_noise, gain):
     """Two methods' difference, with its interval."""
     first, second = (intervals.resample(runs, f1) for runs in two_methods(draw, rotating, run_noise, gain))
-    return (first - second)
+    return first - second
 
 
 def standard_error(draw, rotating, run_noise, gain, trials):
@@ -68,8 +68,7 @@ def test_intervals_cover_the_truth_and_tests_keep_their_level_and_power(rotating
 
 def runs_of(values, folds=None):
     return [
-        intervals.CountedRun(folds and folds[seed], np.arange(len(own)), np.column_stack([own, np.ones(len(own))])
-        )
+        intervals.CountedRun(folds and folds[seed], np.arange(len(own)), np.column_stack([own, np.ones(len(own))]))
         for seed, own in enumerate(values)
     ]
 

@@ -32,6 +32,14 @@ COUNTS = {
             **{"input": 747, "information": 419, "advice": 139, "negotiation": 132, "options": 43},
         },
     },
+    "annomi_acts": {
+        "groups": 119,
+        "annotated_segments": 9699 - 12 - 19,
+        "heads": {
+            "therapist": {"question": 1384, "reflection": 1295, "input": 611, "other": 1580},
+            "client": {"change": 1173, "neutral": 3090, "sustain": 535},
+        },
+    },
     "cssrs_llm": {"labels": dict(zip("0123456", (351, 200, 302, 72, 37, 50, 158), strict=True))},
     "sad": {"documents": 6850, "groups": 6824},
     "youtube": {"splits": {"train": 1686, "validation": 120, "test": 250}},
