@@ -13,7 +13,7 @@ from bench.data.drafts.task_file import draft_of, seen_from, task_file
 from bench.data.tables.cells import Listed, Nested, as_cell
 from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import Frame, TableLike, as_table
-from bench.data.tables.segments import COLUMNS
+from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.task import Task
 from bench.display.blocks import Bullets, Text

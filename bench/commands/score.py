@@ -13,12 +13,12 @@ from bench.data.documents import Document
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
-from bench.data.tables.answers import named
+from bench.data.tables.answer_reader import named
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
 from bench.data.tables.rows import Row, read_table
-from bench.data.tables.votes import VoteCells
+from bench.data.tables.vote_cells import VoteCells
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.result import Result, keeps_warnings

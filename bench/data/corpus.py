@@ -16,7 +16,7 @@ from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split, with_copies_grouped
 from bench.data.tables.frames import Table
-from bench.data.tables.segments import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
+from bench.data.tables.main_table import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
 from bench.data.task import Task
 from bench.data.text import tidy
 from bench.display.console import plural, warn

@@ -19,8 +19,8 @@ from bench.data.sources import DataFolder
 from bench.data.tables.corrections import add_corrections
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.gold_files import add_gold_files
+from bench.data.tables.main_table import COLUMNS, read_documents, read_pool, read_values
 from bench.data.tables.rows import write_table
-from bench.data.tables.segments import COLUMNS, read_documents, read_pool, read_values
 from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
 from bench.data.task import Task
 from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from bench.data.documents import Document, Segment, Vote
 from bench.data.heads import Head
-from bench.data.tables.answers import AnswerReader, NoAnswer
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 from bench.exceptions import InputError
 
 # The text comes last, so that a server can reuse its work on the rest.

@@ -8,7 +8,7 @@ from bench.data.heads import Head
 from bench.data.labellers import check_labellers
 from bench.data.tables.dialects import caseless
 from bench.data.tables.join import JOIN_COLUMNS
-from bench.data.tables.segments import COLUMNS
+from bench.data.tables.main_table import COLUMNS
 from bench.data.task import Task
 from bench.exceptions import InputError, unknown
 from bench.logic.crisp import require_consistent

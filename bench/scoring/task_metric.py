@@ -14,7 +14,7 @@ import numpy as np
 
 from bench.data.documents import Document, Segment
 from bench.data.schema import Schema
-from bench.data.tables.answers import AnswerReader, NoAnswer, named
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer, named
 from bench.exceptions import InputError
 from bench.logic.language import NO_CODE
 from bench.scoring.metrics import Outcomes, Scorer

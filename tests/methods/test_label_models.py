@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench import Document, Poll, Schema, Votes
+from bench import Document, Poll, Schema
 from bench.methods.cosine import sharpened
 from bench.methods.label_models import DawidSkene, Metal, Vote
 from support import OPEN_DATA, needs_open_data

@@ -18,7 +18,7 @@ from bench.reporting.figures import comparisons, diagnostics
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.matrix import Matrix
 from bench.reporting.tables import make_tables
-from support import ROOT, write
+from support import write
 
 PAGE = r"""\documentclass[11pt,a4paper,twocolumn]{article}
 \usepackage{booktabs}

@@ -6,8 +6,8 @@ from invented import SEEDS, TWO_SPEAKERS, invented_record, invented_table, write
 from matplotlib.figure import Figure
 
 import bench
-from bench.display.blocks import Grid, unfolded
 from bench.display.blocks import Figure as FigureBlock
+from bench.display.blocks import Grid, unfolded
 from bench.reporting.for_paper import paper_tables
 from bench.reporting.overall import blocks_of
 from bench.reporting.subgroups import Subgroups

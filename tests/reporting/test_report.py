@@ -18,8 +18,7 @@ import bench
 from bench import InputError, Schema
 from bench.reporting.comparison import labels_to_reach
 from bench.reporting.overall import result_of
-from bench.reporting.tables import make_tables
-from support import write, write_csv
+from support import write
 
 
 def records(folder, task, method):

@@ -16,11 +16,11 @@ from bench.runs.fits import encoder_of
 from bench.training.assembly import assemble
 from bench.training.batches import SegmentIndex, make_example
 from bench.training.classification import Classification
-from bench.training.validation import Validation
-from bench.training.network_model import NetworkModel
 from bench.training.inputs import make_input
 from bench.training.loop import train
 from bench.training.losses import Supervised
+from bench.training.network_model import NetworkModel
+from bench.training.validation import Validation
 
 CPU_USERS = 32
 

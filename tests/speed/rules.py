@@ -16,11 +16,11 @@ from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.training.batches import SegmentIndex, collate, make_example
 from bench.training.classification import Classification
-from bench.training.validation import Validation
-from bench.training.network_model import NetworkModel
 from bench.training.inputs import FrozenInput
 from bench.training.loop import train
 from bench.training.losses import Supervised
+from bench.training.network_model import NetworkModel
+from bench.training.validation import Validation
 
 SCHEMA = plugins.load_task("safeut").schema
 PASSES = 300

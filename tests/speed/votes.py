@@ -9,7 +9,6 @@ from commands import measured, show
 from timing import race
 
 import bench
-from bench import Votes
 from bench.methods.label_models import DawidSkene, Metal, Vote
 from bench.model.tiny import write_tiny_encoder
 

@@ -5,7 +5,7 @@ import pytest
 from pydantic import Field
 
 import bench
-from bench import InputError, Method, MethodSettings, Probabilities
+from bench import InputError, Method, MethodSettings
 from support import fitted, own_task, plan_of, write, write_csv
 
 

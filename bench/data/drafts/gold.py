@@ -19,7 +19,7 @@ from bench.data.drafts.names import (
 from bench.data.drafts.state import Draft, flag, listed
 from bench.data.drafts.table import Column
 from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, values_of
-from bench.data.tables.answers import NO_CODES, spelling, yes_or_no
+from bench.data.tables.answer_reader import NO_CODES, spelling, yes_or_no
 from bench.data.tables.cells import Listed, reach
 from bench.data.tables.codes import joined
 from bench.data.tables.dialects import caseless

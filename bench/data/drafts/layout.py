@@ -20,8 +20,8 @@ from bench.data.drafts.table import Column
 from bench.data.drafts.values import is_number
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
+from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.order import is_begin_time, moment_of
-from bench.data.tables.segments import COLUMNS
 
 _MOST_ROLES = 8
 _ROLE = (

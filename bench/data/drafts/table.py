@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import median_low
 
 from bench.data.drafts.values import Values, values_of
-from bench.data.tables.answers import spelling
+from bench.data.tables.answer_reader import spelling
 from bench.data.tables.cells import Listed, Nested, as_cell, dotted_names, fault_of, has_field, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, read_lines, reading
 from bench.data.tables.frames import Table
+from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.rows import read_table
-from bench.data.tables.segments import COLUMNS
 from bench.data.tables.wrapping import structure_in
 from bench.exceptions import InputError
 

@@ -14,7 +14,7 @@ from bench.data.drafts.table import Column, read_columns
 from bench.data.drafts.votes import find_votes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table
-from bench.data.tables.segments import COLUMNS
+from bench.data.tables.main_table import COLUMNS
 from bench.display.console import printable
 from bench.exceptions import InputError
 

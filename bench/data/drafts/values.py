@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bench.data.tables.answers import spelling, yes_or_no
+from bench.data.tables.answer_reader import spelling, yes_or_no
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 

@@ -7,7 +7,7 @@ from bench.data.drafts.names import Trust, is_beside_the_point, means, trust, we
 from bench.data.drafts.state import Draft, Voter, flag, listed
 from bench.data.drafts.table import Column
 from bench.data.drafts.values import agree, is_number
-from bench.data.tables.answers import AnswerReader, NoAnswer, yes_or_no
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer, yes_or_no
 from bench.data.tables.cells import Unreached
 from bench.data.tables.dialects import caseless
 from bench.display.console import plural

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
-from bench.data.tables.answers import GAPS
+from bench.data.tables.answer_reader import GAPS
 from bench.data.tables.dialects import caseless
 from bench.data.tables.wrapping import structure_in
 

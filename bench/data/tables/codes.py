@@ -4,7 +4,7 @@ import re
 from itertools import chain
 
 from bench.data.schema import Schema
-from bench.data.tables.answers import NO_CODES, is_multi_hot, named
+from bench.data.tables.answer_reader import NO_CODES, is_multi_hot, named
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row, looks_missing
 from bench.data.tables.wrapping import items_of

@@ -13,14 +13,14 @@ from bench.data.tables.codes import parse_codes
 from bench.data.tables.cohort_roles import Roles
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table
-from bench.data.tables.gold import read_codes, refuse_two_nones
+from bench.data.tables.gold_cells import read_codes, refuse_two_nones
 from bench.data.tables.ids import check_ids
+from bench.data.tables.main_table import MAX_SEGMENTS, text_of
 from bench.data.tables.order import check_repeats, in_order, ordering
 from bench.data.tables.people import refuse_unnamed_people
 from bench.data.tables.rows import Row, read_table
-from bench.data.tables.segments import MAX_SEGMENTS, text_of
+from bench.data.tables.vote_cells import VoteColumns
 from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
-from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 

@@ -11,7 +11,7 @@ from bench.data.documents import Document, Vote, codes_of, unasked
 from bench.data.heads import Head, Place
 from bench.data.schema import Schema
 from bench.data.splits import assign_folds
-from bench.data.tables.answers import AnswerReader
+from bench.data.tables.answer_reader import AnswerReader
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.gold_files import sheet_rows
 from bench.data.tables.join import Join, Joined

@@ -13,7 +13,7 @@ from bench.data.splits import FOLDS, TRAINS_ONLY, assign_folds
 from bench.data.tables.asked import asked_by_tab, asked_in
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.gold import EmptyCodes, read_codes
+from bench.data.tables.gold_cells import EmptyCodes, read_codes
 from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
 from bench.data.tables.rows import Row, read_table
 from bench.display.console import plural, warn

@@ -15,7 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from bench.data.tables.answers import named
+from bench.data.tables.answer_reader import named
 from bench.data.tables.cells import Listed, Merged, Nested, Unreached, as_cell, fault_of
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import Lines, read_lines, reading, sheet_lines

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from bench.data.tables.answers import spelling, yes_or_no
+from bench.data.tables.answer_reader import spelling, yes_or_no
 from bench.data.tables.rows import Row, looks_missing
 from bench.display.console import plural
 from bench.exceptions import InputError

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bench.data.tables.answers import NO_CODES
+from bench.data.tables.answer_reader import NO_CODES
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row
 

@@ -8,7 +8,7 @@ from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
 from bench.data.schema import Schema
-from bench.data.tables.answers import spelling
+from bench.data.tables.answer_reader import spelling
 from bench.data.tables.asked import asked_in, codebook_hash
 from bench.data.tables.dialects import FLAGS, Dialect, caseless
 from bench.data.tables.frames import Table
@@ -16,7 +16,7 @@ from bench.data.tables.ids import check_ids
 from bench.data.tables.join import FORMAT, JOIN_COLUMNS, Join, Joined, text_hash
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.statuses import kept_rows, refuse_rejected
-from bench.data.tables.votes import VoteCells, check_votes
+from bench.data.tables.vote_cells import VoteCells, check_votes
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Literal
 
 from bench.data.schema import Schema
-from bench.data.tables.answers import NO_CODES
+from bench.data.tables.answer_reader import NO_CODES
 from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row

@@ -15,15 +15,15 @@ from bench.data.schema import Schema
 from bench.data.tables.codes import parse_codes, ticked_codes
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables
-from bench.data.tables.gold import EmptyCodes, read_codes, refuse_two_nones
+from bench.data.tables.gold_cells import EmptyCodes, read_codes, refuse_two_nones
 from bench.data.tables.ids import check_ids
 from bench.data.tables.join import Join
 from bench.data.tables.order import check_repeats, ordering
 from bench.data.tables.people import refuse_unnamed_people
 from bench.data.tables.rows import Row, read_table
 from bench.data.tables.tags import by_segment
+from bench.data.tables.vote_cells import VoteColumns
 from bench.data.tables.vote_files import VOTE_COLUMNS
-from bench.data.tables.votes import VoteColumns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped

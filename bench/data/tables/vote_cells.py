@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bench.data.documents import Vote
 from bench.data.labellers import Labeller, columns_of
 from bench.data.schema import Schema
-from bench.data.tables.answers import AnswerReader, NoAnswer, spelling
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer, spelling
 from bench.data.tables.cells import Unreached
 from bench.data.tables.rows import Row
 from bench.data.tables.wrapping import structure_in, unwrapped

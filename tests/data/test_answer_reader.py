@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from bench.data.tables.answers import AnswerReader, NoAnswer
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 
 ABSTAINS, UNREADABLE = NoAnswer
 LEVELS, CODES = AnswerReader(["low", "high"]), AnswerReader(["plan", "self harm"], on_codes=True)
