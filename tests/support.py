@@ -13,10 +13,10 @@ import pytest
 import torch
 
 from bench import Batch, Output, catalogue
-from bench.runs.fits import fit, forget
 from bench.runs.options import Options
 from bench.runs.plan import Job
-from bench.runs.planning import Session
+from bench.runs.session import Session
+from bench.runs.trial import fit, forget
 
 ROOT = Path(__file__).parents[1]
 OPEN_DATA = Path(os.environ.get("BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))

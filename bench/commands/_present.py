@@ -15,7 +15,7 @@ from bench.records.record import Record
 from bench.runs.materials import Materials
 from bench.runs.options import Location, Options
 from bench.runs.plan import declaration
-from bench.runs.planning import Session
+from bench.runs.session import Session
 
 
 def _difference(record: Record, corpus: Corpus, materials: Materials) -> str | None:

@@ -21,7 +21,7 @@ from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.composition import Composition
 from bench.runs.options import LOCAL_RESULTS, Location, Names, Options, Seeds, as_list, parse_seeds
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.settings import Values
 
 

@@ -20,7 +20,7 @@ from bench.records.predictions import Decided
 from bench.reporting.cells import span
 from bench.reporting.sections import SAMPLE_NOTICE
 from bench.runs.options import Location, Options
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.runs.zero_shot import with_described_votes
 from bench.scoring.agreement import cohens_kappa, krippendorffs_alpha
 from bench.settings import Values

@@ -23,11 +23,11 @@ from bench.records.predictions import Decided
 from bench.runs import plugins
 from bench.runs.composition import MethodSpec
 from bench.runs.failures import failures_explained
-from bench.runs.fits import decide, fit, forget
 from bench.runs.jobs import Tasks
 from bench.runs.options import Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.planning import Session, Unfit
+from bench.runs.session import Session, Unfit
+from bench.runs.trial import decide, fit, forget
 from bench.settings import SHARED, Values
 from bench.training.fitting import Fitted
 from bench.training.learner import Learner

@@ -32,7 +32,7 @@ from bench.reporting.labellers import abstentions_table, labellers_as_json, labe
 from bench.runs import plugins
 from bench.runs.options import DataOptions, Location, Options, as_list
 from bench.runs.plan import TaskSpec
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.runs.zero_shot import described, with_described_votes
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Prediction

@@ -21,7 +21,7 @@ from bench.labelling.prompts import Abstention, Outcome, is_failure, questions
 from bench.labelling.server import Server, is_on_this_machine
 from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.storage import digest
 
 _VOTES = Outputs("votes")

@@ -10,10 +10,10 @@ from bench.grouping import grouped
 from bench.profiles import PROFILES, profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition
-from bench.runs.fitness import unmet_by_task
 from bench.runs.jobs import Methods, Tasks, method_specs
 from bench.runs.options import as_list
 from bench.runs.plan import TaskSpec
+from bench.runs.requirements import unmet_by_task
 from bench.settings import MethodSettings, Settings, pick
 from bench.training.method import Method
 from bench.training.selector import Selector

@@ -23,7 +23,7 @@ from bench.display.result import Result
 from bench.exceptions import InputError, unknown
 from bench.runs import plugins
 from bench.runs.options import Location, Options, as_list
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.training.method import Method
 
 _NEXT = {"method": "bench check {}", "task": "bench run --method baseline --task {} --sample"}

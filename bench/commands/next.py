@@ -27,8 +27,8 @@ from bench.runs import plugins
 from bench.runs.failures import failures_explained
 from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
-from bench.runs.planning import Session
 from bench.runs.resolution import resolve
+from bench.runs.session import Session
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.settings import Values
 from bench.storage import cache_folder, digest, write_text

@@ -23,7 +23,7 @@ from bench.reporting.overall import blocks_of, main_figure, values_of
 from bench.reporting.subgroups import Subgroups
 from bench.reporting.tables import Table, make_tables
 from bench.runs.options import Location, Names, Options, as_list
-from bench.runs.planning import Session
+from bench.runs.session import Session
 
 _SUFFIXES = {"txt": "terminal", "md": "markdown", "csv": "csv", "json": "json", "tex": "latex", "html": "html"}
 _MARK = Mark("report")

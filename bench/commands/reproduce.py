@@ -24,7 +24,7 @@ from bench.runs.launch.options import Launch, SweepOptions
 from bench.runs.launch.workers import carry_out
 from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.planning import Session, Unfit, distinct
+from bench.runs.session import Session, Unfit, distinct
 from bench.scoring.intervals import over_seeds
 from bench.scoring.summary import Spread
 

@@ -17,7 +17,7 @@ from bench.runs.execution import execute
 from bench.runs.jobs import Methods, Tasks, announce, make_jobs, method_specs
 from bench.runs.options import Location, Options, RunOptions, Seeds
 from bench.runs.plan import Job, Plan
-from bench.runs.planning import Session
+from bench.runs.session import Session
 
 _DEFAULT_PREDICTIONS = Path("predictions")
 

@@ -15,10 +15,10 @@ from bench.reporting.overall import result_of
 from bench.runs.execution import finished
 from bench.runs.jobs import Methods, Tasks, announce, make_jobs, method_specs, with_settings
 from bench.runs.launch.options import MAX_RUNS, Launch, SweepOptions
-from bench.runs.launch.workers import Failure, carry_out, describe
+from bench.runs.launch.workers import FailedRun, carry_out, describe
 from bench.runs.options import Options, Seeds
 from bench.runs.plan import Job, Plan
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.settings import Value
 
 
@@ -30,7 +30,7 @@ def dry_run(plans: Sequence[Plan]) -> Result:
     return Result({"planned": listed}, [Grid("", ("Run", "State"), rows), total])
 
 
-def failure_blocks(failures: Sequence[Failure]) -> list[Block]:
+def failure_blocks(failures: Sequence[FailedRun]) -> list[Block]:
     if not failures:
         return []
     return [Text(f"{plural(len(failures), 'run')} failed:"), Bullets([failure.message for failure in failures])]

@@ -12,8 +12,8 @@ from bench.data.schema import Schema
 from bench.data.splits import FOLDS
 from bench.data.tallies import Tally
 from bench.exceptions import InputError
+from bench.records.compression import compact_json, packed, unpacked
 from bench.records.outcomes import Stored, TestDocuments
-from bench.records.packing import compact_json, packed, unpacked
 from bench.records.upgrades.records import upgraded_record
 from bench.records.versions import NewerFormat, read_stored
 from bench.scoring.calibration import Calibration

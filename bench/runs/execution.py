@@ -20,9 +20,9 @@ from bench.records.versions import NewerFormat
 from bench.runs import saved_models
 from bench.runs.cautions import run_warnings
 from bench.runs.failures import failures_explained
-from bench.runs.fits import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.plan import PROTOCOL, Plan, declaration
 from bench.runs.search import search
+from bench.runs.trial import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.zero_shot import described
 from bench.scoring.final import final_scores
 from bench.scoring.reliability import assess

@@ -11,7 +11,7 @@ from bench.runs import plugins
 from bench.runs.composition import MethodSpec
 from bench.runs.options import Options, Seeds, as_list, parse_seeds
 from bench.runs.plan import Job, TaskSpec
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.training.method import Method
 
 EACH_LABELLER = "each_labeller"

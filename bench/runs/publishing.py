@@ -12,10 +12,10 @@ from bench.grouping import grouped
 from bench.runs import plugins
 from bench.runs.composition import MethodSpec
 from bench.runs.jobs import announce, make_jobs, method_specs
-from bench.runs.launch.workers import Failure, carry_out
+from bench.runs.launch.workers import FailedRun, carry_out
 from bench.runs.options import DEFAULT_TRIALS, Location, Names, Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.studies import CUT, STUDIES, Study
 
 SHARES = ("10%", "25%", "50%")
@@ -74,6 +74,6 @@ def planned(task: Names | None, method: Names | None, options: Options) -> list[
 
 def publish(
     folder: Path, task: Names | None, method: Names | None, data: Location | None, profile: str | None, workers: int
-) -> list[Failure]:
+) -> list[FailedRun]:
     """Makes the missing records."""
     return carry_out(planned(task, method, Options.of(data=data, profile=profile, results=folder)), workers)[1]

@@ -9,8 +9,8 @@ from bench.display.console import say
 from bench.exceptions import Diverged, RunError
 from bench.model.hardware import on_main, processes
 from bench.records.record import Tuning
-from bench.runs.fits import fit, forget, validation_score
 from bench.runs.plan import Plan
+from bench.runs.trial import fit, forget, validation_score
 from bench.settings import Value
 from bench.storage import derive_seed, write_text
 

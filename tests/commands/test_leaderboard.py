@@ -10,8 +10,8 @@ from invented import SEEDS, invented_record, write_records
 import bench
 from bench import RunError
 from bench.runs.options import Options
-from bench.runs.planning import Session
 from bench.runs.publishing import task_jobs
+from bench.runs.session import Session
 from bench.studies import CUT
 from support import ROOT, write
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import bench
 from bench.methods.relabel import held_out_residuals, logistic_process, matching_threshold
 from bench.model.tiny import write_tiny_encoder
-from bench.runs.fits import fit, forget
+from bench.runs.trial import fit, forget
 from support import OPEN_DATA, fitted, needs_open_data, plan_of, read_csv, write, write_csv
 
 CODES = {code: [f"{code}{i}" for i in range(20)] for code in "ab"}

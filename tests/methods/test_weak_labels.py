@@ -11,7 +11,7 @@ import pytest
 import bench
 from bench.methods.confident import contradicted
 from bench.model.tiny import write_tiny_encoder
-from bench.runs.fits import encoder_of
+from bench.runs.trial import encoder_of
 from bench.training import classification
 from bench.training.checkpoints import Checkpoint
 from bench.training.fitting import Fitting

@@ -18,10 +18,10 @@ from scipy.special import expit, softmax
 import bench
 from bench.data.splits import make_split
 from bench.methods.linear import closed_form, logistic
-from bench.runs.fits import decide, encoder_of, fit, forget
 from bench.runs.options import Options
 from bench.runs.plan import Job
-from bench.runs.planning import Session
+from bench.runs.session import Session
+from bench.runs.trial import decide, encoder_of, fit, forget
 from bench.scoring.decisions import HeldOut
 from bench.scoring.metrics import Scorer
 from bench.training.features import Features, mean_vectors, unit_segments

@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from timing import DEVICE, GPU, limit, planned, race, seconds
 
 from bench.model.hardware import Hardware
-from bench.runs.fits import encoder_of
+from bench.runs.trial import encoder_of
 
 CPU_PASSAGES = 1000
 

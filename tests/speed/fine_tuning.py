@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from bench.model.hardware import Hardware
 from bench.model.network import Network
-from bench.runs.fits import encoder_of
+from bench.runs.trial import encoder_of
 from bench.training.assembly import assemble
 from bench.training.batches import SegmentIndex, make_example
 from bench.training.classification import Classification

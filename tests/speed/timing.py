@@ -8,7 +8,7 @@ import torch
 from bench.model import cpu
 from bench.runs.options import Options
 from bench.runs.plan import Job
-from bench.runs.planning import Session
+from bench.runs.session import Session
 from bench.training.checkpoints import Checkpoint
 
 GPU = torch.cuda.is_available()

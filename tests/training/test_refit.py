@@ -8,7 +8,7 @@ import torch
 
 import bench
 from bench import LabelModel, Loss, Method, Needs, Stage
-from bench.runs.fits import fit, forget
+from bench.runs.trial import fit, forget
 from bench.training.trainer import Trainer
 from support import fitted, plan_of, probabilities
 

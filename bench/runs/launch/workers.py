@@ -25,11 +25,11 @@ from bench.records.record import Record
 from bench.runs.execution import execute, finished
 from bench.runs.launch.slurm import Cluster, submit
 from bench.runs.plan import Job, Plan
-from bench.runs.planning import Session
+from bench.runs.session import Session
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedRun:
     plan: Plan
     message: str
 
@@ -124,7 +124,7 @@ def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Rec
             pool.shutdown(kill_workers=bool(running))
 
 
-def carry_out(plans: Sequence[Plan], jobs: int, cluster: Cluster | None = None) -> tuple[list[Record], list[Failure]]:
+def carry_out(plans: Sequence[Plan], jobs: int, cluster: Cluster | None = None) -> tuple[list[Record], list[FailedRun]]:
     """`jobs` is the number of worker processes, or of Slurm tasks at once; with 0, the runs happen here."""
     if jobs < 0:
         raise InputError("--jobs: give the number of runs at once, such as 2.")
@@ -145,5 +145,5 @@ def carry_out(plans: Sequence[Plan], jobs: int, cluster: Cluster | None = None) 
         outcomes[str(plan.path)] = outcome
         if isinstance(outcome, str):
             say(outcome, style="red")
-            failures.append(Failure(plan, outcome))
+            failures.append(FailedRun(plan, outcome))
     return [outcome for outcome in outcomes.values() if isinstance(outcome, Record)], failures

@@ -18,10 +18,10 @@ from bench.profiles import profile_settings
 from bench.runs import plugins
 from bench.runs.cautions import run_warnings, unasked_test
 from bench.runs.composition import Composition, MethodSpec
-from bench.runs.fitness import unmet_by_data, unmet_by_task
 from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
+from bench.runs.requirements import unmet_by_data, unmet_by_task
 from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import Describer, described
 from bench.settings import STRATIFIED, Value
