@@ -1,15 +1,12 @@
 """Emotional reactions in replies to people who seek support on Reddit (Sharma et al. 2020)."""
 
-import re
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterator
 from pathlib import Path
-
-import sentencex
 
 from bench import DataFolder, Document, Download, SampleText, Schema, Segment, Source, read_table, write_table
 
 from . import codebooks, rmhd
+from .spans import marked, sentences_of
 
 REACTIONS = Download(
     "https://raw.githubusercontent.com/behavioral-data/Empathy-Mental-Health/"
@@ -22,23 +19,6 @@ EPITOME = Source(
     (REACTIONS,),
 )
 _COLUMNS = ("sp_id", "rp_id", "response_post", "level", "rationales")
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.lower())
-
-
-def marked(sentences: Sequence[str], spans: Sequence[str]) -> tuple[list[bool], int]:
-    """Whether a span covers half of each sentence, or has half of itself in it; and how many spans are not found."""
-    keys = list(map(_letters, sentences))
-    whole, edges = "".join(keys), [0, *accumulate(map(len, keys))]
-    places = [(whole.find(span), len(span)) for span in map(_letters, spans) if span]
-    found = [(start, start + length) for start, length in places if start >= 0]
-    on = [
-        any(0 < min(end - start, b - a) <= 2 * (min(end, b) - max(start, a)) for a, b in found)
-        for start, end in pairwise(edges)
-    ]
-    return on, len(places) - len(found)
 
 
 class Epitome(rmhd.WithForums):
@@ -65,9 +45,7 @@ class Epitome(rmhd.WithForums):
             if name in seen:
                 continue
             seen.add(name)
-            sentences = [
-                s.strip() for s in sentencex.segment("en", " ".join(row["response_post"].split())) if s.strip()
-            ]
+            sentences = sentences_of(row["response_post"])
             on, _ = marked(sentences, row["rationales"].split("|"))
             segments = (
                 Segment(s, codes=frozenset(self.schema.codes if is_on else ()))

@@ -6,7 +6,8 @@ noticed, removed and encoded again.
 
 import hashlib
 import zlib
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -31,21 +32,39 @@ def _name(keys: NDArray[np.uint8], vectors: Vectors) -> str:
     return f"{hashlib.sha256(keys.data).hexdigest()[:16]}-{zlib.crc32(vectors.data):08x}.safetensors"
 
 
-def _read(path: Path, wanted: Set[bytes]) -> tuple[list[bytes], Vectors] | None:
-    """A shard's keys and vectors, if it is whole and has any that are wanted."""
+@lru_cache(maxsize=1024)
+def _rows_of(path: Path, _version: tuple[int, int]) -> dict[bytes, int]:
+    """Key → its row in a shard."""
+    with safe_open(path, "numpy") as shard:
+        return {key: row for row, key in enumerate(shard.get_tensor("keys").view(_KEY).ravel().tolist())}
+
+
+@lru_cache(maxsize=1024)
+def _check(path: Path, version: tuple[int, int]) -> None:
+    """Tests a shard's checksum, once for each version of the file."""
+    if _name(np.frombuffer(b"".join(_rows_of(path, version)), np.uint8), _mapped(path)) != path.name:
+        raise ValueError("The shard is damaged.")
+
+
+def _mapped(path: Path) -> Vectors:
+    """A shard's vectors, of which only the rows that are used are read from the disk."""
+    with safe_open(path, "pt") as shard:
+        vectors: Vectors = shard.get_tensor("vectors").numpy()
+    return vectors
+
+
+def _read(path: Path, wanted: Set[bytes]) -> Iterable[tuple[bytes, Vectors]]:
+    """Those of the wanted vectors that a shard has, if it is whole."""
     try:
-        with safe_open(path, "numpy") as shard:
-            keys = shard.get_tensor("keys")
-            listed = keys.view(_KEY).ravel().tolist()
-            if wanted.isdisjoint(listed):
-                return None
-            vectors = shard.get_tensor("vectors")
-        if _name(keys, vectors) == path.name:
-            return listed, vectors
+        status = path.stat()
+        rows = _rows_of(path, version := (status.st_mtime_ns, status.st_size))
+        if keys := wanted & rows.keys():
+            _check(path, version)
+            vectors = _mapped(path)
+            return [(key, vectors[rows[key]]) for key in keys]
     except (SafetensorError, OSError, ValueError):
-        pass
-    path.unlink(missing_ok=True)
-    return None
+        path.unlink(missing_ok=True)
+    return ()
 
 
 def cached_vectors(space: str, segments: Sequence[Segment], encode: Callable[[list[Segment]], Vectors]) -> Vectors:
@@ -53,22 +72,19 @@ def cached_vectors(space: str, segments: Sequence[Segment], encode: Callable[[li
     missing: dict[bytes, list[int]] = {}
     for place, segment in enumerate(segments):
         missing.setdefault(_key(segment), []).append(place)
-    found = np.empty((0, 0), np.float32)
-    seen: set[Path] = set()
+    table = np.empty((0, 0), np.float32)
 
-    def take(keys: Sequence[bytes], vectors: Vectors) -> None:
-        nonlocal found
-        if not len(found):
-            found = np.empty((len(segments), vectors.shape[1]), np.float32)
-        for key, vector in zip(keys, vectors, strict=True):
-            for place in missing.pop(key, ()):
-                found[place] = vector
+    def take(vectors: Iterable[tuple[bytes, Vectors]]) -> None:
+        nonlocal table
+        for key, vector in vectors:
+            if not len(table):
+                table = np.empty((len(segments), len(vector)), np.float32)
+            for place in missing.pop(key):
+                table[place] = vector
 
     def collect() -> None:
-        for path in sorted(set(cache_folder("features", space).glob("*.safetensors")) - seen):
-            seen.add(path)
-            if missing and (shard := _read(path, missing.keys())):
-                take(*shard)
+        for path in sorted(cache_folder("features", space).glob("*.safetensors")):
+            take(_read(path, missing.keys()) if missing else ())
 
     collect()
     if missing:
@@ -80,10 +96,10 @@ def cached_vectors(space: str, segments: Sequence[Segment], encode: Callable[[li
                 for start in range(0, len(order), _SHARD):
                     keys = order[start : start + _SHARD]
                     vectors = encode([segments[missing[key][0]] for key in keys])
-                    take(keys, vectors)
+                    take(zip(keys, vectors, strict=True))
                     _write(space, keys, vectors)
                     advance(len(keys))
-    return found
+    return table
 
 
 def _write(space: str, shard: list[bytes], vectors: Vectors) -> None:

@@ -1,4 +1,4 @@
-from bench.tasks.epitome import marked
+from bench.tasks.spans import marked
 
 
 def test_a_sentence_is_marked_where_a_span_covers_half_of_it_or_it_holds_half_of_a_span():

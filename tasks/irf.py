@@ -1,0 +1,87 @@
+"""The two risk factors of the interpersonal theory of suicide, in Reddit posts (Garg et al. 2023)."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench import DataFolder, Document, Download, SampleText, Schema, Segment, Source, read_table, write_table
+
+from . import rmhd
+from .spans import letters, marked, sentences_of
+
+_FOLDER = "https://raw.githubusercontent.com/drmuskangarg/Irf/1e46a3d955cfd1e457d2869f1b6c2954aaaf7971/"
+IRF = Source(
+    "irf",
+    "By Garg et al. (2023), who state no licence.",
+    (
+        Download(f"{_FOLDER}train_data.csv", "a6a55fd43ee775aaff3998436fec50a99727c7aedc88d00d2988bede9ae75830"),
+        Download(f"{_FOLDER}val_data.csv", "f75f1d2c153c883cdf37560cc1c04323deee93f74e48910c37738d45415e268e"),
+        Download(f"{_FOLDER}test_data.csv", "6038ad53c81543446ba63654191a7868ceee8ef5fe0588311175dffbef0abf4b"),
+    ),
+)
+_FACTORS = {"thwarted": "belong", "burdensome": "burden"}
+"""Code → the column that says whether a post has it. The span is in that column's `_exp`."""
+_COLUMNS = ("text", "belong", "belong_exp", "burden", "burden_exp")
+
+
+def _marked(sentences: Sequence[str], span: str) -> list[bool]:
+    """The release garbles its apostrophes into accented letters, which the spans do not always have."""
+    *plain, span = (text.encode("ascii", "ignore").decode() for text in (*sentences, span))
+    return marked(plain, [span])[0]
+
+
+class InterpersonalRisk(rmhd.WithForums):
+    """The sentences that show thwarted belonging or perceived burdensomeness in 3,519 posts, each with its factors."""
+
+    name = "irf"
+    citation = "Garg et al. 2023, arXiv 2305.18727"
+    schema = Schema(
+        labels=("neither", "belonging", "burden", "both"),
+        codes=tuple(_FACTORS),
+        rules={
+            "joint": (
+                "label.neither or label.burden -> not thwarted",
+                "label.neither or label.belonging -> not burdensome",
+                "label.belonging or label.both -> any(thwarted)",
+                "label.burden or label.both -> any(burdensome)",
+            )
+        },
+    )
+    codebook = {
+        "neither": "The post shows neither risk factor.",
+        "belonging": "The writer feels alone or cut off from others, and does not feel a burden.",
+        "burden": "The writer feels a burden to others, and does not feel cut off from them.",
+        "both": "The writer feels both cut off from others and a burden to them.",
+        "thwarted": "The writer feels lonely, rejected or without anyone who cares.",
+        "burdensome": "The writer feels worthless, or that others would be better off without them.",
+    }
+    source = IRF
+    size = (3519, 24588)
+    single_sentences = True
+    default_gold = 100
+
+    def read(self, data: DataFolder) -> Iterator[Document]:
+        groups, seen = dict[str, str](), set()
+        for download in IRF.downloads:
+            for number, row in enumerate(read_table(data.file(IRF, download), _COLUMNS)):
+                if row["text"] in seen:
+                    continue
+                seen.add(row["text"])
+                name, sentences = f"{download.name.partition('_')[0]}-{number}", sentences_of(row["text"])
+                has = {code: row.choose(row[column], ("0", "1"), column) == "1" for code, column in _FACTORS.items()}
+                on = {code: _marked(sentences, row[f"{_FACTORS[code]}_exp"]) for code in has if has[code]}
+                segments = (Segment(s, codes=frozenset(c for c in on if on[c][i])) for i, s in enumerate(sentences))
+                label = self.schema.labels[has["thwarted"] + 2 * has["burdensome"]]
+                yield Document(name, tuple(segments), label, group=groups.setdefault(letters(row["text"]), name))
+
+    def write_sample(self, folder: Path) -> None:
+        text, cues = SampleText(self.name), ("I feel very lonely.", "I am only trouble for my family.")
+        for download, size in zip(IRF.downloads, (120, 30, 30), strict=True):
+            rows = []
+            for number in range(size):
+                spans = [text.utterance(cue) if number % 6 % 4 >> i & 1 else "" for i, cue in enumerate(cues)]
+                post = [*spans, *(text.small_talk(1) for _ in range(text.random.randint(1, 3)))]
+                text.random.shuffle(post)
+                marks = [cue if cue in span else span for cue, span in zip(cues, spans, strict=True)]
+                rows.append((" ".join(post).strip(), *(cell for mark in marks for cell in (int(bool(mark)), mark))))
+            write_table(folder / IRF.name / download.name, _COLUMNS, rows)
+        rmhd.write_sample(folder)
