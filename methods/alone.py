@@ -12,6 +12,10 @@ Arrays = Mapping[str, NDArray[Any]]
 _NUDGE = 1e-5
 
 
+def _totals_name(head: Head) -> str:
+    return f"alone.{head.full_name('totals')}"
+
+
 class Alone(Learner):
     """No network: the label model reads the test documents' own votes."""
 
@@ -25,13 +29,13 @@ class Alone(Learner):
         return voted
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
-        totals = {"alone.totals": run.poll(head, documents).counts.sum(0)} if head.exclusive else {}
+        totals = {_totals_name(head): run.poll(head, documents).counts.sum(0)} if head.exclusive else {}
         return {**self.label_model.fit_head(run, head, documents), **totals}
 
     def predict_head(
         self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
     ) -> NDArray[Any]:
-        """A tie between labels goes to the one with most training votes, unless the task fixes another rule.
+        """A tie between classes goes to the one with most training votes, unless the task fixes another rule.
 
         A tie on a code goes to its being absent.
         """
@@ -39,9 +43,10 @@ class Alone(Learner):
         if not head.exclusive:
             codes = chances[:, :-1]
             return head.completed(codes - _NUDGE * (abs(codes - 0.5) < _NUDGE))
-        for document, row in zip(documents, chances, strict=True):
+        tie_breaks = (document.tie_break for document in documents for _ in head.spans(document))
+        for tie_break, row in zip(tie_breaks, chances, strict=True):
             if len(tied := np.flatnonzero(row.max() - row < _NUDGE)) > 1:
-                place = arrays["alone.totals"][tied].argmax() if document.tie_break is None else document.tie_break
+                place = arrays[_totals_name(head)][tied].argmax() if tie_break is None else tie_break
                 row[tied[place % len(tied)]] += 2 * _NUDGE
                 row /= row.sum()
         return chances

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench import Learner, Run, Selector
+from bench import Head, Learner, Run, Selector
 
 from .least_squares import Matrix
 from .linear import Linear
@@ -39,25 +39,30 @@ class Cover(Selector):
 
     name = "cover"
 
-    def weights(self, run: Run, units: int) -> Matrix:
-        """Of each of the candidates' units."""
-        return np.ones(units, np.float32)
+    def weights(self, run: Run, head: Head) -> Matrix:
+        """The weight of each of the candidates' units."""
+        return np.ones(len(head.units(run.uncoded)), np.float32)
 
     def choose(self, run: Run, count: int) -> Sequence[int]:
-        head = run.schema.ranked
+        parts = [self._to_cover(run, head) for head in run.schema.gold_heads if head.units(run.uncoded)]
+        similarities, covered, weights = map(np.hstack, zip(*parts, strict=True))
+        return herd(similarities, covered, weights, count)
+
+    def _to_cover(self, run: Run, head: Head) -> tuple[Matrix, Matrix, Matrix]:
+        """The arguments of `herd`, for a sample of one head's units."""
         vectors = run.features(head, [*run.train, *run.uncoded]).values
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         paid, units = np.split(vectors, [head.sizes(run.train).sum()])
         some = np.array(run.random("covered").sample(range(len(units)), min(len(units), _MOST_COVERED)), np.int64)
         wanted = units[some].T
 
-        def nearest(own: Matrix) -> Matrix:
+        def nearest(cosines: Matrix) -> Matrix:
             """A conversation is as like a unit as its nearest segment is."""
-            return np.asarray(np.exp(2 * own - 2).max(0, initial=0))
+            return np.asarray(np.exp(2 * cosines - 2).max(0, initial=0))
 
         each = np.split(units @ wanted, head.sizes(run.uncoded).cumsum()[:-1])
-        weights = self.weights(run, len(units))[some].astype(np.float32)
-        return herd(np.array(list(map(nearest, each))), nearest(paid @ wanted), weights, count)
+        weights = self.weights(run, head)[some].astype(np.float32)
+        return np.array(list(map(nearest, each))), nearest(paid @ wanted), weights
 
 
 class Uncertain(Cover):
@@ -65,11 +70,11 @@ class Uncertain(Cover):
 
     name = "uncertain"
 
-    def weights(self, run: Run, units: int) -> Matrix:
+    def weights(self, run: Run, head: Head) -> Matrix:
         """(1 − margin)². The model is `relabel`'s teacher where there are votes, and otherwise `linear`."""
-        if not run.train:
-            return super().weights(run, units)
-        head, documents = run.schema.ranked, [*run.train, *run.uncoded]
+        if not any(map(head.supervised, run.train)):
+            return super().weights(run, head)
+        documents = [*run.train, *run.uncoded]
         model: Learner | Relabel = Linear(Linear.Options(linear_penalty=0.03))
         if any(map(head.votes, head.units(documents))):
             model = Relabel(Relabel.Options.model_construct())

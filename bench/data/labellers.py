@@ -8,13 +8,15 @@ from typing import Literal
 
 import regex
 
-from bench.data.documents import Document, Segment, Vote
+from bench.data.documents import Document, Vote
+from bench.data.heads import CODES, LABEL, Head, Unit
 from bench.data.schema import Schema
 from bench.data.text import tidy
 from bench.exceptions import InputError, unknown
 
 MAX_LABELLERS = 100_000
 CROWD = "(crowd)"
+_LABEL = Schema().label
 _MOST_REPEATS = 10**6
 """`regex` writes out a counted repeat in memory."""
 _IN_FINGERPRINTS = ("column", "keywords", "pattern", "label", "descriptions", "encoder")
@@ -50,8 +52,12 @@ class Labeller:
     encoder: str = "all-MiniLM-L6-v2"
     """For `descriptions`."""
     code: str | None = None
-    on: Literal["label", "codes"] | None = None
-    """By default it votes on codes with `code`, for a file with a `codes` column, and on a task with no labels."""
+    """A class of a head on segments, by its full name."""
+    on: str | None = None
+    """A head's name. Without a head `codes`, that name stands for all the heads on segments.
+
+    By default it votes on segments with `code`, for a file with a `codes` column, and on a task with no labels.
+    """
     file: str | None = None
     """A task file's table with a row for each vote."""
     values: Mapping[str, str] = field(default_factory=dict)
@@ -61,8 +67,20 @@ class Labeller:
     layout: Layout = Layout()
 
     def on_codes(self, schema: Schema) -> bool:
-        """As far as the declaration says: a file may turn out to have a `codes` column."""
-        return self.on == "codes" if self.on else self.code is not None or not schema.labels
+        """Whether it votes on segments, as far as the declaration says: a file may turn out to have such columns."""
+        return self.on != LABEL if self.on else self.code is not None or not schema.labels
+
+    def heads(self, schema: Schema) -> tuple[Head, ...]:
+        """The heads that it votes on, as far as the declaration says."""
+        if not self.on_codes(schema):
+            return (schema.label,)
+        heads = [head for head in schema.segment_heads if head.name == self.on] or schema.segment_heads
+        return tuple(head for head in heads if self.code in (None, *head.full_names))
+
+    @property
+    def answer(self) -> str:
+        """The class that a rule votes for."""
+        return self.label or self.code or ""
 
     @property
     def is_rule(self) -> bool:
@@ -88,8 +106,8 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         return (
             "keywords and a pattern need the `label` or the `code` that they vote for, and other labellers take none."
         )
-    if labeller.on not in (None, "label", "codes"):
-        return '`on` is "label" or "codes".'
+    if labeller.on not in (None, LABEL, CODES, *(head.name for head in schema.heads)):
+        return '`on` is "label" or "codes", or the name of a head.'
     if labeller.layout != Layout() and not labeller.file:
         return "the names of a file's columns, `where` and the like need a `file`."
     if (labeller.values or labeller.otherwise) and not (labeller.column or labeller.file):
@@ -105,6 +123,8 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         return unknown("label", min(map(str, strange)), schema.labels)
     if labeller.code not in (None, *schema.segment_classes):
         return unknown("code", str(labeller.code), schema.segment_classes)
+    if not labeller.heads(schema):
+        return f"its `code` is not a class of the head '{labeller.on}'. Leave `on` out."
     if not all(map(tidy, [*labeller.keywords, *labeller.descriptions.values()])) or len(labeller.descriptions) == 1:
         return "a keyword or description is empty, or only one label is described."
     if "*" in map(tidy, labeller.keywords):
@@ -152,22 +172,20 @@ def chosen_labellers(setting: str, labellers: Mapping[str, Labeller], crowd: boo
     return [known[name] for name in names]
 
 
-def with_votes(documents: Iterable[Document], votes: Mapping[str, Sequence[str | None]]) -> list[Document]:
-    """`votes` has, for each further labeller, a vote or None for each document."""
+def with_votes(
+    documents: Iterable[Document], votes: Mapping[str, Sequence[Vote | None]], head: Head = _LABEL
+) -> list[Document]:
+    """The documents with further labellers' votes. Each labeller has a vote or None for each of the head's units."""
+    documents = list(documents)
     if not votes:
-        return list(documents)
-    return [
-        replace(document, votes={**document.votes, **{name: vote for name, own in votes.items() if (vote := own[i])}})
-        for i, document in enumerate(documents)
-    ]
-
-
-def with_code_votes(document: Document, votes: Mapping[int, Mapping[str, Vote]]) -> Document:
-    """`votes` has further votes for some of its segments, by position."""
-    segments = (
-        replace(s, votes={**s.votes, **votes[i]}) if votes.get(i) else s for i, s in enumerate(document.segments)
-    )
-    return replace(document, segments=tuple(segments)) if any(votes.values()) else document
+        return documents
+    units = dict(zip(head.places(documents), head.units(documents), strict=True))
+    gold = {place: head.answer(unit) for place, unit in units.items()}
+    cast = {
+        place: {**head.votes(unit), **{name: column[i] for name, column in votes.items() if column[i] is not None}}
+        for i, (place, unit) in enumerate(units.items())
+    }
+    return [head.answered(document, gold, cast) for document in documents]
 
 
 def keeping_votes(document: Document, kept: Callable[[str], bool]) -> Document:
@@ -184,10 +202,10 @@ def voters_of(documents: Iterable[Document]) -> set[str]:
     return {name for d in documents for votes in (d.votes, *(s.votes for s in d.segments)) for name in votes}
 
 
-def unanswered(units: Iterable[Document | Segment], labellers: Mapping[str, Labeller], chosen: Collection[str]) -> int:
-    """How many have no vote of the `chosen` labellers, rules aside: a rule is silent on most text."""
+def unanswered(head: Head, units: Iterable[Unit], labellers: Mapping[str, Labeller], chosen: Collection[str]) -> int:
+    """How many units have no vote on this head of the `chosen` labellers, rules aside: those are mostly silent."""
     asked = {name for name in chosen if not (name in labellers and labellers[name].is_rule)}
-    return sum(asked.isdisjoint(owner_of(voter, labellers) for voter in unit.votes) for unit in units)
+    return sum(asked.isdisjoint(owner_of(voter, labellers) for voter in head.votes(unit)) for unit in units)
 
 
 def columns_of(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:

@@ -1,13 +1,13 @@
 """The votes of keywords and patterns. No message here quotes one."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from unicodedata import normalize
 
 import regex
 
 from bench.data.documents import Document, Segment
-from bench.data.labellers import Labeller, with_code_votes, with_votes
+from bench.data.labellers import Labeller, with_votes
 from bench.data.schema import Schema
 from bench.data.text import tidy
 from bench.exceptions import InputError
@@ -51,31 +51,23 @@ def _matches(name: str, pattern: str, texts: Sequence[str]) -> list[bool]:
         ) from None
 
 
-def _votes(rules: Mapping[str, Labeller], texts: Sequence[str]) -> dict[str, list[str | None]]:
+def _matching(rules: Mapping[str, Labeller], texts: Sequence[str]) -> Iterator[tuple[str, list[bool]]]:
+    """Each rule's name, and whether it matches each text."""
     has_keywords = any(rule.keywords for rule in rules.values())
     plain = ["\n".join(map(_plain, text.split("\n"))) for text in texts if has_keywords]
-    votes = {}
     for name, rule in rules.items():
         pattern = normalize("NFC", rule.pattern or "|".join(_as_whole_words(_plain(word)) for word in rule.keywords))
-        matches = _matches(name, pattern, texts if rule.pattern else plain)
-        votes[name] = [(rule.label or rule.code) if match else None for match in matches]
-    return votes
+        yield name, _matches(name, pattern, texts if rule.pattern else plain)
 
 
 def with_rule_votes(documents: Sequence[Document], labellers: Mapping[str, Labeller], schema: Schema) -> list[Document]:
-    voted = list(documents)
-    if rules := {name: labeller for name, labeller in labellers.items() if labeller.label is not None}:
-        voted = with_votes(voted, _votes(rules, [whole_text(document.segments) for document in voted]))
-    if rules := {name: labeller for name, labeller in labellers.items() if labeller.code is not None}:
-        positions = [schema.coded_positions(document) for document in voted]
-        texts = [whole_text([d.segments[i]]) for d, places in zip(voted, positions, strict=True) for i in places]
-        rows = zip(*_votes(rules, texts).values(), strict=True)
-        cast = ({name: vote for name, vote in zip(rules, row, strict=True) if vote} for row in rows)
-        roles = {name: head.role for head in schema.segment_heads for name in head.full_names}
-
-        def on(segment: Segment) -> dict[str, str]:
-            return {name: code for name, code in next(cast).items() if roles[code] in (None, segment.role)}
-
-        pairs = zip(voted, positions, strict=True)
-        voted = [with_code_votes(d, {i: on(d.segments[i]) for i in places}) for d, places in pairs]
-    return voted
+    for head in schema.heads:
+        rules = {name: rule for name, rule in labellers.items() if rule.is_rule and head in rule.heads(schema)}
+        texts = [whole_text(d.segments[span]) for d in documents if rules for span in head.spans(d)]
+        classes = dict(zip(head.full_names, head.classes, strict=True))
+        votes = {
+            name: [classes[rules[name].answer] if match else None for match in matches]
+            for name, matches in _matching(rules, texts)
+        }
+        documents = with_votes(documents, votes, head)
+    return list(documents)

@@ -58,9 +58,14 @@ class Schema:
         return (self.label, *self.segment_heads) if self.labels else self.segment_heads
 
     @property
+    def gold_heads(self) -> tuple[Head, ...]:
+        """The heads that an expert codes and a budget pays for: those on segments, or else the label."""
+        return self.segment_heads or (self.label,)
+
+    @property
     def ranked(self) -> Head:
         """The head that the task is about: the first on segments, or else the label."""
-        return (*self.segment_heads, self.label)[0]
+        return self.gold_heads[0]
 
     def head(self, name: str) -> Head:
         return next(head for head in (self.label, *self.segment_heads) if head.name == name)

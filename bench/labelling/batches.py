@@ -38,8 +38,9 @@ def draw(corpus: Corpus, size: int, share: float, generator: random.Random) -> D
 
     No document comes from a listed sheet, even an unfilled one: someone may be coding it.
     """
-    schema, head = corpus.task.schema, corpus.task.schema.ranked
-    wanting = [d for d in corpus.documents if not (schema.is_gold(d) or d.batched) and head.spans(d) and d.words]
+    schema = corpus.task.schema
+    codable = [d for d in corpus.documents if d.words and any(head.spans(d) for head in schema.gold_heads)]
+    wanting = [document for document in codable if not (schema.is_gold(document) or document.batched)]
     if corpus.folds is None:
         return Draw([], [document for document in wanting if document.split == "train"])
     placed = [
@@ -47,7 +48,7 @@ def draw(corpus: Corpus, size: int, share: float, generator: random.Random) -> D
     ]
     sides = {_group(document): fold for document, fold in placed}
     filled = Counter(fold for document, fold in placed if schema.is_gold(document))
-    free = [own for name, own in grouped(wanting, _group).items() if name not in sides]
+    free = [members for name, members in grouped(wanting, _group).items() if name not in sides]
     count = _how_many(size, share, sum(not filled[fold] for fold in range(FOLDS)))
     if wanting and len(free) < count:
         warn(
@@ -56,6 +57,6 @@ def draw(corpus: Corpus, size: int, share: float, generator: random.Random) -> D
         )
     count = min(count, len(free))
     turn = sorted(range(FOLDS), key=filled.__getitem__)
-    drawn = [(generator.choice(own), turn[i % FOLDS]) for i, own in enumerate(generator.sample(free, count))]
+    drawn = [(generator.choice(group), turn[i % FOLDS]) for i, group in enumerate(generator.sample(free, count))]
     sides |= {_group(document): fold for document, fold in drawn}
     return Draw(drawn, [document for document in wanting if sides.get(_group(document), TRAINS_ONLY) == TRAINS_ONLY])

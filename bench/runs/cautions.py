@@ -27,7 +27,8 @@ def _unanswered(plan: Plan) -> Iterator[str]:
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
     for head in plan.task.schema.heads:
         training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
-        if unanswered(test, *labellers) > len(test) / 2 and unanswered(training, *labellers) < len(training):
+        is_voted_on = unanswered(head, training, *labellers) < len(training)
+        if is_voted_on and unanswered(head, test, *labellers) > len(test) / 2:
             whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
             yield f"{plan.task.name}: most test {head.unit}s have no vote{whose}, and are scored all the same."
 
@@ -42,7 +43,7 @@ def unasked_test(plan: Plan) -> str | None:
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
     for head in plan.task.schema.heads:
         training, test = (
-            [unanswered(units, *labellers) < len(units) for document in part if (units := head.units([document]))]
+            [unanswered(head, units, *labellers) < len(units) for d in part if (units := head.units([d]))]
             for part in ((*split.train, *split.uncoded), split.test)
         )
         rate = sum(training) / max(len(training), 1)

@@ -82,8 +82,11 @@ def unanswered_shares(
     documents: Sequence[Document], schema: Schema, labellers: Mapping[str, Labeller]
 ) -> dict[str, float]:
     """Head → the share of its units on which neither the `labellers` nor a crowd voted."""
-    units = {head.name: head.units(documents) for head in schema.heads}
-    return {name: unanswered(of, labellers, [*labellers, CROWD]) / len(of) for name, of in units.items() if len(of)}
+    return {
+        head.name: unanswered(head, units, labellers, [*labellers, CROWD]) / len(units)
+        for head in schema.heads
+        if (units := head.units(documents))
+    }
 
 
 def unanswered_heads(documents: Sequence[Document], manifest: Manifest, arrays: Arrays, allowed: bool) -> list[str]:
@@ -96,7 +99,7 @@ def unanswered_heads(documents: Sequence[Document], manifest: Manifest, arrays: 
     for head in manifest.task_schema.heads:
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
-        missing, usual = unanswered(units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)
+        missing, usual = unanswered(head, units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)
         if asked and 0 < missing == len(units):
             raise InputError(
                 f"No {head.unit} of the cohort has a vote of the labellers that {manifest.method} reads. Fill in "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.heads import Head
+from bench.data.heads import LABEL, Head
 from bench.data.votes import Poll, Votes
 from bench.training.method import Arrays, Method, Needs
 from bench.training.run import Run
@@ -16,11 +16,11 @@ from bench.training.run import Run
 
 def columns_name(head: Head) -> str:
     """The name of the array that holds a poll's columns. The label's is the one that saved models have always had."""
-    return "alone.columns" if head.name == "label" else f"{head.name}.columns"
+    return "alone.columns" if head.name == LABEL else f"{head.name}.{head.full_name('columns')}"
 
 
 def _prefix(head: Head, question: int) -> str:
-    return "" if head.name == "label" else f"{head.name}.{question}."
+    return "" if head.name == LABEL else f"{head.name}.{question}."
 
 
 def _can_learn(head: Head, votes: Votes) -> bool:
@@ -84,7 +84,7 @@ class LabelModel(Method):
         for head in heads:
             poll, taught = run.poll(head, labelled), self._taught(run, head, labelled)
             if not keeps_gold:
-                run.notes[f"{head.unit}s with a vote"] = int(poll.covered.sum())
+                run.notes[head.full_name(f"{head.unit}s with a vote")] = int(poll.covered.sum())
                 taught = np.where(poll.unasked, np.nan, taught)
             labelled = head.with_targets(labelled, taught, poll.covered | keeps_gold, keeps_gold)
         names = {document.id for document in labelled}

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from bench.data.documents import Document
@@ -44,9 +45,10 @@ def next_batch(
     from bench.training.losses import Supervised  # with torch, which listing the plug-ins does not need
     from bench.training.run import Run
 
-    draw, head = random.Random(f"{seed} {len(paid)}"), task.schema.ranked
+    draw = random.Random(f"{seed} {len(paid)}")
     shown = draw.sample(candidates, min(len(candidates), max(_CANDIDATES, 4 * count)))
-    shown = shown[: max(2 * count, int((head.sizes(shown).cumsum() <= _MOST_UNITS).sum()))]
+    units = accumulate(sum(len(head.spans(document)) for head in task.schema.gold_heads) for document in shown)
+    shown = shown[: max(2 * count, sum(total <= _MOST_UNITS for total in units))]
     known = draw.sample(paid, min(len(paid), _CANDIDATES))
     train, rest = tuple(prepared(known)), tuple(prepared(shown))
     run = Run(task, encoder.settings, seed, train, rest, encoder, {}, {}, Supervised(task.schema), _no_teacher)
