@@ -4,41 +4,53 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import Document, Probabilities, Record, Schema, Segment
+from bench import Document, Record, Schema, Segment
+from bench.data.heads import Head
 from bench.records.outcomes import TestDocuments
 from bench.records.record import FORMAT
 from bench.reporting.tables import make_tables
 from bench.runs.plan import PROTOCOL
 from bench.scoring.final import final_scores
+from bench.scoring.predictions import by_document
 from bench.scoring.reliability import assess
 
 SEEDS = range(5)
 YES_OR_NO = Schema(labels=("no", "yes"), metric="micro_f1")
 LEVELS = Schema(labels=("low", "medium", "high"))
 CODED = Schema(labels=("low", "high"), codes=("ideation", "plan"), rules={"codes": ("plan -> ideation",)})
+TWO_SPEAKERS = Schema(
+    named_heads=(
+        Head("therapist", ("ask", "reflect", "other"), exclusive=True, role="therapist"),
+        Head("client", ("change", "stay"), exclusive=True, role="client"),
+        Head("topic", ("drink",), exclusive=False),
+    )
+)
+
+
+def _classes(head, number):
+    """An exclusive head's classes take turns. Another has none of them, the first, or more."""
+    size = len(head.classes)
+    return [head.full_names[number % size]] if head.exclusive else head.full_names[: number % (size + 1)]
 
 
 def _document(schema, number):
-    """The labels take turns. If the task has codes, there is one segment, with none of them, the first, or more."""
-    label = schema.labels[number % len(schema.labels)]
-    if not schema.codes:
-        return Document(str(number), (), label)
-    codes = frozenset(schema.codes[: number % (len(schema.codes) + 1)])
-    return Document(str(number), (Segment("", codes=codes),), label)
+    """With heads on segments, there is one segment for each role."""
+    segments = tuple(
+        Segment(
+            "", role, frozenset(n for h in schema.segment_heads if h.role in (None, role) for n in _classes(h, number))
+        )
+        for role in schema.coded_roles or [None] * bool(schema.segment_heads)
+    )
+    return Document(str(number), segments, _classes(schema.label, number)[0] if schema.labels else None)
 
 
-def _answer(schema, document, is_right):
-    """A wrong answer gives the next label, and the opposite of each code."""
-    label = schema.labels.index(document.label)
-    if not is_right:
-        label = (label + 1) % len(schema.labels)
-    labels = np.full(len(schema.labels), 0.0625 / (len(schema.labels) - 1), np.float32)
-    labels[label] = 0.9375
-    codes = np.zeros((len(document.segments), len(schema.outputs)), np.float32)
-    for row, segment in enumerate(document.segments):
-        gold = [code in segment.codes for code in schema.codes] + [not segment.codes]
-        codes[row] = [0.75 if on == is_right else 0.25 for on in gold]
-    return Probabilities(labels, codes)
+def _chances(head, documents, right):
+    """A wrong answer gives an exclusive head's next class, and the opposite of each other output."""
+    gold = head.targets(documents).values > 0
+    is_right = np.repeat(np.arange(len(documents)) < right, head.sizes(documents))[:, None]
+    if head.exclusive:
+        return np.where(np.where(is_right, gold, np.roll(gold, 1, 1)), 0.9375, 0.0625 / (len(head.classes) - 1))
+    return np.where(gold == is_right, 0.75, 0.25)
 
 
 def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, fold=None, **fields):
@@ -46,11 +58,12 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
     first = 0 if fold is None else fold * size
     positions = list(range(first, first + size))
     documents = [_document(schema, position) for position in positions]
-    answers = [_answer(schema, document, i < right) for i, document in enumerate(documents)]
+    answers = by_document(schema, documents, {head.name: _chances(head, documents, right) for head in schema.heads})
     scores = final_scores(schema, documents, [answer.threshold() for answer in answers])
     of_probabilities, reliability = assess(schema, documents, answers)
-    trained = fields.get("trained", ["label", "codes"] if schema.codes else ["label"])
-    curve = [{"stage": 0, **dict.fromkeys(trained, 1 / epoch), "validation": epoch / 4} for epoch in (1, 2, 3)]
+    trained = fields.get("trained", [head.name for head in schema.heads])
+    losses = [schema.head(name).loss for name in trained]
+    curve = [{"stage": 0, **dict.fromkeys(losses, 1 / epoch), "validation": epoch / 4} for epoch in (1, 2, 3)]
     defaults = {
         "format": FORMAT,
         "key": f"{task}-{method}-{seed}",

@@ -14,19 +14,19 @@ from bench.exceptions import InputError
 from bench.records.record import Record
 from bench.runs.materials import Materials
 from bench.runs.options import Location, Options
-from bench.runs.plan import declaration
-from bench.runs.session import Session
 
 
 def _difference(record: Record, corpus: Corpus, materials: Materials) -> str | None:
     """What the record was made with that the task does not have now, if anything."""
+    from bench.runs.plan import declaration
+
     task, recorded = corpus.task, record.task_schema
     # These two change how predictions are scored, and a record keeps the scores of its own protocol.
     comparable = replace(recorded, ordered=task.schema.ordered, counts_absent=task.schema.counts_absent)
     pools = record.pools.keys() - set(record.own_pools) if task.source is None else set()
     differences = {
         "other data": record.fingerprint != corpus.fingerprint,
-        "other labels or codes": (recorded.labels, recorded.codes) != (task.schema.labels, task.schema.codes),
+        "other labels or codes": [h.full_names for h in recorded.heads] != [h.full_names for h in task.schema.heads],
         f"another metric ({recorded.metric})": recorded.metric != task.schema.metric,
         "other rules, roles or sets of labels": comparable != task.schema,
         "another codebook or other settings": record.declaration not in (None, declaration(task, record.profile)),
@@ -39,6 +39,8 @@ def _difference(record: Record, corpus: Corpus, materials: Materials) -> str | N
 
 
 def _differences(spec: Location, records: Sequence[Record], data: Location | None) -> list[str | None]:
+    from bench.runs.session import Session  # it imports torch, which a released task's records can do without
+
     session, is_sample = Session(), DataFolder(Options.of(data=data).data).sample
     options = {False: Options.of(data=data), True: Options.of(data=data) if is_sample else Options.of(sample=True)}
     with redirect_stderr(io.StringIO()):  # what there is to say of the data is for the commands that use it

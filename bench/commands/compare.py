@@ -12,6 +12,7 @@ from bench.reporting.comparison import compare as paired
 from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, heading
 from bench.runs.options import Location
 from bench.scoring.intervals import over_seeds
+from bench.scoring.summary import main_metrics
 from bench.settings import Values
 
 
@@ -36,10 +37,10 @@ def compare(
     data: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
-    """The difference A − B, on the seeds that both have run."""
-    records = [record for _, record in load([task], data=data, **filters)]
+    """The difference A − B, on the seeds that both have run. With no `metric`, each further head gets a verdict too."""
+    records = [record for _, record in load([task], data=data, likely=(a, b), **filters)]
     table, (first, second) = choose(records, (a, b), settings or {})
-    metric = metric or table.schema.metric
+    metric, *further = [metric] if metric else main_metrics(table.schema).values()
     if not first.summary.metrics:
         raise InputError(f"{table.conditions.task} has no test labels here, so there is no score to compare.")
     if metric in first.summary.metrics.keys() - first.summary.counted_metrics.keys():
@@ -70,4 +71,8 @@ def compare(
         **{"difference": comparison.gain, "low": interval.low, "high": interval.high, "p_value": p_value},
         **{"seed_test_p_value": seed_test, "detectable": difference.detectable, "verdict": verdict},
     }
-    return Result(values, [heading(table), grid, Text(verdict), *[Text(SAMPLE_NOTICE)] * table.conditions.sample])
+    others = {
+        name: _verdict(one, name) for name in further if (one := paired(first, second, name)) and one.p_holm is not None
+    }
+    verdicts = map(Text, (verdict, *others.values(), *[SAMPLE_NOTICE] * table.conditions.sample))
+    return Result({**values, "further_verdicts": others}, [*verdicts, heading(table), grid])

@@ -7,7 +7,6 @@ from bench.display import formats
 from bench.display.blocks import Bullets, Text
 from bench.display.console import plural, warn
 from bench.display.drawing import drawn
-from bench.display.marks import Mark
 from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
@@ -22,7 +21,7 @@ from bench.runs import plugins
 from bench.runs.options import DEFAULT_SEEDS, Location, Names
 from bench.storage import file_digest, write_text
 
-_MARK = Mark("leaderboard")
+_MARK = "<!-- Written by bench leaderboard, which replaces this file. -->\n\n"
 _RECEIPTS = "page-receipts.txt"
 """In the folder of records. By it, the command knows its own pages in another clone."""
 
@@ -82,7 +81,7 @@ def leaderboard(
     tables = make_tables(record for record in records if not record.overridden)
     selected = make_tables(record for record in records if record.overridden)
     board = Leaderboard(tables, folder, page, plugins.registry(Task).classes, papers, selected)
-    texts = {path: _MARK.on_markdown(formats.markdown(blocks)) for path, blocks in board.pages.items()}
+    texts = {path: _MARK + formats.markdown(blocks) for path, blocks in board.pages.items()}
     if check:
         stale = [path for path, text in texts.items() if not path.is_file() or path.read_text("utf-8") != text]
         stale += [path for path in board.figures if not path.is_file()]
@@ -91,7 +90,7 @@ def leaderboard(
                 f"{stale[0]} is stale: it is not what the records in {folder} give. Run `bench leaderboard`."
             )
     else:
-        figures = {path: drawn(figure, mark=_MARK.words) for path, figure in board.figures.items()}
+        figures = {path: drawn(figure) for path, figure in board.figures.items()}
         contents: dict[Path, str | bytes] = {**figures, **texts}
         for path, content in contents.items():
             pages.prepare(path, overwrite, "--out" if path == page else "--results", content)

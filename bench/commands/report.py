@@ -11,7 +11,6 @@ from bench.display import drawing, formats, latex
 from bench.display.blocks import Text
 from bench.display.console import listening, warn
 from bench.display.csv_files import csv_text
-from bench.display.marks import Mark
 from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings, warning_blocks
 from bench.exceptions import InputError, unknown
@@ -26,7 +25,6 @@ from bench.runs.options import Location, Names, Options, as_list
 from bench.runs.session import Session
 
 _SUFFIXES = {"txt": "terminal", "md": "markdown", "csv": "csv", "json": "json", "tex": "latex", "html": "html"}
-_MARK = Mark("report")
 _REPORTS = Outputs("report")
 
 
@@ -51,15 +49,15 @@ def _csv(summary: Sequence[dict[str, Any]]) -> str:
 def _subgroups(task: Names | None, tables: Sequence[Table], column: str) -> list[Subgroups]:
     """Each table's scores by the values of a column."""
     specs, session = as_list(task or []), Session()
-    if len(specs) != 1 or not isinstance(own := session.task(specs[0]), OwnTask):
+    if len(specs) != 1 or not isinstance(declared := session.task(specs[0]), OwnTask):
         raise InputError("--by reads a column of your table, so name one task.toml with --task.")
-    corpus, values = session.corpus(specs[0], Options.of()), own.values_of(column)
+    corpus, values = session.corpus(specs[0], Options.of()), declared.values_of(column)
     if not (tables := [table for table in tables if not table.conditions.sample]):
         raise InputError("--by reads a column of your table, and these records are of a synthetic sample.")
     pairs = sorted((v, i) for i, document in enumerate(corpus.documents) for v in values.get(document.id, ["(empty)"]))
     if len(pairs) > len(corpus.documents):
         warn(f"'{column}' has several values in some documents. Such a document counts under each.")
-    members = {value: [i for _, i in found] for value, found in grouped(pairs, lambda pair: pair[0]).items()}
+    members = {value: [i for _, i in alike] for value, alike in grouped(pairs, lambda pair: pair[0]).items()}
     return [Subgroups.of(table, members) for table in tables]
 
 
@@ -106,7 +104,7 @@ def report(
     values["warnings"] = list(dict.fromkeys([*heard, *values["warnings"]]))
     if out is not None and kind in drawing.FORMATS:
         figure = main_figure(tables)
-        _write(out, drawing.drawn(figure, kind, _MARK.words), overwrite)
+        _write(out, drawing.drawn(figure, kind), overwrite)
         return Result(values, [Text(f"Wrote {out}. {figure.caption}")])
     blocks = [*blocks_of(tables), *(b for one in subgroups for b in one.blocks(str(by))), *warning_blocks(heard)]
     if kind == "terminal" and out is None:
@@ -121,5 +119,5 @@ def report(
     }[kind]()
     if out is None:
         return Result(values, blocks, verbatim=text)
-    _write(out, {"terminal": _MARK.on_text, "markdown": _MARK.on_markdown}.get(kind, str)(text), overwrite)
+    _write(out, text, overwrite)
     return Result(values, [Text(f"Wrote {out}.")])

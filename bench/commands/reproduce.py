@@ -13,10 +13,10 @@ from bench.display.console import say
 from bench.display.result import Result, joined, keeps_warnings
 from bench.grouping import grouped
 from bench.paper import Experiment, Paper
+from bench.reporting import sections
 from bench.reporting.cells import count, span, with_sd
 from bench.reporting.conditions import Conditions
 from bench.reporting.rows import MethodRow, make_row
-from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, UNTRAINED, heading, remarks, score_cells, score_header
 from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.jobs import announce, make_jobs, with_settings
@@ -69,7 +69,7 @@ def _line(session: Session, experiment: Experiment, task: TaskSpec, seeds: Seeds
 def _notices(paper: Paper, plans: Sequence[Plan]) -> list[str]:
     plan, notices = plans[0], []
     if plan.corpus.sample:
-        notices.append(SAMPLE_NOTICE)
+        notices.append(sections.SAMPLE_NOTICE)
     if plan.task.name not in paper.task.split(","):
         notices.append(f"OTHER DATA: this is the paper's design on {plan.task.name}. Its figures are on {paper.task}.")
     if plan.profile != "paper":
@@ -84,7 +84,7 @@ def _notices(paper: Paper, plans: Sequence[Plan]) -> list[str]:
 def _notes(line: _Line) -> str:
     if line.row is None:
         return f"not run: {line.not_run}"
-    return "; ".join(filter(None, [line.experiment.beside, *remarks(line.row)]))
+    return "; ".join(filter(None, [line.experiment.beside, *sections.remarks(line.row)]))
 
 
 def _validation_blocks(title: str, lines: Sequence[_Line]) -> Iterator[Block]:
@@ -111,16 +111,16 @@ def _test_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None
             return f"({line.experiment.figure(name)})"
         if name.startswith("violations/"):
             return f"{count(ours)} ({line.experiment.figure(name)})"
-        return f"{ours:.3f}{'' if line.row.trained_for(name) else UNTRAINED} ({line.experiment.figure(name)})"
+        return f"{ours:.3f}{'' if line.row.trained_for(name) else sections.UNTRAINED} ({line.experiment.figure(name)})"
 
     beside = [(line.experiment.name, *(figure(line, name) for name in names), _notes(line)) for line in lines]
-    yield Grid(f"{title}: ours (published)", ("Method", *names, "Notes"), beside).without_empty_columns()
-    if any(UNTRAINED in cell for cells in beside for cell in cells):
-        yield Text(f"{UNTRAINED} The method never trains that head.")
+    yield from sections.with_key(Grid(f"{title}: ours (published)", ("Method", *names, "Notes"), beside))
     if any(row.interval for row in rows):
-        cells = [(line.experiment.name, *score_cells(line.row, comparisons)) for line in lines if line.row]
+        cells = [
+            (line.experiment.name, *sections.score_cells(line.row, metric, comparisons)) for line in lines if line.row
+        ]
         against = f", with differences from {reference.name}" if reference else ""
-        yield Grid(f"{title}: ours{against}", score_header(metric), cells).without_empty_columns()
+        yield Grid(f"{title}: ours{against}", sections.score_header(metric), cells).without_empty_columns()
 
 
 def _as_json(line: _Line) -> Mapping[str, Any]:
@@ -178,7 +178,7 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
         line.row, line.not_run = (make_row(finished), "") if finished else (None, "it failed")
 
     reference, metric = lines[0].row, plans[0].task.schema.metric
-    blocks: list[Block] = [heading(Table(Conditions.of(reference.first), [reference]))] if reference else []
+    blocks: list[Block] = [sections.heading(Table(Conditions.of(reference.first), [reference]))] if reference else []
     blocks += [Text(f"{design.citation}. {design.note}"), *map(Text, notices)]
     for title, alike in grouped(lines, lambda line: line.experiment.table).items():
         on_validation = alike[0].experiment.on_validation
@@ -191,7 +191,7 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
                 Text("Where each text is used more than once, the sweep measures weight rather than new data.")
             )
     if reference and reference.interval and reference.summary.replicates == 1:
-        blocks.append(Text(ONE_SEED))
+        blocks.append(Text(sections.ONE_SEED))
     values = {
         "paper": design.name,
         "task": plans[0].task.name,

@@ -75,13 +75,6 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class FigureNote:
-    """Text for a page that holds its figures."""
-
-    text: str
-
-
-@dataclass(frozen=True)
 class Details:
     """Blocks that a page shows on a click."""
 
@@ -89,7 +82,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Text | Bullets | Grid | Links | Figure | FigureNote | Details
+Block = Heading | Text | Bullets | Grid | Links | Figure | Details
 
 
 def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -98,5 +91,5 @@ def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def first_line(plugin: type) -> str:
-    """Of its docstring."""
+    """The first line of a class's docstring."""
     return (plugin.__doc__ or "").strip().partition("\n")[0]

@@ -12,7 +12,6 @@ FORMATS: dict[str, dict[str, None]] = {
     "png": {"Software": None},
 }
 """Each with the metadata that it leaves out."""
-_MARK_FIELDS = {"svg": "Creator", "pdf": "Creator", "png": "Software"}
 
 _STYLE: Any = {
     "font.size": 8.5,
@@ -30,7 +29,7 @@ _STYLE: Any = {
 }
 
 
-def drawn(figure: Figure, format: str = "svg", mark: str | None = None) -> bytes:
+def drawn(figure: Figure, format: str = "svg") -> bytes:
     import matplotlib
     import matplotlib.figure
 
@@ -40,6 +39,5 @@ def drawn(figure: Figure, format: str = "svg", mark: str | None = None) -> bytes
             warnings.simplefilter("ignore")
         canvas = matplotlib.figure.Figure(figure.inches, layout="constrained")
         figure.draw(canvas)
-        metadata = {**FORMATS[format], _MARK_FIELDS[format]: mark}
-        canvas.savefig(output, format=format, dpi=100 if format == "svg" else 300, metadata=metadata)
+        canvas.savefig(output, format=format, dpi=100 if format == "svg" else 300, metadata=FORMATS[format])
     return output.getvalue()

@@ -14,19 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as RichText
 
-from bench.display.blocks import (
-    Block,
-    Bullets,
-    Details,
-    Figure,
-    FigureNote,
-    Grid,
-    Heading,
-    Links,
-    Strong,
-    Text,
-    unfolded,
-)
+from bench.display.blocks import Block, Bullets, Details, Figure, Grid, Heading, Links, Strong, Text, unfolded
 from bench.display.console import printable
 from bench.display.drawing import drawn
 
@@ -125,8 +113,6 @@ def html_fragment(blocks: Iterable[Block]) -> str:
                 parts.append(f"<h{level}>{_html(text)}</h{level}>")
             case Text():
                 parts.append(f"<p>{' '.join(map(_html, block.parts))}</p>")
-            case FigureNote(text):
-                parts.append(f"<p>{_html(text)}</p>")
             case Bullets(items):
                 parts.append(f"<ul>{''.join(f'<li>{_html(item)}</li>' for item in items)}</ul>")
             case Grid():

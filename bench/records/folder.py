@@ -21,8 +21,10 @@ def _at_odds(records: Mapping[Path, Record]) -> Iterator[Path]:
         yield from (path for path, mark in tested_by.items() if 2 * sizes[mark] <= len(tested_by))
 
 
-def read_folder(folder: Path, strict: bool = False, tasks: Collection[str] = ()) -> list[tuple[Path, Record]]:
-    """The records of `tasks`, or of all, in a results folder or in one task's part of it.
+def read_folder(
+    folder: Path, strict: bool = False, tasks: Collection[str] = (), methods: Collection[str] = ()
+) -> list[tuple[Path, Record]]:
+    """The records of `tasks` and `methods`, or of all, in a results folder or in one task's part of it.
 
     Unless `strict`, a damaged one is only named.
     """
@@ -33,7 +35,7 @@ def read_folder(folder: Path, strict: bool = False, tasks: Collection[str] = ())
     records, faults = {}, []
     for path in sorted([*folder.glob("[!.]*-seed*.json"), *folder.glob("[!.]*/[!.]*-seed*.json")]):
         try:
-            if record := read_record(path, tasks):
+            if (not methods or path.name.partition("-seed")[0] in methods) and (record := read_record(path, tasks)):
                 records[path] = record
         except InputError as error:
             faults.append(str(error))

@@ -60,14 +60,16 @@ def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
             sole = rows[0].sole_labeller
             yield f"The labeller '{sole}' alone beats {every}: it scores {rows[0].score:.3f}."
         return
-    on_main = {n: t for n, t in table.labellers.items() if n != CROWD and bool(t.codes) == bool(table.schema.codes)}
+    heads, metric = table.schema.segment_heads, table.schema.prefix(table.schema.ranked) + "micro_f1"
+    # A tally adds up all the heads on segments, so of several it says nothing about one.
+    on_main = {n: t for n, t in table.labellers.items() if n != CROWD and bool(t.codes) == len(heads)}
     scores = {name: score_alone(tally) for name, tally in on_main.items()}
-    best = max(row.summary.metrics["micro_f1"].score for row in trained)
+    best = max((row.summary.metrics[metric].score for row in trained if row.has(metric)), default=1)
     if scores and scores[name := max(scores, key=scores.__getitem__)] > best:
-        how = f"has a higher micro_f1 than {every} ({scores[name]:.3f} against {best:.3f})"
-        if not table.schema.codes:
-            how = f"is right more often than {every} ({scores[name]:.0%} against {best:.0%})"
-        yield f"The labeller '{name}' alone {how}. `--method each_labeller,alone` tests the labellers."
+        yield (
+            f"The labeller '{name}' alone has a higher {metric} than {every} ({scores[name]:.3f} against {best:.3f}). "
+            "`--method each_labeller,alone` tests the labellers."
+        )
 
 
 def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) -> Iterator[str]:

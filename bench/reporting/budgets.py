@@ -8,7 +8,7 @@ from typing import Any
 from bench.data.budgets import Budget
 from bench.display.blocks import Block, Bullets, Grid, Heading
 from bench.grouping import grouped
-from bench.reporting.cells import count
+from bench.reporting.cells import count, span
 from bench.reporting.comparison import BETTER, DIFFERENCE_HEADER, OFF_THE_CURVE, difference_cells, verdicts_over
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
@@ -49,17 +49,16 @@ class Curves:
         size, line = self.size(row), self.lines[comparison.against.name]
         return comparison.worth([(self.size(r), r.score) for _, r in line if self.size(r) >= size], less=size)
 
-    def verdicts(self) -> Iterator[str]:
-        for name, line in self.lines.items():
-            compared = {f"{self.size(r):.0f}": t.comparisons[r] for t, r in line if r in t.comparisons}
-            gains = ((t, r) for t, r in line if r in t.comparisons and t.comparisons[r].direction == BETTER)
-            worths = {f"{self.size(row):.0f}": self.worth(table, row)[1] for table, row in gains}
-            worth = "; ".join(f"{words} when there are {n}" for n, words in worths.items() if words != OFF_THE_CURVE)
-            if any(one.direction for one in compared.values()):
-                sentences = verdicts_over([name], compared, " gold documents")
-                yield sentences + f" It is worth, in further gold documents: {worth}." * bool(worth)
-            elif compared:
-                yield f"{name} has no significant gain at any budget."
+    def verdict(self, name: str) -> str:
+        """At which budgets a method differs from the baseline, and what its gains are worth."""
+        points = {f"{self.size(row):.0f}": (table, row) for table, row in self.lines[name] if row in table.comparisons}
+        compared = {size: table.comparisons[row] for size, (table, row) in points.items()}
+        if not any(one.direction for one in compared.values()):
+            return f"{name} has no significant gain at any budget." * bool(compared)
+        worths = {size: self.worth(*points[size])[1] for size in points if compared[size].direction == BETTER}
+        worth = "; ".join(f"{words} when there are {n}" for n, words in worths.items() if words != OFF_THE_CURVE)
+        sentences = verdicts_over([name], compared, " gold documents")
+        return sentences + f" It is worth, in further gold documents: {worth}." * bool(worth)
 
     @property
     def title(self) -> str:
@@ -71,7 +70,8 @@ class Curves:
         header = "Method", "Budget", "Gold documents", self.tables[0].schema.metric, "95% interval"
         rows = [
             (
-                *(name, _budget(table, self.of_gold), count(self.size(row)), f"{row.score:.3f}", row.interval_cell),
+                *(name, _budget(table, self.of_gold), count(self.size(row)), f"{row.score:.3f}"),
+                span(row.interval.low, row.interval.high) if row.interval else "",
                 *(*difference_cells(table.comparisons.get(row)), self.worth(table, row)[1]),
             )
             for name, line in self.lines.items()
@@ -83,7 +83,7 @@ class Curves:
 
     def blocks(self) -> Iterator[Block]:
         yield Heading(self.title)
-        if sentences := list(self.verdicts()):
+        if sentences := list(filter(None, map(self.verdict, self.lines))):
             yield Bullets(sentences)
         yield self.grid()
 

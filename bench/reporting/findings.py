@@ -1,7 +1,7 @@
 """The leaderboard's findings. A gain or a loss is claimed only where its own table's corrected test finds it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, mode
 
 from bench.display.console import plural
 from bench.grouping import grouped
@@ -111,31 +111,14 @@ def _overtaken(frozen: Sequence[Table], others: Sequence[Table]) -> Iterator[str
             )
 
 
-def _at_other_budgets(curves: Curves) -> Iterator[str]:
-    """For a task where no method wins at its own budget, or on codes."""
-    first, wins = curves.tables[0], [(table, row) for table in curves.tables for row in _winners(table)]
-    if not wins or not (first.schema.codes or all(table.is_budget for table, _ in wins)):
-        return
-    most = max(grouped(wins, lambda win: win[1].name).values(), key=len)
-    by_size = {str(table.conditions.budget.gold or "all"): table.comparisons[row] for table, row in most}
-    unit = f" {'coded' if first.schema.codes else 'gold'} documents"
-    yield f"On {first.conditions.task} and {_model(first)}, {verdicts_over([most[0][1].name], by_size, unit)}"
-    tried = (name for name, line in curves.lines.items() if len(line) > 1 and line[0][1].first.kind == "method")
-    winners = {row.name for _, row in wins}
-    parts = sorted(name.rpartition("+") for name in tried if name not in winners)
-    if never := [f"adding {last} to {part}" if part in winners else part + plus + last for part, plus, last in parts]:
-        yield f"At the budgets tried, there is no significant gain from {listed(never, 'or')}."
-
-
-def _worth(all_curves: Sequence[Curves]) -> Iterator[str]:
-    """The worth of the best method on each task's curve, at the task's own budget."""
-    needs: dict[str, list[str]] = {}
-    for curves, table in ((one, table) for one in all_curves for table in one.tables if not table.is_budget):
-        if row := next((row for row in _winners(table) if row.name in curves.lines), None):
-            words = f"{curves.worth(table, row)[1]} on {table.conditions.task}"
-            needs.setdefault(f"{row.name} with {_model(table)}", []).append(words)
-    for model, sizes in needs.items():
-        yield f"To match {model}, the baseline needs this many more gold documents (95% interval): {listed(sizes)}."
+def _over_budgets(curves: Curves) -> Iterator[str]:
+    """The verdict on the method that wins at the most budgets, and the methods that win at none."""
+    if wins := [row.name for table in curves.tables for row in _winners(table) if row.name in curves.lines]:
+        first, tried = curves.tables[0], {name: line for name, line in curves.lines.items() if line[1:]}
+        winners = {one.row.name for table in curves.tables for one in table.significant(BETTER)}
+        never = [name for name, line in tried.items() if line[0][1].first.kind == "method" and name not in winners]
+        rest = f" At the budgets tried, there is no significant gain from {listed(never, 'or')}." if never else ""
+        yield f"On {first.conditions.task} and {_model(first)}, {curves.verdict(mode(wins))}{rest}"
 
 
 def _selectors(studies: Sequence[SelectorStudy]) -> Iterator[str]:
@@ -157,8 +140,7 @@ def findings(
     studies = grouped(tables, lambda table: (table.conditions.profile, bool(table.conditions.trials)))
     frozen, of_gold = studies.pop(("light", False), []), [one for one in curves if one.of_gold]
     said = [*_gains_and_losses(frozen, controls), *_agreement(frozen), *_test_votes(frozen)]
-    said += filter(None, (" ".join(_at_other_budgets(one)) for one in of_gold))
-    said += [*_worth(of_gold), *_selectors(selectors)]
+    said += [*(finding for one in of_gold for finding in _over_budgets(one)), *_selectors(selectors)]
     for (_, tuned), study in studies.items():
         sentences = _gains_and_losses(study, controls)
         said += [f"After tuning: {text}" for text in sentences] if tuned else [*sentences, *_overtaken(frozen, study)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from bench.data.heads import Head
 from bench.display.blocks import Grid
 from bench.display.console import plural
 from bench.reporting import sections
@@ -38,32 +39,26 @@ def _results(table: Table) -> Grid:
         BOLD if table.best else "",
         STAR * bool(table.comparisons),
         # What follows a warning's first sentence is advice to the author.
-        *(
-            re.split(r"(?<=\.) ", text.text)[0] if text.lead else text.text
-            for text in sections.caveats(table)
-            if sections.UNTRAINED not in text.text
-        ),
+        *(re.split(r"(?<=\.) ", text.text)[0] if text.lead else text.text for text in sections.caveats(table)),
     ]
-    lines = [(row.name_and_standing, *sections.score_cells(row, table.comparisons, table.best)) for row in rows]
-    header = sections.score_header(table.schema.metric)
-    return Grid(" ".join(filter(None, caption)), header, lines, _apart(rows)).without_empty_columns()
+    metric = table.schema.metric
+    lines = [(row.name_and_standing, *sections.score_cells(row, metric, table.comparisons, table.best)) for row in rows]
+    return Grid(
+        " ".join(filter(None, caption)), sections.score_header(metric), lines, _apart(rows)
+    ).without_empty_columns()
 
 
-def _by_class(table: Table) -> Grid:
-    classes, scored = table.schema.codes or table.schema.labels, _in_order(table)
-    spreads = [[row.summary.metrics.get(f"f1/{name}") for name in classes] for row in scored]
-    scores = [[round(spread.score, 3) if spread else None for spread in own] for own in spreads]
-    competing = [own for row, own in zip(scored, scores, strict=True) if row.section == 0]
-    best = [max(own[i] or 0 for own in competing) if len(competing) > 1 else 0 for i in range(len(classes))]
-    rows = [
-        [
-            row.name_and_standing,
-            *("" if s is None else marked(f"{s:.3f}", False, 0 < s == top) for s, top in zip(own, best, strict=True)),
-        ]
-        for row, own in zip(scored, scores, strict=True)
-    ]
-    caption = f"F1 of each {'code' if table.schema.codes else 'label'} on {_about(table)}."
-    return Grid(caption, ("Method", *classes), rows, _apart(scored))
+def _by_class(table: Table, head: Head) -> Grid:
+    rows, columns = _in_order(table), []
+    for metric in (f"{table.schema.prefix(head)}f1/{name}" for name in head.classes):
+        scores = {row: round(row.summary.metrics[metric].score, 3) for row in rows if metric in row.summary.metrics}
+        competing = [score for row, score in scores.items() if row.section == 0]
+        best = max(competing) if competing[1:] else 0
+        columns.append([marked(f"{scores[r]:.3f}", False, 0 < scores[r] == best) if r in scores else "" for r in rows])
+    lines = list(zip((row.name_and_standing for row in rows), *columns, strict=True))
+    return Grid(
+        f"F1 of each class of '{head.name}' on {_about(table)}.", ("Method", *head.classes), lines, _apart(rows)
+    )
 
 
 def _narrowed(grid: Grid, caption: str, dropped: Sequence[int], key: str) -> Grid:
@@ -79,14 +74,14 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
     for matrix in make_matrices(main):
         # Each family has methods of its own. Together, many tasks are too wide, and mostly blank.
         parts = matrix.families if len(matrix.tables) > 5 else {"": list(matrix.tables)}
-        for kind, own in parts.items():
-            grid, c = Matrix(own).grid(as_differences=False), own[0].conditions
+        for kind, family in parts.items():
+            grid, c = Matrix(family).grid(as_differences=False), family[0].conditions
             title = matrix.title + f": tasks with {kind}" * bool(kind)
             yield f"tasks {kind} {c.profile} {c.study}", replace(grid, title=f"{title}. {grid.title}")
     for table in main:
         yield table.title_among(main), _results(table)
-        if len(main) == 1:
-            yield f"{table.title} by class", _by_class(table)
+        for head in (table.schema.segment_heads or table.schema.heads) if len(main) == 1 else ():
+            yield f"{table.title} by class", _by_class(table, head)
     # The p-value would make these too wide, as would a curve's budget and its score's own interval.
     for study in selector_studies(tables):
         c = study.conditions

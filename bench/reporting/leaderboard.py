@@ -42,7 +42,6 @@ _CLAIMS = (
     "changes a quarter of its segments. A frozen encoder gives a view or a pseudo-label less to act on than the "
     "papers' did."
 )
-_TERMS = "Coded documents (U) have codes on their segments, and label-only documents (E) have just a label."
 
 
 def _link(target: Path, page: Path) -> str:
@@ -150,7 +149,6 @@ class Leaderboard:
         yield Heading(task, 1)
         yield Text(
             f"{first_line(declared)} {declared.citation}."
-            + f" {_TERMS}" * bool(declared.schema.codes and declared.schema.labels)
             + (f" Not run at its own budget, to save time: {listed(costly)}." if costly else "")
         )
         yield from answers(tables)

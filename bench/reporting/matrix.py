@@ -18,7 +18,7 @@ _RANK = "Rank is the mean rank among the methods that ran on all those tasks."
 
 
 def family(table: Table) -> str:
-    return FAMILIES[1 if table.schema.codes else 0 if table.labellers else 2]
+    return FAMILIES[1 if table.schema.segment_heads else 0 if table.labellers else 2]
 
 
 def mean_ranks(tables: Sequence[Table]) -> dict[str, float]:

@@ -5,8 +5,7 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
-from bench.display.blocks import Block, Details, Figure, FigureNote, Heading, Text
-from bench.display.console import plural
+from bench.display.blocks import Block, Details, Figure, Heading, Text
 from bench.display.result import Result, warning_blocks
 from bench.exceptions import InputError
 from bench.records.record import Record
@@ -21,6 +20,7 @@ from bench.reporting.matrix import Matrix, make_matrices
 from bench.reporting.rows import MethodRow
 from bench.reporting.selector_study import selector_studies
 from bench.reporting.tables import Table, make_tables
+from bench.scoring.summary import main_metrics
 
 _MOST_FIGURES = 40
 _Owner = Matrix | Curves | Table
@@ -34,14 +34,9 @@ def _figures(owner: _Owner) -> Iterator[Figure]:
         yield over_budgets(owner)
     else:
         yield from comparisons.differences(owner)
-        more = (
-            diagnostics.reliability,
-            sweeps,
-            comparisons.violations,
-            diagnostics.learning_curves,
-            diagnostics.confusions,
-        )
-        yield from chain.from_iterable(kind(owner) for kind in more)
+        for head in main_metrics(owner.schema):
+            yield from chain(diagnostics.reliability(owner, head), diagnostics.confusions(owner, head))
+        yield from chain(sweeps(owner), comparisons.violations(owner), diagnostics.learning_curves(owner))
 
 
 def main_figure(tables: Sequence[Table]) -> Figure:
@@ -55,24 +50,27 @@ def main_figure(tables: Sequence[Table]) -> Figure:
     raise InputError("These records have no test scores, so there is nothing to draw.")
 
 
-def _within_limit(owners: Sequence[_Owner]) -> tuple[dict[_Owner, list[Figure]], int]:
-    """Each one's figures, and how many are left out. A figure takes a while to draw; each one's first comes first."""
+def _within_limit(owners: Sequence[_Owner]) -> dict[_Owner, list[Figure]]:
+    """The figures to draw. One takes a while, so each owner's first comes before any second."""
     wanted = sorted(((i, o, f) for o in owners for i, f in enumerate(_figures(o))), key=lambda item: item[0])
     kept: dict[_Owner, list[Figure]] = {owner: [] for owner in owners}
-    for _, owner, figure in wanted[:_MOST_FIGURES]:
-        kept[owner].append(figure)
-    return kept, len(wanted[_MOST_FIGURES:])
+    note = f" To keep this page quick, it has {_MOST_FIGURES} of {len(wanted)} figures. Narrow it with --task."
+    for i, (_, owner, figure) in enumerate(wanted[:_MOST_FIGURES]):
+        kept[owner].append(replace(figure, caption=figure.caption + note * (i == 0 and len(wanted) > _MOST_FIGURES)))
+    return kept
 
 
 def table_blocks(table: Table, figures: Sequence[Figure], by_class: bool = True) -> Iterator[Block]:
     """The ranking and the first figure. The rest is folded away."""
     yield from sections.ranking(table)
     yield from figures[:1]
+    classes = (block for row in table.rows if by_class for block in sections.by_class(row.name, row.summary))
     folded: Mapping[str, Iterable[Block]] = {
+        "Further heads": sections.further_heads(table),
         "Reliability diagram and further figures": figures[1:],
         "Labellers": labellers_table(table.labellers, 12),
         "Other metrics": sections.table_overview(table),
-        "By class, with confusion matrices": sections.table_by_class(table) if by_class else (),
+        "By class, with confusion matrices": classes,
     }
     yield from (Details(title, inner) for title, blocks in folded.items() if (inner := list(blocks)))
 
@@ -81,10 +79,8 @@ def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
     curves = make_curves(tables)
     main = main_tables(tables, curves)
     matrices = [matrix for matrix in make_matrices(tables) if matrix.tables[0] in main]
-    drawn, left_out = _within_limit([*matrices, *main, *curves])
+    drawn = _within_limit([*matrices, *main, *curves])
     yield from answers(tables)
-    if left_out:
-        yield FigureNote(f"To keep this page quick, it leaves out {plural(left_out, 'figure')}. Narrow it with --task.")
     for matrix in matrices:
         yield from (Heading(matrix.title), *drawn[matrix], matrix.grid(as_differences=True))
     for table in main:
@@ -120,7 +116,7 @@ def _row_as_json(table: Table, row: MethodRow) -> dict[str, Any]:
         "trained": row.first.trained,
         "notes": row.notes,
         "metrics": {name: asdict(spread) for name, spread in summary.metrics.items()},
-        **classes_as_json(summary.by_code if row.trained_for("micro_f1") else {}),
+        **classes_as_json(summary.by_code if table.schema.ranked.name in row.first.trained else {}),
         "confusion": summary.confusion,
         "violations": summary.violations,
         "rule_violations": summary.rule_violations,
@@ -149,7 +145,5 @@ def result_of(records: Sequence[Record], closing: Iterable[Block], verbose: bool
     if blocks and not verbose:
         blocks = [block for block in blocks if not isinstance(block, Details)]
         blocks += [block for block in warning_blocks(dict.fromkeys(values["warnings"])) if block not in blocks]
-        blocks.append(
-            Text("For other metrics, each class's scores and confusions, add --verbose or use `bench report`.")
-        )
+        blocks.append(Text("For other metrics, each class's scores and confusions, add --verbose."))
     return Result(values, [*blocks, *closing])

@@ -10,7 +10,6 @@ import numpy as np
 from bench.data.labellers import CROWD
 from bench.display.console import warn
 from bench.records.record import Record
-from bench.reporting.cells import span, with_sd
 from bench.scoring.intervals import Interval
 from bench.scoring.summary import Summary, TestedRun
 from bench.settings import distinctive
@@ -21,8 +20,6 @@ _LEAST_CHANGED = 0.05
 
 @dataclass(frozen=True, eq=False)
 class MethodRow:
-    """One method at one set of settings, over its seeds."""
-
     records: Sequence[Record]
 
     @property
@@ -83,13 +80,7 @@ class MethodRow:
     def summary(self) -> Summary:
         runs = [
             TestedRun(
-                r.seed,
-                r.fold,
-                np.array(r.documents.group),
-                r.outcomes,
-                r.rule_violations,
-                r.metrics,
-                r.reliability,
+                r.seed, r.fold, np.array(r.documents.group), r.outcomes, r.rule_violations, r.metrics, r.reliability
             )
             for r in self.records
         ]
@@ -112,14 +103,6 @@ class MethodRow:
     def score(self) -> float:
         return self.summary.metrics[self.first.task_schema.metric].score
 
-    @property
-    def score_cell(self) -> str:
-        return with_sd(self.score, self.summary.metrics[self.first.task_schema.metric].sd)
-
-    @property
-    def interval_cell(self) -> str:
-        return span(self.interval.low, self.interval.high) if self.interval else ""
-
     @cached_property
     def notes(self) -> dict[str, float]:
         names = dict.fromkeys(name for record in self.records for name in record.notes)
@@ -134,7 +117,7 @@ class MethodRow:
         return fmean(record.gold_documents for record in self.records)
 
     def mean_of(self, key: str) -> float | None:
-        """Over its records. None where they are older than the key."""
+        """The mean of a key over the records. None where they are older than the key."""
         values = [getattr(record, key) for record in self.records]
         return None if None in values else fmean(values)
 

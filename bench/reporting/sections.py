@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
+from bench.data.heads import Head
 from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural
 from bench.display.result import warning_blocks
 from bench.grouping import grouped
-from bench.reporting.cells import count, listed, marked, unread_notice, with_sd
+from bench.reporting.cells import count, listed, marked, span, unread_notice, with_sd
 from bench.reporting.classes import classes_grid, untrusted_notices
 from bench.reporting.comparison import DIFFERENCE_HEADER, Comparison, difference_cells
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.scoring.intervals import FEW
-from bench.scoring.summary import Summary
+from bench.scoring.summary import Summary, main_metrics
 
 SAMPLE_NOTICE = "These scores are on a synthetic sample. They are not findings."
 ONE_SEED = (
@@ -21,7 +22,6 @@ ONE_SEED = (
     "no difference can be concluded without more seeds, such as --seeds 0-4."
 )
 UNTRAINED = "†"
-_PER_CLASS = ("precision", "recall", "f1")
 
 
 def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
@@ -46,13 +46,21 @@ def score_header(metric: str) -> tuple[str, ...]:
 
 
 def score_cells(
-    row: MethodRow, comparisons: Mapping[MethodRow, Comparison], best: Sequence[MethodRow] = ()
+    row: MethodRow, metric: str, comparisons: Mapping[MethodRow, Comparison], best: Sequence[MethodRow] = ()
 ) -> list[str]:
     """The cells under `score_header`, after the row's name."""
-    if row.interval is None:
+    if (spread := row.summary.metrics.get(metric)) is None:
         return ["no test score", "", *difference_cells(None)]
-    score = row.score_cell + UNTRAINED * (not row.trained_for(row.first.task_schema.metric))
-    return [marked(score, False, row in best), row.interval_cell, *difference_cells(comparisons.get(row))]
+    score, interval = with_sd(spread.score, spread.sd), row.summary.interval(metric)
+    score = marked(score + UNTRAINED * (not row.trained_for(metric)), False, row in best)
+    return [score, span(interval.low, interval.high), *difference_cells(comparisons.get(row))]
+
+
+def with_key(grid: Grid) -> Iterator[Block]:
+    """A grid without its empty columns, and the meaning of `UNTRAINED` if a cell has it."""
+    yield grid.without_empty_columns()
+    if any(cell.endswith(UNTRAINED) or f"{UNTRAINED} (" in cell for row in grid.rows for cell in row[1:]):
+        yield Text(f"{UNTRAINED} This rests on a head that the method never trains.")
 
 
 def remarks(row: MethodRow) -> list[str]:
@@ -62,24 +70,12 @@ def remarks(row: MethodRow) -> list[str]:
     ]
 
 
-def _guesses(row: MethodRow) -> bool:
-    """Whether a rule reads a head that the method never trained."""
-    rules = row.first.task_schema.parsed_rules
-    return "codes" not in row.first.trained or ("label" not in row.first.trained and any(r.joint for r in rules))
-
-
-def _document_score(row: MethodRow) -> str:
-    """It stands beside the violations, since a model can keep a joint rule by changing the label."""
-    return f"{row.summary.metrics['document_f1'].score:.3f}" if row.has("document_f1") else ""
-
-
 def _about_the_data(table: Table) -> Iterator[Block]:
     row = table.rows[0]
     if total := row.mean_of("gold_total"):
         refitted = any(r.first.refit for r in table.rows)
-        kind = "coded" if table.schema.codes else "labelled"
         yield Text(
-            f"{'On average, a' if total % 1 or row.gold_documents % 1 else 'A'} run has {count(total)} gold ({kind}) "
+            f"{'On average, a' if total % 1 or row.gold_documents % 1 else 'A'} run has {count(total)} gold "
             f"documents: {count(row.gold_documents)} to train on, and {count(total - row.gold_documents)} to validate."
             + (" A method that trains on gold is then refitted on all of them." if refitted else "")
             + (" A control may be given more." if any(r.first.kind == "control" for r in table.rows) else "")
@@ -115,42 +111,47 @@ def _notes(table: Table, row: MethodRow) -> Iterator[str]:
 def _violations(row: MethodRow) -> str:
     if not (row.interval and (violations := row.summary.violations)):
         return ""
-    return count(sum(violations.values())) + UNTRAINED * _guesses(row)
+    schema = row.summary.schema
+    read = schema.heads if any(rule.joint for rule in schema.parsed_rules) else schema.segment_heads
+    return count(sum(violations.values())) + UNTRAINED * any(head.name not in row.first.trained for head in read)
 
 
-def _ranking_grid(table: Table) -> Grid:
-    rows = sorted(table.rows, key=lambda row: row.section)
+def ranking(table: Table) -> Iterator[Block]:
+    """The main table, with a column for each further head, and what a reader must know about it."""
+    rows, (metric, *further) = table.by_section, main_metrics(table.schema).values()
     seeds = {seed for row in rows for seed in row.summary.seeds}
     how = "pooled over the test folds" if rows[0].summary.rotating else "the mean on the test split"
     lines = [
         (
-            *(row.name, *score_cells(row, table.comparisons, table.best), _violations(row), _document_score(row)),
+            *(row.name, *score_cells(row, metric, table.comparisons, table.best), _violations(row)),
+            *(f"{row.summary.metrics[name].score:.3f}" if row.has(name) else "" for name in further),
             *(f"{row.seconds:.0f}", "; ".join(_notes(table, row))),
         )
         for row in rows
     ]
-    return Grid(
-        f"{plural(len(seeds), 'seed')}; the score is {how}"
-        + "; differences are from the baseline, and * marks a significant one" * bool(table.comparisons),
-        (*score_header(table.schema.metric), "Violations", "document_f1", "Seconds", "Notes"),
-        lines,
-        [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section],
-    ).without_empty_columns()
-
-
-def ranking(table: Table) -> Iterator[Block]:
-    yield _ranking_grid(table)
+    title = f"{plural(len(seeds), 'seed')}; the score is {how}"
+    title += "; differences are from the baseline, and * marks a significant one" * bool(table.comparisons)
+    breaks = [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section]
+    yield from with_key(Grid(title, (*score_header(metric), "Violations", *further, "Seconds", "Notes"), lines, breaks))
     yield from _about_the_data(table)
     yield from caveats(table)
     for row in [row for row in table.scored if row.section == 0][:1]:
         yield from map(Text, untrusted_notices(row.name, row.summary.by_code))
 
 
+def further_heads(table: Table) -> Iterator[Block]:
+    """The comparisons on each head that does not rank the task."""
+    for head, metric in list(main_metrics(table.schema).items())[1:]:
+        if comparisons := table.compared(metric):
+            lines = [(row.name, *score_cells(row, metric, comparisons)) for row in table.by_section if row.has(metric)]
+            yield from with_key(Grid(f"The head {head.name}, corrected by itself", score_header(metric), lines))
+
+
 def table_warnings(table: Table) -> list[str]:
     messages = [message for row in table.rows for record in row.records for message in record.warnings]
     if changed := max(sum({r.fold: r.corrected_test_gold for r in row.records}.values()) for row in table.rows):
         messages.append(
-            f"Corrections changed {plural(changed, 'tested segment' if table.schema.codes else 'tested label')}. "
+            f"Corrections changed {plural(changed, 'tested label')}. "
             "Checking only what a model disputes flatters that model, and those like it."
         )
     return list(dict.fromkeys(messages))
@@ -165,11 +166,6 @@ def caveats(table: Table) -> Iterator[Text]:
         yield Text("The votes on codes have changed between the runs of these rows. Run the older ones again.")
     if any(row.interval is None for row in rows):
         yield Text("The data has no test labels, so there is no test score.")
-    elif table.schema.codes and any(map(_guesses, rows)):
-        yield Text(
-            f"{UNTRAINED} It rests on a head that the method never trains. Such a score is unranked, and such a count "
-            "includes the rules that read that head."
-        )
     if tested := [row for row in rows if row.interval]:
         yield from map(Text, interval_notices(tested[0].summary, table.schema.metric))
     lone = (len(one.difference.replicates) == 1 for one in table.comparisons.values())
@@ -185,86 +181,59 @@ def interval_notices(summary: Summary, metric: str) -> Iterator[str]:
         yield f"Fewer than {FEW} test groups have {listed([*rare], 'or')}, so the intervals are widened."
 
 
-def _headline_metrics(summary: Summary) -> list[str]:
-    schema = summary.schema
-    if schema.codes:
-        own = ["coded_micro_f1", "micro_precision", "micro_recall", *(f"document_{part}" for part in _PER_CLASS)]
-    else:
-        own = ["macro_precision", "macro_recall", *(f"{name}_f1" for name in schema.positive_sets)]
-        own += [f"graded_{part}" for part in _PER_CLASS]
-    own += ["document_kappa", "kappa", "auroc", "brier", "calibration_error"]
-    return [name for name in dict.fromkeys(("macro_f1", "micro_f1", schema.metric, *own)) if name in summary.metrics]
+def _headline_metrics(summary: Summary, head: Head) -> list[str]:
+    schema, average = summary.schema, "macro_" if head.exclusive else "micro_"
+    names = ["macro_f1", "micro_f1", "coded_micro_f1", *(f"{name}_f1" for name in schema.positive_sets)]
+    names += [kind + score for kind in (average, "", "graded_") for score in ("precision", "recall", "f1")]
+    names = [schema.prefix(head) + name for name in (*names, "kappa", "auroc", "brier", "calibration_error")]
+    return [name for name in dict.fromkeys((main_metrics(schema)[head], *names)) if name in summary.metrics]
 
 
 def overview(systems: Mapping[str, Summary], trained: Callable[[str, str], bool] = lambda *_: True) -> Iterator[Block]:
-    """`trained(system, metric)` says whether a figure comes from a head that was trained."""
+    """Each head's metrics, and the violations. `trained(system, metric)` says whether the metric's head was trained."""
     first = next(iter(systems.values()))
-    metrics = _headline_metrics(first)
 
     def cell(name: str, metric: str) -> str:
         spread = systems[name].metrics.get(metric)
-        return with_sd(spread.score, spread.sd) + ("" if trained(name, metric) else UNTRAINED) if spread else ""
+        return with_sd(spread.score, spread.sd) + UNTRAINED * (not trained(name, metric)) if spread else ""
 
-    cells = [[name, *(cell(name, metric) for metric in metrics)] for name in systems]
-    title = f"{'Pooled over the test folds' if first.rotating else 'Mean'} ± sd over seeds"
-    if len(systems) < 4:  # a few systems read better as columns, and fit a terminal
-        yield Grid(title, ("Metric", *systems), list(zip(metrics, *(c[1:] for c in cells), strict=True)))
-    else:
-        yield Grid(title, ("Method", *metrics), cells)
-    if any(UNTRAINED in text for line in cells for text in line[1:]):
-        yield Text(f"{UNTRAINED} The method never trains that head.")
-    if first.violations:
+    def broken(name: str, group: str) -> str:
+        rate = systems[name].metrics.get(metric := f"violation_rate/{group}")
+        cell = f"{count(systems[name].violations[group])} ({rate.score if rate else 0:.1%})"
+        return cell + UNTRAINED * (not trained(name, metric))
 
-        def group_cells(name: str, summary: Summary) -> Iterator[str]:
-            for group, broken in summary.violations.items():
-                rate = summary.metrics.get(f"violation_rate/{group}")
-                yield f"{count(broken)} ({rate.score if rate else 0:.1%})" + (
-                    "" if trained(name, "micro_f1") else UNTRAINED
-                )
+    for head in main_metrics(first.schema):
+        if metrics := _headline_metrics(first, head):
+            lines = [("Method", *metrics), *((name, *(cell(name, metric) for metric in metrics)) for name in systems)]
+            if len(systems) < 4:  # a few systems read better as columns, and fit a terminal
+                lines = list(zip(("Metric", *metrics), *lines[1:], strict=True))
+            title = f"{head.name}: {'pooled over the test folds' if first.rotating else 'mean'} ± sd over seeds"
+            yield from with_key(Grid(title, lines[0], lines[1:]))
+    if groups := first.violations:
+        title = "Segments that break a group of rules, in one pass over the coded test documents"
+        yield Grid(title, ("Method", *groups), [(name, *(broken(name, group) for group in groups)) for name in systems])
 
-        yield Grid(
-            "Segments that break a group of rules, in one pass over the coded test documents",
-            ("Method", *first.violations),
-            [(name, *group_cells(name, summary)) for name, summary in systems.items()],
-        )
+
+def _confusions(title: str, summary: Summary, head: Head) -> Grid:
+    if head.exclusive:
+        lines = [(name, *map(str, line)) for name, line in zip(head.classes, summary.matrix(head.name), strict=True)]
+        return Grid(title, ("Gold", *(f"as {name}" for name in head.classes)), lines)
+    lines = [(name, *(str(n) for line in summary.matrix(name) for n in line)) for name in head.outputs]
+    return Grid(title, ("Class", "True off", "False on", "False off", "True on"), lines)
 
 
 def by_class(name: str, summary: Summary) -> Iterator[Block]:
-    schema, confusion = summary.schema, summary.confusion
-
-    def scores(kind: str) -> list[str]:
-        spreads = [summary.metrics.get(f"{part}/{kind}") for part in _PER_CLASS]
-        return [with_sd(spread.score, spread.sd) if spread else "" for spread in spreads]
-
-    header = ("Precision", "Recall", "F1")
-    if isinstance(confusion, list):
-        yield Grid(
-            f"{name}: by label, with the confusion matrix summed over seeds",
-            ("Gold", *header, *(f"as {label}" for label in schema.labels)),
-            [(label, *scores(label), *map(str, line)) for label, line in zip(schema.labels, confusion, strict=True)],
-        )
-        return
-    yield classes_grid(f"{name}: by code", "Code", summary.by_code)
+    """One system's classes and confusions on each head, and its violations of each rule."""
+    for head in main_metrics(summary.schema):
+        if classes := summary.classes(head):
+            yield classes_grid(f"{name}: by {head.name}", "Class", classes)
+            yield _confusions(f"{name}: confusions of {head.name}, summed over seeds", summary, head)
     yield from map(Text, untrusted_notices(name, summary.by_code))
-    yield Grid(
-        f"{name}: each code's confusion matrix, summed over seeds",
-        ("Code", "True off", "False on", "False off", "True on"),
-        [(code, *(str(n) for line in confusion[code] for n in line)) for code in schema.outputs],
-    )
-    if "document_f1" in summary.metrics:
-        lines = [(label, *map(str, line)) for label, line in zip(schema.labels, confusion["label"], strict=True)]
-        yield Grid(f"{name}: documents", ("Gold", *(f"as {label}" for label in schema.labels)), lines)
-    broken = [(rule, count(segments)) for rule, segments in summary.rule_violations.items()]
-    yield Grid(f"{name}: violations by rule", ("Rule", "Segments"), broken)
+    if summary.metrics and (broken := [(rule, count(n)) for rule, n in summary.rule_violations.items()]):
+        yield Grid(f"{name}: violations by rule", ("Rule", "Segments"), broken)
 
 
 def table_overview(table: Table) -> Iterator[Block]:
-    in_order = sorted(table.rows, key=lambda row: row.section)
-    rows = {row.name_among_models: row for row in in_order if row.interval}
-    if rows:
+    if rows := {row.name_among_models: row for row in table.by_section if row.interval}:
         summaries = {name: row.summary for name, row in rows.items()}
         yield from overview(summaries, lambda name, metric: rows[name].trained_for(metric))
-
-
-def table_by_class(table: Table) -> Iterator[Block]:
-    return (block for row in table.rows if row.interval for block in by_class(row.name, row.summary))

@@ -50,8 +50,12 @@ class Table:
 
     @cached_property
     def scored(self) -> list[MethodRow]:
-        """Those with a test score from a trained head."""
+        """The rows with a test score from a trained head."""
         return [row for row in self.rows if row.has(self.schema.metric)]
+
+    @property
+    def by_section(self) -> list[MethodRow]:
+        return sorted(self.rows, key=lambda row: row.section)
 
     @cached_property
     def best(self) -> list[MethodRow]:
@@ -78,18 +82,14 @@ class Table:
     def seeds_differ(self) -> bool:
         return len({frozenset(row.summary.seeds) for row in self.rows}) > 1
 
-    @cached_property
-    def _baselines(self) -> list[MethodRow]:
-        return [row for row in self.rows if row.first.kind == "baseline"]
-
     def baseline(self, row: MethodRow | None = None) -> MethodRow | None:
         """The baseline that has the row's changes to the shared settings; failing that, the one with none."""
-        if row is None or row.first.kind == "baseline":
-            plain = [other for other in self._baselines if not other.first.overridden]
-            return next(iter(plain), self._baselines[0] if row is None and len(self._baselines) == 1 else None)
-        alike = (other for other in self._baselines if _alike(row.first, other.first))
-        found = min(alike, key=lambda other: len(other.first.overridden), default=None)
-        return found or next((other for other in self._baselines if not other.first.overridden), None)
+        baselines = [other for other in self.rows if other.first.kind == "baseline"]
+        if row is None and len(baselines) == 1:
+            return baselines[0]
+        alike = [other for other in baselines if row and row not in baselines and _alike(row.first, other.first)]
+        plain = [other for other in baselines if not other.first.overridden]
+        return min(alike or plain, key=lambda other: len(other.first.overridden), default=None)
 
     def compared(self, metric: str, reference: MethodRow | None = None) -> dict[MethodRow, Comparison]:
         """Each row against `reference`, or else its baseline.
@@ -137,7 +137,7 @@ def make_tables(records: Iterable[Record]) -> list[Table]:
         tables.append(Table(conditions, sorted(map(make_row, variants.values()), key=_rank)))
 
     models = grouped(tables, lambda t: (t.conditions.task, t.conditions.profile, t.conditions.encoder))
-    most_rows = {table: max(len(other.rows) for other in own) for own in models.values() for table in own}
+    most_rows = {table: max(len(other.rows) for other in alike) for alike in models.values() for table in alike}
 
     def order(table: Table) -> tuple[Any, ...]:
         c = table.conditions

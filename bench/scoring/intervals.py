@@ -108,14 +108,10 @@ class Resampled:
     @cached_property
     def _error_and_df(self) -> tuple[float, float]:
         groups, runs = self.groups, len(self.replicates)
-        parts = [
-            (
-                float((jackknife(self.without_group) ** 2).sum()) + self.unseen_variance if groups > 1 else 0.0,
-                groups - 1,
-            ),
-            (float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0, runs - 1),
-        ]
-        variance = sum(part for part, _ in parts)
+        of_documents = float((jackknife(self.without_group) ** 2).sum()) + self.unseen_variance if groups > 1 else 0.0
+        of_runs = float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0
+        parts = (of_documents, groups - 1), (of_runs, runs - 1)
+        variance = of_documents + of_runs
         if variance < 1e-24:  # rounding alone
             return 0.0, 1.0
         return math.sqrt(variance), variance**2 / sum(part**2 / freedom for part, freedom in parts if part)

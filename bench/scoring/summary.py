@@ -2,19 +2,30 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.scoring.classes import ClassScores, class_scores
-from bench.scoring.intervals import CountedRun, Interval, Resampled, fold_weights, resample
+from bench.scoring.intervals import FEW, CountedRun, Interval, Resampled, fold_weights, resample
 from bench.scoring.metrics import Confusion, Counts, Numbers, Outcomes, Scorer
 from bench.scoring.reliability import Bins, of_bins, of_code, summed
 
 CODE_VIOLATIONS = "violation_rate"
 """Not a record's metric: the summed violation rates of the groups that read no label."""
+
+
+def main_metrics(schema: Schema) -> dict[Head, str]:
+    """The metric that stands for each head, starting with the task's own."""
+    ranking, usual = schema.head_of(schema.metric), {True: "macro_f1", False: "micro_f1"}
+    return {ranking: schema.metric} | {
+        head: schema.prefix(head) + ("f1" if head.unit == "document" else usual[head.exclusive])
+        for head in schema.heads
+        if head != ranking
+    }
 
 
 @dataclass(frozen=True)
@@ -101,24 +112,42 @@ class Summary:
             if scorer.bears_on(name, self._totals).any()
         }
 
-    @cached_property
-    def by_code(self) -> dict[str, ClassScores]:
-        """Pooled over the seeds. Empty where no test segment has gold."""
-        if not self.schema.segment_heads or self.schema.metric not in self.counted_metrics:
+    def _by_class(self, head: Head, outcomes: Outcomes) -> Counts:
+        """[classes, 3, N]: each document's hits, false alarms and misses."""
+        if head.unit == "segment":
+            return self._scorer.by_code(outcomes)[np.isin(self.schema.segment_classes, head.full_names)]
+        gold, said = (side == np.arange(len(head.classes))[:, None] for side in (outcomes.gold, outcomes.predicted))
+        return np.stack([gold & said, ~gold & said, gold & ~said], 1).astype(np.int64)
+
+    def classes(self, head: Head) -> dict[str, ClassScores]:
+        """The scores of a head's classes, pooled over the seeds. Empty where the head has no test gold."""
+        if main_metrics(self.schema)[head] not in self.counted_metrics:
             return {}
         parts = zip(self.runs, self._weights, strict=True)
-        counts = np.concatenate([self._scorer.by_code(run.outcomes) * weight for run, weight in parts], axis=2)
-        groups, found = np.concatenate([run.groups for run in self.runs]), {}
-        for code, (hits, alarms, misses) in zip(self.schema.segment_classes, counts, strict=True):
-            binned = any(of_code(code) in run.bins for run in self.runs)
-            error = of_bins(self.bins(of_code(code)))["calibration_error"] if binned else None
-            found[code] = class_scores(hits, alarms, misses, groups, error)
-        return found
+        counts = np.concatenate([self._by_class(head, run.outcomes) * weight for run, weight in parts], axis=2)
+        groups, scores = np.concatenate([run.groups for run in self.runs]), {}
+        for name, (hits, alarms, misses) in zip(head.classes, counts, strict=True):
+            key = of_code(head.full_name(name))
+            binned = head.unit == "segment" and any(key in run.bins for run in self.runs)
+            error = of_bins(self.bins(key))["calibration_error"] if binned else None
+            scores[name] = class_scores(hits, alarms, misses, groups, error)
+        return scores
 
-    @property
+    @cached_property
+    def by_code(self) -> dict[str, ClassScores]:
+        """The scores of every class on segments, by its full name."""
+        return {
+            h.full_name(name): scores for h in self.schema.segment_heads for name, scores in self.classes(h).items()
+        }
+
+    @cached_property
     def confusion(self) -> Confusion:
-        """Summed over the runs."""
+        """The confusion matrices, summed over the runs."""
         return self._scorer.confusion(*(run.outcomes for run in self.runs))
+
+    def matrix(self, name: str) -> list[list[int]]:
+        """The confusion matrix of an exclusive head, or of one output of another head."""
+        return self.confusion if isinstance(self.confusion, list) else self.confusion[name]
 
     @property
     def violations(self) -> dict[str, float]:
@@ -134,11 +163,11 @@ class Summary:
         return dict(zip((run.seed for run in self.runs), self._value(metric, self._totals).tolist(), strict=True))
 
     def _value(self, metric: str, counts: Numbers) -> Numbers:
-        found = self._scorer.metrics(counts)
+        values = self._scorer.metrics(counts)
         if metric != CODE_VIOLATIONS:
-            return found[metric].copy()  # a view would keep every other class's scores in memory
+            return values[metric].copy()  # a view would keep every other class's scores in memory
         joint = {rule.group for rule in self.schema.parsed_rules if rule.joint}
-        return np.asarray(sum(found[f"violation_rate/{g}"] for g in self.schema.rule_groups if g not in joint))
+        return np.asarray(sum(values[f"violation_rate/{g}"] for g in self.schema.rule_groups if g not in joint))
 
     def _tested(self, run: TestedRun, metric: str) -> CountedRun:
         """Documents that the metric ignores, such as E's for a code metric, must not add degrees of freedom."""
@@ -149,7 +178,10 @@ class Summary:
     def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
         if (key := (metric, frozenset(seeds))) not in self._resamples:
             runs = [self._tested(run, metric) for run in self.runs if run.seed in seeds]
-            self._resamples[key] = resample(runs, lambda counts: self._value(metric, counts))
+            classes = np.count_nonzero(list(self._groups_by_class(metric).values()))
+            unseen = sum((2 / (groups + 2) / classes) ** 2 for groups in self.rare_classes(metric).values())
+            resampled = resample(runs, lambda counts: self._value(metric, counts))
+            self._resamples[key] = replace(resampled, unseen_variance=float(unseen))
         return self._resamples[key]
 
     @property
@@ -171,11 +203,22 @@ class Summary:
         shared = self.seeds & other.seeds
         return self._resampled(metric, shared) - other._resampled(metric, shared) if shared else None
 
-    def _groups_by_class(self, metric):
-        return {}
+    def _groups_by_class(self, metric: str) -> dict[str, int]:
+        """For each class that a metric reads, the test groups whose gold has it."""
+        head, groups = self.schema.head_of(metric), np.concatenate([run.groups for run in self.runs])
+        hits, _, misses = np.concatenate([self._by_class(head, run.outcomes) for run in self.runs], 2).swapaxes(0, 1)
+        sizes = {name: len(np.unique(groups[gold > 0])) for name, gold in zip(head.classes, hits + misses, strict=True)}
+        name = metric.removeprefix(self.schema.prefix(head))
+        if name in ("precision", "recall", "f1"):  # the label's, beside heads on segments
+            return dict([sizes.popitem()])
+        if name.startswith(("precision/", "recall/", "f1/")):
+            return {(only := name.partition("/")[2]): sizes.get(only, 0)}
+        return sizes if "macro_" in name or "micro_" in name else {}
 
-    def rare_classes(self, metric):
-        return {}
+    def rare_classes(self, metric: str) -> dict[str, int]:
+        """The classes that weigh in a metric as much as any other, but have too few test groups to be estimated."""
+        sizes = {} if "micro_" in metric else self._groups_by_class(metric)
+        return {name: groups for name, groups in sizes.items() if 0 < groups < FEW}
 
 
 def _plain(count: float) -> float:

@@ -15,7 +15,7 @@ RUN = "run --sample --seeds=0 --method=baseline --task=cssrs"
 def test_the_headline_command_takes_the_sample_unasked_and_says_so(cli, encoder, monkeypatch):
     shutil.copytree(encoder, "home/models/all-MiniLM-L6-v2")
     monkeypatch.setenv("BENCH_DATA", "home")
-    done = cli("run", "--method", "pl_depression", "--task", "clpsych_a")
+    done = cli("run", "--method", "pl_depression", "--task", "clpsych_a", "--verbose")
     first, second = done.err.splitlines()[:2]
     assert first.startswith("Task clpsych_a (synthetic sample), profile light, encoder all-MiniLM-L6-v2, device ")
     assert all("data-use agreement" in text and "synthetic sample" in text for text in (second, done.out))

@@ -139,6 +139,6 @@ def violations(table: Table) -> Iterator[Figure]:
             _row_names(axes, [row.name for row in rows])
             axes.set_xlabel(printable(label))
 
-    if rows and table.schema.codes:
+    if rows and table.schema.rule_groups:
         caption = f"Test scores, with 95% intervals, beside the violations of rules.{rest}"
         yield Figure(caption, (WIDTH, 0.8 + 0.19 * len(rows)), draw)

@@ -6,29 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from bench.data.heads import Head
 from bench.display.blocks import Figure
 from bench.display.console import printable
 from bench.reporting.figures.style import GREY, INK, WIDTH, leading, legend, look
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.scoring.reliability import BINS
+from bench.scoring.summary import main_metrics
 
 _MOST_NUMBERED_LABELS = 10
 _FEWEST_IN_A_BIN = 5
 
 
-def reliability(table: Table) -> Iterator[Figure]:
-    head = table.schema.head_of(table.schema.metric).name
-    rows, rest = leading([row for row in table.scored if all(head in r.reliability for r in row.records)], 4)
-    several = head == "label" and len(table.schema.labels) > 2
-    what = "a code" if head == "codes" else "the likeliest label" if several else table.schema.labels[-1]
+def _trained(table: Table, head: Head) -> list[MethodRow]:
+    return [row for row in table.rows if row.has(main_metrics(table.schema)[head])]
+
+
+def reliability(table: Table, head: Head) -> Iterator[Figure]:
+    rows, rest = leading(
+        [row for row in _trained(table, head) if all(head.name in r.reliability for r in row.records)], 4
+    )
+    what = "a class" if not head.exclusive else "the likeliest class" if head.classes[2:] else head.classes[-1]
 
     def draw(figure: Any) -> None:
         above, below = figure.subplots(2, sharex=True, height_ratios=(4, 1))
         above.plot((0, 1), (0, 1), color=GREY, linestyle="--", linewidth=0.8)
         lines, width = [], 0.8 / BINS / len(rows)
         for i, row in enumerate(rows):
-            count, probability, true, _ = row.summary.bins(head)
+            count, probability, true, _ = row.summary.bins(head.name)
             full = count >= _FEWEST_IN_A_BIN
             lines += above.plot(probability[full] / count[full], true[full] / count[full], clip_on=False, **look(i))
             starts = (np.arange(BINS) + 0.1) / BINS + i * width
@@ -39,8 +45,8 @@ def reliability(table: Table) -> Iterator[Figure]:
 
     if rows:
         caption = (
-            "Reliability diagram of the test predictions. A calibrated model follows the diagonal. A bin with under "
-            f"{_FEWEST_IN_A_BIN} predictions has no point.{rest}"
+            f"Reliability diagram of '{head.name}' on the test data. A calibrated model follows the diagonal. A bin "
+            f"with under {_FEWEST_IN_A_BIN} predictions has no point.{rest}"
         )
         yield Figure(caption, (0.8 * WIDTH, 3.8), draw)
 
@@ -66,17 +72,15 @@ def learning_curves(table: Table) -> Iterator[Figure]:
         yield Figure(f"Learning curves, averaged over seeds.{rest}", (WIDTH, 3), draw)
 
 
-def confusions(table: Table) -> Iterator[Figure]:
-    labels = [printable(label) for label in table.schema.labels]
+def confusions(table: Table, head: Head) -> Iterator[Figure]:
+    labels = [printable(name) for name in head.classes]
     numbered = len(labels) <= _MOST_NUMBERED_LABELS
-    labelling = [row for row in table.rows if row.has("document_f1" if table.schema.codes else "macro_f1")]
-    rows, rest = leading(labelling, 3 if numbered else 2)
+    rows, rest = leading(_trained(table, head), 3 if numbered else 2)
     side = 1.5 + (0.25 if numbered else 0.14) * len(labels)
 
     def draw(figure: Any) -> None:
         for axes, row in zip(figure.subplots(1, len(rows), squeeze=False)[0], rows, strict=True):
-            confusion = row.summary.confusion
-            matrix = np.array(confusion if isinstance(confusion, list) else confusion["label"])
+            matrix = np.array(row.summary.matrix(head.name))
             shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
             axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, rasterized=not numbered)
             for (i, j), value in np.ndenumerate(matrix) if numbered else ():
@@ -88,6 +92,6 @@ def confusions(table: Table) -> Iterator[Figure]:
             axes.invert_yaxis()
             axes.label_outer()
 
-    if rows:
-        caption = "Confusion matrices of the labels, summed over seeds: gold in rows, predictions in columns."
+    if rows and head.exclusive:
+        caption = f"Confusion matrices of '{head.name}', summed over seeds: gold in rows, predictions in columns."
         yield Figure(caption + rest, (side * len(rows), side), draw)
