@@ -119,8 +119,11 @@ def verdicts_over(methods: Sequence[str], by_condition: Mapping[str, Comparison]
     sides, sentences = grouped(by_condition, lambda condition: by_condition[condition].direction), list[str]()
     verb = "is" if len(methods) == 1 else "are"
     for side in filter(sides.__contains__, VERDICTS):
-        gains = [signed(by_condition[condition].gain) for condition in sides[side]]
-        where = listed(sides[side], "and" if side else "or") + unit + f" ({', '.join(gains)})" * (len(methods) == 1)
+        names = [
+            name + unit * (i == 0) + f" ({signed(by_condition[name].gain)})" * (len(methods) == 1)
+            for i, name in enumerate(sides[side])
+        ]
+        where = listed(names, "and" if side else "or")
         if not sentences:
             sentences.append(f"{listed(methods)} {verb} {by_condition[sides[side][0]].verdict()} with {where}.")
         else:

@@ -135,7 +135,7 @@ def ranking(table: Table) -> Iterator[Block]:
     yield from with_key(Grid(title, (*score_header(metric), "Violations", *further, "Seconds", "Notes"), lines, breaks))
     yield from _about_the_data(table)
     yield from caveats(table)
-    for row in [row for row in table.scored if row.section == 0][:1]:
+    for row in sorted(table.scored, key=lambda row: row.section)[:1]:
         yield from map(Text, untrusted_notices(row.name, row.summary.by_code))
 
 

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from invented import SEEDS, invented_record, write_records
 
 import bench
-from support import ROOT, own_task
+from support import own_task
 
 RUN = "run --sample --seeds=0 --method=baseline --task=cssrs"
 
@@ -88,11 +89,18 @@ def test_a_written_sample_stays_a_sample_and_never_lands_on_other_files(cli):
 
 @pytest.mark.parametrize(
     ("arguments", "heavy"),
-    [(["--help"], ("numpy", "torch", "pydantic")), (["leaderboard"], ("torch",))],
-    ids=["help", "leaderboard"],
+    [
+        (["--help"], ("numpy", "torch", "pydantic")),
+        (["leaderboard"], ("torch",)),
+        (["compare", "tap", "baseline", "--task=cssrs", "--results=results"], ("torch", "sklearn", "matplotlib")),
+    ],
+    ids=["help", "leaderboard", "compare"],
 )
 def test_light_commands_import_nothing_heavy(arguments, heavy):
-    shutil.copytree(ROOT / "results" / "cssrs", "results/cssrs")
+    write_records(
+        "results",
+        [invented_record("cssrs", m, 9, seed=s, size=20, key=f"{m}{s}") for m in ("baseline", "tap") for s in SEEDS],
+    )
     line = [sys.executable, "-X", "importtime", "-m", "bench", *arguments]
     imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     imported = {entry.rpartition("|")[2].strip() for entry in imports.splitlines()}

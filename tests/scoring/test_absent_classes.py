@@ -86,5 +86,7 @@ def test_a_record_is_checked_and_reported_by_its_own_protocols_metrics(tmp_path,
     schema = replace(LEVELS, counts_absent=protocol == 3)
     write_records("results", [invented_record("posts", "baseline", 2, size=2, schema=schema, protocol=protocol)])
     (path,) = tmp_path.glob("results/posts/*.json")
-    assert ("counts_absent" in json.loads(path.read_text())["schema"]) == (protocol == 4)
+    stored = json.loads(path.read_text())
+    del stored["schema"]["counts_absent"]
+    write(path, json.dumps(stored | {"format": 3}))
     assert bench.report(results="results")["summary"][0]["score"] == pytest.approx(score)
