@@ -18,7 +18,7 @@ from bench.display.console import plural
 from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError
-from bench.labelling.sheets import Recheck, require_unused
+from bench.labelling.sheets import Sheet, require_unused
 from bench.records.predictions import Decided
 from bench.records.record import Record
 from bench.runs.options import Location, Options
@@ -84,8 +84,8 @@ def suspects(
     if again := len(doubted) - len(unchecked):
         blocks.append(Text(f"The sheets in `corrections_file` list {again:,} of them already, so those are left out."))
     if out is not None and chosen:
-        sheet = Recheck(head, columns, task.codebook)
-        Outputs().write(path := Path(out).expanduser(), sheet.of_units(path, chosen))
+        sheet = Sheet([head], columns, task.codebook)
+        Outputs().write(path := Path(out).expanduser(), sheet.recheck(path, [(head, *unit) for unit in chosen]))
         step = f'set `corrections_file = "{path.name}"`'
         if earlier:
             step = f'add "{path.name}" after the earlier sheets, as a list, to `corrections_file`'

@@ -47,7 +47,7 @@ def _chosen(
     task, data = corpus.task, DataFolder(options.data)
     settings = resolve((), (), task, "light", options.settings).settings
     encoder = Encoder(locate(settings.encoder, data), ExtraTokens(corpus.speakers, task.markers), settings)
-    describers = {name: Describer.of(own.encoder, data) for name, own in described(task.labellers).items() if paid}
+    describers = {name: Describer.of(one.encoder, data) for name, one in described(task.labellers).items() if paid}
 
     def prepared(documents: Sequence[Document]) -> list[Document]:
         votes = zero_shot_votes(documents, task.labellers, describers)
@@ -90,8 +90,8 @@ def next_documents(
     Outputs().prepare(target, overwrite=False)
     options = Options.of(data=data, encoder=encoder, settings=settings)
     corpus = Session().unfinished_corpus(task, options, votes=True)
-    own, head = corpus.task, corpus.task.schema.ranked
-    paid = [d for d in corpus.documents if own.schema.is_gold(d) and d.split in (None, "train")]
+    loaded = corpus.task
+    paid = [d for d in corpus.documents if loaded.schema.is_gold(d) and d.split in (None, "train")]
     selector = plugins.find(Selector, select or ("uncertain" if paid else "cover"))()
     generator = random.Random(f"{seed} {len(paid)}")
     drawn = draw(corpus, n, random_share, generator)
@@ -100,15 +100,16 @@ def next_documents(
     batch: list[tuple[Document, int | None]] = [*drawn.random, *((document, None) for document in chosen)]
     if not batch:
         raise InputError(
-            f"{own.name} has no document left to code, outside its sheets and the groups that are tested on."
+            f"{loaded.name} has no document left to code, outside its sheets and the groups that are tested on."
         )
     if len(batch) < n:
         warn(f"The batch has only {plural(len(batch), 'document')}: the rest have gold, a sheet or a tested group.")
     generator.shuffle(batch)  # so that a sheet which is filled halfway has both kinds
-    names = sheet_names(own.sheet_columns) if isinstance(own, OwnTask) else {}
-    Outputs().write(target, Sheet(head, names, own.codebook).content(target, *zip(*batch, strict=True)))
-    if isinstance(own, OwnTask):
-        _remember(own, task, target)
+    names = sheet_names(loaded.sheet_columns) if isinstance(loaded, OwnTask) else {}
+    sheet = Sheet(loaded.schema.gold_heads, names, loaded.codebook)
+    Outputs().write(target, sheet.batch(target, batch))
+    if isinstance(loaded, OwnTask):
+        _remember(loaded, task, target)
     documents = [
         {
             "document": document.id,
@@ -118,9 +119,10 @@ def next_documents(
         for document, fold in batch
     ]
     listed = seen_from(Path(str(task)).expanduser().parent, target)
+    columns = " and ".join(dict.fromkeys(sheet.answer_columns.values()))
     done = (
         f"Wrote {out}: {len(drawn.random):,} documents at random, to test on, and {len(chosen):,} by {selector.name}, "
-        f'to train on. Fill the column {names.get(head.name, head.name)}. Add "{listed}" to `gold_files` in the task '
+        f'to train on. Fill in {columns}. Add "{listed}" to `gold_files` in the task '
         "file before you draw another sheet, even if this one is not filled yet."
     )
     return Result({"documents": documents, "file": str(target)}, [Text(done)])

@@ -1,6 +1,5 @@
 """Checked downloads of open data."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,23 +20,6 @@ class Download:
         return self.url.rpartition("/")[2]
 
 
-class _Bar:
-    """Gives pooch the few members of a tqdm bar that it uses."""
-
-    total = 0
-
-    def __init__(self, advance: Callable[[float], None]) -> None:
-        self.advance = advance
-
-    def update(self, size: int) -> None:
-        self.advance(size / self.total if self.total else 0)
-
-    def reset(self) -> None:
-        self.total = 0
-
-    close = reset
-
-
 def fetch(download: Download, folder: Path, terms: str) -> None:
     """Downloads one file and checks it. Nothing is left behind on failure."""
     import pooch
@@ -47,8 +29,8 @@ def fetch(download: Download, folder: Path, terms: str) -> None:
     pooch.get_logger().setLevel("ERROR")
     by_hand = f"fetch {download.url} by hand and put it in {folder}"
     try:
-        with lock("download", str(folder / download.name)), progress(download.name, 1) as advance:
-            downloader = pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=30)
+        with lock("download", str(folder / download.name)), progress(download.name, None):
+            downloader = pooch.HTTPDownloader(timeout=30)
             pooch.retrieve(download.url, f"sha256:{download.sha256}", download.name, folder, downloader=downloader)
     except ValueError:
         raise InputError(f"The download of {download.name} has the wrong checksum. Try again, or {by_hand}.") from None

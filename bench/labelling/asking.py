@@ -1,8 +1,8 @@
 """Asks several questions at once, and keeps each answer as it comes."""
 
-import queue
-import threading
+from collections import deque
 from collections.abc import Callable, Mapping
+from threading import Thread
 
 from bench.display.console import progress
 from bench.labelling.journal import Journal
@@ -11,42 +11,23 @@ from bench.labelling.prompts import Outcome
 
 def ask_all(ask: Callable[[str], Outcome], prompts: Mapping[str, str], journal: Journal, at_once: int) -> None:
     """`prompts` are by their keys. After a failure, it waits for the requests in flight; after Ctrl-C, it does not."""
-    waiting, taking, stop = iter(prompts.items()), threading.Lock(), threading.Event()
-    events: queue.SimpleQueue[Exception | bool] = queue.SimpleQueue()
+    waiting, failures = deque([*prompts.items(), *[None] * at_once]), list[BaseException]()
 
     def work() -> None:
         try:
-            while not stop.is_set():
-                with taking:
-                    item = next(waiting, None)
-                if item is None:
-                    break
+            while not failures and (item := waiting.popleft()):
                 journal.add(item[0], ask(item[1]))
-                events.put(True)
-        except Exception as error:
-            stop.set()
-            events.put(error)
-        events.put(False)
-
-    with progress("Labelling", len(prompts)) as advance:
-        if at_once == 1:
-            for key, prompt in prompts.items():
-                journal.add(key, ask(prompt))
                 advance(1)
-            return
-        failures, working = [], min(at_once, len(prompts))
-        try:
-            for _ in range(working):
-                threading.Thread(target=work, daemon=True).start()
-            while working:
-                event = events.get()
-                if isinstance(event, Exception):
-                    failures.append(event)
-                elif event:
-                    advance(1)
-                else:
-                    working -= 1
-        finally:
-            stop.set()
+        except BaseException as error:
+            failures.append(error)
+
+    # An executor would wait for its threads at exit.
+    others = [Thread(target=work, daemon=True) for _ in range(min(at_once, len(prompts)) - 1)]
+    with progress("Labelling", len(prompts)) as advance:
+        for thread in others:
+            thread.start()
+        work()
+        for thread in others if all(isinstance(error, Exception) for error in failures) else ():
+            thread.join()
     if failures:
         raise failures[0]

@@ -1,13 +1,10 @@
 """The sheet in which an expert codes a batch."""
 
-import io
 import math
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -20,10 +17,18 @@ from bench.display.csv_files import csv_text
 from bench.exceptions import InputError
 
 _TEXT_WIDTH = 90
-_WIDTHS = {"text": _TEXT_WIDTH, "document": 16, "turn before": 50, SHOWN: 30}
+_WIDTHS = {"text": _TEXT_WIDTH, "document": 16, "turn before": 50, "segment": 11, "role": 11, "fold": 11}
 _LINE_HEIGHT, _MOST_LINES = 15, 27
 """No row of a workbook can be higher than 409 points."""
-_SHEET = "Batch"
+_NONE = {"none": "No code applies. An empty cell means that the turn has not been coded yet."}
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: Mapping[str, Any]
+    asks: Sequence[Head]
+    """The heads whose cells the expert fills."""
+    starts_document: bool = False
 
 
 def _text(segments: Sequence[Segment]) -> str:
@@ -39,149 +44,113 @@ def _lines(text: str, width: int) -> list[str]:
     ]
 
 
-def _visible(row: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The row or, where its text is too long to be seen in one, several. The first of them takes the answer."""
-    lines, before = _lines(row["text"], _TEXT_WIDTH), _lines(row.get("turn before") or "", _WIDTHS["turn before"])
+def _visible(row: _Row) -> Iterator[tuple[_Row, int]]:
+    """The row or, where its text is too long to be seen in one, several; each with its height in lines."""
+    lines = _lines(row.cells["text"], _TEXT_WIDTH)
+    before = _lines(row.cells.get("turn before", ""), _WIDTHS["turn before"])
     cut = {"turn before": " ".join(["…", *before[1 - _MOST_LINES :]])} if len(before) > _MOST_LINES else {}
     count = math.ceil(len(lines) / _MOST_LINES) or 1
-    for i in range(count):
-        part = lines[i * len(lines) // count : (i + 1) * len(lines) // count]
-        text = {"text": " ".join(part)} if count > 1 else {}
-        further = {"to fill": False, "turn before": None, SHOWN: None} if i else {}
-        yield {**row, **cut, **text, **further, "lines": min(max(len(part), 0 if i else len(before), 1), _MOST_LINES)}
+    first, *rest = (lines[i * len(lines) // count : (i + 1) * len(lines) // count] for i in range(count))
+    cells = {**row.cells, **cut, **({"text": " ".join(first)} if rest else {})}
+    yield _Row(cells, row.asks, row.starts_document), min(max(len(first), len(before), 1), _MOST_LINES)
+    for part in rest:
+        yield _Row({**cells, "text": " ".join(part), "turn before": None, SHOWN: None}, ()), len(part)
 
 
 @dataclass(frozen=True)
 class Sheet:
-    head: Head
+    """A sheet has a column for each head, and heads that share a column in the task's table share it here too."""
+
+    heads: Sequence[Head]
     names: Mapping[str, str]
     """Our name of a column → the task's."""
     codebook: Mapping[str, str]
 
     @property
-    def _columns(self) -> list[str]:
-        roles = ["role"] if self.head.unit == "segment" else []
-        return ["document", *([] if self.head.exclusive else ["segment"]), *roles, "text", self.head.name, "fold"]
+    def answer_columns(self) -> dict[str, str]:
+        """Head name → the name of its column."""
+        return {head.name: self.names.get(head.name, head.name) for head in self.heads}
 
-    def _rows(self, documents: Sequence[Document], folds: Sequence[int | None]) -> list[dict[str, Any]]:
+    def batch(self, path: Path, documents: Sequence[tuple[Document, int | None]]) -> str | bytes:
+        """The content of a sheet for new gold. Each document comes with its fold, and None only trains."""
         rows = []
-        for number, (document, fold) in enumerate(zip(documents, folds, strict=True)):
-            asked = [span.start or 0 for span in self.head.spans(document)]
+        for document, fold in documents:
+            asked = {head: {span.start or 0 for span in head.spans(document)} for head in self.heads}
             for i, segment in enumerate(document.segments):
-                cells = {
-                    "document": document.id,
-                    "segment": i,
-                    "role": segment.role,
-                    "text": _text([segment]),
-                    self.head.name: None,
-                }
-                rows.append(
-                    {**cells, "fold": "train" if fold is None else fold, "number": number, "to fill": i in asked}
-                )
-        return rows
+                cells = {"document": document.id, "segment": i, "role": segment.role, "text": _text([segment])}
+                asks = [head for head in self.heads if i in asked[head]]
+                rows.append(_Row({**cells, "fold": "train" if fold is None else fold}, asks, starts_document=not i))
+        place = ["segment", "role"] if self.heads[0].unit == "segment" else []
+        return self._content(path, rows, ["document", *place, "text"], ["fold"])
 
-    def content(self, path: Path, documents: Sequence[Document], folds: Sequence[int | None]) -> str | bytes:
-        """A fold of None only trains."""
-        return self._saved(path, self._rows(documents, folds))
+    def recheck(self, path: Path, units: Sequence[tuple[Head, Document, int | None]]) -> str | bytes:
+        """The content of a sheet of gold to check again, a row for each unit. It shows no model's guess."""
+        rows = []
+        for head, document, position in units:
+            unit = document if position is None else document.segments[position]
+            gold, text = head.answer(unit), _text(document.segments if isinstance(unit, Document) else [unit])
+            shown = gold if isinstance(gold, str) else ";".join(c for c in head.classes if c in (gold or ())) or "none"
+            place = {"segment": position, "turn before": _text(document.segments[: position or 0][-1:])}
+            rows.append(_Row({"document": document.id, **place, "text": text, SHOWN: shown}, [head]))
+        columns = ["segment", "turn before"] if self.heads[0].unit == "segment" else []
+        return self._content(path, rows, ["document", *columns, "text", SHOWN], [])
 
-    def _saved(self, path: Path, rows: Sequence[Mapping[str, Any]]) -> str | bytes:
-        header = [self.names.get(name, name) for name in self._columns]
-        if path.suffix.lower() == ".csv":
-            # A workbook has these in its tab of allowed answers.
-            about = {**({} if self.head.exclusive else {"asked": ";".join(self.head.classes)}), "bench_format": FORMAT}
-            at = self._columns.index(self.head.name)
-            columns = [*self._columns[:at], *about, *self._columns[at:]]
-            lines = ([{**about, **row}[name] for name in columns] for row in rows)
-            return "\ufeff" + csv_text([[*header[:at], *about, *header[at:]], *lines])
-        import openpyxl
+    def _content(self, path: Path, rows: Sequence[_Row], before: Sequence[str], after: Sequence[str]) -> str | bytes:
+        """The columns `before` and `after` stand around those for the answers."""
+        is_csv, answers = path.suffix.lower() == ".csv", list(dict.fromkeys(self.answer_columns.values()))
+        # A workbook has these in its tab of allowed answers.
+        asked = ";".join(name for head in self.heads if not head.exclusive for name in head.full_names)
+        about = {**({"asked": asked} if asked else {}), "bench_format": FORMAT} if is_csv else {}
+        header = [*(self.names.get(name, name) for name in before), *about, *answers, *after]
+        visible = [part for row in rows for part in ([(row, 1)] if is_csv else _visible(row))]
+        table = [
+            [*map(row.cells.get, before), *about.values(), *[None] * len(answers), *map(row.cells.get, after)]
+            for row, _ in visible
+        ]
+        if is_csv:
+            return "\ufeff" + csv_text([header, *table])
+        from openpyxl import Workbook
 
-        book, file = openpyxl.Workbook(), io.BytesIO()
-        self._fill(book.active, header, [part for row in rows for part in _visible(row)])
-        self._fill_codebook(book.create_sheet(CODEBOOK_TAB))
-        book.save(file)
-        return file.getvalue()
+        from bench.labelling.workbooks import as_bytes, fill_tab
 
-    def _fill(self, sheet: Any, header: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+        book, allowed = Workbook(), self._allowed()
+        book.active.title = "Batch"
+        fill_tab(book.active, [header, *table], [_WIDTHS.get(name, 30) for name in (*before, *answers, *after)])
+        self._mark(book.active, header, visible)
+        first, *rest = ([*answer, head.name] for head in self.heads for answer in allowed[head].items())
+        codebook = [[ALLOWED, "Meaning", "For", "bench_format"], [*first, FORMAT], *rest]
+        fill_tab(book.create_sheet(CODEBOOK_TAB), codebook, [30, _TEXT_WIDTH, 16, 14])
+        return as_bytes(book)
+
+    def _allowed(self) -> dict[Head, dict[str, str | None]]:
+        """For each head, its allowed answers with their meanings."""
+        return {
+            head: dict.fromkeys(head.classes) | head.described(self.codebook) | ({} if head.exclusive else _NONE)
+            for head in self.heads
+        }
+
+    def _mark(self, tab: Any, header: Sequence[str], visible: Sequence[tuple[_Row, int]]) -> None:
+        """Sets the rows' heights, draws a line between documents, and offers its answers in each cell to fill."""
         from openpyxl.styles import Border, PatternFill, Side
         from openpyxl.worksheet.datavalidation import DataValidation
 
-        columns, one = self._columns, self.head.exclusive
-        sheet.title = _SHEET
-        _write(sheet, header, [[row[name] for name in columns] for row in rows])
-        _widen(sheet, [{**_WIDTHS, self.head.name: 30}.get(name, 11) for name in columns])
-        # Several codes are typed with semicolons, so there the list only suggests.
-        allowed = f"{CODEBOOK_TAB}!$A$2:$A${len(self.head.outputs) + 1}"
-        choices = DataValidation("list", allowed, allow_blank=True, showErrorMessage=one, showInputMessage=True)
-        choices.prompt = "Choose one label." if one else "Choose a code, or type several with ; between them, or none."
-        sheet.add_data_validation(choices)
-        for line, (row, before) in enumerate(zip(rows, [rows[0], *rows], strict=False), 2):
-            sheet.row_dimensions[line].height = _LINE_HEIGHT * row["lines"]
-            if row["number"] != before["number"]:
-                for column in range(1, len(columns) + 1):
-                    sheet.cell(line, column).border = Border(top=Side("medium"))
-            if row["to fill"]:
-                cell = sheet.cell(line, columns.index(self.head.name) + 1)
+        lists, first = {}, 2
+        for head, answers in self._allowed().items():
+            cells, first = f"{CODEBOOK_TAB}!$A${first}:$A${first + len(answers) - 1}", first + len(answers)
+            # Several codes are typed with semicolons, so there the list only suggests.
+            prompt = "Choose one." if head.exclusive else "Choose a code, or type several with ; between them, or none."
+            lists[head] = DataValidation(
+                "list", cells, allow_blank=True, showErrorMessage=head.exclusive, showInputMessage=True, prompt=prompt
+            )
+            tab.add_data_validation(lists[head])
+        for line, (row, height) in enumerate(visible, 2):
+            tab.row_dimensions[line].height = _LINE_HEIGHT * height
+            for column in range(len(header)) if row.starts_document else ():
+                tab.cell(line, column + 1).border = Border(top=Side("medium"))
+            for head in row.asks:
+                cell = tab.cell(line, header.index(self.answer_columns[head.name]) + 1)
                 cell.fill, cell.number_format = PatternFill("solid", fgColor="FFF8DC"), "@"
-                choices.add(cell)
-
-    def _fill_codebook(self, sheet: Any) -> None:
-        rows = [[name, self.codebook.get(name)] for name in self.head.classes]
-        if not self.head.exclusive:
-            rows.append(["none", "No code applies. An empty cell means that the turn has not been coded yet."])
-        _write(sheet, [ALLOWED, "Meaning", "bench_format"], [[*rows[0], FORMAT], *rows[1:]])
-        _widen(sheet, [30, _TEXT_WIDTH, 14])
-
-
-class Recheck(Sheet):
-    """Gold to check again, a row for each document or segment. It shows no model's guess."""
-
-    @property
-    def _columns(self) -> list[str]:
-        place = [] if self.head.exclusive else ["segment", "turn before"]
-        return ["document", *place, "text", SHOWN, self.head.name]
-
-    def of_units(self, path: Path, units: Sequence[tuple[Document, int | None]]) -> str | bytes:
-        rows = []
-        for document, position in units:
-            cells: dict[str, Any] = {"text": _text(document.segments), SHOWN: document.label}
-            if position is not None:
-                segment, before = document.segments[position], document.segments[:position][-1:]
-                gold = ";".join(code for code in self.head.classes if code in (segment.codes or ())) or "none"
-                cells = {
-                    "segment": position,
-                    "turn before": _text(before),
-                    "text": _text([segment]),
-                    SHOWN: gold,
-                }
-            rows.append({"document": document.id, **cells, self.head.name: None, "number": 0, "to fill": True})
-        return self._saved(path, rows)
-
-
-def _write(sheet: Any, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    from openpyxl.styles import Alignment, Font
-
-    wrapped = Alignment(wrap_text=True, vertical="top")
-    for line, row in enumerate([header, *rows], 1):
-        for column, value in enumerate(row, 1):
-            cell = sheet.cell(line, column, _escaped(value) if isinstance(value, str) else value)
-            cell.alignment = wrapped
-            if isinstance(value, str):
-                cell.data_type, cell.quotePrefix = "s", True  # never a formula, even once it is edited
-            if line == 1:
-                cell.font = Font(bold=True)
-    sheet.freeze_panes = "A2"
-
-
-def _escaped(text: str) -> str:
-    """As a workbook stores the characters that XML forbids, and text that looks like one of those."""
-    return re.sub(
-        r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text
-    )
-
-
-def _widen(sheet: Any, widths: Sequence[int]) -> None:
-    for letter, width in zip(ascii_uppercase, widths, strict=False):
-        sheet.column_dimensions[letter].width = width
+                lists[head].add(cell)
 
 
 def require_unused(path: Path) -> None:

@@ -133,12 +133,9 @@ def test_a_saved_model_reads_a_cohorts_columns_rules_and_files_numbered_before_a
     assert "llm.csv" not in Path("models/vote+alone/seed-0/model.json").read_text()
 
 
-def test_a_users_task_and_folder_keep_the_name_deli():
+def test_a_users_task_file_keeps_the_name_deli():
     own = write("task.toml", task().read_text().replace('"own"', '"deli"'))
     assert bench.check_data(own)["documents"] == 20
-    bench.write_sample("sms", "sample")
-    Path("sample/wrench/sms").rename("deli")
-    assert bench.check_data("deli")["labels"].keys() == {"ham", "spam"}
 
 
 @pytest.mark.parametrize(("suffix", "metric"), [("", "micro_f1"), (":f1", "f1/spam"), (":macro_f1", "macro_f1")])

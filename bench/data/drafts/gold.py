@@ -1,8 +1,6 @@
 """Finds the gold labels and codes. Where two columns could hold them, it asks."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bench.data.drafts.names import (
     Trust,
@@ -16,26 +14,22 @@ from bench.data.drafts.names import (
     trust,
     weak_source,
 )
+from bench.data.drafts.speakers import find_coded_roles
 from bench.data.drafts.state import Draft, flag, listed
 from bench.data.drafts.table import Column
-from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, values_of
-from bench.data.tables.answer_reader import NO_CODES, spelling, yes_or_no
+from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, code_values, values_of
+from bench.data.tables.answer_reader import spelling, yes_or_no
 from bench.data.tables.cells import Listed, reach
 from bench.data.tables.codes import joined
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 
 _PEOPLE = ("patient", "author", "worker", "annotator", "role")
+_BY_SPEAKER = f"If each speaker's codes have a column of their own, name them all, as in {flag('codes', 'A', 'B')}."
 
 
 def _code_values(columns: Sequence[Column]) -> Values:
-    parts = [part.strip() for column in columns for cell in column.cells for part in joined(cell).split(";")]
-    # "a, b" beside "a" is two codes, and the reader asks for `;` there.
-    alone = set(parts)
-    pieces = {part: re.split(", ?", part) for part in alone}
-    parts = [code for part in parts for code in (pieces[part] if alone & set(pieces[part]) else [part])]
-    values = values_of(parts, len(parts), MOST_CODES)
-    return replace(values, names=[name for name in values.names if caseless(name) not in NO_CODES])
+    return code_values(cell for column in columns for cell in column.cells)
 
 
 def _is_written_list(cell: str) -> bool:
@@ -129,6 +123,8 @@ def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
             parts.append(f"If {what} stands in one of {listed(fitting)}, name it, as in {flag(ours, fitting[0])}.")
     if len(ticks := [column for column in candidates if _is_ticked(column)]) > 1:
         parts.append(f"If each column is one code, give {flag('codes', *ticks)}.")
+    if draft.one("role") and sum(_is_of_turns(draft, column) for column in candidates) > 1:
+        parts.append(_BY_SPEAKER)
     if weak:
         parts.append(f"The answers in {listed(weak)} seem to be a model's or a crowd's, which are votes and not gold.")
     if not candidates:
@@ -194,17 +190,7 @@ def _declare_codes(draft: Draft) -> None:
     else:
         draft.codes = _declare(draft, "codes", _code_values(columns))
     if role := draft.one("role"):
-        pairs = {pair for column in columns for pair in zip(role.cells, column.cells, strict=True)}
-        coded = {caseless(who) for who, cell in pairs if _has_a_code(draft, cell)}
-        if len(coded) == 1:
-            draft.coded_role = coded.pop()
-
-
-def _has_a_code(draft: Draft, cell: str) -> bool:
-    """Tools write `none`, `n/a` or 0 on the rows that nobody was asked to code."""
-    if not cell or looks_missing(cell) or caseless(joined(cell)) in NO_CODES:
-        return False
-    return not (draft.code_columns and yes_or_no(cell) is False)
+        find_coded_roles(draft, role)
 
 
 def find_gold(draft: Draft) -> None:
@@ -236,5 +222,6 @@ def find_gold(draft: Draft) -> None:
         draft.notes.append(
             f"{listed(turns)} may hold each turn's codes. To predict them, add, say, {flag('codes', turns[0])}."
         )
+        draft.notes += [_BY_SPEAKER] * bool(draft.one("role") and turns[1:])
     for column in (column for column in draft.free if means(column.name, "worker") or column.name == "model"):
         draft.notes.append(f"It has a column '{column.name}': check that the gold is no crowd's or model's answer.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bench.data.drafts.table import Column
+from bench.data.heads import Head
 from bench.data.tables.dialects import Dialect
 from bench.exceptions import InputError
 
@@ -47,6 +48,8 @@ class Draft:
     labels: Sequence[str] = ()
     codes: Sequence[str] = ()
     coded_role: str | None = None
+    heads: Mapping[Head, Sequence[Column]] = field(default_factory=dict)
+    """Where each role has its own codes: these heads, with their columns, take the place of `codes`."""
     code_columns: bool = False
     gold_to_come: bool = False
     voters: dict[str, Voter] = field(default_factory=dict)

@@ -56,10 +56,13 @@ def draft_of(table: Table, dialect: Dialect, labels: Sequence[str] = (), codes: 
     return draft
 
 
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _toml(name)
+
+
 def _toml(value: object) -> str:
     if isinstance(value, Mapping):
-        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
-        return "{ " + ", ".join(f"{key} = {_toml(cell)}" for key, cell in zip(keys, value.values(), strict=True)) + " }"
+        return "{ " + ", ".join(f"{_key(key)} = {_toml(cell)}" for key, cell in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
@@ -75,7 +78,7 @@ def _keys(draft: Draft, file: str) -> Iterator[str]:
     if draft.labels:
         yield f"labels = {_toml(draft.labels)}  # CONFIRM: these are all the labels, lowest first"
         yield "# ordered = true  # CONFIRM: remove the # if they are levels of one scale"
-    if draft.codes:
+    if draft.codes and not draft.heads:
         yield f"codes = {_toml(draft.codes)}  # CONFIRM: these are all the codes"
     if draft.code_columns:
         yield "code_columns = true"
@@ -96,9 +99,20 @@ def _columns(draft: Draft) -> Iterator[str]:
             yield f'{ours} = ""'
         elif not columns and ours in _MEANINGS:
             yield f'# {ours} = "..."  # CONFIRM: name such a column if there is one; {_MEANINGS[ours]}'
-        elif columns and _names(columns) != _toml(ours) and not (ours == "codes" and draft.code_columns):
+        elif (
+            columns and _names(columns) != _toml(ours) and not (ours == "codes" and (draft.code_columns or draft.heads))
+        ):
             meaning = _MEANINGS.get(ours, f"this holds the {'gold ' if ours in ('label', 'codes') else ''}{ours}")
             yield f"{ours} = {_names(columns)}" + ("" if ours in draft.given else f"  # CONFIRM: {meaning}")
+
+
+def _heads(draft: Draft) -> Iterator[str]:
+    for head, columns in draft.heads.items():
+        key, count = ("one_of", "exactly one") if head.exclusive else ("any_of", "any number")
+        other = "" if head.exclusive else "; for exactly one, write one_of"
+        yield from ("", f"[heads.{_key(head.name)}]", f"role = {_toml(head.role)}")
+        yield f"{key} = {_toml(head.classes)}  # CONFIRM: each turn of this role has {count} of these{other}"
+        yield f"column = {_names(columns)}"
 
 
 def task_file(draft: Draft, name: str, file: str) -> str:
@@ -113,6 +127,7 @@ def task_file(draft: Draft, name: str, file: str) -> str:
         "",
         "[columns]",
         *_columns(draft),
+        *_heads(draft),
     ]
     if draft.gold_to_come:
         lines += ["", "[codebook]", *(f'{_toml(name)} = ""' for name in dict.fromkeys([*draft.labels, *draft.codes]))]

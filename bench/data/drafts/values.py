@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bench.data.tables.answer_reader import spelling, yes_or_no
+from bench.data.tables.answer_reader import NO_CODES, spelling, yes_or_no
+from bench.data.tables.codes import joined
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 
@@ -107,3 +108,19 @@ def values_of(cells: Iterable[str], rows: int, most: int = MOST_LABELS) -> Value
     if set(map(yes_or_no, names)) == {True, False}:
         names = list({yes_or_no(name): name for name in reversed(names)}.values())
     return Values(sorted(names, key=_place), sorted(written[key] for key in gaps), [written[key] for key in odd])
+
+
+def codes_in(cell: str) -> list[str]:
+    """The codes that a cell lists, as far as that can be told before they are declared."""
+    parts = (part.strip() for part in re.split("[;,]", joined(cell)))
+    return [] if looks_missing(cell) else [part for part in parts if part and caseless(part) not in NO_CODES]
+
+
+def code_values(cells: Iterable[str]) -> Values:
+    """The distinct codes in some cells. "a, b" beside "a" is two codes, and otherwise one."""
+    parts = [part.strip() for cell in cells for part in joined(cell).split(";")]
+    alone = set(parts)
+    pieces = {part: re.split(", ?", part) for part in alone}
+    parts = [code for part in parts for code in (pieces[part] if alone & set(pieces[part]) else [part])]
+    values = values_of(parts, len(parts), MOST_CODES)
+    return replace(values, names=[name for name in values.names if caseless(name) not in NO_CODES])
