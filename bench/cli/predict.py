@@ -22,7 +22,8 @@ from bench.cli import common
 @common.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the model. * stands for all that it has not met.")
 @click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out this speaker's rows, or *.")
 @common.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
-@click.option("--summary-only", is_flag=True, help="Print the summary, and none of the predictions.")
+@click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json and --verbose.")
+@click.option("--verbose", is_flag=True, help="Also print the assumptions, all other shares and the first predictions.")
 @common.reading
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
 @click.option("--changed-method", is_flag=True, help="Predict even if the plug-in has changed since the save.")

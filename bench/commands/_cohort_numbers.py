@@ -1,28 +1,29 @@
 """For `bench predict`: a cohort's shares, rates and flags, from its predictions and the model's held-out ones."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from itertools import combinations, compress
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import mannwhitneyu
 
+from bench.data.heads import Head
 from bench.data.tables.cohorts import Cohort
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
+from bench.grouping import grouped
 from bench.records.held_out import Tested
 from bench.records.manifest import Manifest
 from bench.reporting.classes import untrusted_notices
-from bench.scoring import questions
 from bench.scoring.cohort_parts import Part, difference
 from bench.scoring.decisions import HeldOut
 from bench.scoring.intervals import Interval
-from bench.scoring.predictions import Prediction, Probabilities
-from bench.scoring.questions import Question
+from bench.scoring.predictions import Prediction, Probabilities, chances_of, decisions_of
+from bench.scoring.questions import Question, questions, rate_questions
 from bench.scoring.shares import Groups
 
 NO_HELD_OUT = (
@@ -37,12 +38,13 @@ _NO_GROUPS = (
 _UNLIKE_LENGTH = 2
 _MOST_COMPARED = 20
 Rows = list[dict[str, Any]]
-Members = Mapping[int, NDArray[np.bool_]]
-"""A part's documents by their position, each with which of its coded segments are in the part."""
+Shares = tuple[Rows, Rows]
+"""Each part's shares, and the differences between the parts."""
 
 
-def _columns(share: Interval, name: str, prefix: str = "") -> dict[str, float | None]:
-    return {f"{prefix}{name}": share.value, f"{prefix}low": share.low, f"{prefix}high": share.high}
+def _columns(name: str, predicted: Interval, corrected: Interval) -> dict[str, object]:
+    keys = name, "low", "high", f"corrected_{name}", "corrected_low", "corrected_high", "why_not"
+    return dict(zip(keys, (*astuple(predicted)[:3], *astuple(corrected)), strict=True))
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ class CohortNumbers:
     tested: Tested | None
     cohort: Cohort
     """With its random gold, if it has any."""
-    each: Sequence[Sequence[Probabilities]]
-    """For each seed."""
+    seeds: Sequence[Sequence[Probabilities]]
     decided: Sequence[Prediction]
     unanswered: Collection[str]
     """The heads on which the cohort lacks many votes."""
@@ -68,29 +69,36 @@ class CohortNumbers:
         return self.tested.seen(self.cohort.documents) if self.tested else np.zeros(len(self.decided), bool)
 
     @cached_property
-    def _blank(self) -> set[int]:
-        """The documents that give the model nothing to read, such as a survey's skipped answers."""
-        return {
-            position
-            for position, document in enumerate(self.cohort.documents)
-            if not (document.words or document.votes or any(segment.votes for segment in document.segments))
-        }
+    def _blank(self) -> list[bool]:
+        """Which documents give the model nothing to read, such as a survey's skipped answers."""
+        return [not (d.words or d.votes or any(s.votes for s in d.segments)) for d in self.cohort.documents]
 
-    @cached_property
-    def _members(self) -> dict[str, Members]:
-        """For each value of --by."""
-        members = defaultdict[str, dict[int, NDArray[np.bool_]]](dict)
-        for position, (document, values) in enumerate(zip(self.cohort.documents, self.cohort.values, strict=True)):
-            coded = [values[i] for i in self.manifest.task_schema.coded_positions(document)]
-            for value in filter(None, set(values) if position not in self._blank else ()):
-                members[value][position] = np.array([cell == value for cell in coded], bool)
-        return dict(sorted(members.items()))
+    def _members(self, head: Head) -> dict[str, Groups]:
+        """For each value of --by, the numbers of the head's units that have it."""
+        members, documents = defaultdict(list), zip(self.cohort.documents, self.cohort.values, self._blank, strict=True)
+        units = (() if blank else values[span] for document, values, blank in documents for span in head.spans(document))
+        for unit, values in enumerate(units):
+            for value in filter(None, set(values)):
+                members[value].append(unit)
+        return {value: np.array(members[value]) for value in sorted(members)}
 
-    def _unlike_length(self, positions: Sequence[int]) -> str | None:
+    def _units(self, head: Head) -> Part:
+        """All of a head's units, whether or not they count."""
+        schema, documents, classes = self.manifest.task_schema, self.cohort.documents, slice(len(head.classes))
+        owners, gold = np.repeat(np.arange(len(documents)), head.sizes(documents)), head.targets(documents)
+        return Part(
+            np.array([chances_of(schema, head, documents, seed)[:, classes] for seed in self.seeds], np.float64),
+            decisions_of(schema, head, documents, self.decided)[:, classes] * 1.0,
+            np.where(gold.asked, gold.values, np.nan)[:, classes].astype(np.float64),
+            *(self._groups[owners], owners, self._seen[owners]),
+            "more votes are missing than among the held-out documents" if head.name in self.unanswered else None,
+        )
+
+    def _unlike_length(self, part: Part) -> str | None:
         """A longer document has more chances to score high, and a shorter one fewer."""
         if not (self.tested and self.tested.complete):
             return None
-        ours, theirs = [self.cohort.documents[position].words for position in positions], self.tested.joined("words")
+        ours, theirs = [self.cohort.documents[i].words for i in np.unique(part.documents)], self.tested.joined("words")
         cohort, held_out = np.median(ours), np.median(theirs)
         if max(cohort, held_out) <= _UNLIKE_LENGTH * min(cohort, held_out) or mannwhitneyu(ours, theirs).pvalue > 0.01:
             return None
@@ -99,67 +107,21 @@ class CohortNumbers:
             f"median of {cohort:,.0f} words against {held_out:,.0f}"
         )
 
-    def _unlike_votes(self, head: str) -> str | None:
-        return "more votes are missing than among the held-out documents" if head in self.unanswered else None
-
-    def _unlike_documents(self, members: Members, head: str) -> str | None:
+    def _documents(self, units: Part, members: Groups) -> Part:
+        """The documents of some units, with the reason why the held-out ones do not stand for them, if there is one."""
+        part = units.only(members)
+        positions, sizes = np.unique(part.documents, return_counts=True)
         if not self.tested:
-            return None
-        if head == "codes" and (cut := sum(not kept.all() for kept in members.values())):
-            return f"only part of {plural(cut, 'document')} counts here, and the held-out ones were whole"
-        if not self.tested.complete and len(np.unique(self._groups)) < len(self._groups):
-            return "one person may have several documents, and this model does not know who wrote its held-out ones"
-        if length := self._unlike_length(list(members)):
-            return f"{length}. Label a random sample, and give --random-gold"
-        return self._unlike_votes(head)
+            unlike = None
+        elif cut := int((sizes < np.bincount(units.documents)[positions]).sum()):
+            unlike = f"only part of {plural(cut, 'document')} counts here, and the held-out ones were whole"
+        elif not self.tested.complete and len(np.unique(self._groups)) < len(self._groups):
+            unlike = "one person may have several documents, and this model does not know who wrote its held-out ones"
+        elif unlike := self._unlike_length(part):
+            unlike += ". Label a random sample, and give --random-gold"
+        return part.by_document(unlike or part.unlike)
 
-    def _documents(self, members: Members, head: str) -> Part | None:
-        """A document has a code if one of the part's own segments has it. Its label is that of the whole document."""
-        schema, documents = self.manifest.task_schema, self.cohort.documents
-        members = {position: kept for position, kept in members.items() if head == "label" or kept.any()}
-        if not members:
-            return None
-        positions = np.array(list(members))
-        scores = [[replace(seed[i], codes=seed[i].codes[kept]) for i, kept in members.items()] for seed in self.each]
-        decided = [replace(self.decided[i], codes=self.decided[i].codes[kept]) for i, kept in members.items()]
-        coded = ([documents[i].segments[n] for n in schema.coded_positions(documents[i])] for i in members)
-        cut = [
-            replace(documents[i], segments=tuple(compress(segments, kept)))
-            for (i, kept), segments in zip(members.items(), coded, strict=True)
-        ]
-        gold = questions.document_gold(schema, cut)
-        if any(d.coded and any(segment.codes is None for segment in d.segments) for d in cut):
-            gold[:, len(schema.labels) :] = np.nan  # of single segments drawn at random, only short documents are whole
-        return Part(
-            np.array([questions.document_scores(schema, seed) for seed in scores]),
-            questions.document_decisions(schema, decided),
-            gold,
-            self._groups[positions],
-            positions,
-            self._seen[positions],
-            self._unlike_documents(members, head),
-        )
-
-    def _segments(self, parts: Sequence[Members]) -> Part:
-        """Those of one part, or of several together."""
-        members = [pair for part in parts for pair in part.items()]
-        documents = [self.cohort.documents[position] for position, _ in members]
-        owners = np.concatenate([np.full(kept.sum(), position) for position, kept in members])
-        sizes = [sum(kept.sum() for kept in part.values()) for part in parts]
-        return Part(
-            np.array([np.concatenate([seed[i].codes[kept, :-1] for i, kept in members]) for seed in self.each]),
-            np.concatenate([self.decided[i].codes[kept, :-1] for i, kept in members]) * 1.0,
-            questions.segment_gold(self.manifest.task_schema, documents)[np.concatenate([k for _, k in members])],
-            self._groups[owners],
-            owners,
-            self._seen[owners],
-            self._unlike_votes("codes"),
-            np.repeat(np.arange(len(parts)), sizes) if len(parts) <= _MOST_COMPARED else None,
-        )
-
-    def _rows(
-        self, asked: Sequence[Question], parts: Mapping[str, Part], compared: Collection[str]
-    ) -> tuple[Rows, Rows]:
+    def _shares(self, asked: Iterable[Question], parts: Mapping[str, Part], compared: Collection[str]) -> Shares:
         """Each part's share on each question, and the differences between each two of the `compared` parts."""
         shares, gaps = Rows(), Rows()
         if len(compared) > _MOST_COMPARED:
@@ -169,61 +131,65 @@ class CohortNumbers:
             known = self.tested and (self.tested.complete or not question.of_segments)
             held_out = self.tested.on(question) if self.tested and known else None
             estimates = {name: part.estimate(question, held_out) for name, part in parts.items()}
-            of = {"kind": question.kind, "name": question.name}
-            for name, part in parts.items():
-                estimate = estimates[name]
+            about = {"kind": question.kind, "head": question.head, "name": question.name}
+            for (name, part), estimate in zip(parts.items(), estimates.values(), strict=True):
                 shares.append(
-                    {"cohort": name, **of, "count": int(question.of(part.decided).sum())}
+                    {"cohort": name, **about, "count": int(question.of(part.decided).sum())}
                     | {"documents": len(np.unique(part.documents))}
                     | ({"segments": len(part.documents)} if question.of_segments else {})
-                    | _columns(estimate.predicted, "share")
-                    | _columns(estimate.corrected, "share", "corrected_")
-                    | {"correction": estimate.correction, "why_not": estimate.corrected.why_not}
-                    | {"gold": part.gold_count(question) if self.has_gold else None}
+                    | _columns("share", estimate.predicted, estimate.corrected)
+                    | {"correction": estimate.correction, "gold": part.gold_count(question) if self.has_gold else None}
                 )
             for a, b in combinations(compared, 2):
-                predicted, corrected = difference(
-                    question, held_out, (parts[a], parts[b]), (estimates[a], estimates[b])
-                )
-                gaps.append(
-                    {**of, "first": a, "second": b, **_columns(predicted, "difference")}
-                    | {**_columns(corrected, "difference", "corrected_"), "why_not": corrected.why_not}
-                )
+                gap = difference(question, held_out, (parts[a], parts[b]), (estimates[a], estimates[b]))
+                gaps.append({**about, "first": a, "second": b, **_columns("difference", *gap)})
         return shares, gaps
 
-    def shares(self) -> tuple[Rows, Rows]:
-        """The shares of documents in each part, and the differences between the parts."""
+    def _of_documents(self, head: Head) -> Shares:
+        units, asked = self._units(head), (q for q in questions(self.manifest.task_schema) if q.head == head.name)
+        parts = {name: self._documents(units, members) for name, members in self._members(head).items()}
+        return self._shares(asked, parts, parts)
+
+    def _of_segments(self, head: Head) -> Shares:
+        units, members = self._units(head), self._members(head)
+        parts = {name: units.only(numbers) for name, numbers in members.items()}
+        if len(members) > 1:
+            strata = np.repeat(np.arange(len(members)), list(map(len, members.values())))
+            whole = units.only(np.concatenate(list(members.values())))
+            whole = replace(whole, strata=strata if len(members) <= _MOST_COMPARED else None)
+            parts = {"(all)" if "all" in members else "all": whole, **parts}
+        asked = (q for q in rate_questions(self.manifest.task_schema) if q.head == head.name)
+        return self._shares(asked, parts, members)
+
+    def _joined(self, heads: Iterable[Head], shares_of: Callable[[Head], Shares]) -> Shares:
+        """The trained heads' shares and differences in turn. Each head's shares are in the order of their parts."""
         shares, gaps = Rows(), Rows()
-        for head in ("label", "codes"):
-            asked = [question for question in questions.questions(self.manifest.task_schema) if question.head == head]
-            if asked and head in self.manifest.trained:
-                parts = {name: part for name, of in self._members.items() if (part := self._documents(of, head))}
-                more_shares, more_gaps = self._rows(asked, parts, parts)
-                shares, gaps = shares + more_shares, gaps + more_gaps
+        for more_shares, more_gaps in (shares_of(head) for head in heads if head.name in self.manifest.trained):
+            shares += chain(*grouped(more_shares, lambda row: row["cohort"]).values())
+            gaps += more_gaps
+        return shares, gaps
+
+    def shares(self) -> Shares:
+        """The shares of documents in each part."""
+        shares, gaps = self._joined(self.manifest.task_schema.heads, self._of_documents)
         return sorted(shares, key=lambda row: row["cohort"]), gaps
 
-    def rates(self) -> tuple[Rows, Rows]:
-        """The rates of segments in the whole cohort and in each part, and the differences between the parts."""
-        members = {name: of for name, of in self._members.items() if any(kept.any() for kept in of.values())}
-        if "codes" not in self.manifest.trained or not members:
-            return [], []
-        whole = "(all)" if "all" in members else "all"
-        parts = {whole: self._segments(list(members.values()))} if len(members) > 1 else {}
-        parts |= {name: self._segments([of]) for name, of in members.items()}
-        rates, gaps = self._rows(questions.rate_questions(self.manifest.task_schema), parts, members)
-        return sorted(rates, key=lambda row: (row["cohort"] != whole, row["cohort"])), gaps
+    def rates(self) -> Shares:
+        """The shares of each head's segments, in the whole cohort and in each part."""
+        return self._joined(self.manifest.task_schema.segment_heads, self._of_segments)
 
     def screen(self, question: Question, held_out: HeldOut, recall: float) -> tuple[set[str], Rows]:
         """The ids of the flagged documents, and for each part the share that is flagged and the precision to expect.
 
         The threshold was set on whole documents, so a flag is of the whole document.
         """
-        flagged, rows = set[str](), Rows()
-        for name, members in self._members.items():
-            part = self._documents({i: np.ones_like(kept) for i, kept in members.items()}, question.head)
-            if part is None:
+        schema, flagged, rows = self.manifest.task_schema, set[str](), Rows()
+        units = self._units(schema.head(question.head))
+        for name, positions in self._members(schema.label).items():
+            if not len(members := np.flatnonzero(np.isin(units.documents, positions))):
                 continue
-            if unlike := self._unlike_length(part.documents.tolist()) or self._unlike_votes(question.head):
+            part = self._documents(units, members)
+            if unlike := self._unlike_length(part) or units.unlike:
                 raise InputError(
                     f"--recall cannot be kept, since {unlike}. Train on documents like the cohort's, or leave out "
                     "--recall and sort the predictions by their probability."
@@ -243,14 +209,22 @@ class CohortNumbers:
 
     def notices(self) -> Iterator[str]:
         """Sentences on what the numbers leave out, and on what the model cannot give or be trusted with."""
-        if self._blank:
-            warn(f"The cohort has {plural(len(self._blank), 'document')} with no text, which no share counts.")
+        manifest, schema = self.manifest, self.manifest.task_schema
+        if blank := sum(self._blank):
+            warn(f"The cohort has {plural(blank, 'document')} with no text, which no share counts.")
         if several := sum(len(set(values) - {None}) > 1 for values in self.cohort.values):
             yield f"--by has several values in {plural(several, 'document')}. Such a document counts under each."
         if seen := int(self._seen.sum()):
             yield f"The model has learnt from {plural(seen, 'document')} here. Adjusted counts do not use them."
         if self.tested is None or not self.tested.complete:
             yield _NO_GROUPS if self.tested else NO_HELD_OUT
-        elif "codes" in self.manifest.trained:
-            scores = self.tested.scores(questions.rate_questions(self.manifest.task_schema))
-            yield from untrusted_notices("This model", scores)
+        else:
+            trained = [question for question in rate_questions(schema) if question.head in manifest.trained]
+            yield from untrusted_notices("This model", self.tested.scores(trained))
+        for head in schema.heads:
+            if head.name not in manifest.trained:
+                yield f"{manifest.method} never trains the '{head.name}' head, so that column means nothing."
+            elif silent := int((head.sizes(self.cohort.documents) == 0).sum()):
+                yield f"The role '{head.role}' is absent from {plural(silent, 'document')}: its shares omit those."
+        if manifest.sample:
+            yield "This model was trained on a synthetic sample: its predictions mean nothing."

@@ -26,9 +26,9 @@ from bench.records.manifest import MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import require_whole, restore_models
 from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows, write_rows
 from bench.reporting.cells import unread_notice
-from bench.reporting.cohort import assumptions, difference_blocks, recall_notice, screening_blocks, share_blocks
+from bench.reporting.cohort import assumptions, cohort_blocks, recall_notice
 from bench.runs import saved_models
-from bench.runs.cohort_votes import VoteTables, unanswered_heads, vote_files, warn_of_strangers, with_computed_votes
+from bench.runs.cohort_votes import VoteTables, check_votes, vote_files, with_computed_votes
 from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
 from bench.scoring.predictions import Prediction, Probabilities, average
@@ -37,55 +37,23 @@ from bench.training.method import Arrays
 from bench.training.unread import unread_share
 
 _PREVIEW_ROWS = 20
+_MORE = "For what the corrections assume, and all other shares, add --verbose."
 
 
-def _seed_folders(folder: Path) -> list[Path]:
+def _seeds(folder: Path) -> tuple[list[Path], Manifest]:
+    """The folders of a saved model's seeds, and the manifest that they share."""
     restore_models(folder)
-    if (folder / MANIFEST).is_file():
-        return [folder]
-    found = sorted(path for path in folder.glob("seed-*") if path.is_dir())
+    seeds = [folder] if (folder / MANIFEST).is_file() else sorted(filter(Path.is_dir, folder.glob("seed-*")))
     # A copy, such as "seed-0 copy", is not another seed.
-    found = [path for path in found if not any(path.name.startswith(f"{other.name} ") for other in found)]
-    if not found:
+    seeds = [path for path in seeds if not any(path.name.startswith(f"{other.name} ") for other in seeds)]
+    if not seeds:
         deeper = sorted({path.parent.parent for depth in ("*", "*/*") for path in folder.glob(f"{depth}/*/{MANIFEST}")})
         fix = f"Name one method's folder, such as {deeper[0]}." if deeper else "Make one with `bench run --save DIR`."
         raise InputError(f"{folder} is not a saved model. {fix}")
-    return found
-
-
-def _shared_manifest(folders: Sequence[Path]) -> Manifest:
-    first, *others = map(read_manifest, folders)
-    for folder, other in zip(folders[1:], others, strict=True):
-        if first.experiment != other.experiment:
-            raise InputError(
-                f"{folders[0]} and {folder} differ in more than their seed. Name one of them, or save again."
-            )
-    return first
-
-
-def _averaged(
-    folders: Sequence[Path],
-    plugin: str | None,
-    documents: Sequence[Document],
-    changed_method: bool,
-    check_votes: Callable[[Arrays], None],
-) -> tuple[list[list[Probabilities]], list[Probabilities], list[Prediction], float]:
-    """Each seed's probabilities, their mean, its decisions, and the share of the text that is unread.
-
-    Seeds load in turn, and share a frozen encoder's vectors. A model that reads votes calls `check_votes` first.
-    """
-    each: list[list[Probabilities]] = []
-    vectors = saved_models.SharedVectors()
-    for folder in folders:
-        saved = saved_models.load(folder, plugin, changed_method)
-        schema = saved.manifest.task_schema
-        if not each:
-            prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
-            if saved.learner.needs.test_votes:
-                check_votes(saved.model.to_arrays())
-        each.append(saved.model.predict(prepared, vectors))
-    mean = list(map(average, zip(*each, strict=True)))
-    return each, mean, saved.decoder.decode(schema, mean), unread_share(saved.model.encoder, schema, prepared)
+    manifest = read_manifest(seeds[0])
+    for other in (seed for seed in seeds[1:] if read_manifest(seed).experiment != manifest.experiment):
+        raise InputError(f"{seeds[0]} and {other} differ in more than their seed. Name one of them, or save again.")
+    return seeds, manifest
 
 
 def _held_out(folders: Sequence[Path], manifest: Manifest) -> Tested | None:
@@ -116,35 +84,14 @@ def _screening(
     return question, held_out
 
 
-def _warn_of_swaps(cohort: Cohort, positions: Sequence[int], role: str | None) -> None:
+def _warn_of_swaps(cohort: Cohort, positions: Sequence[int]) -> None:
     if positions:
         rows = ", ".join(str(cohort.first_rows[position]) for position in positions[:_PREVIEW_ROWS])
         warn(
-            f"The speakers seem swapped in {len(positions):,} of {plural(len(cohort.documents), 'document')}: the "
-            f"others' words are more like those of '{role}' in the model's table. If so, the wrong turns are coded. "
-            f"Check the documents that start in row {rows}{' and more' * (len(positions) > _PREVIEW_ROWS)}."
+            f"The speakers seem swapped in {len(positions):,} of {plural(len(cohort.documents), 'document')}, to judge "
+            "by each role's words in the model's table. If so, the wrong turns are coded. Check the documents that "
+            f"start in row {rows}{' and more' * (len(positions) > _PREVIEW_ROWS)}."
         )
-
-
-def _counted_rows(cohort: Cohort, rows: Iterator[dict[str, object]]) -> list[dict[str, object]]:
-    """The rows of predictions that the filters keep. A segment keeps its number in the whole document."""
-    values = {document.id: cells for document, cells in zip(cohort.documents, cohort.values, strict=True)}
-    return [
-        row
-        for row in rows
-        if not isinstance(segment := row.get("segment"), int) or values[str(row["document"])][segment] is not None
-    ]
-
-
-def _notices(manifest: Manifest, documents: Sequence[Document]) -> Iterator[str]:
-    schema = manifest.task_schema
-    if schema.codes and (silent := sum(not schema.coded_positions(document) for document in documents)):
-        yield f"The role '{schema.coded_role}' is absent from {plural(silent, 'document')}: code shares omit those."
-    if manifest.sample:
-        yield "This model was trained on a synthetic sample: its predictions mean nothing."
-    for head, names in (("label", schema.labels), ("codes", schema.codes)):
-        if names and head not in manifest.trained:
-            yield f"{manifest.method} never trains the '{head}' head: that column means nothing, and has no summary."
 
 
 @keeps_warnings
@@ -161,6 +108,7 @@ def predict(
     sheet: str | None = None,
     method: Location | None = None,
     summary_only: bool = False,
+    verbose: bool = False,
     votes: VoteTables | None = None,
     first_row: int | None = None,
     recall: float | None = None,
@@ -178,8 +126,7 @@ def predict(
     `roles` maps the table's speakers to the model's roles.
     `file` and `votes` are paths, pandas DataFrames or `datasets.Dataset`s. `votes` may map labellers to theirs.
     """
-    folders, path = _seed_folders(Path(model).expanduser()), as_table(file)
-    manifest = _shared_manifest(folders)
+    (folders, manifest), path = _seeds(Path(model).expanduser()), as_table(file)
     schema = manifest.task_schema
     if out is not None:
         target = Path(out).expanduser()
@@ -201,47 +148,53 @@ def predict(
     cohort = replace(cohort, documents=tidied(cohort.documents))
     if random_gold and not any(document.label or document.coded for document in cohort.documents):
         raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")
-    if schema.codes and not any(schema.coded_positions(cohort.kept(i)) for i in range(len(cohort.documents))):
-        raise InputError(f"--where keeps no row of the coded role '{schema.coded_role}'. Fix --where.")
+    counted = map(cohort.kept, range(len(cohort.documents)))
+    if schema.coded_roles and not any(map(schema.coded_positions, counted)):
+        raise InputError(f"--where keeps no row of a coded role: {', '.join(schema.coded_roles)}. Fix --where.")
     read = [without_gold(replace(document, label=None), schema) for document in cohort.documents]
-    documents = with_computed_votes(read, manifest, folders[0])
-    size = plural(len(documents), "document")
+    documents, size = with_computed_votes(read, manifest, folders[0]), plural(len(read), "document")
     say(f"Labelling {size}.")
-    if tables:
-        _warn_of_swaps(cohort, tables.swapped(documents, schema), schema.coded_role)
-    unanswered: list[str] = []
+    _warn_of_swaps(cohort, tables.swapped(documents, schema) if tables else [])
 
-    def check_votes(arrays: Arrays) -> None:
-        counted = replace(cohort, documents=documents)
-        warn_of_strangers(documents, manifest, arrays)
-        kept = [counted.kept(position) for position in range(len(documents))]
-        unanswered.extend(unanswered_heads(kept, manifest, arrays, allow_unanswered))
+    # Seeds load in turn, and share a frozen encoder's vectors.
+    seeds, vectors, unanswered = list[list[Probabilities]](), saved_models.SharedVectors(), list[str]()
+    for folder in folders:
+        saved = saved_models.load(folder, None if method is None else str(method), changed_method)
+        if not seeds:
+            prepared = [prepare(document, saved.settings, schema.has_passages) for document in documents]
+            if saved.learner.needs.test_votes:
+                voted = replace(cohort, documents=documents)
+                unanswered = check_votes(voted, manifest, saved.model.to_arrays(), allow_unanswered)
+        seeds.append(saved.model.predict(prepared, vectors))
+    probabilities = list(map(average, zip(*seeds, strict=True)))
+    decided, unread = saved.decoder.decode(schema, probabilities), unread_share(saved.model.encoder, schema, prepared)
 
-    plugin = None if method is None else str(method)
-    each, probabilities, decided, unread = _averaged(folders, plugin, documents, changed_method, check_votes)
-    rows = _counted_rows(cohort, prediction_rows(schema, documents, probabilities, decided))
-    numbers = CohortNumbers(manifest, tables, cohort, each, decided, unanswered, bool(random_gold))
+    values = {document.id: cells for document, cells in zip(documents, cohort.values, strict=True)}
+    rows = prediction_rows(schema, documents, probabilities, decided)
+    rows = [row for row in rows if row.get("segment", "") == "" or values[row["document"]][row["segment"]] is not None]
+    numbers = CohortNumbers(manifest, tables, cohort, seeds, decided, unanswered, bool(random_gold))
     (shares, share_gaps), (rates, rate_gaps) = numbers.shares(), numbers.rates()
-    notices = [*assumptions([*shares, *rates]), *numbers.notices()]
-    notices += [*[unread_notice(unread, "this cohort")] * bool(unread), *_notices(manifest, documents), NOT_CLINICAL]
+    notices = [*dict.fromkeys(numbers.notices()), *[unread_notice(unread, "this cohort")] * bool(unread), NOT_CLINICAL]
     screening: list[dict[str, Any]] = []
     if screened and recall:
         flags, screening = numbers.screen(*screened, recall)
         notices.insert(0, recall_notice(screening))
         rows = [{**row, "flag": int(row["document"] in flags)} for row in rows]
-
-    blocks: list[Block] = [Heading(f"{manifest.method} of {manifest.task}, {plural(len(folders), 'seed')}, on {size}")]
     if out is not None:
         write_rows(target, rows)
         notices.insert(0, f"Wrote {plural(len(rows), 'row')} to {out}.")
-    elif not summary_only:
+
+    summary: dict[str, Any] = {"summary": shares, "screening": screening, "unread_share": unread, "rates": rates}
+    summary |= {"rate_differences": rate_gaps, "share_differences": share_gaps}
+    summary["notices"] = [*assumptions([*shares, *rates]), *notices]
+    blocks: list[Block] = [
+        Heading(f"{manifest.method} of {manifest.task}, {plural(len(folders), 'seed')}, on {size}"),
+        *cohort_blocks(summary, by, verbose),
+        *map(Text, notices),
+    ]
+    if not verbose:
+        blocks.append(Text(_MORE + " --out FILE writes the predictions." * (out is None)))
+    elif out is None and not summary_only:
         shown = [[f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows[:_PREVIEW_ROWS]]
         blocks.append(Grid(f"{len(shown)} of {plural(len(rows), 'row')}; --out FILE writes all", list(rows[0]), shown))
-    blocks += [*screening_blocks(screening, by), *share_blocks(shares, rates, by)]
-    blocks += [
-        *difference_blocks(share_gaps, "shares of documents", "Name"),
-        *difference_blocks(rate_gaps, "rates", "Code"),
-    ]
-    summary = {"summary": shares, "screening": screening, "notices": notices, "unread_share": unread}
-    summary |= {"rates": rates, "rate_differences": rate_gaps, "share_differences": share_gaps}
-    return Result(summary if summary_only else {"predictions": rows, **summary}, [*blocks, *map(Text, notices)])
+    return Result(summary if summary_only else {"predictions": rows, **summary}, blocks)

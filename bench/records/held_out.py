@@ -94,7 +94,8 @@ class Tested:
         return swapped(documents, schema, np.mean(weights, 0)) if weights else []
 
     def _column(self, name: str, question: Question) -> NDArray[Any]:
-        return question.of(self.joined(f"segment_{name}" if question.of_segments else name)).astype(np.float64)
+        table = self.joined(f"segment_{name}" if question.of_segments else name)
+        return question.of(table[:, question.start :]).astype(np.float64)
 
     def on(self, question: Question) -> HeldOut:
         sizes, positions = [len(own["positions"]) for own in self.each], self.joined("positions")

@@ -1,46 +1,56 @@
 """Predictions by document id: the table that `--predictions` and `bench predict` write, and `bench score` reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
+from bench.data.heads import LABEL, Head, Place
 from bench.data.schema import Schema
 from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
 from bench.records.predictions import Decided
-from bench.scoring.predictions import Prediction, Probabilities
+from bench.scoring.predictions import Prediction, Probabilities, chances_of, decisions_of
 
 NOT_CLINICAL = "These are a research tool's predictions. They are no clinical decision, and no basis for one."
 PREDICTIONS = Outputs("predictions")
 
 
-def probability_columns(schema: Schema) -> tuple[list[str], list[str]]:
-    """Of the labels, and of the code head's outputs."""
-    return [f"p(label.{name})" for name in schema.labels], [f"p({name})" for name in schema.outputs]
+def no_code_columns(head: Head) -> tuple[str, ...]:
+    """The column for the decision that a segment has none of a head's classes. An exclusive head has none."""
+    return head.outputs[len(head.classes) :]
+
+
+def probability_columns(head: Head) -> list[str]:
+    """The column for each of a head's outputs."""
+    return [f"p({LABEL}.{name})" if head.unit == "document" else f"p({name})" for name in head.outputs]
 
 
 def prediction_rows(
     schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities], decided: Sequence[Prediction]
-) -> Iterator[dict[str, object]]:
-    """A row for each document or, with codes, each segment of the coded role: the format that `bench score` reads."""
-    label_columns, code_columns = probability_columns(schema)
-    for document, chances, prediction in zip(documents, probabilities, decided, strict=True):
-        label = {} if prediction.label is None else {"label": schema.labels[prediction.label]}
-        labels = {name: round(p, 6) for name, p in zip(label_columns, chances.labels.tolist(), strict=True)}
-        if not schema.codes:
-            yield {"document": document.id, **label, **labels}
-            continue
-        positions = schema.coded_positions(document)
-        for position, row, on in zip(positions, chances.codes.tolist(), prediction.codes, strict=True):
-            codes = ";".join(compress(schema.codes, on)) or "none"
-            outputs = {name: round(p, 6) for name, p in zip(code_columns, row, strict=True)}
-            decisions = {"codes": codes, "no_code": int(on[-1]), **label}
-            yield {"document": document.id, "segment": position, **decisions, **outputs, **labels}
-        if not positions:
-            blank = dict.fromkeys(("segment", "codes", "no_code"), "")
-            yield {"document": document.id, **blank, **label, **dict.fromkeys(code_columns, ""), **labels}
+) -> list[dict[str, Any]]:
+    """A row for each segment that some head is about, or else for the document. Another role's columns are empty."""
+    heads = dict.fromkeys([*schema.segment_heads, *schema.heads])
+    cells = defaultdict[Place, dict[str, object]](dict)
+    for head in heads:
+        columns = head.name, *no_code_columns(head), *probability_columns(head)
+        decisions = decisions_of(schema, head, documents, decided).astype(int).tolist()
+        chances = chances_of(schema, head, documents, probabilities).astype(float).round(6).tolist()
+        for place, on, row in zip(head.places(documents), decisions, chances, strict=True):
+            answer = ";".join(compress(head.classes, on)) or "none" * (not head.exclusive)
+            cells[place].update(zip(columns, (answer, *on[len(head.classes) :], *row), strict=True))
+    header = ["document", *["segment"] * bool(schema.segment_heads)]
+    header += [name for head in heads for name in (head.name, *no_code_columns(head))]
+    header += [name for head in heads for name in probability_columns(head)]
+    rows = (
+        {"document": document.id, "segment": position, **cells[document.id, None], **cells[document.id, position]}
+        for document in documents
+        for position in [*schema.coded_positions(document)] or [None]
+    )
+    return [{name: "" if row.get(name) is None else row[name] for name in header} for row in rows]
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
@@ -49,4 +59,4 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
     documents = [corpus.documents[position] for position in decided.positions]
-    write_rows(path, list(prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions)))
+    write_rows(path, prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions))

@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.display.blocks import Block, Bullets, Grid, Text
 from bench.grouping import grouped
-from bench.reporting.cells import listed, span
+from bench.reporting.cells import listed, percent, span
 from bench.scoring.cohort_parts import ADJUSTED, PPI
 
 Rows = Sequence[Mapping[str, Any]]
@@ -20,92 +20,72 @@ _ASSUMPTIONS = {
     PPI: "Corrected by PPI++. That assumes only that the rows with gold are a random sample of their cohort.",
 }
 _CAPTIONS = {
-    "label": ("Label", "Documents by predicted label"),
-    "positive_set": ("Set", "Documents in a positive set"),
-    "code": ("Code", "Documents with a code on some segment"),
+    "rate": ("Code", "Segments", "Rates: segments with each code"),
+    "positive_set": ("Set", "Documents", "Documents in a positive set"),
+    "label": ("Label", "Documents", "Documents by predicted label"),
+    "code": ("Code", "Documents", "Documents with a code on some segment"),
 }
 
 
-def _percent(value: float | None) -> str:
-    return "" if value is None else f"{value:.1%}"
-
-
-def _span(row: Mapping[str, Any], kind: str = "") -> str:
-    return span(row[f"{kind}low"], row[f"{kind}high"], ".1%")
+def _estimates(row: Mapping[str, Any], name: str) -> tuple[str, ...]:
+    """The cells of a share or a difference, as predicted and as corrected."""
+    corrected = _DECLINED if row["why_not"] else percent(row[f"corrected_{name}"])
+    spans = (span(row[f"{kind}low"], row[f"{kind}high"], ".1%") for kind in ("", "corrected_"))
+    return percent(row[name]), next(spans), corrected, next(spans)
 
 
 def _basis(share: Mapping[str, Any]) -> str:
     """What a corrected share rests on, where the cohort has random gold."""
-    if share["gold"] is None:
-        return ""
-    return (
-        f"{share['gold']:,} with gold" if share["gold"] else f"no gold{': ' + ADJUSTED if share['correction'] else ''}"
-    )
+    if share["gold"] == 0:
+        return f"no gold: {ADJUSTED}" if share["correction"] else "no gold"
+    return f"{share['gold']:,} with gold" if share["gold"] else ""
 
 
-def _share_grid(caption: str, header: Sequence[str], shares: Rows) -> Iterator[Block]:
-    rows = [
-        (
-            *(row["cohort"], row["name"], f"{row['count']:,} of {row.get('segments', row['documents']):,}"),
-            *(_percent(row["share"]), _span(row)),
-            *(_DECLINED if row["why_not"] else _percent(row["corrected_share"]), _span(row, "corrected_")),
-            _basis(row),
-        )
-        for row in shares
-    ]
-    if rows:
-        more = "Predicted share", "95% interval", "Corrected share", "95% interval", "Rests on"
-        yield Grid(caption, (*header, *more), rows).without_empty_columns()
-    reasons = grouped((row for row in shares if row["why_not"]), lambda row: row["why_not"])
+def _share_blocks(kind: str, shares: Rows, gaps: Rows, by: str) -> Iterator[Block]:
+    """One kind of share, the reasons for those that cannot be corrected, and the differences."""
+    noun, units, caption = _CAPTIONS[kind]
+    counts = (f"{row['count']:,} of {row[units.lower()]:,}" for row in shares)
+    rows = [(row["cohort"], row["name"], next(counts), *_estimates(row, "share"), _basis(row)) for row in shares]
+    header = by, noun, units, "Predicted share", "95% interval", "Corrected share", "95% interval", "Rests on"
+    yield from [Grid(caption, header, rows).without_empty_columns()] if rows else []
     lines = []
-    for why, declined in reasons.items():
+    for why, declined in grouped((row for row in shares if row["why_not"]), lambda row: row["why_not"]).items():
         names, cohorts = ([*dict.fromkeys(row[key] for row in declined)] for key in ("name", "cohort"))
         place = f" in {listed(cohorts)}" * (len(cohorts) < len({row["cohort"] for row in shares}))
         lines.append(f"{listed(names)} {_DECLINED}{place}: {why}.")
     yield from [Bullets(lines)] if lines else []
-
-
-def share_blocks(summary: Rows, rates: Rows, by: str | None) -> Iterator[Block]:
-    for kind, (noun, caption) in _CAPTIONS.items():
-        yield from _share_grid(caption, (by or "Cohort", noun, "Documents"), [r for r in summary if r["kind"] == kind])
-    yield from _share_grid("Rates: segments with each code", (by or "Cohort", "Code", "Segments"), rates)
-    yield Text("A predicted share's interval covers the sampling of documents, and not the model's errors.")
-    if any(row["correction"] for row in (*summary, *rates)):
-        yield Text("Each share is corrected by itself, so the corrected shares need not add up.")
-
-
-def difference_blocks(gaps: Rows, title: str, noun: str) -> Iterator[Block]:
     if len({(gap["first"], gap["second"]) for gap in gaps}) > _MOST_PAIRS_SHOWN:
-        yield Text(f"--json has the differences of {title}, for each pair.")
+        yield Text("--json has the differences, for each pair.")
     elif gaps:
-        rows = [
-            (
-                *(gap["name"], f"{gap['first']} − {gap['second']}", _percent(gap["difference"]), _span(gap)),
-                *(_DECLINED if gap["why_not"] else _percent(gap["corrected_difference"]), _span(gap, "corrected_")),
-            )
-            for gap in gaps
-        ]
-        header = noun, "Pair", "Predicted", "95% interval", "Corrected", "95% interval"
-        caption = f"Differences of {title}. The intervals do not allow for their number"
-        yield Grid(caption, header, rows).without_empty_columns()
+        yield Grid(
+            "Differences. The intervals do not allow for their number",
+            (noun, "Pair", "Predicted", "95% interval", "Corrected", "95% interval"),
+            [(gap["name"], f"{gap['first']} − {gap['second']}", *_estimates(gap, "difference")) for gap in gaps],
+        ).without_empty_columns()
+
+
+def cohort_blocks(numbers: Mapping[str, Rows], by: str | None, verbose: bool) -> Iterator[Block]:
+    """The tables of `bench predict`, from its JSON. Only `verbose` shows the documents with each code."""
+    by, shares, gaps = by or "Cohort", numbers["summary"], numbers["share_differences"]
+    if screening := numbers["screening"]:
+        counts = (f"{row['flagged']:,} of {row['documents']:,}" for row in screening)
+        yield Grid(
+            f"Flagged, to catch about {100 * screening[0]['recall']:g}% of {screening[0]['of']}",
+            (by, "Documents", "Share flagged", "Expected precision"),
+            [(r["cohort"], next(counts), percent(r["share"]), percent(r["precision"]) or _DECLINED) for r in screening],
+        )
+    yield from _share_blocks("rate", numbers["rates"], numbers["rate_differences"], by)
+    for kind in ("positive_set", "label", *["code"] * verbose):
+        of_kind, gaps_of_kind = ([row for row in rows if row["kind"] == kind] for rows in (shares, gaps))
+        yield from _share_blocks(kind, of_kind, gaps_of_kind, by)
+    yield Text("A predicted share's interval covers the sampling of documents, and not the model's errors.")
+    if assumed := assumptions([*shares, *numbers["rates"]]):
+        yield Text("Report the corrected shares. Each is corrected by itself, so they need not add up.")
+        yield from map(Text, assumed * verbose)
 
 
 def assumptions(summary: Rows) -> list[str]:
     return [words for name, words in _ASSUMPTIONS.items() if any(row["correction"] == name for row in summary)]
-
-
-def screening_blocks(screening: Rows, by: str | None) -> Iterator[Block]:
-    if screening:
-        first = screening[0]
-        rows = [
-            (
-                *(row["cohort"], f"{row['flagged']:,} of {row['documents']:,}"),
-                *(_percent(row["share"]), _percent(row["precision"]) or _DECLINED),
-            )
-            for row in screening
-        ]
-        title = f"Flagged, to catch about {100 * first['recall']:g}% of {first['of']}"
-        yield Grid(title, (by or "Cohort", "Documents", "Share flagged", "Expected precision"), rows)
 
 
 def recall_notice(screening: Rows) -> str:

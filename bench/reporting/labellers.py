@@ -6,7 +6,7 @@ from typing import Any
 from bench.data.labellers import CROWD
 from bench.data.tallies import CodeTally, Tally
 from bench.display.blocks import Block, Grid, Text
-from bench.reporting.cells import span
+from bench.reporting.cells import percent, span
 from bench.scoring.intervals import wilson
 
 _SHARES = ("coverage", "overlap", "conflict")
@@ -45,15 +45,11 @@ def labellers_as_json(tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]
     return {name: _as_json(tally) for name, tally in tallies.items()}
 
 
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
-
-
 def _on_label(found: Mapping[str, Mapping[str, Any]]) -> Grid:
     rows = [
         (
             name,
-            *(_percent(own[share]) for share in (*_SHARES, "accuracy")),
+            *(percent(own[share]) for share in (*_SHARES, "accuracy")),
             span(own["low"], own["high"], ".1%"),
         )
         for name, own in found.items()
@@ -69,7 +65,7 @@ def _on_codes(found: Mapping[str, Mapping[str, Any]]) -> Grid:
     rows: list[tuple[str, ...]] = []
     starts = []
     for name, own in found.items():
-        shares, codes = [_percent(own[share]) for share in _SHARES], own["codes"]
+        shares, codes = [percent(own[share]) for share in _SHARES], own["codes"]
         if len(codes) > 1:
             starts.append(len(rows))
             rows.append((name, "(all)", *shares, f"{sum(code['present'] for code in codes.values()):,}", *scores(own)))
@@ -100,7 +96,7 @@ def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
 
 def abstentions_table(found: Mapping[str, Mapping[str, Mapping[str, int]]]) -> Iterator[Block]:
     rows = [
-        (labeller, gold, f"{own['without']:,} of {own['units']:,}", _percent(own["without"] / own["units"]))
+        (labeller, gold, f"{own['without']:,} of {own['units']:,}", percent(own["without"] / own["units"]))
         for labeller, by_gold in found.items()
         for gold, own in by_gold.items()
     ]

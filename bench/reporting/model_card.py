@@ -31,22 +31,21 @@ _FORBIDDEN = (
 
 
 def _purpose(manifest: Manifest, seeds: Sequence[int]) -> Iterator[Block]:
-    schema = manifest.task_schema
-    units = f"each segment of the role {schema.coded_role}" if schema.coded_role else "each segment"
-    gives = {
-        "label": f"gives a document one label of {listed(schema.labels or [''])}",
-        "codes": f"gives {units} any of the codes {listed(schema.codes or [''])}",
-    }
+    gives = (
+        f"gives each {head.unit}{f' of the role {head.role}' if head.role else ''} "
+        f"{'one' if head.exclusive else 'any'} of {listed(head.classes)}"
+        for head in map(manifest.task_schema.head, manifest.trained)
+    )
     reads = "labellers' votes on the new data" if manifest.labellers or manifest.crowd else "only text"
     yield Text(
-        f"For research on cohorts, it {', and '.join(gives[head] for head in manifest.trained)}. It reads {reads}. "
+        f"For research on cohorts, it {', and '.join(gives)}. It reads {reads}. "
         + (f"It is seed {seeds[0]}." if len(seeds) == 1 else f"It averages the seeds {listed([*map(str, seeds)])}.")
     )
     yield from [Text(SAMPLE_NOTICE)] if manifest.sample else []
 
 
 def _data(manifest: Manifest, tested: Tested) -> Grid:
-    scored = ~np.isnan(tested.joined("gold")).all(1) if not manifest.task_schema.codes else slice(None)
+    scored = slice(None) if manifest.task_schema.segment_heads else ~np.isnan(tested.joined("gold")).all(1)
     held_out = {
         f"held-out {kind}": len(np.unique(tested.joined(name)[scored]))
         for kind, name in (("documents", "positions"), ("groups", "groups"))
@@ -56,13 +55,13 @@ def _data(manifest: Manifest, tested: Tested) -> Grid:
 
 def _scores(manifest: Manifest, tested: Tested) -> Iterator[Block]:
     schema = manifest.task_schema
-    asked = {"label": [q for q in questions(schema) if q.head == "label"], "codes": rate_questions(schema)}
+    asked = [*(question for question in questions(schema) if question.kind != "code"), *rate_questions(schema)]
     for head in manifest.trained:
-        if scores := tested.scores(asked[head]):
-            yield classes_grid("On held-out data", head.removesuffix("s").title(), scores)
+        if scores := tested.scores([question for question in asked if question.head == head]):
+            yield classes_grid("On held-out data", head.title(), scores)
             yield from map(Text, untrusted_notices("It", scores))
         else:
-            yield Text(f"No held-out document has gold for its {head}, so there are no scores.")
+            yield Text(f"No held-out document has gold on the head '{head}', so there are no scores.")
     if CORRECTED in manifest.counts:
         yield Text("Some gold was corrected. If only what a model disputed was checked, these scores are too high.")
     yield Text(

@@ -9,6 +9,7 @@ from bench.data.documents import Document
 from bench.data.labellers import CROWD, Labeller, unanswered, voters_of, with_votes
 from bench.data.rule_votes import with_rule_votes
 from bench.data.schema import Schema
+from bench.data.tables.cohorts import Cohort
 from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.votes import labeller_hash
 from bench.display.console import plural, warn
@@ -37,7 +38,7 @@ def _named(spec: TableLike, names: Collection[str]) -> tuple[str, TableLike]:
 
 def vote_files(manifest: Manifest, given: VoteTables | None) -> dict[str, Table]:
     """Labeller → its table. Where the model reads several, each is given as NAME=FILE, or in a mapping."""
-    needed = {name: name for name, own in manifest.labellers.items() if own.file}
+    needed = {name: name for name, labeller in manifest.labellers.items() if labeller.file}
     if manifest.crowd:
         needed["crowd"] = CROWD
     if given is None or isinstance(given, Mapping):
@@ -68,16 +69,6 @@ def with_computed_votes(documents: Sequence[Document], manifest: Manifest, folde
     return with_votes(with_rule_votes(documents, labellers, manifest.task_schema), zero_shot)
 
 
-def warn_of_strangers(documents: Sequence[Document], manifest: Manifest, arrays: Arrays) -> None:
-    """Of voters that the model has not met."""
-    polls = [array for name, array in arrays.items() if name.endswith("columns") and array.ndim == 2]
-    known = {name for columns in polls for name in columns[:, 0].tolist()}
-    strangers = [voter for voter in voters_of(documents) if labeller_hash(voter) not in known]
-    if polls and strangers and manifest.label_model != "vote":
-        fate = "A plug-in may leave their votes out." if manifest.plug_ins else "Each counts as an average labeller."
-        warn(f"The cohort has votes of {plural(len(strangers), 'labeller')} that the model has not met. {fate}")
-
-
 def unanswered_shares(
     documents: Sequence[Document], schema: Schema, labellers: Mapping[str, Labeller]
 ) -> dict[str, float]:
@@ -89,12 +80,18 @@ def unanswered_shares(
     }
 
 
-def unanswered_heads(documents: Sequence[Document], manifest: Manifest, arrays: Arrays, allowed: bool) -> list[str]:
+def check_votes(cohort: Cohort, manifest: Manifest, arrays: Arrays, allowed: bool) -> list[str]:
     """The heads on which the cohort lacks clearly more votes than the task did. Unless `allowed`, it stops on one.
 
     A labeller that stopped half-way would otherwise pass for a cohort in which every code is rare.
     """
-    labellers, heads = manifest.labellers, list[str]()
+    polls = [array for name, array in arrays.items() if name.endswith("columns") and array.ndim == 2]
+    known = {name for columns in polls for name in columns[:, 0].tolist()}
+    strangers = [voter for voter in voters_of(cohort.documents) if labeller_hash(voter) not in known]
+    if polls and strangers and manifest.label_model != "vote":
+        fate = "A plug-in may leave their votes out." if manifest.plug_ins else "Each counts as an average labeller."
+        warn(f"The cohort has votes of {plural(len(strangers), 'labeller')} that the model has not met. {fate}")
+    documents, labellers, heads = list(map(cohort.kept, range(len(cohort.documents)))), manifest.labellers, list[str]()
     rules = {labeller_hash(name) for name, labeller in labellers.items() if labeller.is_rule}
     for head in manifest.task_schema.heads:
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)

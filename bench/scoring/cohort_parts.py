@@ -1,6 +1,6 @@
 """One part of a cohort, such as an arm or a site: its shares as predicted and as corrected, and their differences."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Part:
-    """N documents, with a column for each label and each code; or N segments, with one for each code."""
+    """N documents or segments, with a column for each class of one head."""
 
     scores: Numbers
     """[seeds, N, columns]"""
@@ -49,7 +49,19 @@ class Part:
     """Why the held-out predictions do not stand for these units, if they do not."""
     strata: Groups | None = None
     """In a whole cohort: each unit's own part."""
-    _doubts: dict[bytes, str | None] = field(default_factory=dict, compare=False)
+    _doubts: dict[bytes, str | None] = field(default_factory=dict, init=False)
+
+    def only(self, units: Groups) -> "Part":
+        arrays = {name: getattr(self, name)[units] for name in ("decided", "gold", "groups", "documents", "seen")}
+        return replace(self, scores=self.scores[:, units], **arrays)
+
+    def by_document(self, unlike: str | None) -> "Part":
+        """A document has a class if any of its units here has it."""
+        starts = np.unique(self.documents, return_index=True)[1]
+        scores, decided, gold = (np.maximum.reduceat(a, starts, -2) for a in (self.scores, self.decided, self.gold))
+        # Of single segments drawn at random, only short documents are whole.
+        gold[:, (np.isnan(gold) & ~np.isnan(np.fmax.reduceat(self.gold, starts))).any(0)] = np.nan
+        return replace(self.only(starts), scores=scores, decided=decided, gold=gold, unlike=unlike)
 
     @property
     def _independent(self) -> Groups:
@@ -62,16 +74,11 @@ class Part:
 
     def _why_not_random(self, sampled: NDArray[np.bool_]) -> str | None:
         """A sample that was drawn by predicted class, by doubt, by site or from the training data shows in the test."""
-        scores = np.nan_to_num(self.scores.mean(0))
-        sizes = np.bincount(self.documents)[self.documents]
+        scores, strata = self.scores.mean(0), self.groups * 0 if self.strata is None else self.strata
         features = {
             "the model has learnt from more or fewer of them than of the other rows": self.seen[:, None] * 1.0,
-            "they are spread unevenly over the values of --by": np.equal.outer(
-                strata := sizes * 0 if self.strata is None else self.strata, np.unique(strata)
-            ),
-            "their predictions differ from those of the other rows": np.hstack(
-                [scores, np.nan_to_num(self.decided), scores * (1 - scores)]
-            ),
+            "they are spread unevenly over the values of --by": np.equal.outer(strata, np.unique(strata)),
+            "their predictions differ from those of the other rows": np.c_[scores, self.decided, scores * (1 - scores)],
         }
         column = unrandom_column(sampled, np.hstack(list(features.values())), [self.groups, self.documents])
         causes = [cause for cause, columns in features.items() for _ in columns.T]

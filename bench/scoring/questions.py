@@ -1,11 +1,12 @@
 """Yes-or-no questions: whether a document has a label, one of a set of labels or a code; or a segment a code."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.data.documents import Document
+from bench.data.heads import LABEL
 from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError, unknown
@@ -40,7 +41,8 @@ def document_gold(schema: Schema, documents: Sequence[Document]) -> Numbers:
         if label >= 0:
             row[:size] = np.arange(size) == label
         if len(codes := segment_gold(schema, [document])):
-            row[size:] = np.where(schema.applies([document])[:, ~schema.blank], codes, 0).max(0)
+            applies = schema.applies([document])[:, ~schema.blank]
+            row[size:] = np.where(applies.any(0), np.where(applies, codes, 0).max(0), np.nan)
     return gold
 
 
@@ -49,15 +51,15 @@ class Question:
     kind: str
     name: str
     columns: tuple[int, ...]
+    """Among its head's classes."""
+    head: str = LABEL
+    start: int = 0
+    """Where those start in a table of all heads, such as `document_scores`."""
     of_segments: bool = False
-    """Then its tables have a row for each segment, and a column for each code."""
-
-    @property
-    def head(self) -> str:
-        return "codes" if self.kind == "code" else "label"
+    """Then its tables have a row for each segment."""
 
     def of(self, table: Numbers) -> Numbers:
-        """[..., N] from `document_scores` or `document_gold`."""
+        """[..., N], from a table with a column for each of its head's classes."""
         found: Numbers = table[..., list(self.columns)].sum(-1)
         return found
 
@@ -66,16 +68,22 @@ def questions(schema: Schema) -> Iterator[Question]:
     yield from (Question("label", name, (i,)) for i, name in enumerate(schema.labels))
     for name, members in schema.positive_sets.items():
         yield Question("positive_set", name, tuple(map(schema.labels.index, dict.fromkeys(members))))
-    yield from (Question("code", name, (i,)) for i, name in enumerate(schema.segment_classes, len(schema.labels)))
+    for question in rate_questions(schema):
+        yield replace(question, start=len(schema.labels) + question.start, of_segments=False)
 
 
 def rate_questions(schema: Schema) -> list[Question]:
-    return [Question("code", name, (i,), of_segments=True) for i, name in enumerate(schema.segment_classes)]
+    return [
+        Question("code", name, (i,), head.name, schema.segment_classes.index(name) - i, of_segments=True)
+        for head in schema.segment_heads
+        for i, name in enumerate(head.full_names)
+    ]
 
 
 def screening_question(schema: Schema, name: str) -> Question:
     """A label takes those above it with it, where they are ordered."""
-    found = [q for q in questions(schema) if caseless(name) in (caseless(q.name), caseless(f"{q.kind}.{q.name}"))]
+    spellings = {q: (q.name, f"{q.kind}.{q.name}", q.name.removeprefix(f"{q.head}.")) for q in questions(schema)}
+    found = [question for question, names in spellings.items() if caseless(name) in map(caseless, names)]
     if not found:
         raise InputError(f"--of: {unknown('label, positive set or code', name, (q.name for q in questions(schema)))}")
     if len(found) > 1:
