@@ -18,6 +18,6 @@ from bench.cli import common
 def command(**arguments: Any) -> None:
     """Score another system's predictions.
 
-    FILE has document,label or, on a task with codes, document,segment,codes. Give several for folds or seeds.
+    FILE has document,label or document,segment,codes, or a column for each head. Give several for folds or seeds.
     """
     common.perform("score", **arguments)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.corpus import Corpus
-from bench.data.heads import Head
+from bench.data.documents import Document
 from bench.data.sources import DataFolder
 from bench.data.tables.corrections import checked_units
 from bench.data.task_file import OwnTask
@@ -23,21 +23,22 @@ from bench.records.predictions import Decided
 from bench.records.record import Record
 from bench.runs.options import Location, Options
 from bench.runs.zero_shot import with_described_votes
-from bench.scoring.metrics import Numbers
+from bench.scoring.predictions import Probabilities, average, chances_of
 from bench.scoring.suspects import doubts
 
 Seeds = Sequence[tuple[Record, Mapping[str, Decided]]]
 
 
-def _held_out(head: Head, seeds: Seeds) -> dict[int, Numbers]:
-    """A document's position → its units' mean probabilities, from the seeds that tested or validated on it."""
-    found = defaultdict(list)
+def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probabilities]]:
+    """The documents that some seed tested or validated on, and the mean of those seeds' probabilities."""
+    by_position = defaultdict(list)
     for record, parts in seeds:
         # A control may have trained on the validation gold.
         for part in (parts[name] for name in parts if name == "test" or record.kind != "control"):
-            for position, own in zip(part.positions, part.probabilities, strict=True):
-                found[position].append(own.labels[None] if head.exclusive else own.codes[:, :-1])
-    return {position: np.mean(found[position], 0, np.float64) for position in sorted(found)}
+            for position, probabilities in zip(part.positions, part.probabilities, strict=True):
+                by_position[position].append(probabilities)
+    positions = sorted(by_position)
+    return [corpus.documents[i] for i in positions], [average(by_position[i]) for i in positions]
 
 
 def _earlier_sheets(corpus: Corpus, out: Location | None) -> list[Path]:
@@ -53,27 +54,21 @@ def suspects(
         raise InputError(f"{name} never trains the '{head.name}' head. Name another --method.")
     if out is not None:
         require_unused(Path(out).expanduser())
-    chances = _held_out(head, seeds)
-    held = [corpus.documents[position] for position in chances]
+    held, probabilities = _held_out(corpus, seeds)
     documents = with_described_votes(held, task.labellers, DataFolder(Options.of(data=data).data))
     targets, poll = head.targets(documents), Poll.of(head, documents)
-    gold, known = targets.values[:, : len(head.classes)].astype(np.float64), targets.known
-    if not known.any():
+    if not (known := targets.known).any():
         raise InputError(f"{name} has no held-out prediction of any gold.")
-    model = np.concatenate(list(chances.values()))
-    gold = np.where(targets.asked[:, : len(head.classes)], gold, np.nan)
-    doubt = doubts(gold[known], model[known], poll.shares[known], poll.covered[known], head.exclusive)
+    tables = np.where(targets.asked, targets.values, np.nan), chances_of(task.schema, head, documents, probabilities)
+    gold, model = (table[known, : len(head.classes)].astype(np.float64) for table in tables)
+    doubt = doubts(gold, model, poll.shares[known], poll.covered[known], head.exclusive)
     units = list(compress(((document, span.start) for document in documents for span in head.spans(document)), known))
     earlier, columns = _earlier_sheets(corpus, out), task.sheet_columns if isinstance(task, OwnTask) else {}
     checked = checked_units(corpus.documents, earlier, head, columns)
     doubted = [i for i in np.argsort(-doubt, kind="stable") if doubt[i] > 0]
     unchecked = [i for i in doubted if (units[i][0].id, units[i][1]) not in checked]
-    first = unchecked[:count]
-    chosen = [units[i] for i in first]
-    listed = [
-        {"document": document.id, "segment": segment, "doubt": float(doubt[i])}
-        for (document, segment), i in zip(chosen, first, strict=True)
-    ]
+    chosen = [units[i] for i in unchecked[:count]]
+    listed = [{"document": units[i][0].id, "segment": units[i][1], "doubt": float(doubt[i])} for i in unchecked[:count]]
     every = int(head.targets(corpus.documents).known.sum())
     blocks: list[Block] = [
         Text(
@@ -92,9 +87,7 @@ def suspects(
         then = f"Fill in only what is wrong, then {step} in the task file."
         blocks.append(Text(f"Wrote the first {len(chosen):,} to {out}. {then}"))
     elif chosen:
-        rows = [
-            (str(d.id), "" if s is None else str(s), f"{doubt[i]:.2f}") for (d, s), i in zip(chosen, first, strict=True)
-        ]
+        rows = [(d, "" if s is None else str(s), f"{doubt:.2f}") for d, s, doubt in map(dict.values, listed)]
         grid = Grid("--out FILE writes them as a sheet", ("Document", "Segment", "Doubt"), rows)
         blocks.append(grid.without_empty_columns())
     return Result({"task": task.name, "method": name, "suspects": listed}, blocks)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
-from bench.data.answers import Rater
+from bench.data.answers import Answers, Rater
 from bench.data.corpus import Corpus
 from bench.data.heads import Head
 from bench.data.raters import Ratings, ratings
@@ -23,26 +23,27 @@ from bench.runs.options import Location, Options
 from bench.runs.session import Session
 from bench.runs.zero_shot import with_described_votes
 from bench.scoring.agreement import cohens_kappa, krippendorffs_alpha
+from bench.scoring.predictions import decisions_of
 from bench.settings import Values
 
 _MOST_RATERS = 30
 _NO_INTERVAL = "An interval needs five groups in which each rater gives more than the commonest answer."
+_MAJORITY = "The gold is the experts' majority, so each agrees with it in part by construction."
 _Raters = dict[Rater, Ratings]
 
 
 def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Ratings:
     """Where several seeds tested a document, the first decides."""
-    each = [np.full((size, len(head.questions)), -1) for size in head.sizes(corpus.documents)]
+    table, model = Answers(), Rater("model", "")
     for test in reversed(tests):
-        for position, found in zip(test.positions, test.predictions, strict=True):
-            each[position][:] = np.array(found.label) if head.exclusive else found.codes[:, :-1]
-    return np.concatenate(each)
+        documents = [corpus.documents[position] for position in test.positions]
+        decided = decisions_of(corpus.task.schema, head, documents, test.predictions)
+        table.column(head, model).update(zip(head.places(documents), map(head.answer_from, decided), strict=True))
+    return table.numbers(head, [model], head.places(corpus.documents))
 
 
-def _raters(head: Head, corpus: Corpus, data: DataFolder) -> _Raters:
-    labellers = corpus.task.labellers
-    documents = with_described_votes(corpus.documents, labellers, data) if head.exclusive else corpus.documents
-    raters = dict(ratings(head, corpus.answers(documents), head.places(documents), labellers))
+def _raters(head: Head, corpus: Corpus, answers: Answers) -> _Raters:
+    raters = dict(ratings(head, answers, head.places(corpus.documents), corpus.task.labellers))
     used = {rater: len(np.unique(numbers[numbers >= 0])) for rater, numbers in raters.items()}
     single = [rater for rater in raters if head.exclusive and rater.kind == "labeller" and used[rater] < 2]
     if single:
@@ -51,7 +52,7 @@ def _raters(head: Head, corpus: Corpus, data: DataFolder) -> _Raters:
 
 
 def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
-    """For the label or each code: its pairs, and its alpha."""
+    """For an exclusive head, or each code of another: its pairs, and its alpha."""
     groups = np.repeat([corpus.places[document.id][1] for document in corpus.documents], head.sizes(corpus.documents))
     names = [name for _, name in raters]
     named = {
@@ -59,7 +60,7 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
     }
     classes = len(head.classes) if head.exclusive else 2
     for i, output in enumerate(head.questions):
-        answers = {rater: own[:, i] for rater, own in raters.items() if (own[:, i] >= 0).any()}
+        answers = {rater: numbers[:, i] for rater, numbers in raters.items() if (numbers[:, i] >= 0).any()}
         if len(answers) > _MOST_RATERS:
             raise InputError(
                 f"There are {len(answers):,} raters, and the limit is {_MOST_RATERS}. Declare fewer labellers."
@@ -77,8 +78,8 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
         yield pairs, {"output": output, "among": [named[rater] for rater in among], **bounds}
 
 
-def _cells(own: Mapping[str, Any], name: str) -> tuple[str, str]:
-    return "undefined" if own[name] is None else f"{own[name]:.3f}", span(own["low"], own["high"])
+def _cells(row: Mapping[str, Any], name: str) -> tuple[str, str]:
+    return "undefined" if row[name] is None else f"{row[name]:.3f}", span(row["low"], row["high"])
 
 
 @keeps_warnings
@@ -95,18 +96,19 @@ def agree(
     if method is None:
         corpus = Session().unfinished_corpus(task, options, votes=True)
     else:
-        found = load([task], data=data, **filters)
-        table, (row,) = choose([record for _, record in found], [method], settings or {})
+        stored = load([task], data=data, **filters)
+        table, (row,) = choose([record for _, record in stored], [method], settings or {})
         corpus = corpus_of(table, task, data)
-        tests = [parts["test"] for _, parts in predictions_of(row, found, corpus)]
+        tests = [parts["test"] for _, parts in predictions_of(row, stored, corpus)]
     pairs, alphas = [], []
+    answers = corpus.answers(with_described_votes(corpus.documents, corpus.task.labellers, DataFolder(options.data)))
     for head in corpus.task.schema.heads:
-        raters = _raters(head, corpus, DataFolder(options.data))
+        raters = _raters(head, corpus, answers)
         if method is not None and head.name in row.first.trained:
             raters[Rater("model", row.name)] = _predicted(head, corpus, tests)
-        for own, alpha in _measured(head, corpus, raters):
-            pairs += own
-            alphas += [alpha] if own else []
+        for more_pairs, alpha in _measured(head, corpus, raters):
+            pairs += more_pairs
+            alphas += [alpha] if more_pairs else []
     if not pairs:
         raise InputError(
             f"{corpus.task.name} has no two raters of the same text. List several experts under [columns], declare "
@@ -122,15 +124,11 @@ def agree(
         Grid(
             "Krippendorff's alpha, nominal",
             ("Output", "Among", "Alpha", "95% interval"),
-            [(own["output"], ", ".join(own["among"]), *_cells(own, "alpha")) for own in alphas],
+            [(alpha["output"], ", ".join(alpha["among"]), *_cells(alpha, "alpha")) for alpha in alphas],
         ),
-        *(
-            [Text("The gold is the experts' majority, so each agrees with it in part by construction.")]
-            if corpus.experts
-            else []
-        ),
-        *([Text(_NO_INTERVAL)] if any(own["low"] is None for own in pairs) else []),
+        *([Text(_MAJORITY)] if corpus.experts else []),
+        *([Text(_NO_INTERVAL)] if any(pair["low"] is None for pair in pairs) else []),
         *([Text(SAMPLE_NOTICE)] if corpus.sample else []),
     ]
-    by_output = {own["output"]: own["alpha"] for own in alphas}
+    by_output = {alpha["output"]: alpha["alpha"] for alpha in alphas}
     return Result({"task": corpus.task.name, "pairs": pairs, "alpha": by_output, "alpha_intervals": alphas}, blocks)

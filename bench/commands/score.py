@@ -1,19 +1,21 @@
 """`bench score`: another system's predictions, under the benchmark's metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
-from typing import Literal, Unpack
+from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 
 from bench.commands.data import load_corpus
+from bench.data.answers import GOLD, Answers
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
+from bench.data.heads import Head, Place
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
-from bench.data.tables.answer_reader import named
+from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
@@ -24,14 +26,15 @@ from bench.display.console import plural, warn
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.grouping import grouped
-from bench.records.prediction_tables import probability_columns
+from bench.logic.language import NO_CODE
+from bench.records.prediction_tables import no_code_columns, probability_columns
 from bench.reporting import sections
 from bench.reporting.cells import span
 from bench.reporting.classes import classes_as_json
 from bench.runs.options import DataOptions
 from bench.runs.plan import TaskSpec
 from bench.scoring.metrics import Scorer
-from bench.scoring.predictions import Prediction, Probabilities, gold_labels
+from bench.scoring.predictions import Prediction, by_document, gold_labels
 from bench.scoring.reliability import Bins, assess
 from bench.scoring.summary import Summary, TestedRun
 
@@ -39,165 +42,150 @@ _ROUNDING = 0.006
 """Of a probability that is written with two decimals."""
 
 
-@dataclass
-class _Answer:
-    """What one file says about one document."""
-
-    first: Row
-    label: str | None = None
-    codes: dict[int, list[bool]] = field(default_factory=dict)
-    rows: dict[int, Row] = field(default_factory=dict)
-    """By segment."""
+class _Answer(NamedTuple):
+    row: Row
+    on: list[bool]
+    """For each of the head's outputs. An abstention has none on."""
 
 
-def _rows(path: Table, schema: Schema) -> Iterator[Row]:
-    required = ("segment", "codes") if schema.codes else ("label",)
-    optional = (*JOIN_COLUMNS, "label", "no_code", *chain(*probability_columns(schema)))
-    rows = read_table(path, required, optional, Dialect(fallbacks={"document": ["user_id"]}))
-    first = next(rows, None)
-    if first is None:
+_Answers = dict[tuple[str, Place], _Answer]
+"""By a head's name and a unit."""
+
+
+def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
+    on_segments = [name for head in schema.segment_heads for name in ("segment", head.name)]
+    columns = (name for head in schema.heads for name in (head.name, *no_code_columns(head), *probability_columns(head)))
+    dialect, required = Dialect(fallbacks={"document": ["user_id"]}), [*dict.fromkeys(on_segments)] or ["label"]
+    rows, strays = list(read_table(path, required, (*JOIN_COLUMNS, *columns), dialect)), list[Row]()
+    if not rows:
         raise InputError(f"{path}: the table has a header and no rows. Export it again.")
-    if "document" not in first:
+    if "document" not in rows[0]:
         raise InputError(f"{path}: no column 'document' or 'user_id'. Rename the column of ids.")
-    return chain([first], rows)
-
-
-def _cells(system: Labeller, schema: Schema) -> tuple[VoteCells, VoteCells]:
-    """For the label and for the codes. On a task with both, each of the `values` serves the one that it names."""
-    for_label = {
-        theirs: ours
-        for theirs, ours in system.values.items()
-        if not (schema.codes and ours) or named(ours, schema.labels)
-    }
-    for_codes = {theirs: ours for theirs, ours in system.values.items() if not ours or theirs not in for_label}
-    return (
-        VoteCells(replace(system, values=for_label), schema, False, "these predictions"),
-        VoteCells(replace(system, values=for_codes), schema, True, "these predictions"),
-    )
-
-
-def _note_codes(answer: _Answer, joined: Joined, schema: Schema, cells: VoteCells) -> None:
-    row, position = joined.row, joined.position or 0
-    if position in answer.codes:
-        raise row.error("this segment is predicted twice. Keep one row.")
-    codes = (row.written("codes") and cells.read(row, "codes")) or frozenset()
-    joined.is_for(schema.ranked, bool(codes))
-    no_code = row.choose(row["no_code"], ("0", "1"), "no_code value") == "1" if row["no_code"] else not codes
-    answer.rows[position] = row
-    answer.codes[position] = [*(code in codes for code in schema.codes), no_code]
-
-
-def _read(path: Table, schema: Schema, join: Join, system: Labeller) -> dict[str, _Answer]:
-    answers: dict[str, _Answer] = {}
-    labels, codes = _cells(system, schema)
-    strays: list[Row] = []
-    # A document with no segment of the coded role has one row, for its label.
-    rows = grouped(_rows(path, schema), lambda row: bool(schema.codes and (row["segment"] or row.written("codes"))))
-    for joined in chain.from_iterable(join.rows(alike, by_segment, strays) for by_segment, alike in rows.items()):
-        row, answer = joined.row, answers.setdefault(joined.document.id, _Answer(joined.row))
-        if not schema.codes and answer.first is not row:
-            raise row.error(f"this document is also on row {answer.first.number}. Keep one.")
-        if schema.labels and isinstance(label := labels.read(row, "label"), str):
-            if answer.label not in (None, label):
-                raise row.error("this document has another label on an earlier row. Keep one.")
-            answer.label = label
-        if joined.position is not None:
-            _note_codes(answer, joined, schema, codes)
+    # A document with no segment of a coded role has one row, for its label.
+    for by_segment, alike in grouped(rows, lambda row: any(map(row.written, on_segments))).items():
+        yield from join.rows(alike, by_segment, strays)
     if strays:
         raise strays[0].error("no test document has this id. `bench data check --folds FILE` lists the ids, as text.")
-    for cells in (labels, codes):
+
+
+def _cells(system: Labeller, schema: Schema, head: Head) -> VoteCells:
+    """A head's reader. Each of the `values` serves the heads whose classes it names, and the ranked one if none."""
+
+    def serves(ours: str) -> list[Head]:
+        readers = {one: AnswerReader(one.classes, not one.exclusive) for one in schema.heads}
+        return [one for one in readers if readers[one].read(ours) is not NoAnswer.UNREADABLE] or [schema.ranked]
+
+    system = replace(system, values={theirs: ours for theirs, ours in system.values.items() if head in serves(ours)})
+    return VoteCells(system, Schema(head.classes, head.classes), not head.exclusive, "these predictions")
+
+
+def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> None:
+    row, position = joined.row, joined.position if head.unit == "segment" else None
+    answer = cells.read(row, head.name) if row.written(head.name) else None
+    if not joined.is_for(head, bool(answer)) or (head.unit == "segment" and position is None):
+        return
+    on = [name in ({answer} if isinstance(answer, str) else answer or ()) for name in head.classes]
+    on += [row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in no_code_columns(head)]
+    key = head.name, (joined.document.id, position)
+    if key not in answers or not any(answers[key].on):
+        answers[key] = _Answer(row, on)
+    elif any(on) and on != answers[key].on:
+        raise row.error("this document has another label on an earlier row. Keep one.")
+
+
+def _read(path: Table, schema: Schema, join: Join, system: Labeller) -> _Answers:
+    answers, first_rows, readers = _Answers(), dict[Place, Row](), {h: _cells(system, schema, h) for h in schema.heads}
+    for joined in _joined_rows(path, schema, join):
+        if (first := first_rows.setdefault(joined.place, joined.row)) is not joined.row:
+            raise joined.row.error(f"this {schema.ranked.unit} is predicted twice, also on row {first.number}. Keep one.")
+        for head, cells in readers.items():
+            _note(answers, joined, head, cells)
+    for head, cells in readers.items():
         cells.check("Map its answers with --value THEIRS=OURS (`values`), or add --otherwise abstain (`otherwise`).")
-    if doubt := labels.doubt():
-        why, *choices = doubt
-        first, second = (" ".join(f"--value={a}={b}" for a, b in values.items()) for values in choices)
-        raise InputError(f"{path}: its labels are {why}. Add `{first}` or `{second}` (`values`).")
+        if head.exclusive and (doubt := cells.doubt()):
+            why, *choices = doubt
+            one, other = (" ".join(f"--value={a}={b}" for a, b in values.items()) for values in choices)
+            raise InputError(f"{path}: its answers under '{head.name}' are {why}. Add `{one}` or `{other}` (`values`).")
+    if not answers:
+        raise InputError(f"{path}: no row is about a segment of a coded role. Segments count from 0, over all roles.")
     return answers
 
 
-def _passes(files: Sequence[Table], schema: Schema, join: Join, system: Labeller) -> list[dict[str, _Answer]]:
+def _passes(files: Sequence[Table], schema: Schema, join: Join, system: Labeller) -> list[_Answers]:
     """Files of different documents, such as folds, make one pass together. Files of the same ones are seeds."""
-    passes: list[dict[str, _Answer]] = []
+    passes: list[_Answers] = []
     for answers in (_read(path, schema, join, system) for path in files):
-        room = next((one for one in passes if one.keys().isdisjoint(answers)), None)
-        if room is None:
-            passes.append(answers)
-        else:
+        if room := next((one for one in passes if one.keys().isdisjoint(answers)), None):
             room.update(answers)
+        else:
+            passes.append(answers)
     return passes
 
 
-def _prediction(schema: Schema, document: Document, answer: _Answer | None) -> Prediction:
-    given, nothing = answer.codes if answer else {}, [False] * len(schema.codes) + [True]
-    positions = schema.coded_positions(document)
-    missing = [i for i in positions if i not in given and document.segments[i].codes is not None]
-    if answer and missing:
-        raise answer.first.error(f"segment {missing[0]} of this document has no row. For no code, write 'none'.")
-    codes = np.array([given.get(i, nothing) for i in positions], bool).reshape(len(positions), len(schema.outputs))
-    return Prediction(schema.labels.index(answer.label) if answer and answer.label else None, codes)
+def _decided(schema: Schema, documents: Sequence[Document], answers: _Answers) -> list[Prediction]:
+    """A unit with no gold needs no row. It then has no class."""
+    decisions, rows = {}, {name: answer.row for (_, (name, _)), answer in reversed(answers.items())}
+    for head in schema.heads:
+        decisions[head.name] = table = np.zeros((head.sizes(documents).sum(), len(head.outputs)))
+        for on, place, unit in zip(table, head.places(documents), head.units(documents), strict=True):
+            if (head.name, place) in answers:
+                on[:] = answers[head.name, place].on
+            elif place[0] in rows and head.answer(unit) is not None:
+                raise rows[place[0]].error(f"segment {place[1]} of this document has no row. For no code, write 'none'.")
+            else:
+                on[len(head.classes) :] = 1
+    return [
+        Prediction(int(one.labels.argmax()) if one.labels.any() else None, one.codes > 0)
+        for one in by_document(schema, documents, decisions)
+    ]
 
 
-def _probabilities(schema: Schema, document: Document, answer: _Answer) -> tuple[Document, Probabilities]:
-    """An abstention may leave its probabilities empty. The document then comes back without that gold."""
-    labels, codes = probability_columns(schema)
-
-    def read(row: Row | None, columns: Sequence[str]) -> list[float]:
-        values = [row.real(column) if row else 0.0 for column in columns]
-        if row and not all(0 <= value <= 1 for value in values):
-            raise row.error("a probability is not between 0 and 1.")
-        return values
-
-    silent = answer.label is None and not any(answer.first[column] for column in labels)
-    of_labels = read(None if silent else answer.first, labels)
-    if not silent and abs(sum(of_labels) - 1) > _ROUNDING * len(labels):
-        raise answer.first.error(f"the labels' probabilities add up to {sum(of_labels):.3g}. They must add up to 1.")
-    rows = [read(answer.rows.get(position), codes) for position in schema.coded_positions(document)]
-    found = Probabilities(np.array(of_labels), np.array(rows).reshape(len(rows), len(codes)))
-    return replace(document, label=None) if silent else document, found
+def _chances(head: Head, answer: _Answer) -> list[float] | None:
+    """The probabilities of a head's classes, where the file has a column for each. An abstention may have none."""
+    row, columns = answer.row, probability_columns(head)[: len(head.classes)]
+    if not all(column in row for column in columns) or not any((*answer.on, *(row[column] for column in columns))):
+        return None
+    chances = list(map(row.real, columns))
+    if not all(0 <= chance <= 1 for chance in chances):
+        raise row.error("a probability is not between 0 and 1.")
+    if head.exclusive and abs(sum(chances) - 1) > _ROUNDING * len(chances):
+        raise row.error(f"the probabilities of '{head.name}' add up to {sum(chances):.3g}. They must add up to 1.")
+    return chances
 
 
 def _assessed(
-    schema: Schema, documents: Sequence[Document], answers: Mapping[str, _Answer]
+    schema: Schema, documents: Sequence[Document], answers: _Answers
 ) -> tuple[dict[str, float], dict[str, Bins]]:
-    """The metrics of probabilities, where the files have a column for each."""
-    own = [(document, answers[document.id]) for document in documents if document.id in answers]
-    if not own or not all(
-        column in answer.first for _, answer in own for column in chain(*probability_columns(schema))
-    ):
-        return {}, {}
-    scored, probabilities = zip(*(_probabilities(schema, *pair) for pair in own), strict=True)
-    if any(before.label != after.label for (before, _), after in zip(own, scored, strict=True)):
-        warn("Some abstentions have no probabilities, so the scores of probabilities leave those documents out.")
-    return assess(schema, scored, probabilities)
+    """The metrics of probabilities. Units that have none lose their gold."""
+    tables = {}
+    for head in schema.heads:
+        units = dict(zip(head.places(documents), head.units(documents), strict=True))
+        chances = {place: _chances(head, answers[head.name, place]) for place in units if (head.name, place) in answers}
+        if any(chances.values()) and not all(chances.values()):
+            warn("Some predictions have no probabilities, so the scores of probabilities leave those out.")
+        table = np.array([chances.get(place) or [0] * len(head.classes) for place in units])
+        tables[head.name] = head.completed(table.reshape(len(units), len(head.classes)))
+        gold = {place: head.answer(unit) for place, unit in units.items() if chances.get(place)}
+        documents = [head.answered(document, gold, {}) for document in documents]
+    return assess(schema, documents, by_document(schema, documents, tables))
 
 
-def _scored(
-    corpus: Corpus, schema: Schema, documents: Sequence[Document], answers: Mapping[str, _Answer]
-) -> Iterator[TestedRun]:
+def _scored(corpus: Corpus, schema: Schema, documents: Sequence[Document], answers: _Answers) -> Iterator[TestedRun]:
     """One pass, fold by fold."""
-    scorer = Scorer(schema)
-    file = next(iter(answers.values())).first.file
-    needed = [d for d in documents if schema.is_gold(d) and d.fold != TRAINS_ONLY]
-    if missing := [document for document in needed if document.id not in answers]:
+    scorer, file, answered = Scorer(schema), next(iter(answers.values())).row.file, {name for _, (name, _) in answers}
+    needed = list(filter(schema.is_gold, documents))
+    if missing := sum(document.id not in answered for document in needed):
         which = "every document, out of fold" if corpus.folds else "every test document"
-        raise InputError(f"{file}: no prediction for {len(missing):,} of {len(needed):,} documents. Predict {which}.")
-    predictions = {document.id: _prediction(schema, document, answers.get(document.id)) for document in documents}
-    if schema.labels and (absent := sum(d.id not in answers for d in documents if d.label)):
+        raise InputError(f"{file}: no prediction for {missing:,} of {len(needed):,} documents. Predict {which}.")
+    if schema.labels and (absent := sum(d.id not in answered for d in documents if d.label)):
         warn(f"{file} leaves out {plural(absent, 'uncoded document')}: the document scores are of the others alone.")
     for fold in range(FOLDS) if corpus.folds else [None]:
-        own = [d for d in documents if not corpus.folds or corpus.folds[corpus.places[d.id][0]] == fold]
-        decided = [predictions[document.id] for document in own]
-        outcomes = scorer.outcomes(own, decided)
-        answered = np.array([document.id in answers for document in own])
-        outcomes.gold[answered] = gold_labels(schema, own)[answered]  # so an abstention counts as a miss
-        groups = np.array([corpus.places[document.id][1] for document in own])
-        yield TestedRun(
-            0,
-            fold,
-            groups,
-            outcomes,
-            scorer.rule_violations(own, decided),
-            *_assessed(schema, own, answers),
-        )
+        tested = [d for d in documents if not corpus.folds or corpus.folds[corpus.places[d.id][0]] == fold]
+        decided, has_row = _decided(schema, tested, answers), np.array([d.id in answered for d in tested], bool)
+        outcomes, groups = scorer.outcomes(tested, decided), np.array([corpus.places[d.id][1] for d in tested])
+        outcomes.gold[has_row] = gold_labels(schema, tested)[has_row]  # so an abstention counts as a miss
+        broken = scorer.rule_violations(tested, decided)
+        yield TestedRun(0, fold, groups, outcomes, broken, *_assessed(schema, tested, answers))
 
 
 @keeps_warnings
@@ -220,19 +208,21 @@ def score(
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
     system = Labeller(values=values or {}, otherwise=otherwise)
     passes = _passes(as_tables(file), schema, Join(documents), system)
-    if schema.labels and schema.codes and not any(answer.label for answers in passes for answer in answers.values()):
+    labelled = any(any(answer.on) for one in passes for (name, _), answer in one.items() if name == schema.label.name)
+    if schema.labels and not labelled and schema.head_of(schema.metric) != schema.label:
         warn("The predictions have no labels, so documents are not scored, nor rules that name a label.")
-        kept = grouped((rule for rule in schema.parsed_rules[1:] if not rule.joint), lambda rule: rule.group)
-        schema = replace(schema, labels=(), rules={group: tuple(r.text for r in own) for group, own in kept.items()})
-    found = [part for answers in passes for part in _scored(corpus, schema, documents, answers)]
-    summary = Summary(schema, [replace(run, seed=seed) for seed, run in enumerate(found)])
+        kept = grouped((r for r in schema.parsed_rules if r.group != NO_CODE and not r.joint), lambda rule: rule.group)
+        schema = replace(schema, labels=(), rules={group: tuple(r.text for r in kept[group]) for group in kept})
+    documents = [document for document in documents if document.fold != TRAINS_ONLY]
+    runs = chain.from_iterable(_scored(corpus, schema, documents, answers) for answers in passes)
+    summary = Summary(schema, [replace(run, seed=seed) for seed, run in enumerate(runs)])
     estimate = summary.interval(schema.metric)
-    asked, given = (
-        sum(int((getattr(run.outcomes, side) >= 0).sum()) for run in found) for side in ("gold", "predicted")
-    )
-    coverage = given / asked if asked else 1.0
+    gold = Answers.of(documents, schema.heads)
+    asked = [(head.name, place) for head in schema.heads if head.exclusive for place in gold.column(head, GOLD)]
+    given = [any(answers[key].on) for answers in passes for key in asked if key in answers]
+    coverage = sum(given) / len(given) if given else 1.0
     abstained = (
-        f"Coverage is {coverage:.1%}: {plural(asked - given, 'abstention')}, "
+        f"Coverage is {coverage:.1%}: {plural(given.count(False), 'abstention')}, "
         "each scored as a miss and left out of the confusion matrix."
     )
     interval = span(estimate.low, estimate.high) or "unknown"
@@ -240,7 +230,7 @@ def score(
     name = f"{corpus.task.name} (synthetic sample)" if corpus.sample else corpus.task.name
     blocks: list[Block] = [
         Heading(f"{name}: {schema.metric} {estimate.value:.3f}, 95% interval {interval}{covers}"),
-        *([Text(abstained)] if given < asked else []),
+        *([Text(abstained)] if coverage < 1 else []),
         *map(Text, sections.interval_notices(summary, schema.metric)),
         *sections.overview({"Predictions": summary}),
         *sections.by_class("Predictions", summary),

@@ -3,16 +3,16 @@
 `evaluate` casts its inputs in silence, and quotes them in its errors. So we read them first, and it sees only numbers.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
-from itertools import compress
-from typing import Any, Literal
+from typing import Any
 
 import datasets
 import evaluate
 import numpy as np
 
-from bench.data.documents import Document, Segment
+from bench.data.documents import Document, Segment, Vote
+from bench.data.heads import Head, Place
 from bench.data.schema import Schema
 from bench.data.tables.answer_reader import AnswerReader, NoAnswer, named
 from bench.exceptions import InputError
@@ -23,17 +23,12 @@ from bench.storage import cache_folder
 
 _NO_LABEL = (-1, -100)
 """As `datasets` and `transformers` write it."""
-_FORMS = {
-    "label": """
-        Give one for each document: a label's name, or its position among the labels, from 0.
-        A prediction of None abstains, and counts as a miss. A reference of None is left out.
-        """,
-    "codes": """
-        Give one for each segment of the coded role: a list of the codes' names, a text such as "a;b" or "none", or a
-        0 or 1 for each code, perhaps followed by one for no_code. A prediction of None has no code. A reference of None
-        is not annotated, and is left out. Broken rules are not counted, since that takes whole documents.
-        """,
-}
+_FORMS = """
+    Give one for each document or, for a head on segments, each segment of its role. A reference of None is left out.
+    Where there is one class: its name, or its position from 0. A prediction of None abstains, and counts as a miss.
+    Where there are any number: a list of their names, a text such as "a;b" or "none", or a 0 or 1 for each, perhaps
+    followed by one for no_code. A prediction of None has no code. Broken rules are not counted.
+    """
 
 
 def _plain(value: Any) -> Any:
@@ -42,31 +37,25 @@ def _plain(value: Any) -> Any:
     return None if not isinstance(value, str) and repr(value) in ("nan", "<NA>") else value
 
 
-def _label(value: object, labels: tuple[str, ...]) -> int:
-    """Its position, or −1."""
+def _label(value: object, labels: tuple[str, ...]) -> list[int]:
+    """A 0 or 1 for each label, or nothing for a gap."""
     if isinstance(value, str | bool):
         answer = AnswerReader(labels).read(str(value))
         if answer is NoAnswer.UNREADABLE:
             raise InputError(f"it is not a label. Use one of: {', '.join(labels)}.")
-        return labels.index(answer) if isinstance(answer, str) else -1
-    if value is None:
-        return -1
+        return [int(label == answer) for label in labels] if isinstance(answer, str) else []
     if not isinstance(value, int | float) or value % 1:
         raise InputError("give a label's name or position. Of probabilities or logits, take the argmax first.")
     position, name = int(value), named(str(value), labels)
     if name is not None and name.lstrip("+-").isdigit() and labels.index(name) != position:
         raise InputError(f"a number could be a label or a position among {', '.join(labels)}. Give labels as text.")
-    if position in _NO_LABEL:
-        return -1
-    if not 0 <= position < len(labels):
+    if not (0 <= position < len(labels) or position in _NO_LABEL):
         raise InputError(f"positions go from 0 to {len(labels) - 1}, for {', '.join(labels)}.")
-    return position
+    return [int(i == position) for i in range(len(labels))] if position >= 0 else []
 
 
 def _codes(value: object, codes: tuple[str, ...]) -> list[int]:
     """A 0 or 1 for each code and then no_code, or nothing for a gap."""
-    if value is None:
-        return []
     if isinstance(value, Mapping) or not isinstance(value, Iterable):
         raise InputError("give a segment's codes as a list of their names, or of a 0 or 1 for each.")
     items = [value] if isinstance(value, str) else list(map(_plain, value))
@@ -80,7 +69,7 @@ def _codes(value: object, codes: tuple[str, ...]) -> list[int]:
     return [*(int(code in answer) for code in codes), int(not answer)] if isinstance(answer, frozenset) else []
 
 
-def _each(values: Any, side: str, read: Callable[[object], object]) -> list[object]:
+def _each(values: Any, side: str, head: Head) -> list[list[int]]:
     # A set has no order, and a data frame would give its columns' names.
     if (
         isinstance(values, str | Mapping | Set)
@@ -88,32 +77,28 @@ def _each(values: Any, side: str, read: Callable[[object], object]) -> list[obje
         or not isinstance(_plain(values), Iterable)
     ):
         raise InputError(f"`{side}` must be a list, an array or a column.")
-    found = []
-    for position, value in enumerate(_plain(values)):
+    answers, read = [], _label if head.exclusive else _codes
+    for position, value in enumerate(map(_plain, _plain(values))):
         try:
-            found.append(read(_plain(value)))
+            answers.append([] if value is None else read(value, head.classes))
         except InputError as error:
             raise InputError(f"{side}[{position}]: {error}") from None
-    return found
+    return answers
 
 
 class TaskMetric(evaluate.Metric):  # type: ignore[misc]
-    def __init__(self, schema: Schema, on: Literal["label", "codes"]) -> None:
-        self._schema, self._on = schema, on
+    def __init__(self, schema: Schema, head: Head) -> None:
+        self._schema, self._head = replace(schema, rules={}), head
         super().__init__(keep_in_memory=True, cache_dir=str(cache_folder("metrics")))  # it makes an empty folder there
 
     def _info(self) -> evaluate.MetricInfo:
-        number = datasets.Value("int64")
-        form = number if self._on == "label" else datasets.List(number)
+        form = datasets.List(datasets.Value("int8"))
         return evaluate.MetricInfo(
             description=f"The scores of a task of weaksup-bench, which ranks methods by {self._schema.metric}.",
             citation="",
             features=datasets.Features({"predictions": form, "references": form}),
-            inputs_description=_FORMS[self._on],
+            inputs_description=_FORMS,
         )
-
-    def _read(self, value: object) -> object:
-        return _label(value, self._schema.labels) if self._on == "label" else _codes(value, self._schema.codes)
 
     def add(self, *, prediction: Any = None, reference: Any = None, **plural: Any) -> None:
         """Adds one prediction and its reference."""
@@ -123,7 +108,7 @@ class TaskMetric(evaluate.Metric):  # type: ignore[misc]
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Adds predictions and their references."""
-        given, gold = _each(predictions, "predictions", self._read), _each(references, "references", self._read)
+        given, gold = _each(predictions, "predictions", self._head), _each(references, "references", self._head)
         if len(given) != len(gold):
             raise InputError(f"There are {len(given):,} predictions for {len(gold):,} references. Give one for each.")
         super().add_batch(predictions=given, references=gold)
@@ -135,23 +120,19 @@ class TaskMetric(evaluate.Metric):  # type: ignore[misc]
         scores: dict[str, float] = super().compute(predictions=predictions, references=references)
         return scores
 
-    def _compute(self, predictions: list[Any], references: list[Any]) -> dict[str, float]:
-        scorer = Scorer(replace(self._schema, coded_role=None, rules={}))
-        if self._on == "label":
-            gold, no_codes = np.array(references, np.int64), np.zeros((len(references), scorer.code_width), np.int64)
-            outcomes = Outcomes(gold, np.where(gold < 0, -1, np.array(predictions, np.int64)), no_codes)
-        else:
-            outcomes = _code_outcomes(scorer, predictions, references)
-        scores = scorer.scores(scorer.rows(outcomes))
-        if not scores:
+    def _compute(self, predictions: list[list[int]], references: list[list[int]]) -> dict[str, float]:
+        schema, head, scorer = self._schema, self._head, Scorer(self._schema)
+        pairs = [(gold, given) for gold, given in zip(references, predictions, strict=True) if gold]
+        if not pairs:
             raise InputError("No reference has gold, so there is no score.")
+        if head.unit == "document":
+            labels = np.array([[on.index(1) if on else -1 for on in pair] for pair in pairs])
+            outcomes = Outcomes(labels[:, 0], labels[:, 1], np.zeros((len(pairs), scorer.code_width), np.int64))
+        else:  # counts add over segments, so all of them can stand in one document
+            answers: dict[Place, Vote] = {("", i): head.answer_from(np.array(on)) for i, (on, _) in enumerate(pairs)}
+            document = head.answered(Document("", (Segment("", head.role),) * len(pairs)), answers, {})
+            decided = np.tile(schema.blank, (len(pairs), 1))
+            decided[:, head.columns] = [given or schema.blank[head.columns] for _, given in pairs]
+            outcomes = scorer.outcomes([document], [Prediction(None, decided)], rules=False)
+        scores = scorer.scores(scorer.rows(outcomes))
         return {name: value for name, value in scores.items() if not name.startswith("violation_rate/")}
-
-
-def _code_outcomes(scorer: Scorer, predictions: list[list[int]], references: list[list[int]]) -> Outcomes:
-    """Counts add over segments, so all of them can stand in one document."""
-    schema = scorer.schema
-    segments = tuple(Segment("", codes=frozenset(compress(schema.codes, on)) if on else None) for on in references)
-    no_code = [0] * len(schema.codes) + [1]
-    decided = np.array([on or no_code for on in predictions], bool)
-    return scorer.outcomes([Document("", segments)], [Prediction(None, decided)], rules=False)
