@@ -76,7 +76,9 @@ class CohortNumbers:
     def _members(self, head: Head) -> dict[str, Groups]:
         """For each value of --by, the numbers of the head's units that have it."""
         members, documents = defaultdict(list), zip(self.cohort.documents, self.cohort.values, self._blank, strict=True)
-        units = (() if blank else values[span] for document, values, blank in documents for span in head.spans(document))
+        units = (
+            () if blank else values[span] for document, values, blank in documents for span in head.spans(document)
+        )
         for unit, values in enumerate(units):
             for value in filter(None, set(values)):
                 members[value].append(unit)
@@ -88,7 +90,7 @@ class CohortNumbers:
         owners, gold = np.repeat(np.arange(len(documents)), head.sizes(documents)), head.targets(documents)
         return Part(
             np.array([chances_of(schema, head, documents, seed)[:, classes] for seed in self.seeds], np.float64),
-            decisions_of(schema, head, documents, self.decided)[:, classes] * 1.0,
+            decisions_of(schema, head, documents, self.decided)[:, classes].astype(np.float64),
             np.where(gold.asked, gold.values, np.nan)[:, classes].astype(np.float64),
             *(self._groups[owners], owners, self._seen[owners]),
             "more votes are missing than among the held-out documents" if head.name in self.unanswered else None,

@@ -93,9 +93,10 @@ def _changes(schema: Schema, ours: _Cases, theirs: _Cases) -> Iterator[dict[str,
         changed = a.predicted ^ b.predicted
         for name in changed & a.gold if a.head.exclusive else changed:
             counts[a.head.name, name, (name in a.predicted) == (name in a.gold)] += 1
-    for head, name in ((head, name) for head in schema.heads for name in head.full_names):
-        if any(sums := [counts[head.name, name, is_right] for is_right in (True, False)]):
-            yield {"kind": _KINDS[head.unit], "name": name, "mended": sums[0], "broken": sums[1]}
+    for head in schema.heads:
+        for name in head.full_names:
+            if any(sums := [counts[head.name, name, is_right] for is_right in (True, False)]):
+                yield {"kind": _KINDS[head.unit], "name": name, "mended": sums[0], "broken": sums[1]}
 
 
 def _example(place: Place, case: _Case) -> dict[str, Any]:
@@ -152,7 +153,11 @@ def errors(
     heads = [head for head in dict.fromkeys(case.head for case in cases.values()) if head.exclusive]
     matrices = {head.name: _matrix(head, cases.values()) for head in heads}
     levels = np.array(matrices.get(schema.label.name, [[]]))
-    risk = {"under": int(np.tril(levels, -1).sum()), "right": int(levels.trace()), "over": int(np.triu(levels, 1).sum())}
+    risk = {
+        "under": int(np.tril(levels, -1).sum()),
+        "right": int(levels.trace()),
+        "over": int(np.triu(levels, 1).sum()),
+    }
     wrong = {key[1:]: _example(key[2], case) for key, case in cases.items() if case.gold != case.predicted}
     values: dict[str, Any] = {
         "task": corpus.task.name,

@@ -1,13 +1,12 @@
 """`bench predict`: labels a new cohort with a saved model. Nothing of the cohort enters the cache."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bench.commands._cohort_numbers import NO_HELD_OUT, CohortNumbers
 from bench.data.corpus import tidied
-from bench.data.documents import Document
 from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
 from bench.data.tables.cohort_roles import Roles
@@ -31,9 +30,8 @@ from bench.runs import saved_models
 from bench.runs.cohort_votes import VoteTables, check_votes, vote_files, with_computed_votes
 from bench.runs.options import Location
 from bench.scoring.decisions import HeldOut, positives_needed
-from bench.scoring.predictions import Prediction, Probabilities, average
+from bench.scoring.predictions import Probabilities, average
 from bench.scoring.questions import Question, screening_question
-from bench.training.method import Arrays
 from bench.training.unread import unread_share
 
 _PREVIEW_ROWS = 20

@@ -54,7 +54,9 @@ _Answers = dict[tuple[str, Place], _Answer]
 
 def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
     on_segments = [name for head in schema.segment_heads for name in ("segment", head.name)]
-    columns = (name for head in schema.heads for name in (head.name, *no_code_columns(head), *probability_columns(head)))
+    columns = (
+        name for head in schema.heads for name in (head.name, *no_code_columns(head), *probability_columns(head))
+    )
     dialect, required = Dialect(fallbacks={"document": ["user_id"]}), [*dict.fromkeys(on_segments)] or ["label"]
     rows, strays = list(read_table(path, required, (*JOIN_COLUMNS, *columns), dialect)), list[Row]()
     if not rows:
@@ -85,7 +87,9 @@ def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> No
     if not joined.is_for(head, bool(answer)) or (head.unit == "segment" and position is None):
         return
     on = [name in ({answer} if isinstance(answer, str) else answer or ()) for name in head.classes]
-    on += [row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in no_code_columns(head)]
+    on += [
+        row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in no_code_columns(head)
+    ]
     key = head.name, (joined.document.id, position)
     if key not in answers or not any(answers[key].on):
         answers[key] = _Answer(row, on)
@@ -97,7 +101,9 @@ def _read(path: Table, schema: Schema, join: Join, system: Labeller) -> _Answers
     answers, first_rows, readers = _Answers(), dict[Place, Row](), {h: _cells(system, schema, h) for h in schema.heads}
     for joined in _joined_rows(path, schema, join):
         if (first := first_rows.setdefault(joined.place, joined.row)) is not joined.row:
-            raise joined.row.error(f"this {schema.ranked.unit} is predicted twice, also on row {first.number}. Keep one.")
+            raise joined.row.error(
+                f"this {schema.ranked.unit} is predicted twice, also on row {first.number}. Keep one."
+            )
         for head, cells in readers.items():
             _note(answers, joined, head, cells)
     for head, cells in readers.items():
@@ -131,7 +137,9 @@ def _decided(schema: Schema, documents: Sequence[Document], answers: _Answers) -
             if (head.name, place) in answers:
                 on[:] = answers[head.name, place].on
             elif place[0] in rows and head.answer(unit) is not None:
-                raise rows[place[0]].error(f"segment {place[1]} of this document has no row. For no code, write 'none'.")
+                raise rows[place[0]].error(
+                    f"segment {place[1]} of this document has no row. For no code, write 'none'."
+                )
             else:
                 on[len(head.classes) :] = 1
     return [

@@ -48,7 +48,7 @@ def prediction_rows(
     rows = (
         {"document": document.id, "segment": position, **cells[document.id, None], **cells[document.id, position]}
         for document in documents
-        for position in [*schema.coded_positions(document)] or [None]
+        for position in schema.coded_positions(document) or (None,)
     )
     return [{name: "" if row.get(name) is None else row[name] for name in header} for row in rows]
 

@@ -13,6 +13,10 @@ def signed(value: float) -> str:
     return f"{value:{SIGNED}}"
 
 
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
 def with_sd(value: float, sd: float | None) -> str:
     return f"{value:.3f}" if sd is None else f"{value:.3f} ± {sd:.3f}"
 

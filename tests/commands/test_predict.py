@@ -142,7 +142,7 @@ def test_flags_and_corrected_shares_for_labels_sets_and_cohorts(quick):
     given = [row for row in by_set["summary"] if not row["why_not"]]
     assert "high_risk" in {row["name"] for row in given}
     assert all(row["corrected_low"] <= row["corrected_share"] <= row["corrected_high"] for row in given)
-    sampled = bench.predict("models/tfidf", "c.csv", by="site", random_gold="gold")
+    sampled = bench.predict("models/tfidf", "c.csv", by="site", random_gold="gold", verbose=True)
     sets = [(row["cohort"], row["correction"]) for row in sampled["summary"] if row["name"] == "high_risk"]
     assert (sets, "random sample" in str(sampled)) == ([("0", "PPI++"), ("1", "adjusted counts")], True)
     for options, message in (

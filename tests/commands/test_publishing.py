@@ -94,7 +94,7 @@ def test_parts_of_documents_and_much_shorter_ones_get_no_corrected_share(model):
     assert {row["corrected_share"] for row in result["summary"]} == {None}
     assert "only part of 80 documents" in result["summary"][0]["why_not"]
     write_csv("short.csv", [[row[0], *row[2:]] for row in turns(80, {"north": 0.5})[::10]])
-    result = bench.predict(model, "short.csv")
+    result = bench.predict(model, "short.csv", verbose=True)
     assert {row["corrected_share"] for row in result["summary"]} == {None}
     assert ["much shorter" in str(result), "no column 'group'" in result["warnings"][0]] == [True, True]
     with pytest.raises(InputError, match="--recall cannot be kept, since the documents are much shorter"):
@@ -281,5 +281,5 @@ def test_an_abstention_keeps_its_probabilities_and_they_must_add_up():
     assert scored(["", 0.2, 0.8])["metrics"]["auroc"] == whole
     blank = scored(["", "", ""])
     assert (blank["metrics"]["auroc"], len(blank["warnings"])) == (pytest.approx(whole, abs=0.01), 1)
-    with pytest.raises(InputError, match="row 2: the labels' probabilities add up to 2"):
+    with pytest.raises(InputError, match="row 2: the probabilities of 'label' add up to 2"):
         scored(["b", 1, 1])
