@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from bench.data.answers import Answered, Answers
-from bench.data.documents import PARTS, Document, fingerprint, spelled, unasked
+from bench.data.documents import PARTS, Document, Segment, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copy_warnings
+from bench.data.heads import Head
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split, with_copies_grouped
+from bench.data.tables.document_rows import MAX_CHARACTERS, MAX_SEGMENTS
 from bench.data.tables.frames import Table
-from bench.data.tables.main_table import MAX_CHARACTERS, MAX_SEGMENTS, read_pool
+from bench.data.tables.main_table import read_pool
 from bench.data.task import Task
 from bench.data.text import tidy
 from bench.display.console import plural, warn
@@ -162,6 +164,9 @@ class Corpus:
         """The segments as a `datasets.Dataset` with the columns of the own-data format. Nothing is written to disk."""
         from datasets import Dataset
 
+        def as_cell(head: Head, segment: Segment) -> object:
+            return None if unasked(answer := head.answer(segment)) else spelled(answer)
+
         return Dataset.from_list(
             [
                 {
@@ -169,7 +174,8 @@ class Corpus:
                     "text": f"{segment.title} {segment.text}".strip(),
                     "label": document.label,
                     "role": segment.role,
-                    "codes": None if segment.codes is None or unasked(segment.codes) else sorted(segment.codes),
+                    "codes": None,
+                    **{head.name: as_cell(head, segment) for head in self.task.schema.segment_heads},
                     "split": document.split,
                     "group": document.group or document.id,
                 }
@@ -243,6 +249,8 @@ class Corpus:
         )
         for head in schema.segment_heads if any(gold) else ():
             asked = head.targets(self.documents).asked.any(0)
+            if not asked.any():
+                raise InputError(f"{name}: no segment has gold on the head '{head.name}'. Code some, or remove the head.")
             if never := [code for code, is_asked in zip(head.full_names, asked, strict=False) if not is_asked]:
                 raise InputError(
                     f"{name}: no sheet has asked about the code '{never[0]}' yet, so it has no gold. Have a new sheet "

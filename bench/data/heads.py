@@ -99,6 +99,15 @@ class Head:
         """The name of the supervised loss that trains it."""
         return LABEL if self.unit == "document" else CODES
 
+    @property
+    def noun(self) -> str:
+        """What a message calls one of its classes."""
+        return {LABEL: "label", CODES: "code"}.get(self.name, f"{self.name} class")
+
+    def overlaps(self, other: "Head") -> bool:
+        """Whether some unit can have both heads."""
+        return self.unit == other.unit and len({self.role, other.role} - {None}) < 2
+
     def described(self, codebook: Mapping[str, str]) -> dict[str, str]:
         """Class → its description, for those that have one."""
         return {
@@ -258,3 +267,11 @@ class Head:
             return codes_of(given, left.union(self.full_names)) if left != others else None
         chosen = [answer] if isinstance(answer, str) else answer
         return codes_of(given.union(map(self.full_name, chosen)), left.union(map(self.full_name, unasked(answer))))
+
+
+def sharing_a_column(heads: Sequence[Head]) -> list[Head]:
+    """The heads that one column of answers can serve: for each role, the first."""
+    kept: list[Head] = []
+    for head in heads:
+        kept += [] if any(map(head.overlaps, kept)) else [head]
+    return kept

@@ -24,9 +24,9 @@ def ratings(
     voters = grouped(sorted(answers.raters(head, "labeller")), lambda voter: owner_of(voter.name, labellers))
     for owner in filter(voters.__contains__, dict.fromkeys([*labellers, CROWD])):
         members = voters[owner]
-        if code := owner in labellers and labellers[owner].code:
+        if code := owner in labellers and not head.exclusive and labellers[owner].code:
             numbers, matched = np.full((len(places), len(head.classes)), -1), answers.column(head, members[0])
-            numbers[:, head.classes.index(code)] = [place in matched for place in places]
+            numbers[:, head.full_names.index(code)] = [place in matched for place in places]
             yield members[0], numbers
         elif len(members) > MOST_NAMED:
             yield Rater("labeller", owner), answers.numbers(head, members, places)

@@ -1,4 +1,4 @@
-"""A cheap check for transcripts whose speakers are swapped: naive Bayes on hashed words, for the coded role."""
+"""A cheap check for transcripts whose speakers are swapped: naive Bayes on hashed words, for the first coded role."""
 
 import re
 import zlib
@@ -25,7 +25,7 @@ def _sides(document: Document, schema: Schema) -> tuple[Turns, Turns] | None:
     for segment in document.segments:
         if words := re.findall(r"\w+|\?", segment.text.casefold()):
             buckets = np.array([zlib.crc32(word.encode()) % _BUCKETS for word in words])
-            (coded if segment.role == schema.coded_role else others).append(buckets)
+            (coded if segment.role in schema.coded_roles[:1] else others).append(buckets)
     return (coded, others) if min(len(coded), len(others)) >= _FEWEST_TURNS else None
 
 
@@ -44,7 +44,7 @@ def _lead(sides: tuple[Turns, Turns], weights: NDArray[np.float32]) -> float:
 
 def role_weights(documents: Sequence[Document], schema: Schema) -> NDArray[np.float32]:
     """Each bucket's log odds for the coded role. All are 0 unless they tell the roles in 9 of 10 new documents."""
-    spread = documents[:: 1 + len(documents) // _MOST_DOCUMENTS] if schema.coded_role else []
+    spread = documents[:: 1 + len(documents) // _MOST_DOCUMENTS] if schema.coded_roles else []
     talks = [sides for document in spread if (sides := _sides(document, schema))]
     if len(talks) >= _FEWEST_DOCUMENTS:
         counts = np.array([[np.bincount(np.concatenate(side), minlength=_BUCKETS) for side in talk] for talk in talks])

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.answers import Answered
 from bench.data.documents import Document
+from bench.data.heads import CODES, Head
 from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
@@ -23,90 +25,26 @@ from bench.data.tables.main_table import COLUMNS, read_documents, read_pool, rea
 from bench.data.tables.rows import write_table
 from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
 from bench.data.task import Task
-from bench.data.task_entries import FORMS, LabellerEntry, VotesEntry
+from bench.data.task_entries import LabellerEntry, listed, parse_task_file
 from bench.display.console import warn
 from bench.exceptions import InputError, unknown
-from bench.settings import Value, Values
+from bench.settings import Values
 
 _LEVELS = ("none", "low", "medium", "high")
 
 
-class _TaskFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
-
-    format: Literal[1] = 1
-    name: str
-    file: str | list[str] = Field(min_length=1)
-    labels: list[str] | None = None
-    codes: list[str] | None = None
-    coded_role: str | None = None
-    other_roles: list[str] | str = []
-    empty_codes: Literal["none", "uncoded"] | None = None
-    labels_file: str | None = None
-    gold_files: list[str] | str | None = None
-    corrections_file: list[str] | str = []
-    codebook: dict[str, str] = {}
-    votes_file: VotesEntry | None = None
-    labellers: dict[str, LabellerEntry] = {}
-    code_columns: bool = False
-    extends: str | None = None
-    metric: str | None = None
-    ordered: bool | None = None
-    positive_sets: dict[str, list[str] | str] = {}
-    encoding: str = "utf-8"
-    header_row: int = Field(1, ge=1)
-    first_row: int | None = Field(None, ge=2)
-    sheet: str | None = None
-    exact_ids: bool = False
-    columns: dict[str, list[str] | str] = {}
-    rules: dict[str, list[str] | str] = {}
-    pools: dict[str, str] = {}
-    levels: dict[str, str] = {}
-    markers: dict[str, str] = {}
-    settings: dict[str, Value] = {}
-
-
-def _dotted(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """TOML reads `PART.NAME = 1` as a table."""
-    for part, value in settings.items():
-        yield from ((f"{part}.{n}", v) for n, v in value.items()) if isinstance(value, dict) else [(part, value)]
-
-
-def _parse(path: Path) -> _TaskFile:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if isinstance(content.get("settings"), dict):
-            content["settings"] = dict(_dotted(content["settings"]))
-        if isinstance(content.get("votes_file"), str):
-            content["votes_file"] = {"file": content["votes_file"].strip()}
-        return _TaskFile(**content)
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
-    except UnicodeError:
-        raise InputError("its encoding is not UTF-8. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}. Put straight quotes around text, and use / in paths.") from None
-    except ValidationError as error:
-        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        if first["loc"][0] == "labellers" and len(first["loc"]) > 1:
-            name, *key = map(str, first["loc"][1:3])
-            if not key and name in _TaskFile.model_fields:
-                raise InputError(f"`{name}` stands under [labellers]. Move it above the first [table].") from None
-            cause = unknown("key", key[0], LabellerEntry.model_fields) if first["type"] == "extra_forbidden" else ""
-            cause = cause or FORMS.get("".join(key), "")
-            example = 'write it as in { column = "gpt_label" } or { keywords = ["a plan"], label = "higher" }.'
-            raise InputError(f"the labeller '{name}': {cause or example}") from None
-        if first["loc"][0] == "votes_file" and len(first["loc"]) > 1:
-            own = str(first["loc"][1])
-            cause = unknown("key", own, VotesEntry.model_fields) if first["type"] == "extra_forbidden" else ""
-            raise InputError(f"`votes_file`: {cause or FORMS.get(own, f'`{own}`: ' + first['msg'] + '.')}") from None
-        if first["type"] == "extra_forbidden":
-            raise InputError(unknown("key", str(first["loc"][0]), _TaskFile.model_fields)) from None
-        raise InputError(f"`{first['loc'][0]}`: {first['msg']}.") from None
-
-
-def _listed(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
+def _class_named(name: str, heads: Sequence[Head], where: str) -> str | None:
+    """The full name of the class that is named alone or as HEAD.CLASS."""
+    spelled = caseless(re.sub(r"^(-?\d+)\.0$", r"\1", name))
+    meant = {
+        head.full_name(declared): f"{head.name}.{declared}"
+        for head in heads
+        for declared in head.classes
+        if spelled in (caseless(declared), caseless(f"{head.name}.{declared}"))
+    }
+    if len(meant) > 1:
+        raise InputError(f"{where}: several heads have the class '{name}'. Write {' or '.join(meant.values())}.")
+    return next(iter(meant), None)
 
 
 class OwnTask(Task):
@@ -115,46 +53,46 @@ class OwnTask(Task):
     def __init__(self, path: Path, built_in: Callable[[str], Task]) -> None:
         self._folder = path.parent
         try:
-            self._file = file = _parse(path)
+            self._file = file = parse_task_file(path)
             self._base = base = built_in(file.extends) if file.extends else Task()
             self.name, self.speakers, self.markers = file.name, base.speakers, {**base.markers, **file.markers}
             self.pools = dict.fromkeys(file.pools)
             self.schema = self._schema(base.schema)
             self.levels, self.codebook = self._levels(), self._codebook()
             self.gold_may_come = file.gold_files is not None or bool(file.codebook)
-            self.labellers = {name: self._labeller(entry) for name, entry in file.labellers.items()}
+            self.labellers = {name: self._labeller(name, entry) for name, entry in file.labellers.items()}
             self.crowd = file.votes_file is not None
             self.dialect = self._table_dialect(path)
             self.crowd_file = self._crowd_file()
-            self.sheet_columns = {ours: theirs for ours, theirs in self.dialect.columns.items() if ours in COLUMNS}
+            named = (*COLUMNS, *self.dialect.heads)
+            self.sheet_columns = {ours: theirs for ours, theirs in self.dialect.columns.items() if ours in named}
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def _schema(self, base: Schema) -> Schema:
         file = self._file
-        for table in ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets", "codebook"):
-            allowed = {"codes", "labels", "labellers"} if table == "settings" else {"codes", "labels"}
-            allowed |= {*(file.labels or ()), *(file.codes or ())} if table == "codebook" else set()
-            if strays := getattr(file, table).keys() & _TaskFile.model_fields.keys() - allowed:
-                raise InputError(f"`{min(strays)}` stands under [{table}]. Move it above the first [table].")
         codes = base.codes if file.codes is None else tuple(file.codes)
-        if not codes and (file.rules or file.coded_role or file.code_columns):
+        heads = tuple(entry.as_head(name) for name, entry in file.heads.items()) or base.named_heads
+        if file.coded_role and heads and not codes:
+            raise InputError("`coded_role` is the role of `codes`. Remove it, and give each head its own `role`.")
+        if not (codes or heads) and (file.rules or file.coded_role or file.code_columns):
             raise InputError("rules, coded_role and code_columns need `codes`. Declare the codes, or remove those.")
         labels = base.labels if file.labels is None else tuple(file.labels)
         spelled = {caseless(label): label for label in labels}
         sets = {
-            name: tuple(spelled.get(caseless(label), label) for label in _listed(members))
+            name: tuple(spelled.get(caseless(label), label) for label in listed(members))
             for name, members in file.positive_sets.items()
         }
-        if sets and codes:
+        if sets and (codes or heads):
             raise InputError("[positive_sets] are for a task without codes. Remove them, or the codes.")
         return replace(
             base,
             labels=labels,
             codes=codes,
+            named_heads=heads,
             coded_role=caseless(file.coded_role or "") or base.coded_role,
             rules=self._rules(base),
-            metric=file.metric or (base.metric if file.extends and bool(codes) == bool(base.codes) else ""),
+            metric=file.metric or (base.metric if file.extends and (bool(codes), heads) == (bool(base.codes), base.named_heads) else ""),
             positive_sets={**(base.positive_sets if labels == base.labels else {}), **sets},
             ordered=base.ordered and labels == base.labels if file.ordered is None else file.ordered,
         )
@@ -163,7 +101,7 @@ class OwnTask(Task):
         """Its rules join those of the task that it extends. An empty list drops that task's group."""
         groups = dict(base.rules)
         for group, rules in self._file.rules.items():
-            groups[caseless(group)] = (*groups.get(caseless(group), ()), *_listed(rules)) if rules else ()
+            groups[caseless(group)] = (*groups.get(caseless(group), ()), *listed(rules)) if rules else ()
         return {group: rules for group, rules in groups.items() if rules}
 
     def _levels(self) -> dict[str, str]:
@@ -178,30 +116,33 @@ class OwnTask(Task):
         return levels
 
     def _codebook(self) -> dict[str, str]:
-        names = {caseless(name): name for name in (*self.schema.labels, *self.schema.codes)}
-        if strays := [name for name in self._file.codebook if caseless(name) not in names]:
-            raise InputError(f"[codebook]: {unknown('label or code', strays[0], list(names.values()))}")
-        own = {names[caseless(name)]: words for name, words in self._file.codebook.items() if words}
-        return {name: words for name, words in {**self._base.codebook, **own}.items() if name in names.values()}
+        names = [name for head in self.schema.heads for name in head.full_names]
+        codebook = {name: words for name, words in self._base.codebook.items() if name in names}
+        for name, words in self._file.codebook.items():
+            if (full_name := _class_named(name, self.schema.heads, "[codebook]")) is None:
+                raise InputError(f"[codebook]: {unknown('label or code', name, names)}")
+            codebook |= {full_name: words} if words else {}
+        return codebook
 
     def before_gold(self, votes: bool) -> None:
         """From now on its table needs no column of gold. Without `votes`, it has no labellers."""
         self.gold_may_come = True
-        late = [name for name, own in self.labellers.items() if own.file and not self._path(own.file).exists()]
+        late = [name for name, labeller in self.labellers.items() if labeller.file and not self._path(labeller.file).exists()]
         if late and votes:
             warn(f"The file of {', '.join(late)} does not exist yet, so its votes are left out.")
-        self.labellers = {name: own for name, own in self.labellers.items() if votes and name not in late}
+        self.labellers = {name: labeller for name, labeller in self.labellers.items() if votes and name not in late}
         if not votes:
             self.crowd, self.crowd_file = False, None
 
-    def _labeller(self, entry: LabellerEntry) -> Labeller:
-        def declared(name: str, among: Sequence[str] = self.schema.labels) -> str:
-            return {caseless(own): own for own in among}.get(caseless(re.sub(r"^(-?\d+)\.0$", r"\1", name)), name)
+    def _labeller(self, name: str, entry: LabellerEntry) -> Labeller:
+        def declared(given: str, heads: Sequence[Head] = (self.schema.label,)) -> str:
+            return _class_named(given, heads, f"the labeller '{name}'") or given
 
+        chosen = [head for head in self.schema.segment_heads if head.name == entry.on] or self.schema.segment_heads
         encoder = str(self._path(entry.encoder)) if self._path(entry.encoder).is_dir() else entry.encoder
         descriptions = {declared(label): words for label, words in entry.descriptions.items()}
-        label, code = entry.label and declared(entry.label), entry.code and declared(entry.code, self.schema.codes)
-        keywords = tuple(_listed(entry.keywords))
+        label, code = entry.label and declared(entry.label), entry.code and declared(entry.code, chosen)
+        keywords = tuple(listed(entry.keywords))
         return replace(
             entry.as_labeller({}),
             column=entry.column,
@@ -219,16 +160,26 @@ class OwnTask(Task):
             return None
         if not entry.file:
             raise InputError('`votes_file` needs its file, as in { file = "votes.csv", vote = "Answer" }.')
-        if entry.on and not (self.schema.codes if entry.on == "codes" else self.schema.labels):
-            raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Leave `on` out.")
+        if entry.on not in (None, *(head.name for head in self.schema.heads), *[CODES] * (not self.schema.has_passages)):
+            raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Fix `on`, or leave it out.")
         return entry.as_labeller({name: named[name] for name in VOTE_COLUMNS if name in named})
 
     def _table_dialect(self, path: Path) -> Dialect:
         file = self._file
-        names = (*(self.schema.codes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
+        heads = self.schema.segment_heads
+        names = (*(self.schema.segment_classes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
+        columns = {**file.columns, **{name: head.column for name, head in file.heads.items() if head.column}}
+        named = tuple(head.name for head in self.schema.named_heads)
         dialect = Dialect.checked(
-            file.encoding, file.header_row, file.sheet, file.columns, names, path.name, file.first_row
+            file.encoding, file.header_row, file.sheet, columns, names, path.name, file.first_row, named
         )
+        read = {head: {*map(caseless, dialect.several.get(head.name, dialect.spellings(head.name)))} for head in heads}
+        for first, second in combinations(() if file.code_columns else heads, 2):
+            if first.overlaps(second) and (shared := read[first] & read[second]):
+                raise InputError(
+                    f"the heads '{first.name}' and '{second.name}' both read the column '{min(shared)}'. Only heads of "
+                    "different roles can share a column: give each its own `column`, or its own `role`."
+                )
         return replace(dialect, exact_ids=file.exact_ids)
 
     def _path(self, name: str) -> Path:
@@ -251,19 +202,19 @@ class OwnTask(Task):
             labellers=self.labellers,
             needs_gold=not self.gold_may_come,
             empty_codes=file.empty_codes,
-            other_roles=_listed(file.other_roles),
+            other_roles=listed(file.other_roles),
         )
         documents, answers, heads = list(read), read.answers, self.schema.heads
         if sheets := self.sheets:
             documents = add_gold_files(
-                documents, answers, sheets, self.schema.ranked, self.sheet_columns, file.empty_codes
+                documents, answers, sheets, self.schema, self.sheet_columns, file.empty_codes
             )
         if sheets := self.corrections:
             documents = add_corrections(documents, answers, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
-        for name, own in voters.items():
-            if own.file:
-                table = self._path(own.file)
+        for name, labeller in voters.items():
+            if labeller.file:
+                table = self._path(labeller.file)
                 add_votes(
                     documents, answers, table, self.schema, self.dialect, voters, name, self.codebook, read.resorted
                 )
@@ -271,15 +222,15 @@ class OwnTask(Task):
 
     @property
     def sheets(self) -> list[Path]:
-        return [self._path(name) for name in _listed(self._file.gold_files or [])]
+        return [self._path(name) for name in listed(self._file.gold_files or [])]
 
     @property
     def tables(self) -> list[Path]:
-        return [self._path(name) for name in _listed(self._file.file)]
+        return [self._path(name) for name in listed(self._file.file)]
 
     @property
     def corrections(self) -> list[Path]:
-        return [self._path(name) for name in _listed(self._file.corrections_file or [])]
+        return [self._path(name) for name in listed(self._file.corrections_file or [])]
 
     def values_of(self, column: str) -> dict[str, set[str]]:
         """Document id → its values in one more column of the table, or of `labels_file`."""

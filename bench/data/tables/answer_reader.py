@@ -6,6 +6,7 @@ from enum import Enum
 from unicodedata import normalize
 
 from bench.data.documents import Vote
+from bench.data.heads import Head
 from bench.data.tables.dialects import caseless
 from bench.data.tables.wrapping import items_of, unwrapped
 
@@ -61,6 +62,14 @@ class AnswerReader:
     def __init__(self, names: Sequence[str], on_codes: bool = False, values: Mapping[str, str] | None = None) -> None:
         self.names, self.on_codes = names, on_codes
         self.values = {spelling(theirs): ours for theirs, ours in (values or {}).items()}
+
+    @classmethod
+    def of(cls, head: Head, values: Mapping[str, str] | None = None) -> "AnswerReader":
+        """A reader of the head's classes, each alone or as HEAD.CLASS."""
+        prefix = head.full_name("")
+        full = {f"{prefix}{name}": name for name in head.classes if prefix}
+        bare = {theirs: ours.replace(prefix, "") for theirs, ours in (values or {}).items()}
+        return cls(head.classes, not head.exclusive, {**full, **bare})
 
     def read(self, text: str) -> Vote | NoAnswer:
         """A label, or a set of codes. It never picks a name out of a sentence."""

@@ -1,9 +1,10 @@
 """Which codes the rows of a sheet or a file of votes were asked about. A code that was added later is not absent."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from bench.data.heads import Head
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import sheet_lines
 from bench.data.tables.join import of_known_format
@@ -18,9 +19,10 @@ def _names(cell: str) -> frozenset[str]:
     return frozenset(caseless(name).removeprefix("'") for name in cell.split(";"))
 
 
-def asked_in(cell: str, classes: Iterable[str]) -> list[str]:
-    """Those of the classes that a cell of the column `asked` lists. One that lists none of them says nothing."""
-    return [name for name in classes if caseless(name) in _names(cell)] or list(classes)
+def asked_in(cell: str, head: Head) -> list[str]:
+    """The head's classes that a cell of the column `asked` lists. One that lists none of them says nothing."""
+    listed = [name for name in head.classes if _names(cell) & {caseless(name), caseless(head.full_name(name))}]
+    return listed or list(head.classes)
 
 
 def asked_by_tab(path: Path) -> str:

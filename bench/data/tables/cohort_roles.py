@@ -26,7 +26,7 @@ class Roles:
         cls, schema: Schema, known: Collection[str] | None, renamed: Mapping[str, str], dropped: Collection[str]
     ) -> "Roles":
         """From the flags `--role` and `--drop-role`."""
-        if (renamed or dropped) and not schema.codes:
+        if (renamed or dropped) and not schema.segment_heads:
             raise InputError("--role and --drop-role are for a model of codes, and this one has none. Leave them out.")
         names = {caseless(theirs): caseless(ours) for theirs, ours in renamed.items()}
         if known and (strange := set(names.values()) - set(known)):
@@ -36,12 +36,12 @@ class Roles:
         return cls(schema, known, names, set(map(caseless, [dropped] if isinstance(dropped, str) else dropped)))
 
     def _written(self, row: Row) -> str:
-        return caseless(row.required("role") if self.schema.coded_role else row["role"]) if self.schema.codes else ""
+        return caseless(row.required("role") if self.schema.coded_roles else row["role"]) * (not self.schema.has_passages)
 
     def _key(self, row: Row) -> str:
         """The name under which the flags hold the row's role."""
         role = self._written(row)
-        return role if role in (*(self.known or ()), self.schema.coded_role, *self.renamed, *self.dropped) else _OTHERS
+        return role if role in (*(self.known or ()), *self.schema.coded_roles, *self.renamed, *self.dropped) else _OTHERS
 
     def of(self, row: Row) -> str | None:
         return self.renamed.get(self._key(row), self._written(row)) or None
@@ -51,20 +51,20 @@ class Roles:
 
     def check(self, rows: Sequence[Row]) -> None:
         """Refuses a role that the model has not met: it may be the coded speaker under another name."""
-        sizes, coded = Counter(self.of(row) or "" for row in rows if not self.drops(row)), self.schema.coded_role
-        if coded and not sizes[coded]:
+        sizes, coded = Counter(self.of(row) or "" for row in rows if not self.drops(row)), self.schema.coded_roles
+        if coded and not any(map(sizes.get, coded)):
             raise InputError(
-                f"{rows[0].file}: no row has the coded role '{coded}'. Fix the role column, or name that speaker "
-                f"with `--role 'ITS_NAME={coded}'`."
+                f"{rows[0].file}: no row has the coded role '{coded[0]}'. Fix the role column, or name that speaker "
+                f"with `--role 'ITS_NAME={coded[0]}'`."
             )
         known = self.known
         if known is None:
             # Of a conversation's two speakers, the one who is not coded is known well enough.
-            known = [coded, *[role for role, _ in sizes.most_common() if role != coded][:1]] if coded else list(sizes)
+            known = [*coded, *[role for role, _ in sizes.most_common() if role not in coded][:1]] if coded else list(sizes)
         if strangers := [row for row in rows if (self.of(row) or "") not in known and not self.drops(row)]:
             name, roles = "ITS_NAME" if self.of(strangers[0]) else _OTHERS, sorted(filter(None, self.known or ()))
             raise strangers[0].error(
                 f"the model has not met this row's role ({plural(len(strangers), 'such row')} in all)"
                 f"{'; it knows ' + ', '.join(roles) if roles else ''}. Say who that is, as with "
-                f"`--role '{name}={coded or roles[0]}'`, or leave those rows out with `--drop-role '{name}'`."
+                f"`--role '{name}={(coded or roles)[0]}'`, or leave those rows out with `--drop-role '{name}'`."
             )

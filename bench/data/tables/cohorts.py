@@ -6,21 +6,22 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bench.data.documents import Document, Segment
+from bench.data.answers import GOLD, Answers
+from bench.data.documents import Document
+from bench.data.heads import sharing_a_column
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
-from bench.data.tables.codes import parse_codes
 from bench.data.tables.cohort_roles import Roles
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.document_rows import by_document, by_unit, segment_of, with_groups
 from bench.data.tables.frames import Table
-from bench.data.tables.gold_cells import read_codes, refuse_two_nones
-from bench.data.tables.ids import check_ids
-from bench.data.tables.main_table import MAX_SEGMENTS, text_of
-from bench.data.tables.order import check_repeats, in_order, ordering
+from bench.data.tables.gold_cells import read_gold
+from bench.data.tables.join import HeadColumn, Joined
+from bench.data.tables.order import check_repeats, in_order
 from bench.data.tables.people import refuse_unnamed_people
-from bench.data.tables.rows import Row, read_table
+from bench.data.tables.rows import Row, read_rows
 from bench.data.tables.vote_cells import VoteColumns
-from bench.data.tables.vote_files import VOTE_COLUMNS, join_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
@@ -41,7 +42,7 @@ class Request:
     by: str | None = None
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     gold: str | None = None
-    """The column of random gold: labels or, on a task with none, codes."""
+    """The column of random gold: labels or, on a task with none, the classes of its heads on segments."""
     gold_by_segment: bool = False
     """Whether single segments were drawn for it, so that an empty cell beside a filled one was not coded."""
     unsettled: Collection[str] = ()
@@ -101,48 +102,27 @@ def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -
     return values
 
 
-def _gold_codes(row: Row, request: Request, schema: Schema) -> frozenset[str] | None:
-    if not request.gold or schema.labels or request.roles.drops(row):
-        return None
-    coded = schema.coded_role in (None, request.roles.of(row))
-    codes = parse_codes(row, schema, request.gold, coded)
-    if codes and not coded:
-        raise row.error(f"it has gold codes, but only the role '{schema.coded_role}' is coded. Fix its role or codes.")
-    return codes if coded else None
-
-
-def _gold_label(rows: Sequence[Row], column: str | None, schema: Schema) -> str | None:
-    if not (column and schema.labels):
-        return None
-    labels = {row.choose(row[column], schema.labels, "label") for row in rows if row[column]}
-    if len(labels) > 1:
-        raise rows[0].error(f"this document has several labels in '{column}'. Keep one.")
-    return next(iter(labels), None)
-
-
-def _check_gold_codes(documents: Sequence[Sequence[tuple[Row, Segment]]], column: str, request: Request) -> None:
-    """Refuses cells that may mean "no code" or "not coded". `documents` have the coded role's rows that count."""
-    begun = [document for document in documents if any(segment.codes is not None for _, segment in document)]
-    blank = [row for pairs in begun for row, segment in pairs if segment.codes is None]
+def _add_gold(answers: Answers, documents: Sequence[Sequence[Joined]], column: str, request: Request) -> None:
+    """Adds the random gold in these rows. A column that is named after a head has that head's gold alone."""
+    schema = request.roles.schema
+    named = [head for head in schema.segment_heads if caseless(head.name) == caseless(column)]
+    heads = [schema.label] if schema.labels else named or sharing_a_column(schema.segment_heads)
+    coded = ([one.row for one in rows if any(map(one.is_for, heads))] for rows in documents if not schema.labels)
+    blank = [row for rows in coded if any(r.written(column) for r in rows) for row in rows if not row.written(column)]
     if blank and not request.gold_by_segment:
         raise blank[0].error(
             f"'{column}' is empty in {plural(len(blank), 'row')} of documents that have gold. If those segments have "
             "no code, write 'none' there. If single segments were drawn at random and coded, add --gold-by-segment."
         )
-    read_codes([[row for row, _ in pairs] for pairs in documents], [column], request.roles.schema, None, has_key=False)
+    gold = read_gold(documents, [HeadColumn(head, column) for head in heads], None, has_key=False)
+    for (head, _), pairs in gold.items():
+        answers.column(head, GOLD).update(by_unit(pairs, head, head.noun))
 
 
-def _person(rows: Sequence[Row], column: str) -> str | None:
-    names = {row[column] for row in rows} - {""}
-    if len(names) > 1:
-        raise rows[0].error("this document's rows name several groups. A document has one group.")
-    return next(iter(names), None)
-
-
-def _check_nesting(path: Table, documents: Sequence[Sequence[Row]], absent: str, read: Collection[str]) -> None:
-    """Stops where a column that is not `read` may be the `absent` one, which is `document` or `group`."""
+def _check_nesting(path: Table, documents: Sequence[Sequence[Row]], absent: str) -> None:
+    """Stops where a column that is not read may be the `absent` one, which is `document` or `group`."""
     unit = "row" if absent == "document" else "document"
-    for column in (column for column in documents[0][0].header if column and column not in read):
+    for column in filter(None, documents[0][0].unread):
         cells = [{row.under(column) for row in rows} - {""} for rows in documents]
         ids = [min(values) for values in cells if len(values) == 1 and not _DATE.match(min(values))]
         if len(ids) == len(documents) and _FEWEST_PEOPLE <= len(set(ids)) < (1 - _FEW_REPEATS) * len(ids):
@@ -188,51 +168,36 @@ def read_cohort(
     if "group" in dialect.columns and "group" in map(caseless, asked):
         dialect, person = _with_people_apart(dialect), _PERSON
     named = (name for name in dialect.columns if name not in (*VOTE_COLUMNS, *dialect.fallbacks))
-    needed = list(dict.fromkeys(["text", *(["role"] if schema.coded_role else []), *named, *asked]))
+    needed = list(dict.fromkeys(["text", *(["role"] if schema.coded_roles else []), *named, *asked]))
     dialect = replace(dialect, columns={**dialect.columns, **voters.columns})
-    optional = (*COLUMNS, person, *voters.columns)
-    drafts: defaultdict[str, list[tuple[Row, Segment]]] = defaultdict(list)
-    for row in read_table(path, needed, optional, dialect):
-        has_id = "document" in row and "document" not in dialect.unread
-        draft, role = drafts[row.required("document") if has_id else str(row.number)], roles.of(row)
-        if schema.codes and len(draft) == MAX_SEGMENTS:
-            raise row.error(f"this document has over {MAX_SEGMENTS:,} segments. Split it into several.")
-        codes = _gold_codes(row, request, schema)
-        draft.append((row, replace(text_of(row), role=role, codes=codes, votes=voters.on_codes(row, role))))
-    if not drafts:
-        raise InputError(f"{path}: the table has a header and no rows. Export it again.")
-    if not has_id:
+    table = read_rows(path, needed, (*COLUMNS, person, *voters.columns), dialect)
+    has_ids = "document" in table[0] and "document" not in dialect.unread
+    if not has_ids:
         say(f"Each row of {path} is a document, named by its number. To join rows, give --column document=ITS_NAME.")
-    check_ids({name: draft[0][0] for name, draft in drafts.items()}, "document")
-    check_repeats(drafts.values(), bool(schema.codes))
-    tables = [[row for row, _ in draft] for draft in drafts.values()]
-    tables = [[rows[i] for i in ordering(rows)] for rows in tables]
-    spelled = ((*dialect.several.get(name, ()), *dialect.spellings(name)) for name in (*needed, *optional))
-    read = {caseless(theirs) for names in spelled for theirs in names}
-    if person not in tables[0][0]:
-        refuse_unnamed_people(tables, read, _FEW_REPEATS)
+    named_rows = ((row.required("document") if has_ids else str(row.number), row) for row in table)
+    rows_of = {name: in_order(rows) for name, rows in by_document(named_rows, not schema.has_passages).items()}
+    documents = [Document(name, tuple(segment_of(row, roles.of(row)) for row in rows)) for name, rows in rows_of.items()]
+    joined = [[Joined(row, document, i) for i, row in enumerate(rows_of[document.id])] for document in documents]
+    tables, answers = list(rows_of.values()), Answers()
+    check_repeats(joined, not schema.has_passages)
+    if person not in table[0]:
+        refuse_unnamed_people(tables, _FEW_REPEATS)
     for name, column in (("document", "document"), ("group", person)):
-        if name in request.unsettled and name in request.nested and column not in tables[0][0]:
-            _check_nesting(path, tables, name, read)
+        if name in request.unsettled and name in request.nested and column not in table[0]:
+            _check_nesting(path, tables, name)
             break
-    people = [_person(rows, person) if "group" not in dialect.unread else None for rows in tables]
-    check_ids({name: rows[0] for name, rows in zip(people, tables, strict=True) if name}, "group", strict=True)
-    documents = [
-        Document(name, in_order(draft), _gold_label(rows, request.gold, schema), group, votes=voters.on_label(rows))
-        for (name, draft), rows, group in zip(drafts.items(), tables, people, strict=True)
-    ]
+    if "group" not in dialect.unread:
+        documents = with_groups(documents, tables, person)
     if "group" in request.unsettled:
         _check_groups(path, documents)
-    voters.check(tables[0][:1], saved=True)
+    voters.add(answers, joined, saved=True)
     for name, file in vote_files.items():
-        documents = join_votes(documents, file, schema, dialect, labellers, name)
+        add_votes(documents, answers, file, schema, dialect, labellers, name)
     values = _values(path, tables, request)
     kept = [i for i, cells in enumerate(values) if any(cell is not None for cell in cells)]
     roles.check([row for i in kept for row in tables[i]])
-    if request.gold and schema.labels:
-        refuse_two_nones((row, row[request.gold]) for rows in tables for row in rows)
-    elif request.gold:
-        counted = [[n for n in schema.coded_positions(documents[i]) if values[i][n] is not None] for i in kept]
-        pairs = [[(tables[i][n], documents[i].segments[n]) for n in ns] for i, ns in zip(kept, counted, strict=True)]
-        _check_gold_codes(pairs, request.gold, request)
-    return Cohort([documents[i] for i in kept], [values[i] for i in kept], [tables[i][0].number for i in kept])
+    if request.gold:
+        counted = ([one for one in joined[i] if schema.labels or values[i][one.position or 0]] for i in kept)
+        _add_gold(answers, list(counted), request.gold, request)
+    documents = answers.onto([documents[i] for i in kept], schema.heads)
+    return Cohort(documents, [values[i] for i in kept], [tables[i][0].number for i in kept])

@@ -49,6 +49,8 @@ class Dialect:
     """Our names for which the user has given an empty name: the table has no such column, whatever it seems to have."""
     exact_ids: bool = False
     """Ids that differ only by case or leading zeros are of different documents."""
+    heads: tuple[str, ...] = ()
+    """The heads that have a table of their own in the task file, where `column` names theirs."""
 
     @classmethod
     def checked(
@@ -60,15 +62,16 @@ class Dialect:
         names: Iterable[str],
         set_in: str,
         first_row: int | None = None,
+        heads: tuple[str, ...] = (),
     ) -> "Dialect":
         """From a user's words. `names` are the columns that may be renamed."""
-        ours = {caseless(name): name for name in names}
+        ours = {caseless(name): name for name in (*names, *heads)}
         if strange := [column for column in columns if caseless(column) not in ours]:
             raise InputError(unknown("column", strange[0], ours))
         lists = {ours[caseless(name)]: [given] if isinstance(given, str) else given for name, given in columns.items()}
         for name, theirs in lists.items():
-            if len(theirs) != 1 and name not in ("text", "label", "codes"):
-                raise InputError(f"`{name}` takes one column. Only text, label and codes take several.")
+            if len(theirs) != 1 and name not in ("text", "label", "codes", *heads):
+                raise InputError(f"`{name}` takes one column. Only text and the gold take several.")
             if not theirs or len(set(map(caseless, theirs))) < len(theirs):
                 raise InputError(f"`{name}` lists no column, or one twice. List each once.")
         return cls(
@@ -80,6 +83,7 @@ class Dialect:
             first_row or 0,
             {name: theirs for name, theirs in lists.items() if len(theirs) > 1},
             unread=frozenset(name for name, theirs in lists.items() if not any(theirs)),
+            heads=heads,
         )
 
     def spellings(self, name: str) -> list[str]:
@@ -104,6 +108,8 @@ class Dialect:
             )
             return f"{otherwise}, or add `{flag}`{comment}."
         line = f"`{key} = {json.dumps(value, ensure_ascii=False)}`"
+        if key in self.heads:
+            return f"{otherwise}, or put {line.replace(key, 'column', 1)} under `[heads.{key}]` in {self.set_in}."
         if self.entry:
             return f"{otherwise}, or add {line} to {self.entry} in {self.set_in}{comment}."
         line += " under `[columns]`" if is_column else ""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from bench.data.answers import GOLD, Answers, merged
@@ -11,10 +12,9 @@ from bench.data.heads import Head, Place
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY, assign_folds
 from bench.data.tables.asked import asked_by_tab, asked_in
-from bench.data.tables.codes import parse_codes
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.gold_cells import EmptyCodes, read_codes
-from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
+from bench.data.tables.gold_cells import EmptyCodes, read_gold
+from bench.data.tables.join import JOIN_COLUMNS, HeadColumn, Join, Joined
 from bench.data.tables.rows import Row, read_table
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
@@ -22,61 +22,68 @@ from bench.grouping import grouped
 
 _FOLDS = {"train": TRAINS_ONLY, **{str(fold): fold for fold in range(FOLDS)}}
 _NO_CHANCE = 1e-3
+_OURS = (*JOIN_COLUMNS, "role", "fold", "asked")
 
 
 def sheet_names(columns: Mapping[str, str]) -> dict[str, str]:
-    """Our name of a column → the task's, unless a sheet uses that name for something else."""
-    ours = (*JOIN_COLUMNS, "role", "fold", "asked")
-    return {name: theirs for name, theirs in columns.items() if caseless(theirs) not in ours}
+    """For writing a sheet: our name of a column → the task's, unless two of its columns would then have one name."""
+    taken = [*_OURS, *map(caseless, columns.values())]
+    return {name: theirs for name, theirs in columns.items() if taken.count(caseless(theirs)) == 1}
 
 
-def sheet_rows(path: Path, head: Head, columns: Mapping[str, str], optional: Sequence[str]) -> list[Row]:
-    required = ("document", *(["segment"] if head.unit == "segment" else []), head.name)
-    dialect = Dialect(columns=sheet_names(columns), fallbacks={name: [name] for name in (*required, "text")})
-    return list(read_table(path, required, (*JOIN_COLUMNS, *optional), dialect))
+def sheet_rows(
+    path: Path, heads: Sequence[Head], columns: Mapping[str, str], optional: Sequence[str]
+) -> tuple[list[Row], list[HeadColumn]]:
+    """A sheet's rows, and the heads that it has a column for. That is named after the head, or as in the task."""
+    names = [head.name for head in heads]
+    required = ("document", *(["segment"] if heads[0].unit == "segment" else []), *([] if names[1:] else names))
+    dialect = Dialect(
+        columns={name: theirs for name, theirs in columns.items() if caseless(theirs) not in _OURS},
+        fallbacks={name: [name] for name in (*required, *names, "text")},
+    )
+    rows = list(read_table(path, required, (*JOIN_COLUMNS, *names, *optional), dialect))
+    present = [HeadColumn(head, head.name) for head in heads if rows and head.name in rows[0]]
+    if rows and not present:
+        raise InputError(f"{path}: no column is named after a head. Name each column of answers: {', '.join(names)}.")
+    return rows, present
 
 
 @dataclass(frozen=True)
-class _Sheet:
+class _Answered:
+    """What one sheet says on one head."""
+
     path: Path
-    documents: Mapping[str, Sequence[Joined]]
+    head: Head
     answers: Sequence[tuple[Joined, Vote]]
     tells_asked: bool
 
 
-def _codes(
-    documents: Mapping[str, Sequence[Joined]], head: Head, empty: EmptyCodes, in_tab: str
-) -> tuple[list[tuple[Joined, Vote]], bool]:
-    """The filled rows with their codes, and whether the sheet tells which codes it asked about."""
-    schema, turns = Schema(codes=head.classes), []
-    for rows in documents.values():
-        coded = [j for j in rows if j.is_for(head, bool(parse_codes(j.row, schema, "codes", j.is_for(head, False))))]
-        # A long text goes on in further rows, which are left empty.
-        parts = grouped(coded, lambda joined: joined.position).values()
-        turns.append([j for part in parts for j in [j for j in part if j.row["codes"]] or part[:1]])
-    cells = read_codes([[joined.row for joined in rows] for rows in turns], ["codes"], schema, empty)["codes"]
-    filled = [(joined, codes) for rows in turns for joined in rows if (codes := cells[joined.row.place]) is not None]
+def _with_unasked(path: Path, head: Head, filled: Sequence[tuple[Joined, Vote]], in_tab: str) -> _Answered:
+    """A code that the sheet neither lists nor uses was not asked about."""
+    if head.exclusive:
+        return _Answered(path, head, filled, True)
     listed = next(filter(None, (joined.row["asked"] for joined, _ in filled)), "") or in_tab
     unused = set(head.classes).difference(*(codes for _, codes in filled))
-    answers: list[tuple[Joined, Vote]] = [
-        (joined, codes_of(codes, unused.difference(asked_in(joined.row["asked"] or listed, head.classes))))
-        for joined, codes in filled
-    ]
-    return answers, bool(listed)
+    answers = [(j, codes_of(codes, unused.difference(asked_in(j.row["asked"] or listed, head)))) for j, codes in filled]
+    return _Answered(path, head, answers, bool(listed))
 
 
-def _read(path: Path, join: Join, head: Head, columns: Mapping[str, str], empty: EmptyCodes) -> _Sheet:
-    rows = list(join.rows(sheet_rows(path, head, columns, ["fold", "asked"]), head.unit == "segment", is_sheet=True))
-    documents, in_tab = grouped(rows, lambda joined: joined.document.id), asked_by_tab(path)
-    if not head.exclusive:
-        return _Sheet(path, documents, *_codes(documents, head, empty, in_tab))
-    labels = [(j, j.row.choose(j.row[head.name], head.classes, "label")) for j in rows if j.row[head.name]]
-    return _Sheet(path, documents, labels, True)
+def _read(
+    path: Path, join: Join, heads: Sequence[Head], names: Mapping[str, str], empty: EmptyCodes
+) -> tuple[list[Joined], list[_Answered]]:
+    rows, columns = sheet_rows(path, heads, names, ["fold", "asked"])
+    listed, in_tab = list(join.rows(rows, heads[0].unit == "segment", is_sheet=True)), asked_by_tab(path)
+    # A long text goes on in further rows, which are left empty.
+    units = grouped(listed, lambda joined: joined.place).values()
+    filled = ([j for j in unit if any(j.row.written(name) for _, name in columns)] or unit[:1] for unit in units)
+    documents = list(grouped(chain(*filled), lambda joined: joined.document.id).values())
+    gold = read_gold(documents, columns, empty)
+    return listed, [_with_unasked(path, column.head, answers, in_tab) for column, answers in gold.items()]
 
 
-def _add_gold(sheet: _Sheet, head: Head, gold: dict[Place, Vote]) -> set[str]:
+def _add_gold(sheet: _Answered, gold: dict[Place, Vote]) -> set[str]:
     """Only documents that are filled in whole count. Returns those that had no gold before."""
-    begun, new = [], set()
+    head, begun, new = sheet.head, [], set()
     for name, answers in grouped(sheet.answers, lambda pair: pair[0].document.id).items():
         places = head.places([answers[0][0].document])
         filled = {place: gold[place] for place in places if place in gold}
@@ -93,16 +100,16 @@ def _add_gold(sheet: _Sheet, head: Head, gold: dict[Place, Vote]) -> set[str]:
     if begun:
         warn(
             f"{sheet.path} has {plural(len(begun), 'conversation')} coded only in part (first: row {begun[0].number}), "
-            "left out for now. For a turn with no code, write none."
+            f"left out for now. Fill every turn's '{head.name}'{'' if head.exclusive else ', with none for no code'}."
         )
     return new
 
 
-def _refuse_late_codes(sheet: _Sheet, head: Head, gold: Mapping[Place, Vote]) -> None:
+def _refuse_late_codes(sheet: _Answered, gold: Mapping[Place, Vote]) -> None:
     """For a sheet that does not tell its codes: Fisher's exact test on each code that it never gives."""
     here = {joined.document.id for joined, _ in sheet.answers}
     coded = here | {name for name, _ in gold}
-    for code in sorted(set(head.classes).difference(*(answer for _, answer in sheet.answers))):
+    for code in sorted(set(sheet.head.classes).difference(*(answer for _, answer in sheet.answers))):
         having = len({name for (name, _), answer in gold.items() if code in answer} - here)
         if math.comb(len(coded - here), having) / math.comb(len(coded), having) < _NO_CHANCE:
             raise InputError(
@@ -140,20 +147,20 @@ def add_gold_files(
     documents: Sequence[Document],
     answers: Answers,
     paths: Sequence[Path],
-    head: Head,
+    schema: Schema,
     columns: Mapping[str, str],
     empty: EmptyCodes,
 ) -> list[Document]:
     """Where folds rotate, each document comes back with its `fold`: the main table's gold keeps those that it had."""
-    join, gold = Join(documents), answers.column(head, GOLD)
-    sheets = [_read(path, join, head, columns, empty) for path in paths]
-    new_gold = set[str]().union(*(_add_gold(sheet, head, gold) for sheet in sheets))
+    join, heads = Join(documents), schema.gold_heads
+    read = [_read(path, join, heads, columns, empty) for path in paths]
+    listed, sheets = [joined for rows, _ in read for joined in rows], [sheet for _, of_heads in read for sheet in of_heads]
+    new_gold = set[str]().union(*(_add_gold(sheet, answers.column(sheet.head, GOLD)) for sheet in sheets))
     for sheet in (sheet for sheet in sheets if not sheet.tells_asked):
-        _refuse_late_codes(sheet, head, gold)
-    listed = [joined for sheet in sheets for rows in sheet.documents.values() for joined in rows]
+        _refuse_late_codes(sheet, answers.column(sheet.head, GOLD))
     # A chosen document only trains, also once its gold has been copied into the main table.
     chosen = {joined.document.id for joined in listed if "fold" in joined.row and _fold(joined) == TRAINS_ONLY}
-    tested = {d.group or d.id for d in documents if head.supervised(d) and not d.split and d.id not in chosen}
+    tested = {d.group or d.id for d in documents if schema.is_gold(d) and not d.split and d.id not in chosen}
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))

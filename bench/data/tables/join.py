@@ -3,10 +3,11 @@
 An id and a segment's number say where a row belongs. Its text, or the hash of that, shows whether they still do.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import NamedTuple
 
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head, Place
@@ -14,6 +15,7 @@ from bench.data.tables.cells import Unreadable
 from bench.data.tables.ids import check_ids, loosely
 from bench.data.tables.rows import Row
 from bench.data.text import matching_key, tidy
+from bench.display.console import plural, warn
 from bench.display.csv_files import as_text
 from bench.exceptions import InputError
 from bench.grouping import grouped
@@ -60,12 +62,46 @@ class Joined:
     def place(self) -> Place:
         return self.document.id, self.position
 
-    def is_for(self, head: Head, answered: bool) -> bool:
+    @property
+    def segment(self) -> Segment:
+        return self.document.segments[self.position or 0]
+
+    def place_in(self, head: Head) -> Place:
+        """The head's unit that the row is a part of."""
+        return self.document.id, self.position if head.unit == "segment" else None
+
+    def is_for(self, head: Head, answered: bool = False) -> bool:
         """Whether the head has this unit. It refuses a row that is `answered` on a segment of another role."""
-        fits = self.position is None or head.role in (None, self.document.segments[self.position].role)
-        if answered and not fits:
+        fits = self.position is None or head.role in (None, self.segment.role)
+        if answered and not fits and "segment" in self.row:
             raise self.row.error(f"this segment's role is not '{head.role}'. Segments count from 0, over all roles.")
+        if answered and not fits:
+            raise self.row.error(f"it has codes, but only the role '{head.role}' takes them. Fix its role or codes.")
         return fits
+
+
+class HeadColumn(NamedTuple):
+    """A column of answers on one head, by the name under which rows know it."""
+
+    head: Head
+    name: str
+
+
+def rows_for(
+    documents: Sequence[Sequence[Joined]],
+    column: HeadColumn,
+    columns: Sequence[HeadColumn],
+    is_answered: Callable[[Row], object],
+) -> list[list[Joined]]:
+    """Each document's rows that a column's head is about. No other row `is_answered` there.
+
+    A head of another role, among `columns`, may share the column and answer on its own rows.
+    """
+    for rows in filter(None, documents if column.head.role else ()):
+        sharing = [other.head for other in columns if rows[0].row.same_column(column.name, other.name)]
+        for joined in (joined for joined in rows if not any(map(joined.is_for, sharing))):
+            joined.is_for(column.head, bool(is_answered(joined.row)))
+    return [kept for rows in documents if (kept := [joined for joined in rows if joined.is_for(column.head)])]
 
 
 class Join:
@@ -113,6 +149,17 @@ class Join:
                     "rewritten, empty this row's cell `text`."
                 )
             yield joined
+
+    def known_rows(self, rows: Sequence[Row], by_segment: bool, noun: str) -> list[Joined]:
+        """The rows of known documents, with a warning that counts the others. Each row is one `noun`."""
+        strays: list[Row] = []
+        joined = list(self.rows(rows, by_segment, strays))
+        if strays and not joined:
+            raise strays[0].error("no row has the id of one of the documents. Is this the right file and column?")
+        if strays:
+            left_out = f"{plural(len(strays), noun)} for unknown documents (first: row {strays[0].number})"
+            warn(f"{strays[0].file} has {left_out}, left out.")
+        return joined
 
     @staticmethod
     def _position(row: Row, document: Document) -> int:

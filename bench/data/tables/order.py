@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from itertools import pairwise
 
-from bench.data.documents import Segment
+from bench.data.tables.join import Joined
 from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
 from bench.grouping import grouped
@@ -91,8 +91,8 @@ def _by_cells(rows: Sequence[Row], cells: Sequence[str], column: str) -> list[in
     return orders[0]
 
 
-def ordering(rows: Sequence[Row]) -> Sequence[int]:
-    """The places of one document's rows, first to last: by `order`, else by their begin times, else as in the file."""
+def _ordering(rows: Sequence[Row]) -> Sequence[int]:
+    """The places of the rows, first to last."""
     if any(row["order"] for row in rows):
         return _by_cells(rows, [row["order"] for row in rows], "order")
     if len(rows) > 1 and "order" not in rows[0] and "order" not in rows[0].dialect.unread:
@@ -103,33 +103,34 @@ def ordering(rows: Sequence[Row]) -> Sequence[int]:
     return range(len(rows))
 
 
-def in_order(pairs: Sequence[tuple[Row, Segment]]) -> tuple[Segment, ...]:
-    """One document's segments, first to last."""
-    return tuple(pairs[i][1] for i in ordering([row for row, _ in pairs]))
+def in_order(rows: Sequence[Row]) -> list[Row]:
+    """One document's rows: by `order`, else by their begin times, else as in the file."""
+    return [rows[i] for i in _ordering(rows)]
 
 
 def _when(row: Row) -> str:
     return row["order"] or next(map(row.under, _begin_columns(tuple(row.header))), "")
 
 
-def check_repeats(documents: Iterable[Sequence[tuple[Row, Segment]]], has_codes: bool) -> None:
+def check_repeats(documents: Iterable[Sequence[Joined]], has_codes: bool) -> None:
     """Refuses rows that make two segments of one, as an export with a row for each annotator does.
 
     People also repeat themselves, so a lone repeat with no `order` draws a warning. So does any repeat on a task
     without codes, where segments are neither scored nor counted.
     """
     repeats = []
-    for pairs in documents:
-        same = grouped(pairs, lambda pair: (_when(pair[0]), pair[1].role, pair[1].text))
+    for rows in documents:
+        firsts = (alike[0] for alike in grouped(rows, lambda one: one.position).values())
+        same = grouped(firsts, lambda one: (_when(one.row), one.segment.role, one.segment.text))
         all_twice = min(map(len, same.values())) > 1
-        for (when, _, text), ((first, _), *later) in same.items():
+        for (when, _, text), (first, *later) in same.items():
             signs = bool(when) + all_twice + (len(text) > _LONG_TEXT) + (all_twice and len(same) > 1)
             if text and later and signs > 1 and has_codes:
-                raise later[0][0].error(
-                    f"it repeats row {first.number} of its document. If they are one segment, keep one row, with a "
+                raise later[0].row.error(
+                    f"it repeats row {first.row.number} of its document. If they are one segment, keep one row, with a "
                     "column for each annotator's codes. If it was said twice, give each row its own `order`."
                 )
-            repeats += [(first, row) for row, _ in later if text and signs]
+            repeats += [(first.row, one.row) for one in later if text and signs]
     if repeats:
         warn(
             f"{repeats[0][1].place} repeats row {repeats[0][0].number} of its document "

@@ -13,15 +13,12 @@ _PERSON = re.compile(
 _ID = re.compile(r"(.*[ _.-])?(\w?id|uuid)")
 
 
-def refuse_unnamed_people(documents: Sequence[Sequence[Row]], read: Collection[str], tolerated: float = 0) -> None:
-    """`documents` have the rows of one table, and `read` the names of its columns that the task uses.
-
-    The share `tolerated` of the documents may repeat a person.
-    """
+def refuse_unnamed_people(documents: Sequence[Sequence[Row]], tolerated: float = 0) -> None:
+    """`documents` have the rows of one table. The share `tolerated` of them may repeat a person."""
     first = documents[0][0]
     if "group" in first.dialect.unread:
         return
-    for column in (column for column in first.header if column not in read):
+    for column in first.unread:
         if _PERSON.fullmatch(column) or ("document" not in first and _ID.fullmatch(column)):
             values = [{row.under(column) for row in rows} - {""} for rows in documents]
             if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < (1 - tolerated) * sum(

@@ -19,7 +19,7 @@ from bench.data.tables.answer_reader import named
 from bench.data.tables.cells import Listed, Merged, Nested, Unreached, as_cell, fault_of
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import Lines, read_lines, reading, sheet_lines
-from bench.data.tables.frames import TableLike, as_table
+from bench.data.tables.frames import Table, TableLike, as_table
 from bench.data.tables.headers import find_header, wanted
 from bench.data.tables.short_rows import padded
 from bench.exceptions import InputError
@@ -52,7 +52,7 @@ class Row:
     """Reads the whole table again, so that a message can list every row with the same fault."""
 
     def __getitem__(self, column: str) -> str:
-        return self.cell(column, lists=column == "codes")
+        return self.cell(column, lists=False)
 
     def cell(self, column: str, lists: bool) -> str:
         """With `lists`, a list is read as its items joined by `;`, and an empty one as `none`."""
@@ -97,6 +97,15 @@ class Row:
         """The cell under one of the names in `header`."""
         return self._cells[self.header.index(name)].strip()
 
+    def same_column(self, first: str, second: str) -> bool:
+        return self._columns.get(first, first) == self._columns.get(second, second)
+
+    @property
+    def unread(self) -> list[str]:
+        """The names in `header` of the columns that nobody has asked for."""
+        read = set(self._columns.values())
+        return [name for place, name in enumerate(self.header) if place not in read]
+
     def parts(self, column: str) -> Mapping[str, str]:
         """Where several columns stand for this one: the table's name for each → the name by which it is read."""
         return self._parts.get(column, {})
@@ -137,10 +146,6 @@ class Row:
             return value
         if (name := named(value, names)) is not None:
             return name
-        if kind == "label" and looks_missing(value):
-            raise self.error(f"'{value}' is not among the labels. To mark a row as unlabelled, leave its cell empty.")
-        if kind == "code" and looks_missing(value):
-            raise self.error(f"'{value}' is not among the codes. Write 'none' for no code, and else leave it empty.")
         if value[:1] in "[{" and value[-1:] in "]}":
             raise self.error(f"the {kind} is written as a JSON or Python list or object. Give plain names.")
         spellings = {caseless(name): name for name in names}
@@ -162,6 +167,13 @@ def read_table(
     lines = partial(read_lines, table, dialect, wanted(required, dialect))
     with reading(table, dialect):
         yield from _rows(str(table), lines, required, optional, dialect)
+
+
+def read_rows(table: Table, required: Sequence[str], optional: Sequence[str], dialect: Dialect) -> list[Row]:
+    """The rows of a table that must have some."""
+    if rows := list(read_table(table, required, optional, dialect)):
+        return rows
+    raise InputError(f"{table}: the table has a header and no rows. Export it again.")
 
 
 def read_sheets(workbook: Path | IO[bytes], name: str, required: Sequence[str]) -> Iterator[list[Row]]:

@@ -1,12 +1,18 @@
 """Votes in the cells of a user's table. No message quotes one, since a model's answer may repeat the text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 
+from bench.data.answers import Answers, Rater
 from bench.data.documents import Vote
+from bench.data.heads import Head, sharing_a_column
 from bench.data.labellers import Labeller, columns_of
 from bench.data.schema import Schema
 from bench.data.tables.answer_reader import AnswerReader, NoAnswer, spelling
 from bench.data.tables.cells import Unreached
+from bench.data.tables.document_rows import by_unit
+from bench.data.tables.join import HeadColumn, Joined, rows_for
 from bench.data.tables.rows import Row
 from bench.data.tables.wrapping import structure_in, unwrapped
 from bench.display.console import plural, warn
@@ -15,18 +21,27 @@ from bench.exceptions import InputError
 _ROWS_SHOWN = 5
 
 
+def _is_value(reader: AnswerReader, ours: str) -> bool:
+    return not ours or not isinstance(reader.read(ours), NoAnswer)
+
+
 class VoteCells:
     """Reads one labeller's cells. `check` then refuses all those that were unreadable at once."""
 
-    def __init__(self, labeller: Labeller, schema: Schema, on_codes: bool, whose: str) -> None:
+    def __init__(self, labeller: Labeller, schema: Schema, head: Head, whose: str) -> None:
+        """Each of the labeller's `values` serves the heads whose classes it names."""
+        readers = {other: AnswerReader.of(other) for other in schema.heads}
+        fitting = {
+            theirs: [other for other, reader in readers.items() if _is_value(reader, ours)]
+            for theirs, ours in labeller.values.items()
+        }
+        if not all(fitting.values()):
+            raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(head.classes)}.')
+        values = {theirs: ours for theirs, ours in labeller.values.items() if head in fitting[theirs]}
         # Answers match in any case, but where `none` is an answer, a key None stands for Python's spelling alone.
-        names, values = schema.codes if on_codes else schema.labels, dict(labeller.values)
-        self._for_none = values.pop("None", None) if on_codes or "none" in names else None
-        self._reader = AnswerReader(names, on_codes, values)
-        if any(self._reader.read(theirs) is NoAnswer.UNREADABLE for theirs in labeller.values):
-            raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(self._reader.names)}.')
-        self._abstains, self.whose = labeller.otherwise == "abstain", whose
-        self._as_codes = AnswerReader(() if on_codes else schema.codes, on_codes=True)
+        self._for_none = values.pop("None", None) if not head.exclusive or "none" in head.classes else None
+        self._reader, self._abstains, self.whose = AnswerReader.of(head, values), labeller.otherwise == "abstain", whose
+        self._other_readers = {other.name: reader for other, reader in readers.items() if other != head}
         self._answers: dict[str, Vote | NoAnswer] = {}
         self._unreadable: list[Row] = []
         self._votes = 0
@@ -48,6 +63,9 @@ class VoteCells:
         self._votes += 1
         self._skipped = self._skipped or self._gaps.get(row["document"])
         return answer
+
+    def names_a_class(self, row: Row, column: str) -> bool:
+        return self._reader.read(row.written(column)) not in (frozenset(), "none", *NoAnswer)
 
     def doubt(self) -> tuple[str, dict[str, str], dict[str, str]] | None:
         """Why some of its answers can be read in two ways, and the `values` for each."""
@@ -82,8 +100,9 @@ class VoteCells:
                 fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
             elif can_name_fields and any(isinstance(structure_in(text), dict) for text in odd):
                 fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
-            if any(self._as_codes.read(text) not in (frozenset(), *NoAnswer) for text in odd):
-                fix = 'Some of them are codes: if it votes on codes, give it `on = "codes"` in the task file.'
+            for name, reader in self._other_readers.items():
+                if any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
+                    fix = f'Some of them belong to `{name}`: if it votes on that, give it `on = "{name}"` in the task file.'
             raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
         if len(self._unreadable) > self._votes:
             warn(f"{first.file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
@@ -95,58 +114,51 @@ def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> N
         'Correct or empty those cells. Or give it `values` or `otherwise = "abstain"` in the task file, and save the '
         "model again."
     )
-    for own in cells:
-        own.check(fix if saved else "")
+    for reader in cells:
+        reader.check(fix if saved else "")
     # A saved model reads them as its task did.
-    for own in () if saved else cells:
-        if doubt := own.doubt():
+    for reader in () if saved else cells:
+        if doubt := reader.doubt():
             why, *choices = doubt
             first, second = (", ".join(f'"{a}" = "{b}"' for a, b in values.items()) for values in choices)
             raise InputError(
-                f"{file}: the votes of {own.whose} are {why}. In the task file, give it "
+                f"{file}: the votes of {reader.whose} are {why}. In the task file, give it "
                 f'`values = {{ {first} }}` or `values = {{ {second} }}` ("" abstains).'
             )
+
+
+def read_votes(
+    documents: Sequence[Sequence[Joined]], cells: Mapping[HeadColumn, VoteCells]
+) -> Iterator[tuple[Head, list[tuple[Joined, Vote]]]]:
+    """One labeller's votes on each head. As in the gold, `none` on a row of another role says nothing."""
+    for column, reader in cells.items():
+        rows = rows_for(documents, column, list(cells), partial(reader.names_a_class, column=column.name))
+        votes = ((joined, reader.read(joined.row, column.name)) for joined in chain(*rows))
+        yield column.head, [(joined, vote) for joined, vote in votes if vote is not None]
 
 
 class VoteColumns:
     """The labellers that have a column of the table."""
 
     def __init__(self, labellers: Mapping[str, Labeller], schema: Schema) -> None:
-        self._schema, voters = schema, columns_of(labellers)
-        self.columns = {f"vote {name}": own.column or "" for name, own in voters.items()}
+        voters = columns_of(labellers)
+        self.columns = {f"vote {name}": labeller.column or "" for name, labeller in voters.items()}
         """The names under which the table's reader finds them."""
-        self._on_label, self._on_codes = dict[str, VoteCells](), dict[str, VoteCells]()
-        for name, own in voters.items():
-            side = self._on_codes if own.on_codes(schema) else self._on_label
-            side[name] = VoteCells(own, schema, own.on_codes(schema), f"the labeller '{name}'")
+        self._cells = {
+            name: {
+                HeadColumn(head, f"vote {name}"): VoteCells(labeller, schema, head, f"the labeller '{name}'")
+                for head in sharing_a_column(labeller.heads(schema))
+            }
+            for name, labeller in voters.items()
+        }
 
-    def on_label(self, rows: Sequence[Row]) -> dict[str, str]:
-        """Of one document. A vote may stand on any or all of its rows."""
-        found: dict[str, tuple[str, Row]] = {}
-        for row in rows:
-            for name, cells in self._on_label.items():
-                vote = cells.read(row, f"vote {name}") if f"vote {name}" in row else None
-                if isinstance(vote, str) and found.setdefault(name, (vote, row))[0] != vote:
-                    raise row.error(f"'{name}' gave this document another vote in {found[name][1].place}. Keep one.")
-        return {name: vote for name, (vote, _) in found.items()}
-
-    def on_codes(self, row: Row, role: str | None) -> dict[str, Vote]:
-        """Of one segment. As in the gold, `none` on a row of another role says nothing."""
-        coded_role = self._schema.coded_role
-        filled = (name for name in self._on_codes if coded_role in (None, role) or row.written(f"vote {name}"))
-        votes = {name: self._on_codes[name].read(row, f"vote {name}") for name in filled if f"vote {name}" in row}
-        if coded_role in (None, role):
-            return {name: vote for name, vote in votes.items() if vote is not None}
-        if name := next(filter(votes.get, votes), None):
-            raise row.error(f"'{name}' votes here, but only the role '{coded_role}' is coded. Empty that cell.")
-        return {}
-
-    def check(self, samples: Sequence[Row], saved: bool = False) -> None:
-        """After all are read. `samples` has a row of each table."""
-        for key, column in self.columns.items():
-            if not any(key in row for row in samples):
-                name = key.removeprefix("vote ")
-                raise InputError(
-                    f"{samples[0].file}: no column '{column}', which holds the votes of the labeller '{name}'."
-                )
-        check_votes([*self._on_label.values(), *self._on_codes.values()], samples[0].file, saved)
+    def add(self, answers: Answers, documents: Sequence[Sequence[Joined]], saved: bool = False) -> None:
+        """Adds their votes in the documents' rows."""
+        file = documents[0][0].row.file
+        for name, cells in self._cells.items():
+            if not (having := [rows for rows in documents if f"vote {name}" in rows[0].row]):
+                column = self.columns[f"vote {name}"]
+                raise InputError(f"{file}: no column '{column}', which holds the votes of the labeller '{name}'.")
+            for head, votes in read_votes(having, cells):
+                answers.column(head, Rater("labeller", name)).update(by_unit(votes, head, f"vote of '{name}'"))
+        check_votes([reader for cells in self._cells.values() for reader in cells.values()], file, saved)
