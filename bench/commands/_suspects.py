@@ -64,7 +64,7 @@ def suspects(
     doubt = doubts(gold, model, poll.shares[known], poll.covered[known], head.exclusive)
     units = list(compress(((document, span.start) for document in documents for span in head.spans(document)), known))
     earlier, columns = _earlier_sheets(corpus, out), task.sheet_columns if isinstance(task, OwnTask) else {}
-    checked = checked_units(corpus.documents, earlier, head, columns)
+    checked = checked_units(corpus.documents, earlier, corpus.task.schema, columns)[head]
     doubted = [i for i in np.argsort(-doubt, kind="stable") if doubt[i] > 0]
     unchecked = [i for i in doubted if (units[i][0].id, units[i][1]) not in checked]
     chosen = [units[i] for i in unchecked[:count]]

@@ -15,7 +15,6 @@ from bench.data.heads import Head, Place
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
-from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
@@ -70,17 +69,6 @@ def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
         raise strays[0].error("no test document has this id. `bench data check --folds FILE` lists the ids, as text.")
 
 
-def _cells(system: Labeller, schema: Schema, head: Head) -> VoteCells:
-    """A head's reader. Each of the `values` serves the heads whose classes it names, and the ranked one if none."""
-
-    def serves(ours: str) -> list[Head]:
-        readers = {one: AnswerReader(one.classes, not one.exclusive) for one in schema.heads}
-        return [one for one in readers if readers[one].read(ours) is not NoAnswer.UNREADABLE] or [schema.ranked]
-
-    system = replace(system, values={theirs: ours for theirs, ours in system.values.items() if head in serves(ours)})
-    return VoteCells(system, Schema(head.classes, head.classes), not head.exclusive, "these predictions")
-
-
 def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> None:
     row, position = joined.row, joined.position if head.unit == "segment" else None
     answer = cells.read(row, head.name) if row.written(head.name) else None
@@ -98,7 +86,8 @@ def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> No
 
 
 def _read(path: Table, schema: Schema, join: Join, system: Labeller) -> _Answers:
-    answers, first_rows, readers = _Answers(), dict[Place, Row](), {h: _cells(system, schema, h) for h in schema.heads}
+    answers, first_rows = _Answers(), dict[Place, Row]()
+    readers = {head: VoteCells(system, schema, head, "these predictions") for head in schema.heads}
     for joined in _joined_rows(path, schema, join):
         if (first := first_rows.setdefault(joined.place, joined.row)) is not joined.row:
             raise joined.row.error(

@@ -250,7 +250,7 @@ class Corpus:
         for head in schema.segment_heads if any(gold) else ():
             asked = head.targets(self.documents).asked.any(0)
             if not asked.any():
-                raise InputError(f"{name}: no segment has gold on the head '{head.name}'. Code some, or remove the head.")
+                raise InputError(f"{name}: no segment has gold on the head '{head.name}'. Code some, or remove it.")
             if never := [code for code, is_asked in zip(head.full_names, asked, strict=False) if not is_asked]:
                 raise InputError(
                     f"{name}: no sheet has asked about the code '{never[0]}' yet, so it has no gold. Have a new sheet "

@@ -1,14 +1,10 @@
 """A user's own task: task.toml, and the tables that it names."""
 
 import re
-import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.answers import Answered
 from bench.data.documents import Document
@@ -92,7 +88,8 @@ class OwnTask(Task):
             named_heads=heads,
             coded_role=caseless(file.coded_role or "") or base.coded_role,
             rules=self._rules(base),
-            metric=file.metric or (base.metric if file.extends and (bool(codes), heads) == (bool(base.codes), base.named_heads) else ""),
+            metric=file.metric
+            or (base.metric if file.extends and (bool(codes), heads) == (bool(base.codes), base.named_heads) else ""),
             positive_sets={**(base.positive_sets if labels == base.labels else {}), **sets},
             ordered=base.ordered and labels == base.labels if file.ordered is None else file.ordered,
         )
@@ -127,7 +124,11 @@ class OwnTask(Task):
     def before_gold(self, votes: bool) -> None:
         """From now on its table needs no column of gold. Without `votes`, it has no labellers."""
         self.gold_may_come = True
-        late = [name for name, labeller in self.labellers.items() if labeller.file and not self._path(labeller.file).exists()]
+        late = [
+            name
+            for name, labeller in self.labellers.items()
+            if labeller.file and not self._path(labeller.file).exists()
+        ]
         if late and votes:
             warn(f"The file of {', '.join(late)} does not exist yet, so its votes are left out.")
         self.labellers = {name: labeller for name, labeller in self.labellers.items() if votes and name not in late}
@@ -160,7 +161,11 @@ class OwnTask(Task):
             return None
         if not entry.file:
             raise InputError('`votes_file` needs its file, as in { file = "votes.csv", vote = "Answer" }.')
-        if entry.on not in (None, *(head.name for head in self.schema.heads), *[CODES] * (not self.schema.has_passages)):
+        if entry.on not in (
+            None,
+            *(head.name for head in self.schema.heads),
+            *[CODES] * (not self.schema.has_passages),
+        ):
             raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Fix `on`, or leave it out.")
         return entry.as_labeller({name: named[name] for name in VOTE_COLUMNS if name in named})
 
@@ -206,9 +211,7 @@ class OwnTask(Task):
         )
         documents, answers, heads = list(read), read.answers, self.schema.heads
         if sheets := self.sheets:
-            documents = add_gold_files(
-                documents, answers, sheets, self.schema, self.sheet_columns, file.empty_codes
-            )
+            documents = add_gold_files(documents, answers, sheets, self.schema, self.sheet_columns, file.empty_codes)
         if sheets := self.corrections:
             documents = add_corrections(documents, answers, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}

@@ -66,7 +66,9 @@ def test_heads_of_different_roles_share_a_column():
 
 
 def test_each_head_may_have_its_own_column_a_column_for_each_expert_or_one_for_each_code():
-    expected = [[r, t, *[b * (r == "helper")] * 2, "input" * (r == "helper"), b * (r == "client"), c] for r, t, b, c in TURNS]
+    expected = [
+        [r, t, *[b * (r == "helper")] * 2, "input" * (r == "helper"), b * (r == "client"), c] for r, t, b, c in TURNS
+    ]
     turns = [[*cells, int("drink" in topics), int("smoke" in topics)] for *cells, topics in expected]
     table(turns, ["document", "role", "text", "ann", "bo", "cy", "talk", "drink", "smoke"])
     heads = HEADS.replace('"behaviour"', '["ann", "bo", "cy"]', 1).replace('column = "behaviour"', "")
@@ -141,7 +143,7 @@ def test_a_cohorts_random_gold_is_read_on_each_roles_head():
         ('any_of = ["drink", "smoke"]', "", r"\[heads.topic\]: list its classes"),
         ('["drink", "smoke"]', '"drink"', r"\[heads.topic\]: write it as in"),
         ('["change", "other"]', '["change"]', "the head 'talk' has 1 class"),
-        ("any_of", 'gold_files = []\nany_of', r"`gold_files` stands under \[heads.topic\]"),
+        ("any_of", "gold_files = []\nany_of", r"`gold_files` stands under \[heads.topic\]"),
         ("[heads.topic]", "[heads.text]", "'text' cannot name a head"),
         ("[heads.topic]", "[heads.label]", "'label' cannot name a head"),
         ("[heads.act]", 'coded_role = "client"\n[heads.act]', "give each head its own `role`"),

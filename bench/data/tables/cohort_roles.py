@@ -36,12 +36,13 @@ class Roles:
         return cls(schema, known, names, set(map(caseless, [dropped] if isinstance(dropped, str) else dropped)))
 
     def _written(self, row: Row) -> str:
-        return caseless(row.required("role") if self.schema.coded_roles else row["role"]) * (not self.schema.has_passages)
+        role = row.required("role") if self.schema.coded_roles else row["role"]
+        return "" if self.schema.has_passages else caseless(role)
 
     def _key(self, row: Row) -> str:
         """The name under which the flags hold the row's role."""
-        role = self._written(row)
-        return role if role in (*(self.known or ()), *self.schema.coded_roles, *self.renamed, *self.dropped) else _OTHERS
+        role, named = self._written(row), (*(self.known or ()), *self.schema.coded_roles, *self.renamed, *self.dropped)
+        return role if role in named else _OTHERS
 
     def of(self, row: Row) -> str | None:
         return self.renamed.get(self._key(row), self._written(row)) or None
@@ -60,7 +61,9 @@ class Roles:
         known = self.known
         if known is None:
             # Of a conversation's two speakers, the one who is not coded is known well enough.
-            known = [*coded, *[role for role, _ in sizes.most_common() if role not in coded][:1]] if coded else list(sizes)
+            known = (
+                [*coded, *[role for role, _ in sizes.most_common() if role not in coded][:1]] if coded else list(sizes)
+            )
         if strangers := [row for row in rows if (self.of(row) or "") not in known and not self.drops(row)]:
             name, roles = "ITS_NAME" if self.of(strangers[0]) else _OTHERS, sorted(filter(None, self.known or ()))
             raise strangers[0].error(

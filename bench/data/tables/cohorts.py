@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -176,7 +175,9 @@ def read_cohort(
         say(f"Each row of {path} is a document, named by its number. To join rows, give --column document=ITS_NAME.")
     named_rows = ((row.required("document") if has_ids else str(row.number), row) for row in table)
     rows_of = {name: in_order(rows) for name, rows in by_document(named_rows, not schema.has_passages).items()}
-    documents = [Document(name, tuple(segment_of(row, roles.of(row)) for row in rows)) for name, rows in rows_of.items()]
+    documents = [
+        Document(name, tuple(segment_of(row, roles.of(row)) for row in rows)) for name, rows in rows_of.items()
+    ]
     joined = [[Joined(row, document, i) for i, row in enumerate(rows_of[document.id])] for document in documents]
     tables, answers = list(rows_of.values()), Answers()
     check_repeats(joined, not schema.has_passages)

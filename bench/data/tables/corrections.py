@@ -50,7 +50,9 @@ def checked_units(
     return checked
 
 
-def _correct(sheet: Sequence[Joined], column: HeadColumn, columns: Sequence[HeadColumn], gold: dict[Place, Vote]) -> None:
+def _correct(
+    sheet: Sequence[Joined], column: HeadColumn, columns: Sequence[HeadColumn], gold: dict[Place, Vote]
+) -> None:
     head, corrected = column.head, dict[Place, Row]()
     for joined in chain(*rows_for([sheet], column, columns, partial(has_gold, column=column.name, head=head))):
         if (answer := gold_in(row := joined.row, column.name, head)) is None:
@@ -65,7 +67,9 @@ def _correct(sheet: Sequence[Joined], column: HeadColumn, columns: Sequence[Head
 def _refuse_other_labels(sheet: Sequence[Joined], schema: Schema) -> None:
     for joined in sheet if schema.segment_heads and schema.labels else ():
         if gold_in(joined.row, LABEL, schema.label) not in (None, joined.document.label):
-            raise joined.row.error("on a task with codes, a sheet corrects only codes. Change the label in your own table.")
+            raise joined.row.error(
+                "on a task with codes, a sheet corrects only codes. Change the label in your own table."
+            )
 
 
 def _refuse_typed_over(sheet: Sequence[Joined], columns: Sequence[HeadColumn], versions: _Versions) -> None:
@@ -77,7 +81,10 @@ def _refuse_typed_over(sheet: Sequence[Joined], columns: Sequence[HeadColumn], v
         if heads and not any(readers[head].read(joined.row[SHOWN]) in versions[head, joined.place] for head in heads):
             rows.append(joined.row)
     if rows:
-        numbers, names = ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN]), "' or '".join(c.name for c in columns)
+        numbers, names = (
+            ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN]),
+            "' or '".join(c.name for c in columns),
+        )
         raise InputError(
             f"{rows[0].file}: '{SHOWN}' is not the task's gold in {plural(len(rows), 'row')} ({numbers}), and nothing "
             f"is read from there. If those are corrections, move them to the column '{names}'. If the main table has "

@@ -154,7 +154,10 @@ def add_gold_files(
     """Where folds rotate, each document comes back with its `fold`: the main table's gold keeps those that it had."""
     join, heads = Join(documents), schema.gold_heads
     read = [_read(path, join, heads, columns, empty) for path in paths]
-    listed, sheets = [joined for rows, _ in read for joined in rows], [sheet for _, of_heads in read for sheet in of_heads]
+    listed, sheets = (
+        [joined for rows, _ in read for joined in rows],
+        [sheet for _, of_heads in read for sheet in of_heads],
+    )
     new_gold = set[str]().union(*(_add_gold(sheet, answers.column(sheet.head, GOLD)) for sheet in sheets))
     for sheet in (sheet for sheet in sheets if not sheet.tells_asked):
         _refuse_late_codes(sheet, answers.column(sheet.head, GOLD))

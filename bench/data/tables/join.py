@@ -73,10 +73,8 @@ class Joined:
     def is_for(self, head: Head, answered: bool = False) -> bool:
         """Whether the head has this unit. It refuses a row that is `answered` on a segment of another role."""
         fits = self.position is None or head.role in (None, self.segment.role)
-        if answered and not fits and "segment" in self.row:
-            raise self.row.error(f"this segment's role is not '{head.role}'. Segments count from 0, over all roles.")
         if answered and not fits:
-            raise self.row.error(f"it has codes, but only the role '{head.role}' takes them. Fix its role or codes.")
+            raise self.row.error(f"this segment's role is not '{head.role}'. Segments count from 0, over all roles.")
         return fits
 
 
@@ -98,9 +96,15 @@ def rows_for(
     A head of another role, among `columns`, may share the column and answer on its own rows.
     """
     for rows in filter(None, documents if column.head.role else ()):
-        sharing = [other.head for other in columns if rows[0].row.same_column(column.name, other.name)]
+        name_of = rows[0].row.name_of
+        sharing = [other.head for other in columns if name_of(other.name) == name_of(column.name)]
         for joined in (joined for joined in rows if not any(map(joined.is_for, sharing))):
-            joined.is_for(column.head, bool(is_answered(joined.row)))
+            if is_answered(row := joined.row):
+                joined.is_for(column.head, answered="segment" in row)
+                raise row.error(
+                    f"'{row.name_of(column.name)}' has an answer, but only the role '{column.head.role}' is coded "
+                    "there. Fix the row's role, or empty that cell."
+                )
     return [kept for rows in documents if (kept := [joined for joined in rows if joined.is_for(column.head)])]
 
 

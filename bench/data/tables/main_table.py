@@ -137,7 +137,9 @@ def read_values(tables: Sequence[Table], labels: Table | None, column: str, dial
     dialect = replace(dialect, columns={**dialect.columns, "by": dialect.columns.get(column, column)})
     rows = [(table, row) for table in tables for row in read_table(table, ["text"], ("document", "by"), dialect)]
     if labels:
-        rows += [(labels, row) for row in read_table(labels, ["document"], ["by"], replace(dialect, sheet=None, first_row=0))]
+        rows += [
+            (labels, row) for row in read_table(labels, ["document"], ["by"], replace(dialect, sheet=None, first_row=0))
+        ]
     if not any("by" in row for _, row in rows):
         raise InputError(f"{tables[0]}: no column '{column}'. Fix --by.")
     values, spellings = dict[str, set[str]](), dict[str, str]()

@@ -1,7 +1,7 @@
 """A column of people that the task file does not name. Their documents would fall on both sides of a fold."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import FLAGS

@@ -97,8 +97,9 @@ class Row:
         """The cell under one of the names in `header`."""
         return self._cells[self.header.index(name)].strip()
 
-    def same_column(self, first: str, second: str) -> bool:
-        return self._columns.get(first, first) == self._columns.get(second, second)
+    def name_of(self, column: str) -> str:
+        """The table's own name for a column."""
+        return self.header[self._columns[column]] if column in self._columns else column
 
     @property
     def unread(self) -> list[str]:

@@ -64,8 +64,10 @@ class VoteCells:
         self._skipped = self._skipped or self._gaps.get(row["document"])
         return answer
 
-    def names_a_class(self, row: Row, column: str) -> bool:
-        return self._reader.read(row.written(column)) not in (frozenset(), "none", *NoAnswer)
+    def says_something(self, row: Row, column: str) -> bool:
+        """Of a row of another role. `none` says nothing there, unless the row has numbered its segment itself."""
+        nothing = () if "segment" in row else (frozenset[str](), "none")
+        return self._reader.read(row.written(column)) not in (*nothing, *NoAnswer)
 
     def doubt(self) -> tuple[str, dict[str, str], dict[str, str]] | None:
         """Why some of its answers can be read in two ways, and the `values` for each."""
@@ -102,7 +104,7 @@ class VoteCells:
                 fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
             for name, reader in self._other_readers.items():
                 if any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
-                    fix = f'Some of them belong to `{name}`: if it votes on that, give it `on = "{name}"` in the task file.'
+                    fix = f'Some are answers on `{name}`. If it votes there, give it `on = "{name}"` in the task file.'
             raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
         if len(self._unreadable) > self._votes:
             warn(f"{first.file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
@@ -130,9 +132,9 @@ def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> N
 def read_votes(
     documents: Sequence[Sequence[Joined]], cells: Mapping[HeadColumn, VoteCells]
 ) -> Iterator[tuple[Head, list[tuple[Joined, Vote]]]]:
-    """One labeller's votes on each head. As in the gold, `none` on a row of another role says nothing."""
+    """One labeller's votes on each head."""
     for column, reader in cells.items():
-        rows = rows_for(documents, column, list(cells), partial(reader.names_a_class, column=column.name))
+        rows = rows_for(documents, column, list(cells), partial(reader.says_something, column=column.name))
         votes = ((joined, reader.read(joined.row, column.name)) for joined in chain(*rows))
         yield column.head, [(joined, vote) for joined, vote in votes if vote is not None]
 

@@ -10,7 +10,7 @@ from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
 from bench.data.schema import Schema
 from bench.data.tables.answer_reader import spelling
 from bench.data.tables.asked import asked_in, codebook_hash
-from bench.data.tables.dialects import FLAGS, Dialect, caseless
+from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import Table
 from bench.data.tables.ids import check_ids
 from bench.data.tables.join import FORMAT, JOIN_COLUMNS, HeadColumn, Join, Joined, text_hash
@@ -177,7 +177,11 @@ def add_votes(
     resorted: bool = False,
 ) -> None:
     """Adds the votes in the file of the labeller `name`. The crowd's file is described under `labellers[CROWD]`."""
-    labeller, declared, saved = labellers[name], {n: v for n, v in labellers.items() if n != CROWD}, main.set_in == FLAGS
+    labeller, declared, saved = (
+        labellers[name],
+        {n: v for n, v in labellers.items() if n != CROWD},
+        main.set_in == FLAGS,
+    )
     entry = '`votes_file = { file = "..." }`' if name == CROWD else f"the labeller '{name}'"
     dialect = _dialect(main, labeller.layout, entry, name == CROWD)
     if not (rows := _rows(table, schema, dialect, labeller, name == CROWD)):
