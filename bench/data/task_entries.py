@@ -180,11 +180,8 @@ def parse_task_file(path: Path) -> TaskFile:
         raise InputError(f"not valid TOML: {error}. Put straight quotes around text, and use / in paths.") from None
     except ValidationError as error:
         raise InputError(_fault(error)) from None
-    classes = [
-        *(file.labels or ()),
-        *(file.codes or ()),
-        *(c for h in file.heads.values() for c in h.one_of + h.any_of),
-    ]
+    classes = [*(file.labels or ()), *(file.codes or ())]
+    classes += [name for head in file.heads.values() for name in head.one_of + head.any_of]
     for table in _FREE_TABLES:
         allowed = {"codes", "labels", *{"settings": ["labellers"], "codebook": classes}.get(table, ())}
         if strays := getattr(file, table).keys() & TaskFile.model_fields.keys() - allowed:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.data.answers import Answered
 from bench.data.documents import Document
-from bench.data.heads import CODES, Head
+from bench.data.heads import Head
 from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
@@ -81,6 +81,7 @@ class OwnTask(Task):
         }
         if sets and (codes or heads):
             raise InputError("[positive_sets] are for a task without codes. Remove them, or the codes.")
+        is_alike = file.extends and (bool(codes), heads) == (bool(base.codes), base.named_heads)
         return replace(
             base,
             labels=labels,
@@ -88,8 +89,7 @@ class OwnTask(Task):
             named_heads=heads,
             coded_role=caseless(file.coded_role or "") or base.coded_role,
             rules=self._rules(base),
-            metric=file.metric
-            or (base.metric if file.extends and (bool(codes), heads) == (bool(base.codes), base.named_heads) else ""),
+            metric=file.metric or (base.metric if is_alike else ""),
             positive_sets={**(base.positive_sets if labels == base.labels else {}), **sets},
             ordered=base.ordered and labels == base.labels if file.ordered is None else file.ordered,
         )
@@ -161,11 +161,8 @@ class OwnTask(Task):
             return None
         if not entry.file:
             raise InputError('`votes_file` needs its file, as in { file = "votes.csv", vote = "Answer" }.')
-        if entry.on not in (
-            None,
-            *(head.name for head in self.schema.heads),
-            *[CODES] * (not self.schema.has_passages),
-        ):
+        heads = {name for head in self.schema.heads for name in (head.name, head.loss)}
+        if entry.on and entry.on not in heads:
             raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Fix `on`, or leave it out.")
         return entry.as_labeller({name: named[name] for name in VOTE_COLUMNS if name in named})
 

@@ -72,7 +72,7 @@ def test_data_check_scores_each_labeller_on_each_code():
         ({"votes": [["d0", 1, "none"]]}, "llm.csv, row 2: this segment's role is not 'client'"),
         ({"votes": [["d0", 0, "plan"], ["d0", 0, "none"]]}, "row 3: this labeller has voted on this segment in row 2"),
         ({"votes": [["d0", "plan"]], "header": ("document", "codes")}, "no column 'segment'"),
-        ({"turns": [*TURNS, ("helper", "So.", "", "plan")]}, "t.csv, row 6: 'gpt' votes here, but only the role"),
+        ({"turns": [*TURNS, ("helper", "So.", "", "plan")]}, "t.csv, row 6: 'gpt' has an answer, but only the role"),
         ({"turns": [*TURNS, ("client", "So.", "", "plam")]}, r"t.csv, row 6: .*plan"),
         ({"labellers": 'x = { pattern = "a", code = "plam" }'}, "Unknown code 'plam'. Did you mean 'plan'"),
         ({"labellers": 'x = { pattern = "a", code = "plan", label = "low" }'}, "the `label` or the `code`"),

@@ -66,10 +66,10 @@ def test_heads_of_different_roles_share_a_column():
 
 
 def test_each_head_may_have_its_own_column_a_column_for_each_expert_or_one_for_each_code():
-    expected = [
-        [r, t, *[b * (r == "helper")] * 2, "input" * (r == "helper"), b * (r == "client"), c] for r, t, b, c in TURNS
-    ]
-    turns = [[*cells, int("drink" in topics), int("smoke" in topics)] for *cells, topics in expected]
+    turns = []
+    for role, text, answer, topics in TURNS:
+        experts = [answer, answer, "input"] if role == "helper" else ["", "", ""]
+        turns.append([role, text, *experts, answer * (role == "client"), "drink" in topics, "smoke" in topics])
     table(turns, ["document", "role", "text", "ann", "bo", "cy", "talk", "drink", "smoke"])
     heads = HEADS.replace('"behaviour"', '["ann", "bo", "cy"]', 1).replace('column = "behaviour"', "")
     corpus = bench.load_corpus(task("code_columns = true", heads))
@@ -169,7 +169,7 @@ def test_a_mistake_in_a_heads_table_is_named(old, new, message):
         (0, "change", "row 2: unknown act class 'change'. Use one of: question, input, other"),
         (0, "question;input", "row 2: unknown act class"),
         (1, "none", "row 3: 'none' is no talk class"),
-        (4, "question", "row 6: it has codes, but only the role 'helper'"),
+        (4, "question", "row 6: 'behaviour' has an answer, but only the role 'helper'"),
     ],
 )
 def test_a_cell_that_does_not_fit_its_rows_head_is_refused(turn, cell, message):

@@ -99,7 +99,7 @@ def test_an_ambiguous_file_names_the_line_that_mends_it(clean, rows, encoding, l
         ("label", "lower", "row 3: this document has another label in .*row 2"),
         ("label", "hihger", "row 3: unknown label 'hihger'. Did you mean 'higher'"),
         ("codes", "plans", "row 3: unknown code 'plans'"),
-        ("codes", "plan", "row 3: it has codes, but only the role 'client'"),
+        ("codes", "plan", "row 3: 'codes' has an answer, but only the role 'client'"),
         ("codes", "ideation|plan", "row 3: codes are separated by ';'"),
         ("order", "01/02/2024", "row 3: 'order' must be a number"),
         ("document", "", "row 3: 'document' is empty"),

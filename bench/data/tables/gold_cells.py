@@ -59,8 +59,8 @@ def _codes(
         unclear = [joined.row for joined, its in zip(chain(*turns), chain(*kinds), strict=True) if its == kind]
         key = ', or put `empty_codes = "none"` or `empty_codes = "uncoded"` in the task file' * has_key
         raise unclear[0].error(
-            f"the codes are {kind} ({plural(len(unclear), 'row')} in all), which may mean that there is no code or that "
-            f"the turn was not coded. {reason} Write none where there is no code, and leave only uncoded turns "
+            f"the codes are {kind} ({plural(len(unclear), 'row')} in all), which may mean that there is no code or "
+            f"that the turn was not coded. {reason} Write none where there is no code, and leave only uncoded turns "
             f"empty{key}."
         )
     for rows, run in zip(turns, kinds, strict=True):

@@ -37,16 +37,13 @@ def check_gold_columns(
     for head in schema.heads:
         lacking = [row for row in (*samples, *of_labels) if head.name not in row and not is_ticked(row, head)]
         if head in schema.gold_heads and len(lacking) == len(samples) + len(of_labels):
-            fix = dialect.fix(
-                "Rename the column that holds them", head.name, "ITS_NAME", _OTHER_WAYS.get(head.name, "")
-            )
-            fix += (
-                " A nested field is named with dots, as in annotations.0.result.0.value.choices." * samples[0].is_nested
-            )
-            fix += " Votes alone are not enough: scoring needs some gold labels." * has_votes
-            raise InputError(
-                f"{samples[0].file}: no column '{head.name}'. {fix} With no gold yet, set `gold_files = []`."
-            )
+            other_way = _OTHER_WAYS.get(head.name, "")
+            fix = dialect.fix("Rename the column that holds them", head.name, "ITS_NAME", other_way)
+            if samples[0].is_nested:
+                fix += " A nested field is named with dots, as in annotations.0.result.0.value.choices."
+            fix += " Votes alone are not enough: scoring needs some gold labels." if has_votes else ""
+            fix += " With no gold yet, set `gold_files = []`."
+            raise InputError(f"{samples[0].file}: no column '{head.name}'. {fix}")
         for row in (row for row in lacking if row not in of_labels):
             if head.unit == "segment":
                 say(f"{row.file} has no column '{head.name}', so its documents are uncoded there.")

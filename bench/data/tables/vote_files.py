@@ -177,11 +177,7 @@ def add_votes(
     resorted: bool = False,
 ) -> None:
     """Adds the votes in the file of the labeller `name`. The crowd's file is described under `labellers[CROWD]`."""
-    labeller, declared, saved = (
-        labellers[name],
-        {n: v for n, v in labellers.items() if n != CROWD},
-        main.set_in == FLAGS,
-    )
+    labeller, saved = labellers[name], main.set_in == FLAGS
     entry = '`votes_file = { file = "..." }`' if name == CROWD else f"the labeller '{name}'"
     dialect = _dialect(main, labeller.layout, entry, name == CROWD)
     if not (rows := _rows(table, schema, dialect, labeller, name == CROWD)):
@@ -195,6 +191,7 @@ def add_votes(
         fix = f"""If the votes are in the column 'label', add `vote = "label"` to {entry}."""
         reader.check(f'{fix} If not, add `values` to map its answers, or `otherwise = "abstain"`.')
     check_votes(list(cells.values()), str(table), saved)
+    declared = {other: labellers[other] for other in labellers if other != CROWD}
     for head, votes in cast:
         seen: dict[object, int] = {}
         for one, vote in votes:
