@@ -150,8 +150,8 @@ class Corpus:
 
     def pool(self, name: str) -> tuple[Document, ...]:
         if name not in self._pools:
-            own = self._own_pools.get(name)
-            read = tidied(read_pool(own) if own else self.task.read_pool(name, self._data))
+            table = self._own_pools.get(name)
+            read = tidied(read_pool(table) if table else self.task.read_pool(name, self._data))
             kept = tuple(document for document in read if document.words)
             if not kept:
                 raise InputError(f"The pool '{name}' has no text. Give one with --pool {name}=FILE.")
@@ -227,7 +227,9 @@ class Corpus:
                 f"{self.task.name}: there are {len(voting):,} labellers, and the limit is {MAX_LABELLERS:,}."
             )
         heard = {owner_of(voter, self.task.labellers) for voter in voting}
-        silent = [name for name, own in self.task.labellers.items() if name not in heard and not own.descriptions]
+        silent = [
+            name for name, labeller in self.task.labellers.items() if not (name in heard or labeller.descriptions)
+        ]
         if silent and not self.sample:
             warn(f"{self.task.name}: no document has a vote of {', '.join(silent)}.")
         self.gold_copies: list[str] = []
@@ -248,8 +250,8 @@ class Corpus:
             else ""
         )
         for head in schema.segment_heads if any(gold) else ():
-            asked = head.targets(self.documents).asked.any(0)
-            if not asked.any():
+            asked = [column.any() for column in head.targets(self.documents).asked.T]
+            if not any(asked):
                 raise InputError(f"{name}: no segment has gold on the head '{head.name}'. Code some, or remove it.")
             if never := [code for code, is_asked in zip(head.full_names, asked, strict=False) if not is_asked]:
                 raise InputError(

@@ -29,17 +29,17 @@ def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, Co
             if gold is not None and (gold or vote):  # to agree that a segment has no code is easy
                 pairs[voter][vote, gold] += 1
     # On codes, always giving the one code that there is copies the gold no less.
-    for own in () if head.exclusive else pairs.values():
-        own[frozenset(), frozenset()] = 0
-    return ((voter, own) for voter, own in pairs.items() if _is_copy(own, golds))
+    for counts in () if head.exclusive else pairs.values():
+        counts[frozenset(), frozenset()] = 0
+    return ((voter, counts) for voter, counts in pairs.items() if _is_copy(counts, golds))
 
 
 def gold_copy_warnings(
     name: str, schema: Schema, documents: Sequence[Document], labellers: Mapping[str, Labeller]
 ) -> Iterator[str]:
     """`documents` have the votes that were read, and none that were computed from the text."""
-    found = {owner_of(voter, labellers): own for head in schema.heads for voter, own in _copies(head, documents)}
-    for owner, pairs in found.items():
+    copies = {owner_of(voter, labellers): counts for head in schema.heads for voter, counts in _copies(head, documents)}
+    for owner, pairs in copies.items():
         who = "a member of the crowd" if owner == CROWD else f"the labeller '{owner}'"
         right = sum(count for (vote, gold), count in pairs.items() if vote == gold)
         yield (

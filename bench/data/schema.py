@@ -133,7 +133,7 @@ class Schema:
             rows, part = applies[:, head.columns.start], head.targets(documents)
             values[rows, head.columns], asked[rows, head.columns], weights[rows] = part.values, part.asked, part.weights
             soft |= part.soft
-        return Targets(values, asked.any(1), weights.astype(np.float32), soft, asked)
+        return Targets(values, np.asarray(asked.any(1)), weights.astype(np.float32), soft, asked)
 
     def is_gold(self, document: Document) -> bool:
         """Whether it has gold on its segments or, on a task with no head there, a label."""

@@ -246,7 +246,7 @@ def test_a_surveys_row_of_questions_is_skipped_and_a_row_of_data_never_is(tmp_pa
         bench.predict(model, pd.DataFrame([questions, *rows], columns=header))
 
 
-def test_a_model_remembers_the_encoding_the_sheet_and_unread_columns_where_a_cohort_needs_them(tmp_path):
+def test_a_model_remembers_unread_columns_and_asks_for_a_cohorts_sheet_and_encoding(tmp_path):
     def workbook(path, **sheets):
         book = openpyxl.Workbook()
         for name, rows in sheets.items():
@@ -259,11 +259,14 @@ def test_a_model_remembers_the_encoding_the_sheet_and_unread_columns_where_a_coh
     workbook("train.xlsx", pilot=TRAINING[:3], main=TRAINING[30:90])
     keys = 'file = "train.xlsx"\nsheet = "main"\nencoding = "cp1252"\ncolumns = { group = "" }'
     bench.run("tfidf", write("task.toml", f'name = "t"\n{LABELS}{keys}'), seeds=0, save="models")
-    for sheets in ({"pilot": posts(2, 1, 1), "main": posts(30, 9, 1)}, {"other": posts(30, 9, 1)}):
-        assert len(bench.predict("models/tfidf", workbook("cohort.xlsx", **sheets))["predictions"]) == 30
-    for encoding in ("cp1252", "utf-8"):
-        Path("cohort.csv").write_text("document,text\nZoë,bleak\n", encoding=encoding)
-        assert bench.predict("models/tfidf", "cohort.csv")["predictions"][0]["document"] == "Zoë"
+    cohort = workbook("cohort.xlsx", pilot=posts(2, 1, 1), main=posts(30, 9, 1))
+    with pytest.raises(InputError, match=r"2 sheets hold such a table.*--sheet"):
+        bench.predict("models/tfidf", cohort)
+    assert len(bench.predict("models/tfidf", cohort, sheet="main")["predictions"]) == 30
+    Path("cohort.csv").write_text("document,text\nZoë,bleak\n", encoding="cp1252")
+    with pytest.raises(InputError, match="--encoding cp1252"):
+        bench.predict("models/tfidf", "cohort.csv")
+    assert bench.predict("models/tfidf", "cohort.csv", encoding="cp1252")["predictions"][0]["document"] == "Zoë"
 
 
 def test_a_column_that_may_name_the_documents_or_people_is_asked_about(of_posts, of_talks, tmp_path):

@@ -162,17 +162,15 @@ def test_a_dotted_name_reaches_through_wrapping_and_counts_what_has_no_fields():
         votes(task(LABELS + dotted % "", GOLD))
 
 
-@pytest.mark.parametrize(
-    ("other", "cell", "second"), [("vote", "", "low"), ("vote", "7", "high"), ("codes", "plan", "low")]
-)
-def test_a_crowds_label_column_is_still_read_beside_another(other, cell, second):
-    rows = [["d0", "a", "low", cell], ["d0", "b", second, cell]]
-    write_csv("v.csv", [["document", "labeller", "label", other], *rows])
+def test_a_crowds_label_column_is_read_beside_codes_with_no_segment():
+    write_csv("v.csv", [["document", "labeller", "label", "codes"], ["d0", "a", "low", "plan"]])
     own = task(LABELS + 'codes = ["plan"]\nvotes_file = "v.csv"\n[columns]\ncodes = "gpt"', ["plan"] * 20)
-    assert votes(own)[0] == {"a": "low", "b": second}
+    assert votes(own)[0] == {"a": "low"}
 
 
-def test_unreadable_votes_beside_a_label_column_point_to_it():
-    write_csv("v.csv", [["document", "labeller", "label", "vote"], ["d0", "a", "low", "7"]])
+@pytest.mark.parametrize("cell", ["", "7"])
+def test_a_label_column_may_be_the_gold_and_is_read_beside_vote_only_if_it_is_named(cell):
+    write_csv("v.csv", [["document", "labeller", "label", "vote"], ["d0", "a", "low", cell], ["d0", "b", "high", cell]])
     with pytest.raises(InputError, match='add `vote = "label"`'):
         votes(task(LABELS + 'votes_file = "v.csv"'))
+    assert votes(task(LABELS + 'votes_file = { file = "v.csv", vote = "label" }'))[0] == {"a": "low", "b": "high"}

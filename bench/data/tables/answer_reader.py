@@ -1,7 +1,7 @@
 """The one reader of answers: from what a model, a rule or a person wrote to a label, some codes or an abstention."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from unicodedata import normalize
 
@@ -40,8 +40,8 @@ def named(text: str, names: Sequence[str]) -> str | None:
     """The name that the text spells. Where the names are a yes-or-no pair, any usual spelling of one matches."""
     for form in (str, caseless, spelling, lambda name: spelling(normalize("NFKC", name))):
         spelled = form(text)
-        if found := [name for name in names if form(name) == spelled]:
-            return found[0]
+        if matches := [name for name in names if form(name) == spelled]:
+            return matches[0]
     pair = {yes_or_no(name): name for name in names}
     return pair.get(yes_or_no(text)) if len(names) == 2 and pair.keys() == {True, False} else None
 
@@ -51,6 +51,10 @@ def is_multi_hot(text: str, codes: Sequence[str]) -> bool:
     if len(ticks) == 1 or not set(ticks) <= {"0", "1", "true", "false"}:
         return False
     return len(set(ticks)) < len(ticks) or not set(ticks) <= set(map(caseless, codes))
+
+
+def _first_readable(answers: Iterable[Vote | NoAnswer]) -> Vote | NoAnswer:
+    return next((answer for answer in answers if answer is not NoAnswer.UNREADABLE), NoAnswer.UNREADABLE)
 
 
 class AnswerReader:
@@ -75,19 +79,18 @@ class AnswerReader:
         """A label, or a set of codes. It never picks a name out of a sentence."""
         layers = []
         for layer in unwrapped(text):
-            if (found := self._bare(layer)) is not NoAnswer.UNREADABLE:
-                return found
+            if (answer := self._bare(layer)) is not NoAnswer.UNREADABLE:
+                return answer
             if self.on_codes and is_multi_hot(layer, self.names):
                 return NoAnswer.UNREADABLE
             layers.append(layer)
-        lists = map(self._listed, layers if self.on_codes else ())
-        return next((found for found in lists if found is not NoAnswer.UNREADABLE), NoAnswer.UNREADABLE)
+        return _first_readable(map(self._listed, layers if self.on_codes else ()))
 
     def _bare(self, text: str) -> Vote | NoAnswer:
         if spelling(text) in self.values:
             ours = self.values[spelling(text)]
-            found = AnswerReader(self.names, self.on_codes).read(ours)
-            return NoAnswer.UNREADABLE if ours and found is NoAnswer.ABSTAINS else found
+            answer = AnswerReader(self.names, self.on_codes).read(ours)
+            return NoAnswer.UNREADABLE if ours and answer is NoAnswer.ABSTAINS else answer
         if (name := named(text, self.names)) is not None:
             return frozenset([name]) if self.on_codes else name
         if re.fullmatch(r"\[\s*\]", text):
@@ -96,15 +99,11 @@ class AnswerReader:
             return frozenset()
         return NoAnswer.ABSTAINS if spelling(text) in (*GAPS, "-1") else NoAnswer.UNREADABLE
 
-    def _item(self, text: str) -> Vote | NoAnswer:
-        answers = map(self._bare, unwrapped(text))
-        return next((found for found in answers if found is not NoAnswer.UNREADABLE), NoAnswer.UNREADABLE)
-
     def _listed(self, text: str) -> Vote | NoAnswer:
         items = items_of(text)
         if items is None:
             items = text.split(";") if ";" in text else re.split(r"[,\n]", text)
-        answers = [self._item(item) for item in items if item.strip()]
+        answers = [_first_readable(map(self._bare, unwrapped(item))) for item in items if item.strip()]
         given = [answer for answer in answers if isinstance(answer, frozenset)]
         if NoAnswer.UNREADABLE in answers or (any(given) and not all(given)):  # the second is `none` beside a code
             return NoAnswer.UNREADABLE

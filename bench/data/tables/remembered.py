@@ -1,17 +1,14 @@
 """How a task's table was exported, as a saved model remembers it for a cohort from the same source."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile, islice, takewhile
-from pathlib import Path
-from zipfile import BadZipFile
 
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, is_header, read_lines
 from bench.data.tables.frames import Table
 from bench.data.tables.headers import wanted
-from bench.display.console import say
 from bench.exceptions import InputError
 from bench.storage import digest
 
@@ -29,24 +26,8 @@ def _top(table: Table, dialect: Dialect) -> list[tuple[int, set[str]]]:
     return []
 
 
-def _is_utf8(path: Path) -> bool:
-    with suppress(OSError, UnicodeError):
-        return "\0" not in path.read_text(encoding="utf-8")
-    return False
-
-
-def _has_sheet(path: Path, sheet: str) -> bool:
-    from openpyxl import load_workbook
-
-    with suppress(OSError, BadZipFile, KeyError), closing(load_workbook(path, read_only=True)) as workbook:
-        return sheet in workbook.sheetnames
-    return False
-
-
 @dataclass(frozen=True)
 class Export:
-    encoding: str = Dialect.encoding
-    sheet: str | None = None
     headings: tuple[str, ...] = ()
     """Digests of the cells that `first_row` skips below the header, such as a survey's questions."""
     unread: tuple[str, ...] = ()
@@ -56,20 +37,12 @@ class Export:
     def of(cls, tables: Sequence[Table], dialect: Dialect) -> "Export":
         tops = [top for table in tables if dialect.first_row and (top := _top(table, dialect)) and top[0][0]]
         skipped = {cell for top in tops for number, cells in top[1:] if number < dialect.first_row for cell in cells}
-        return cls(
-            dialect.encoding, dialect.sheet, tuple(sorted(skipped)), tuple(sorted(dialect.unread)), dialect.exact_ids
-        )
+        return cls(tuple(sorted(skipped)), tuple(sorted(dialect.unread)), dialect.exact_ids)
 
     def applied(self, table: Table, flags: Dialect) -> Dialect:
         """The flags, and each remembered key that they leave open. A key that the table does not need is left out."""
         unread = flags.unread.union(self.unread).difference(flags.columns, flags.several)
         dialect = replace(flags, unread=unread, exact_ids=self.exact_ids)
-        if isinstance(table, Path) and table.suffix.lower() == ".xlsx":
-            if flags.sheet is None and self.sheet and _has_sheet(table, self.sheet):
-                say(f"Reading the sheet '{self.sheet}', as the model's task did. --sheet names another.")
-                dialect = replace(dialect, sheet=self.sheet)
-        elif isinstance(table, Path) and self.encoding != flags.encoding == Dialect.encoding and not _is_utf8(table):
-            dialect = replace(dialect, encoding=self.encoding)
         if self.headings and not flags.first_row:
             return replace(dialect, first_row=self._first_row(table, dialect))
         return dialect

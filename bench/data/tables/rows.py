@@ -104,8 +104,8 @@ class Row:
     @property
     def unread(self) -> list[str]:
         """The names in `header` of the columns that nobody has asked for."""
-        read = set(self._columns.values())
-        return [name for place, name in enumerate(self.header) if place not in read]
+        named = {*map(self.name_of, self._columns), *map(caseless, self.dialect.columns.values()), *self.dialect.unread}
+        return [name for name in self.header if name not in named]
 
     def parts(self, column: str) -> Mapping[str, str]:
         """Where several columns stand for this one: the table's name for each → the name by which it is read."""

@@ -92,7 +92,7 @@ class VoteCells:
         cells = f"{plural(len(self._unreadable), 'cell')} (first: row {', '.join(numbers)})"
         if not self._abstains:
             expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
-            can_name_fields = not fix
+            has_task_file = not fix
             fix = fix or (
                 f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
                 'abstains), or `otherwise = "abstain"` to leave all such cells out.'
@@ -100,10 +100,10 @@ class VoteCells:
             odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE]
             if any(isinstance(text, Unreached) for text in odd):
                 fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
-            elif can_name_fields and any(isinstance(structure_in(text), dict) for text in odd):
+            elif has_task_file and any(isinstance(structure_in(text), dict) for text in odd):
                 fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
             for name, reader in self._other_readers.items():
-                if any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
+                if has_task_file and any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
                     fix = f'Some are answers on `{name}`. If it votes there, give it `on = "{name}"` in the task file.'
             raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
         if len(self._unreadable) > self._votes:

@@ -1,14 +1,12 @@
 """Files with a row for each vote: one labeller's, or a crowd's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from bench.data.answers import Answers, Rater
 from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import CODES, LABEL, Head, sharing_a_column
 from bench.data.labellers import CROWD, Labeller, Layout, member_name, owner_of
 from bench.data.schema import Schema
-from bench.data.tables.answer_reader import spelling
 from bench.data.tables.asked import asked_in, codebook_hash
 from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import Table
@@ -69,18 +67,6 @@ def _dialect(main: Dialect, layout: Layout, entry: str, crowd: bool) -> Dialect:
     )
 
 
-def _must_choose(rows: Sequence[Row], dialect: Dialect) -> bool:
-    """Whether the file has both `vote` and `label`, and the task names neither."""
-    return bool(rows) and "vote" not in dialect.columns and {"vote", "label"} <= set(rows[0].header)
-
-
-def _label_holds_the_votes(rows: Sequence[Row]) -> bool:
-    """Beside `vote` it is taken for the gold, unless `vote` is empty or it differs within a document."""
-    labels = {(row["document"], spelling(row.under("label"))) for row in rows if row.under("label")}
-    differs = "segment" not in rows[0] and len(labels) > len(dict(labels))
-    return differs or not any(row.under("vote") for row in rows)
-
-
 def _rows(table: Table, schema: Schema, dialect: Dialect, labeller: Labeller, crowd: bool) -> list[Row]:
     """The rows that count."""
     where = {f"where {column}": values for column, values in labeller.layout.where.items()}
@@ -90,8 +76,6 @@ def _rows(table: Table, schema: Schema, dialect: Dialect, labeller: Labeller, cr
         required += [name for name in ("labeller", "segment") if name in labeller.layout.columns.keys() - required]
     optional = (*FILE_COLUMNS, *JOIN_COLUMNS, *_OURS, *where, *(head.name for head in schema.named_heads))
     rows = list(read_table(table, required, optional, dialect))
-    if _must_choose(rows, dialect) and _label_holds_the_votes(rows):
-        rows = list(read_table(table, required, optional, replace(dialect, columns={**dialect.columns, "vote": LABEL})))
     if not rows:
         warn(f"{table} has a header and no votes.")
         return []
@@ -187,9 +171,10 @@ def add_votes(
     cast = list(read_votes([joined], cells))
     voting = list({one.row.number: one.row for _, votes in cast for one, _ in votes}.values())
     refuse_rejected(voting, rows[0].unread, dialect.entry)
-    for reader in cells.values() if not saved and _must_choose(rows, dialect) else ():
-        fix = f"""If the votes are in the column 'label', add `vote = "label"` to {entry}."""
-        reader.check(f'{fix} If not, add `values` to map its answers, or `otherwise = "abstain"`.')
+    if not (voting or saved or "vote" in dialect.columns) and {"vote", LABEL} <= set(rows[0].header):
+        raise InputError(
+            f"""{table}: the column 'vote' has no votes. If 'label' has, add `vote = "label"` to {entry}."""
+        )
     check_votes(list(cells.values()), str(table), saved)
     declared = {other: labellers[other] for other in labellers if other != CROWD}
     for head, votes in cast:
