@@ -1,14 +1,17 @@
 """For `bench errors --suspect`: the gold that an expert should check again."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
+from bench.data.heads import Head
+from bench.data.schema import Schema
 from bench.data.sources import DataFolder
 from bench.data.tables.corrections import checked_units
 from bench.data.task_file import OwnTask
@@ -29,6 +32,13 @@ from bench.scoring.suspects import doubts
 Seeds = Sequence[tuple[Record, Mapping[str, Decided]]]
 
 
+class _Suspect(NamedTuple):
+    head: Head
+    document: Document
+    segment: int | None
+    doubt: float
+
+
 def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probabilities]]:
     """The documents that some seed tested or validated on, and the mean of those seeds' probabilities."""
     by_position = defaultdict(list)
@@ -41,53 +51,51 @@ def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probab
     return [corpus.documents[i] for i in positions], [average(by_position[i]) for i in positions]
 
 
-def _earlier_sheets(corpus: Corpus, out: Location | None) -> list[Path]:
-    sheets = corpus.task.corrections if isinstance(corpus.task, OwnTask) else []
-    return [path for path in sheets if out is None or path.resolve() != Path(out).expanduser().resolve()]
+def _doubts(schema: Schema, head: Head, documents: list[Document], held_out: list[Probabilities]) -> Iterator[_Suspect]:
+    """Each of the head's units that has gold."""
+    targets, poll = head.targets(documents), Poll.of(head, documents)
+    tables = np.where(targets.asked, targets.values, np.nan), chances_of(schema, head, documents, held_out)
+    gold, model = (table[targets.known, : len(head.classes)].astype(np.float64) for table in tables)
+    doubt = doubts(gold, model, poll.shares[targets.known], poll.covered[targets.known], head.exclusive).tolist()
+    units = compress(((document, span.start) for document in documents for span in head.spans(document)), targets.known)
+    return (_Suspect(head, *unit, size) for unit, size in zip(units, doubt, strict=True))
 
 
 def suspects(
     corpus: Corpus, name: str, seeds: Seeds, count: int, out: Location | None, data: Location | None
 ) -> Result:
-    task, head = corpus.task, corpus.task.schema.ranked
-    if head.name not in seeds[0][0].trained:
-        raise InputError(f"{name} never trains the '{head.name}' head. Name another --method.")
-    if out is not None:
-        require_unused(Path(out).expanduser())
-    held, probabilities = _held_out(corpus, seeds)
+    task, schema, path = corpus.task, corpus.task.schema, None if out is None else Path(out).expanduser()
+    if not (heads := [head for head in schema.gold_heads if head.name in seeds[0][0].trained]):
+        raise InputError(f"{name} never trains the '{schema.ranked.name}' head. Name another --method.")
+    if path:
+        require_unused(path)
+    held, held_out = _held_out(corpus, seeds)
     documents = with_described_votes(held, task.labellers, DataFolder(Options.of(data=data).data))
-    targets, poll = head.targets(documents), Poll.of(head, documents)
-    if not (known := targets.known).any():
+    if not (judged := [suspect for head in heads for suspect in _doubts(schema, head, documents, held_out)]):
         raise InputError(f"{name} has no held-out prediction of any gold.")
-    tables = np.where(targets.asked, targets.values, np.nan), chances_of(task.schema, head, documents, probabilities)
-    gold, model = (table[known, : len(head.classes)].astype(np.float64) for table in tables)
-    doubt = doubts(gold, model, poll.shares[known], poll.covered[known], head.exclusive)
-    units = list(compress(((document, span.start) for document in documents for span in head.spans(document)), known))
-    earlier, columns = _earlier_sheets(corpus, out), task.sheet_columns if isinstance(task, OwnTask) else {}
-    checked = checked_units(corpus.documents, earlier, corpus.task.schema, columns)[head]
-    doubted = [i for i in np.argsort(-doubt, kind="stable") if doubt[i] > 0]
-    unchecked = [i for i in doubted if (units[i][0].id, units[i][1]) not in checked]
-    chosen = [units[i] for i in unchecked[:count]]
-    listed = [{"document": units[i][0].id, "segment": units[i][1], "doubt": float(doubt[i])} for i in unchecked[:count]]
-    every = int(head.targets(corpus.documents).known.sum())
+    sheets, columns = (task.corrections, task.sheet_columns) if isinstance(task, OwnTask) else ([], {})
+    earlier = [sheet for sheet in sheets if not path or sheet.resolve() != path.resolve()]
+    checked = checked_units(corpus.documents, earlier, schema, columns)
+    doubted = sorted((suspect for suspect in judged if suspect.doubt > 0), key=lambda suspect: -suspect.doubt)
+    unchecked = [one for one in doubted if (one.document.id, one.segment) not in checked[one.head]]
+    chosen, total = unchecked[:count], sum(int(head.targets(corpus.documents).known.sum()) for head in heads)
     blocks: list[Block] = [
         Text(
-            f"Of {plural(every, head.unit)} with gold, {name} has held-out predictions of {len(doubt):,}. With the "
-            f"votes, they contradict {len(doubted):,}. Many of those are the model's errors, and not the gold's."
+            f"Of {plural(total, 'gold answer')}, {name} has held-out predictions of {len(judged):,}. With the votes, "
+            f"they contradict {len(doubted):,}. Many of those are the model's errors, and not the gold's."
         )
     ]
     if again := len(doubted) - len(unchecked):
         blocks.append(Text(f"The sheets in `corrections_file` list {again:,} of them already, so those are left out."))
-    if out is not None and chosen:
-        sheet = Sheet([head], columns, task.codebook)
-        Outputs().write(path := Path(out).expanduser(), sheet.recheck(path, [(head, *unit) for unit in chosen]))
-        step = f'set `corrections_file = "{path.name}"`'
-        if earlier:
-            step = f'add "{path.name}" after the earlier sheets, as a list, to `corrections_file`'
+    if path and chosen:
+        Outputs().write(path, Sheet(heads, columns, task.codebook).recheck(path, [one[:3] for one in chosen]))
+        step = f'add "{path.name}" after the earlier sheets, as a list, to `corrections_file`'
+        step = step if earlier else f'set `corrections_file = "{path.name}"`'
         then = f"Fill in only what is wrong, then {step} in the task file."
         blocks.append(Text(f"Wrote the first {len(chosen):,} to {out}. {then}"))
     elif chosen:
-        rows = [(d, "" if s is None else str(s), f"{doubt:.2f}") for d, s, doubt in map(dict.values, listed)]
-        grid = Grid("--out FILE writes them as a sheet", ("Document", "Segment", "Doubt"), rows)
+        rows = [(h.name, d.id, "" if s is None else str(s), f"{doubt:.2f}") for h, d, s, doubt in chosen]
+        grid = Grid("--out FILE writes them as a sheet", ("Head", "Document", "Segment", "Doubt"), rows)
         blocks.append(grid.without_empty_columns())
+    listed = [{"head": h.name, "document": d.id, "segment": s, "doubt": doubt} for h, d, s, doubt in chosen]
     return Result({"task": task.name, "method": name, "suspects": listed}, blocks)

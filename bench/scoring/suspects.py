@@ -19,11 +19,10 @@ def doubts(gold: Numbers, chances: Numbers, shares: Numbers, voted: NDArray[np.b
     def mixed(weight: float) -> Numbers:
         return np.asarray(chances + weight * voted[:, None] * (shares - chances))
 
-    def fit(own: Numbers) -> float:
-        return float(np.nansum(np.log(((own * gold).sum(1) if exclusive else 1 - np.abs(gold - own)) + 1e-3)))
+    def fit(mix: Numbers) -> float:
+        return float(np.nansum(np.log(((mix * gold).sum(1) if exclusive else 1 - np.abs(gold - mix)) + 1e-3)))
 
     best = max(map(mixed, _VOTE_WEIGHTS), key=fit)
-    found = (
-        (best * (1 - gold)).max(1) - (best * gold).sum(1) if exclusive else 2 * np.nanmax(np.abs(gold - best), 1) - 1
-    )
-    return np.asarray(found)
+    if exclusive:
+        return np.asarray((best * (1 - gold)).max(1) - (best * gold).sum(1))
+    return np.asarray(2 * np.nanmax(np.abs(gold - best), 1) - 1)
