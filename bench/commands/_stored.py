@@ -166,7 +166,7 @@ def predictions_of(
     """Each seed's predictions, on validation and on test documents. `stored` is what `load` gave."""
     paths = {record.key: path for path, record in stored}
     for record in row.records:
-        parts = read_decided(paths[record.key], record, corpus)
+        parts = read_decided(paths[record.key], record)
         if parts is None:
             raise InputError(
                 f"The predictions beside {paths[record.key]} are missing: they are never published. Make them with "

@@ -72,7 +72,7 @@ class Manifest(BaseModel):
     sources: dict[str, str]
     """A digest of each plug-in's own code."""
     old_plug_ins: bool = False
-    """Whether those were written for 0.3.0 or before. A digest then also covers the built-in methods that one extends."""
+    """Whether those were written for 0.3.0 or before, whose digests also cover the built-in methods they extend."""
     experiment: str
     """Equal for models that differ in their seed alone."""
     checksums: dict[str, str]

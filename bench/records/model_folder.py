@@ -2,7 +2,8 @@
 
 import filecmp
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -30,23 +31,25 @@ def describer_folder(number: int) -> str:
 def checksums(folder: Path) -> dict[str, str]:
     """Of the files that loading would read. Any other file in the folder changes nothing."""
     encoders = [folder / ENCODER, *sorted(folder.glob(f"{ENCODER}/labeller-*"))]
-    paths = filter(
-        Path.is_file, [folder / WEIGHTS, folder / HELD_OUT, *(path for own in encoders for path in encoder_paths(own))]
-    )
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
+    paths = folder / WEIGHTS, folder / HELD_OUT, *(path for encoder in encoders for path in encoder_paths(encoder))
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths if path.is_file()}
 
 
 def require_whole(folder: Path, manifest: Manifest) -> None:
-    found, expected = checksums(folder), manifest.checksums
-    for name in (name for name in expected if found.get(name) != expected[name]):
+    present, expected = checksums(folder), manifest.checksums
+    for name in (name for name in expected if present.get(name) != expected[name]):
         raise InputError(f"{folder / name} is missing or damaged. {REPAIR}")
     if manifest.lists_every_file:
-        for name in sorted(found.keys() - expected.keys()):
+        for name in sorted(present.keys() - expected.keys()):
             raise InputError(
                 f"{folder / name} was not saved with the model, and could change its predictions. Remove it."
             )
     elif manifest.fitter is None:
         require_tokenizer_config(folder / ENCODER)
+
+
+def _classes(schema: Schema) -> set[str]:
+    return {name for head in schema.heads for name in head.full_names}
 
 
 def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | None:
@@ -61,7 +64,7 @@ def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | 
             saved = read_manifest(seed)
             if (saved.task, saved.sample) != (task, sample):
                 return f"{seed} holds a model of another task, {saved.task}{' (synthetic sample)' * saved.sample}"
-            if not {*saved.task_schema.labels, *saved.task_schema.codes} <= {*schema.labels, *schema.codes}:
+            if not _classes(saved.task_schema) <= _classes(schema):
                 return f"{seed} holds a model with labels or codes that this task does not have"
     return None
 
@@ -76,14 +79,17 @@ def prepare_target(folder: Path, task: str, sample: bool, schema: Schema, overwr
             raise InputError(f"{other}. Name another folder with --save, or add --overwrite, which keeps it as a .bak.")
 
 
-def set_other_work_aside(folder: Path, task: str, sample: bool, schema: Schema) -> None:
-    """Keeps the method's whole folder as a .bak, if other work is in it. The caller holds `saving_lock`."""
-    if other := _other_work(folder, task, sample, schema):
-        method = real_path(folder.parent)
-        backup = method.rename(unused_backup(method))
-        method.mkdir()
-        keep_access(backup, method)
-        warn(f"{other}, so {folder.parent} is kept as {backup.name}.")
+@contextmanager
+def making_room(folder: Path, task: str, sample: bool, schema: Schema) -> Iterator[None]:
+    """Holds the lock for a save. If other work is in the method's folder, that is first kept whole as a .bak."""
+    with saving_lock(folder):
+        if other := _other_work(folder, task, sample, schema):
+            method = real_path(folder.parent)
+            backup = method.rename(unused_backup(method))
+            method.mkdir()
+            keep_access(backup, method)
+            warn(f"{other}, so {folder.parent} is kept as {backup.name}.")
+        yield
 
 
 def restore_models(folder: Path) -> None:
@@ -103,7 +109,14 @@ def saving_lock(folder: Path) -> FileLock:
     return lock("save", str(folder.parent.resolve()))
 
 
-def keep_users_files(folder: Path, scratch: Path) -> None:
+def finish_save(folder: Path, scratch: Path, manifest: Manifest) -> None:
+    """Completes the model in `scratch`, which is about to replace `folder`."""
+    manifest.write(scratch)
+    _keep_users_files(folder, scratch)
+    _share_encoder(scratch, manifest.checksums)
+
+
+def _keep_users_files(folder: Path, scratch: Path) -> None:
     """Carries into a new save all that the old model's checksums do not vouch for, and the modes of the rest.
 
     A file that the new model has too, or would read, is kept as a .bak.
@@ -129,12 +142,12 @@ def keep_users_files(folder: Path, scratch: Path) -> None:
         warn(f"{folder / name} may hold someone's work, so it is kept as {backup.name}.")
 
 
-def share_encoder(scratch: Path, own: dict[str, str]) -> None:
+def _share_encoder(scratch: Path, written: dict[str, str]) -> None:
     """Makes each encoder file a hard link to an equal one of a model beside it, under this method or another.
 
     Every folder stays complete, so it can be moved or deleted alone. Where a disk has no hard links, the copies stay.
     """
-    wanted = {name: checksum for name, checksum in own.items() if name.startswith(ENCODER)}
+    wanted = {name: checksum for name, checksum in written.items() if name.startswith(ENCODER)}
     for other in sorted(scratch.parent.parent.glob("*/seed-*")):
         with suppress(InputError, OSError):
             for name, checksum in wanted.items() & read_manifest(other).checksums.items():

@@ -38,7 +38,7 @@ def unasked_test(plan: Plan) -> str | None:
 
     That is where under a quarter of the expected test documents have a vote, and chance cannot explain it.
     """
-    if not any(method.needs.test_votes for method in plan.resolved.methods):
+    if not plan.composition.reads_test_votes:
         return None
     split, labellers = plan.split(), (plan.task.labellers, plan.labellers)
     for head in plan.task.schema.heads:
@@ -57,7 +57,7 @@ def unasked_test(plan: Plan) -> str | None:
 
 def run_warnings(plans: Sequence[Plan]) -> list[str]:
     drawn = {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}
-    reading = {(p.corpus, *p.labellers): p for p in plans if any(m.needs.test_votes for m in p.resolved.methods)}
+    reading = {(p.corpus, *p.labellers): p for p in plans if p.composition.reads_test_votes}
     found = [
         *map(_unseen_labels, drawn.values()),
         *map(_unanswered, reading.values()),

@@ -124,6 +124,10 @@ class Composition:
         return any(method.needs.votes for method in self.classes)
 
     @property
+    def reads_test_votes(self) -> bool:
+        return any(method.needs.test_votes for method in self.classes)
+
+    @property
     def refits(self) -> bool:
         """Whether it may train on gold, and leaves the validation split to the engine."""
         if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):

@@ -52,7 +52,7 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
             return None
         if not plan.describes(record):
             raise InputError(f"{plan.path} is damaged: it does not describe the run whose key it has. Run it again.")
-        decided = read_decided(plan.path, record, plan.corpus)
+        decided = read_decided(plan.path, record)
     except NewerFormat:
         raise
     except InputError as error:
@@ -77,7 +77,7 @@ def execute(plan: Plan) -> Record:
         else:
             say(f"{plan.title}: reused")
         if plan.job.predictions is not None and processes().is_main_process:
-            decided = read_decided(plan.path, record, plan.corpus) or {}
+            decided = read_decided(plan.path, record) or {}
             write_predictions(plan.job.predictions, plan.corpus, decided["test"])
     return record
 

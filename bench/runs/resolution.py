@@ -21,6 +21,11 @@ class Resolved:
     """The engine's settings that these methods do not read."""
 
     @property
+    def learner(self) -> Learner | None:
+        """The learner among the methods. None stands for the default one, the network."""
+        return next((method for method in self.methods if isinstance(method, Learner)), None)
+
+    @property
     def decoder(self) -> Method:
         return next((method for method in self.methods if overrides(method, "decode")), self.methods[0])
 
@@ -57,7 +62,7 @@ class Resolved:
     def ranges(self) -> dict[str, Sequence[Value]]:
         """What `bench tune` searches: whatever the methods declare, less the network's where it is not the learner."""
         options = {name for method in self.methods for name in method.Options.model_fields}
-        unread = Settings.model_fields if any(isinstance(m, Learner) for m in self.methods) else self.ignored
+        unread = Settings.model_fields if self.learner else self.ignored
         declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
         return {name: values for name, values in declared.items() if name in options or name not in unread}
 

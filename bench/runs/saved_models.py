@@ -19,15 +19,7 @@ from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
 from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import (
-    checksums,
-    describer_folder,
-    keep_users_files,
-    require_whole,
-    saving_lock,
-    set_other_work_aside,
-    share_encoder,
-)
+from bench.records.model_folder import checksums, describer_folder, finish_save, making_room, require_whole
 from bench.records.record import Record
 from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
 from bench.runs import plugins
@@ -37,7 +29,6 @@ from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
 from bench.settings import Settings, distinctive, of_part, pick
 from bench.storage import digest, keep_access, replacing
-from bench.training.learner import Learner
 from bench.training.method import Method, overrides
 from bench.training.model import Model
 from bench.training.network_learner import NetworkLearner
@@ -71,7 +62,7 @@ class SharedVectors:
 
 def _voters(plan: Plan) -> list[str]:
     """The labellers whose votes the model needs on a cohort."""
-    return plan.labellers if any(method.needs.test_votes for method in plan.resolved.methods) else []
+    return plan.labellers if plan.composition.reads_test_votes else []
 
 
 def _labellers(plan: Plan) -> dict[str, Labeller]:
@@ -86,7 +77,7 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     if not isinstance(task, OwnTask):
         return {}
     named = {**{name: [column] for name, column in task.dialect.columns.items()}, **task.dialect.several}
-    unread = () if task.schema.codes else ("role",)
+    unread = () if task.schema.segment_heads else ("role",)
     crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
     columns = {name: theirs for name, theirs in named.items() if name in COLUMNS and name not in unread}
     export = Export.of([] if plan.corpus.sample else task.tables, task.dialect)
@@ -114,20 +105,10 @@ def _counts(plan: Plan, record: Record) -> dict[str, int]:
 
 
 def save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
-    with saving_lock(folder):
-        set_other_work_aside(folder, record.task, record.sample, record.task_schema)
-        _save(folder, model, plan, record, held_out)
-
-
-def _save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
-    resolved = plan.resolved
-    learner = next((method for method in resolved.methods if isinstance(method, Learner)), None)
-    fitter, follows = (
-        learner.name if learner else None,
-        learner.label_model.name if learner and learner.follows else None,
-    )
-    labellers = _labellers(plan)
-    with replacing(folder) as scratch:
+    resolved, learner, labellers = plan.resolved, plan.resolved.learner, _labellers(plan)
+    fitter = learner.name if learner else None
+    follows = learner.label_model.name if learner and learner.follows else None
+    with making_room(folder, record.task, record.sample, record.task_schema), replacing(folder) as scratch:
         scratch.mkdir()
         keep_access(folder, scratch)
         model.save(scratch)
@@ -137,7 +118,7 @@ def _save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tabl
             copy_files(plan.describers[name].files, scratch / describer_folder(number))
         called = (type(method) for method in resolved.methods if method.name in (fitter, decoder, follows))
         plug_ins = {method.name: plug_in_digest(method) for method in called if not plugins.is_built_in(method)}
-        reads_roles = bool(extra.speakers or record.task_schema.coded_role)
+        reads_roles = bool(extra.speakers or record.task_schema.coded_roles)
         write_held_out(scratch, held_out)
         manifest = Manifest(
             **record.model_dump(
@@ -166,9 +147,7 @@ def _save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tabl
             ),
             checksums=checksums(scratch),
         )
-        manifest.write(scratch)
-        keep_users_files(folder, scratch)
-        share_encoder(scratch, manifest.checksums)
+        finish_save(folder, scratch, manifest)
 
 
 def holds(folder: Path, record: Record, plan: Plan) -> bool:

@@ -1,6 +1,7 @@
 """A hook that would do nothing is an error that names it, never a silent tie with the baseline."""
 
 import math
+from collections import UserDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -29,21 +30,15 @@ def check_documents(documents: Sequence[Document], schema: Schema, hook: str) ->
     if any(document.label not in (None, *schema.labels) for document in documents):
         raise RunError(f"{hook} gave a document a label that the task lacks. Probabilities go in its `target`.")
     for head in (schema.label, *schema.segment_heads):
-        width = len(head.among or head.outputs)
+        width, alike = len(head.among or head.outputs), [other for other in schema.heads if other.unit == head.unit]
         noun, summing = head.unit, " which sum to 1" if head.exclusive else ""
         for unit in head.units(documents):
             if unit.target is not None and not _is_target(unit.target, head):
                 raise RunError(f"{hook} gave a {noun} a target that is not {width} probabilities{summing}.")
             if not (isinstance(unit.weight, int | float | np.number) and 0 <= unit.weight < math.inf):
                 raise RunError(f"{hook} gave a {noun} a weight that is not a finite number from 0.")
-            if (
-                unit.weight != 1
-                and unit.target is None
-                and (unit.label if isinstance(unit, Document) else unit.codes) is None
-            ):
-                raise RunError(
-                    f"{hook} gave a weight to a {noun} with no {head.name} or target, where it does nothing."
-                )
+            if unit.weight != 1 and unit.target is None and all(h.answer(unit) is None for h in alike):
+                raise RunError(f"{hook} gave a weight to a {noun} with no gold or target, where it does nothing.")
 
 
 def check_views(views: Sequence[Document | None], documents: Sequence[Document], same_roles: bool, name: str) -> None:
@@ -75,26 +70,17 @@ def check_gradient(name: str, cost: Tensor, trained: Iterable[Tensor]) -> None:
         raise RunError(f"`losses`: no optimiser holds the parameters of the loss '{name}'. Give them as its `module`.")
 
 
-class WatchedViews(Mapping[str, Output]):
+class WatchedViews(UserDict[str, Output]):
     """Notes which views the losses read."""
 
     def __init__(self, views: Mapping[str, Output], read: set[str]) -> None:
-        self._views, self._read = views, read
+        self.data, self._read = dict(views), read
 
     def __getitem__(self, name: str) -> Output:
-        if name not in self._views:
+        if name not in self.data:
             raise RunError(f"A loss reads the view '{name}', and `views` or `epoch_views` gave no document one.")
         self._read.add(name)
-        return self._views[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._views
+        return self.data[name]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self._views else default
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._views)
-
-    def __len__(self) -> int:
-        return len(self._views)
+        return self[name] if name in self.data else default

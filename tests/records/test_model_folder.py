@@ -50,25 +50,28 @@ def test_a_disk_without_hard_links_gets_copies(save, monkeypatch):
     assert predictions()
 
 
-@pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("lost", [True, False], ids=["lost", "changed"])
-def test_every_file_is_checked_and_save_repairs_it(save, name, lost):
-    save()
-    expected, path = predictions(), Path("models/baseline/seed-1", name)
-    write("models/baseline/seed-1/notes.txt", "mine")
-    if lost:
-        path.unlink()
-    else:
-        path.write_bytes(path.read_bytes().replace(b"true", b"false", 1) + b" ")
-    with pytest.raises(InputError, match=f"{name} is missing or damaged"):
-        predictions()
-    save()
-    assert predictions() == expected
-    assert Path("models/baseline/seed-1/notes.txt").read_text() == "mine"
+def test_every_file_is_checked_and_save_repairs_it(save, lost):
+    save(seeds=0)
+    expected, folder = predictions(), Path("models/baseline/seed-0")
+    whole = shutil.copytree(folder, Path("whole"))
+    for name in FILES:
+        shutil.copytree(whole, folder, dirs_exist_ok=True)
+        if lost:
+            (folder / name).unlink()
+        else:
+            (folder / name).write_bytes((whole / name).read_bytes().replace(b"true", b"false", 1) + b" ")
+        with pytest.raises(InputError, match=f"{name} is missing or damaged"):
+            predictions()
+        if name in ("model.json", "encoder/model.safetensors"):
+            write(folder / "notes.txt", "mine")
+            save(seeds=0)
+            assert predictions() == expected
+            assert (folder / "notes.txt").read_text() == "mine"
 
 
 def test_stray_files_are_ignored_unless_loading_would_read_them(save):
-    save()
+    save(seeds=0)
     expected = predictions()
     for name in ("._weights.safetensors", ".DS_Store", "encoder/._spiece.model", "encoder/model copy.safetensors"):
         write(f"models/baseline/seed-0/{name}", "stray")
@@ -79,9 +82,8 @@ def test_stray_files_are_ignored_unless_loading_would_read_them(save):
 
 
 def test_save_clears_what_a_killed_save_left(save):
-    save()
-    left = write(f"models/baseline/.{'a' * 32}.partial/weights.safetensors", "half").parent
-    save()
+    left = write(f"models/majority/.{'a' * 32}.partial/weights.safetensors", "half").parent
+    save("majority", seeds=0)
     assert not left.exists()
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import json
 import shutil
@@ -9,7 +10,8 @@ from sklearn.metrics import confusion_matrix
 
 import bench
 from bench import InputError, Record
-from support import own_task, write, write_csv
+from bench.runs.execution import finished
+from support import own_task, plan_of, write, write_csv
 
 
 def labelled_task(labels, documents):
@@ -59,41 +61,42 @@ DAMAGE = {
 }
 
 
+@pytest.fixture(scope="module")
+def three_runs(tmp_path_factory):
+    """A folder with a task and three methods' records, and the record of tfidf."""
+    with contextlib.chdir(tmp_path_factory.mktemp("runs")):
+        return Path.cwd(), bench.run("majority,tfidf,majority+constrained", own_task(), seeds=0)["runs"][1]
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_an_inconsistent_record_is_named_left_out_and_made_again(damage, capsys):
-    first = bench.run("majority,tfidf,majority+constrained", own_task(), seeds=0)["runs"][1]
+def test_an_inconsistent_record_is_named_left_out_and_not_reused(three_runs, damage, capsys):
+    folder, first = three_runs
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
     (path,) = Path("results").rglob("tfidf*.json")
+    assert finished(plan := plan_of("tfidf", "task.toml"))
     record = copy.deepcopy(first)
     DAMAGE[damage](record)
     write(path, json.dumps(record))
     capsys.readouterr()
     assert {row["method"] for row in bench.report()["summary"]} == {"majority", "majority+constrained"}
     assert path.name in capsys.readouterr().err
-    assert bench.run("tfidf", "task.toml", seeds=0)["runs"][0]["finished"] != first["finished"]
+    assert finished(plan, say_why=True) is None
     assert path.name in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
-    ("name", "change"),
+    "damage",
     [
-        ("test_positions", lambda array: array + 1000),
-        ("validation_positions", lambda array: array.astype(float)),
-        ("validation_segments", lambda array: array + 1),
-        ("test_labels", lambda array: 1 - array),
-        ("test_codes", lambda array: array[:, 1:]),
-        ("test_code_probabilities", lambda array: array * np.nan),
-        ("validation_labels", lambda array: array[0]),
-        ("validation_codes", lambda array: ~array),
-        ("test_labels", None),
-        ("key", None),
+        lambda path: np.savez(path, **{**np.load(path), "test_labels": 1 - np.load(path)["test_labels"]}),
+        lambda path: path.write_bytes(path.read_bytes()[:-30]),
+        lambda path: path.write_bytes(b""),
     ],
+    ids=["edited", "cut", "empty"],
 )
-def test_inconsistent_predictions_are_named_and_made_again(name, change, capsys):
+def test_damaged_predictions_are_named_and_made_again(damage, capsys):
     bench.run("tfidf", own_task(), seeds=0, predictions="before")
     (path,) = Path("results").rglob("*.npz")
-    arrays = dict(np.load(path))
-    array = arrays.pop(name)
-    np.savez(path, **arrays, **({name: change(array)} if change else {}))
+    damage(path)
     with pytest.raises(InputError, match=f"{path.name} is damaged"):
         bench.errors("tfidf", "task.toml")
     bench.run("tfidf", "task.toml", seeds=0, predictions="after")

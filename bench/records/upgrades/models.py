@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.exceptions import InputError
+from bench.records.upgrades.labellers import upgraded_labeller
 from bench.records.upgrades.settings import upgraded_settings
 from bench.storage import digest
 
@@ -15,6 +16,8 @@ _BUILT_IN_BEFORE_FORMAT_3 = (
     "pl_depression pl_depression_anxiety pl_offtopic pl_placebo relabel rules rules_codes rules_joint rules_no_code "
     "self_training semantic_loss setfit tap tap_placebo tfidf then_gold vote wrong_rule"
 )
+_ASSUMED_UNANSWERED = 0.05
+"""These formats do not say how many of the task's units had no vote. A cohort may lack a few, and not many."""
 
 
 def with_checksum(stored: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -27,6 +30,8 @@ def upgraded_manifest(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     if (version := stored.get("format")) not in (1, 2, 3):
         return stored
     manifest = {**stored, "format": 4, "old_plug_ins": True, "settings": upgraded_settings(stored["settings"], version)}
+    manifest["labellers"] = {name: upgraded_labeller(one) for name, one in stored.get("labellers", {}).items()}
+    manifest["unanswered"] = dict.fromkeys(stored["trained"], _ASSUMED_UNANSWERED)
     if version < 3:
         manifest["plug_ins"] = [name for name in stored["sources"] if name not in _BUILT_IN_BEFORE_FORMAT_3.split()]
     if version == 1:
