@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.data.budgets import Choose
 from bench.data.corpus import Corpus
-from bench.data.documents import Document, Segment, fingerprint
-from bench.data.schema import Schema
+from bench.data.documents import Document, fingerprint
+from bench.data.heads import Head
+from bench.data.samples.text import SampleText
+from bench.data.splits import Split, take
 from bench.data.task import Task
-from bench.data.text import prepare
 from bench.display.blocks import Grid, Text
 from bench.display.console import DEBUG
 from bench.display.result import Result
@@ -28,22 +30,20 @@ from bench.runs.options import Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.session import Session, Unfit
 from bench.runs.trial import decide, fit, forget
-from bench.settings import SHARED, Values
+from bench.settings import SHARED, Values, of_part
 from bench.training.fitting import Fitted
-from bench.training.learner import Learner
 from bench.training.method import Method, overrides
 
 _QUICK: Values = {
-    "epochs": 2,
-    "min_epoch_steps": 4,
-    "first_stage": 0.5,
-    "batch_size": 8,
-    "uncoded_batch_size": 64,
-    "context_feed_forward": 32,
-    "lr": 1e-3,
+    "shared.epochs": 2,
+    "shared.min_epoch_steps": 2,
+    "shared.first_stage": 0.5,
+    "shared.batch_size": 8,
+    "shared.uncoded_batch_size": 64,
+    "shared.context_feed_forward": 32,
+    "shared.lr": 1e-3,
 }
-_DROPOUTS = ("dropout", "context_dropout")
-"""They are off unless the method sets them. Without dropout, only a real change can move the baseline's loss."""
+"""They name the engine, so that a method keeps its own settings of the same names."""
 
 
 class _Plain(Method):
@@ -51,8 +51,23 @@ class _Plain(Method):
     kind = "baseline"
 
 
+class _Small(Plan):
+    """A run on a few documents of each part of its split."""
+
+    def split(self, documents: Sequence[Document] | None = None, choose: Choose | None = None) -> Split:
+        whole = super().split(documents, choose)
+        train, uncoded, validation = take(whole.train, 24), take(whole.uncoded, 16), take(whole.validation, 8)
+        hidden = tuple(document for document in whole.hidden if any(document.id == kept.id for kept in uncoded))
+        return replace(whole, train=train, uncoded=uncoded, validation=validation, test=whole.test[:8], hidden=hidden)
+
+
+def _with(plan: Plan, **settings: float) -> Plan:
+    return replace(plan, resolved=replace(plan.resolved, settings=plan.resolved.settings.model_copy(update=settings)))
+
+
 @dataclass(frozen=True)
 class _Trial:
+    plan: Plan
     fitted: Fitted
     decided: Decided
     test: Sequence[Document]
@@ -62,7 +77,7 @@ class _Trial:
         with failures_explained():
             try:
                 fitted, split = fit(plan)
-                return cls(fitted, decide(plan, fitted, split.test), split.test)
+                return cls(plan, fitted, decide(plan, fitted, split.test), split.test)
             finally:
                 forget(plan)
 
@@ -74,62 +89,66 @@ class _Trial:
     def predictions(self) -> list[tuple[int | None, bytes]]:
         return [(item.label, item.codes.tobytes()) for item in self.decided.predictions]
 
+    @property
+    def losses(self) -> dict[str, float]:
+        """The losses of its last epoch."""
+        last = (self.fitted.history.curve or [{}])[-1]
+        return {name: value for name, value in last.items() if name not in ("stage", "validation")}
+
     def repeats(self, other: "_Trial") -> bool:
         return (self.probabilities, self.predictions) == (other.probabilities, other.predictions)
 
     def changes(self, plain: "_Trial") -> list[str]:
-        encoder, plain_encoder = self.fitted.model.encoder, plain.fitted.model.encoder
-        if not (self.fitted.history.curve and encoder and plain_encoder):
-            return ["predictions"] if self.probabilities != plain.probabilities else []
-        ours, theirs = self.fitted.history.curve[-1], plain.fitted.history.curve[-1]
+        ours, theirs = (trial.fitted.model.encoder for trial in (self, plain))
         changed = {
-            "encoder": encoder.files.revision != plain_encoder.files.revision,
+            "encoder": ours and theirs and ours.files.revision != theirs.files.revision,
             "training set": fingerprint(self.fitted.documents) != fingerprint(plain.fitted.documents),
-            "gradient": any(
-                abs(ours.get(n, np.inf) - theirs[n]) > 1e-7 for n in theirs.keys() - {"stage", "validation"}
-            ),
+            "gradient": any(abs(self.losses.get(name, np.inf) - value) > 1e-7 for name, value in plain.losses.items()),
             "predictions": self.predictions != plain.predictions,
         }
         return [name for name, differs in changed.items() if differs]
 
 
 def _scrambled(corpus: Corpus, seed: int, votes: bool) -> Corpus:
-    """The same split, with every test label and code changed and, with `votes`, every vote on a test document."""
-    schema, test = corpus.task.schema, {document.id for document in corpus.split(seed).test}
+    """The same split, with all the test gold changed and, with `votes`, every vote on a test document."""
+    test = {document.id for document in corpus.split(seed).test}
 
-    def flipped(segment: Segment) -> Segment:
-        every = frozenset(schema.codes)
-        opposite = {name: every - vote for name, vote in segment.votes.items() if not isinstance(vote, str)}
-        cast = opposite if votes else segment.votes
-        return replace(segment, codes=None if segment.codes is None else every - segment.codes, votes=cast)
+    def other(head: Head, answer: str | frozenset[str] | None) -> str | frozenset[str] | None:
+        if isinstance(answer, frozenset):
+            return frozenset(head.classes) - answer
+        return answer and head.classes[head.classes.index(answer) - 1]
 
-    def other(document: Document) -> Document:
-        label = document.label and schema.labels[schema.labels.index(document.label) - 1]
-        cast = {name: schema.labels[schema.labels.index(vote) - votes] for name, vote in document.votes.items()}
-        return replace(document, label=label, segments=tuple(map(flipped, document.segments)), votes=cast)
+    def scramble(document: Document) -> Document:
+        for head in corpus.task.schema.heads:
+            units = dict(zip(head.places([document]), head.units([document]), strict=True))
+            gold = {place: other(head, head.answer(unit)) for place, unit in units.items()}
+            cast = {
+                place: {name: other(head, vote) if votes else vote for name, vote in head.votes(unit).items()}
+                for place, unit in units.items()
+            }
+            document = head.answered(document, gold, cast)
+        return document
 
     scrambled = copy.copy(corpus)  # with its folds, which are cached
-    scrambled.documents = tuple(other(d) if d.id in test else d for d in corpus.documents)
+    scrambled.documents = tuple(scramble(d) if d.id in test else d for d in corpus.documents)
     return scrambled
 
 
-def _well_formed(plan: Plan, decided: Decided, schema: Schema) -> bool:
-    documents = [prepare(plan.corpus.documents[i], plan.resolved.settings, False) for i in decided.positions]
-    if not len(documents) == len(decided.probabilities) == len(decided.predictions):
-        return False
-    return all(
+def _well_formed(trial: _Trial) -> bool:
+    schema, decided = trial.plan.task.schema, trial.decided
+    return len(trial.test) == len(decided.probabilities) == len(decided.predictions) and all(
         chances.labels.shape == (len(schema.labels),)
         and chances.codes.shape == decision.codes.shape == (len(schema.coded_positions(document)), len(schema.outputs))
         and all(((values >= 0) & (values <= 1)).all() for values in (chances.labels, chances.codes))
         and decision.codes.dtype == bool
         and decision.label in (range(len(schema.labels)) or [None])
-        for document, chances, decision in zip(documents, decided.probabilities, decided.predictions, strict=True)
+        for document, chances, decision in zip(trial.test, decided.probabilities, decided.predictions, strict=True)
     )
 
 
-def _loads_alike(plan: Plan, trial: _Trial) -> bool:
+def _loads_alike(trial: _Trial) -> bool:
     """Whether a named learner's model, made anew from its arrays, gives the same probabilities."""
-    model, learner = trial.fitted.model, next((m for m in plan.resolved.methods if isinstance(m, Learner)), None)
+    model, learner = trial.fitted.model, trial.plan.resolved.learner
     if learner is None:
         return True
     with failures_explained("Its model does not load from its arrays. "):
@@ -141,69 +160,97 @@ def _loads_alike(plan: Plan, trial: _Trial) -> bool:
     )
 
 
-def _decodes_otherwise(plan: Plan, trial: _Trial) -> list[str]:
-    """A barely trained model may give a decoder nothing to fix, so it also meets random probabilities."""
-    draw = np.random.default_rng(0)
+def _decodes_otherwise(trial: _Trial) -> bool:
+    """Whether its decoder changes random probabilities. A barely trained model may give it nothing to fix."""
+    draw, plan = np.random.default_rng(0), trial.plan
     noise = [replace(p, codes=draw.random(p.codes.shape, np.float32)) for p in trial.decided.probabilities]
-    pairs = zip(plan.resolved.decoder.decode(plan.task.schema, noise), (p.threshold() for p in noise), strict=True)
-    return ["predictions"] if any(a.label != b.label or (a.codes != b.codes).any() for a, b in pairs) else []
+    ours, usual = (m.decode(plan.task.schema, noise) for m in (plan.resolved.decoder, _Plain(Method.Options())))
+    return any(a.label != b.label or (a.codes != b.codes).any() for a, b in zip(ours, usual, strict=True))
 
 
-def _changes(session: Session, plan: Plan) -> list[str]:
-    """What the method changes. A breach of the contract is a RunError."""
-    trial = _Trial.of(plan)
-    if not _well_formed(plan, trial.decided, plan.task.schema):
-        raise RunError("Its probabilities or predictions do not have the shapes and ranges that the task needs.")
-    if not _loads_alike(plan, trial):
-        raise RunError("Its model predicts otherwise once it is saved. Keep all that it has learnt in its arrays.")
-    blind = not any(method.needs.test_votes for method in plan.resolved.methods)
+def _require_repeat(trial: _Trial) -> None:
+    plan = trial.plan
+    blind = not plan.composition.reads_test_votes
     if not trial.repeats(_Trial.of(replace(plan, corpus=_scrambled(plan.corpus, plan.job.seed, blind)))):
         if trial.repeats(_Trial.of(plan)):
             raise RunError("Its predictions depend on the test labels or votes.")
         raise RunError("The same seed does not repeat. Draw from `run.random(...)`, and keep no state between runs.")
+
+
+def _changes(plan: Plan, repeat: bool) -> list[str]:
+    """What the method changes. A breach of the contract is a RunError."""
+    # Without dropout, only a real change can move the baseline's loss. A method's default still stands.
+    defaults = [of_part(SHARED, method.defaults.get(plan.profile, {})) for method in plan.resolved.methods]
+    trial = _Trial.of(_with(plan, **dict.fromkeys({"dropout", "context_dropout"}.difference(*defaults), 0.0)))
+    if not _well_formed(trial):
+        raise RunError("Its probabilities or predictions do not have the shapes and ranges that the task needs.")
+    if not _loads_alike(trial):
+        raise RunError("Its model predicts otherwise once it is saved. Keep all that it has learnt in its arrays.")
+    if repeat:
+        _require_repeat(trial)
     if plan.composition.kind == "baseline":
         return []
-    plain = session.plan(replace(plan.job, method=_Plain))
-    changes = trial.changes(
-        _Trial.of(replace(plain, resolved=replace(plain.resolved, settings=plan.resolved.settings)))
-    )
-    if not changes and plan.composition.kind == "control" and any(overrides(m, "views") for m in plan.resolved.methods):
+    if plan.resolved.learner:
+        return ["predictions"]
+    plain = _Trial.of(replace(trial.plan, resolved=replace(trial.plan.resolved, methods=[_Plain(Method.Options())])))
+    if changes := trial.changes(plain) or ["predictions"] * _decodes_otherwise(trial):
+        return changes
+    if plan.composition.kind == "control" and any(overrides(method, "views") for method in plan.resolved.methods):
         return ["nothing but the dropout that its view meets"]
-    if not (changes := changes or _decodes_otherwise(plan, trial)):
-        raise RunError(
-            "It equals the baseline in the encoder, the training set, the gradient and the predictions. If it needs "
-            "dropout, set that in its `defaults`."
-        )
-    return changes
+    # A trained encoder has dropout of its own, which the tiny one lacks.
+    settings = plan.resolved.settings
+    if settings.dropout or settings.fine_tune or (settings.context_layers and settings.context_dropout):
+        losses = _Trial.of(_with(plan, dropout=settings.dropout or 0.1)).losses
+        if any(abs(losses[name]) > 1e-7 for name in losses.keys() - plain.losses.keys()):
+            return ["gradient"]
+    raise RunError(
+        "It equals the baseline in the encoder, the training set, the gradient and the predictions. If it needs "
+        "dropout, set that in its `defaults`."
+    )
+
+
+def _tried(plan: Plan, earlier: Sequence[Plan]) -> list[str]:
+    """What the method changes on one more task. Only a breach that the whole sample confirms is raised.
+
+    The refit is tried on the first task, and the repeat on the first with each kind of heads and votes.
+    """
+
+    def kind(task: Task) -> object:
+        return [(head.unit, head.exclusive) for head in task.schema.heads], bool(task.labellers or task.crowd)
+
+    repeat = all(kind(plan.task) != kind(other.task) for other in earlier)
+    plan = _with(plan, refit=False) if earlier else plan
+    try:
+        return _changes(_Small(**vars(replace(plan))), repeat)
+    except (RunError, InputError):
+        return _changes(plan, repeat)
 
 
 def check(
     method: MethodSpec, task: Tasks | None = None, *, profile: str = "light", settings: Values | None = None
 ) -> Result:
     """Tries a method on the sample of every task that it fits, or of those named. Breaches stand under `failed`."""
-    session = Session()
+    session, text, settings = Session(), SampleText("vocabulary"), settings or {}
     specs: list[TaskSpec] = as_list(task or list(plugins.registry(Task).classes))
-    composition = session.composition(method)
-    name, defaults = composition.name, {key for part in composition.classes for key in part.defaults.get(profile, {})}
-    no_dropout = {key: 0.0 for key in _DROPOUTS if defaults.isdisjoint((key, f"{SHARED}.{key}"))}
-    changes: dict[str, list[str]] = {}
-    unfit: dict[str, str] = {}
-    failed: dict[str, str] = {}
+    name, passed = session.composition(method).name, list[Plan]()
+    quick = {key: value for key, value in _QUICK.items() if key.partition(".")[2] not in settings}
+    changes, unfit, failed = dict[str, list[str]](), dict[str, str](), dict[str, str]()
     with tempfile.TemporaryDirectory(prefix="bench-check-") as scratch:
-        for spec in specs:
-            values = {**_QUICK, **no_dropout, **(settings or {}), "encoder": scratch}
-            job = Job(spec, method, 0, Options.of(sample=True, profile=profile, settings=values, results=scratch))
-            session.check_names([job])
-            corpus = session.corpus(spec, job.options)
-            write_tiny_encoder(Path(scratch), (s.text for document in corpus.documents for s in document.segments))
+        write_tiny_encoder(Path(scratch), (text.post(None) for _ in range(200)))
+        options = Options.of(sample=True, profile=profile, settings=quick | settings, encoder=scratch, results=scratch)
+        jobs = [Job(spec, method, 0, options) for spec in specs]
+        session.check_names(jobs)
+        for job in jobs:
+            task_name = session.task(job.task).name
             try:
-                changes[corpus.task.name] = _changes(session, session.plan(job))
+                changes[task_name] = _tried(plan := session.plan(job), passed)
+                passed.append(plan)
             except Unfit as error:
-                unfit[corpus.task.name] = f"{error.reason}."
+                unfit[task_name] = f"{error.reason}."
             except RunError as error:
                 if os.environ.get(DEBUG):
                     raise
-                failed[corpus.task.name] = str(error)
+                failed[task_name] = str(error)
     if not (changes or failed):
         raise InputError(f"{name} fits none of these tasks. On {next(iter(unfit))}, {next(iter(unfit.values()))}")
     rows = [

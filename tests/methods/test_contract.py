@@ -1,10 +1,12 @@
 import random
+from dataclasses import replace
 
 import pytest
 
 import bench
 from bench import Loss, Method, Task
 from bench.runs import plugins
+from bench.runs.plan import Plan
 from support import fitting_tasks, plan_of
 
 METHODS = plugins.registry(Method).classes
@@ -15,7 +17,7 @@ TASKS = plugins.registry(Task).classes
 def test_every_method_meets_the_contract_on_a_task_with_codes_and_one_without(method):
     tasks = fitting_tasks(method)
     random.Random(method).shuffle(tasks)
-    drawn = {bool(TASKS[task].schema.codes): task for task in tasks}.values()
+    drawn = {bool(TASKS[task].schema.segment_heads): task for task in tasks}.values()
     result = bench.check(method, list(drawn))
     assert not result["failed"]
     assert set(result["passed"]) == set(drawn) and all(result["passed"].values())
@@ -76,11 +78,58 @@ def test_a_breach_of_the_contract_is_found(method, breach):
     assert breach in bench.check(method, "cssrs")["failed"][0]["message"]
 
 
-def test_a_leak_of_test_labels_would_be_found(monkeypatch):
-    from dataclasses import replace
+class RDrop(Method):
+    """Liang et al. (2021): two passes under different dropout should agree."""
 
-    from bench.runs.plan import Plan
+    name = "r_drop"
+    weight = 1
 
+    def views(self, run, documents):
+        return documents
+
+    def losses(self, run):
+        def symmetric_kl(output, batch):
+            first, second = output.labels.log_softmax(1), output.views[self.name].labels.log_softmax(1)
+            return self.weight * ((first.exp() - second.exp()) * (first - second)).sum(1) / 2
+
+        return [Loss("agreement", symmetric_kl, lambda batch: batch.labelled)]
+
+
+@pytest.mark.parametrize("source", [{"profile": "finetune"}, {"settings": {"dropout": 0.2}}], ids=["encoder", "flag"])
+def test_a_method_that_needs_dropout_passes_where_its_run_has_some(source, monkeypatch):
+    assert bench.check(RDrop, "cssrs", **source)["passed"] == {"cssrs": ["gradient"]}
+    assert "needs dropout" in bench.check(RDrop, "cssrs")["failed"][0]["message"]
+    monkeypatch.setattr(RDrop, "weight", 0)
+    assert "equals the baseline" in bench.check(RDrop, "cssrs", **source)["failed"][0]["message"]
+
+
+def test_a_method_keeps_its_settings_that_have_the_names_of_the_engines():
+    class Dropping(Method):
+        name = "dropping"
+
+        class Options(bench.MethodSettings):
+            dropout: float = 0.5
+            epochs: int = 7
+
+        def training_set(self, run, documents):
+            assert self.options == self.Options()
+            return documents[::2]
+
+    assert "training set" in bench.check(Dropping, "cssrs")["passed"]["cssrs"]
+
+
+def test_a_method_that_needs_more_documents_than_the_quick_trial_has_is_tried_on_the_whole_sample():
+    class Sampling(Method):
+        name = "sampling"
+
+        def training_set(self, run, documents):
+            return run.random("some").sample(documents, 40)
+
+    assert "training set" in bench.check(Sampling, "cssrs")["passed"]["cssrs"]
+
+
+@pytest.mark.parametrize("task", ["cssrs", "annomi_acts"])
+def test_a_leak_of_test_gold_would_be_found(monkeypatch, task):
     split = Plan.split
 
     def leaking(self, *arguments):
@@ -88,7 +137,7 @@ def test_a_leak_of_test_labels_would_be_found(monkeypatch):
         return replace(found, train=found.train + found.test)
 
     monkeypatch.setattr(Plan, "split", leaking)
-    assert "depend on the test labels" in bench.check("baseline", "cssrs")["failed"][0]["message"]
+    assert "depend on the test labels" in bench.check("baseline", task)["failed"][0]["message"]
 
 
 def test_settings_resolve_with_the_rightmost_method_and_then_flags_winning(encoder):
