@@ -30,5 +30,5 @@ def write_cards(saved: Sequence[Path]) -> None:
             manifest = read_manifest(one)
             seeds = dict(sorted(_alike(one.parent, manifest)))
             cards = {folder: {seed: folder} for seed, folder in seeds.items() if folder in saved}
-            for folder, own in {**cards, one.parent: seeds}.items():
-                _CARDS.write(folder / CARD, model_card(manifest, list(own), Tested.read(list(own.values()))))
+            for folder, folders in {**cards, one.parent: seeds}.items():
+                _CARDS.write(folder / CARD, model_card(manifest, list(folders), Tested.read(list(folders.values()))))

@@ -1,11 +1,11 @@
 """For `bench predict`: a cohort's shares, rates and flags, from its predictions and the model's held-out ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from bench.data.heads import Head
 from bench.data.tables.cohorts import Cohort
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
-from bench.grouping import grouped
 from bench.records.held_out import Tested
 from bench.records.manifest import Manifest
 from bench.reporting.classes import untrusted_notices
@@ -38,8 +37,11 @@ _NO_GROUPS = (
 _UNLIKE_LENGTH = 2
 _MOST_COMPARED = 20
 Rows = list[dict[str, Any]]
-Shares = tuple[Rows, Rows]
-"""Each part's shares, and the differences between the parts."""
+
+
+class Shares(NamedTuple):
+    shares: Rows
+    differences: Rows
 
 
 def _columns(name: str, predicted: Interval, corrected: Interval) -> dict[str, object]:
@@ -123,9 +125,9 @@ class CohortNumbers:
             unlike += ". Label a random sample, and give --random-gold"
         return part.by_document(unlike or part.unlike)
 
-    def _shares(self, asked: Iterable[Question], parts: Mapping[str, Part], compared: Collection[str]) -> Shares:
-        """Each part's share on each question, and the differences between each two of the `compared` parts."""
-        shares, gaps = Rows(), Rows()
+    def _add(self, to: Shares, asked: Iterable[Question], parts: Mapping[str, Part], compared: Collection[str]) -> None:
+        """Adds each part's share on each question, and the differences between each two of the `compared` parts."""
+        shares = {name: Rows() for name in parts}
         if len(compared) > _MOST_COMPARED:
             warn(f"--by has over {_MOST_COMPARED} values, so they are not compared. Keep some with --where.")
             compared = ()
@@ -135,7 +137,7 @@ class CohortNumbers:
             estimates = {name: part.estimate(question, held_out) for name, part in parts.items()}
             about = {"kind": question.kind, "head": question.head, "name": question.name}
             for (name, part), estimate in zip(parts.items(), estimates.values(), strict=True):
-                shares.append(
+                shares[name].append(
                     {"cohort": name, **about, "count": int(question.of(part.decided).sum())}
                     | {"documents": len(np.unique(part.documents))}
                     | ({"segments": len(part.documents)} if question.of_segments else {})
@@ -144,41 +146,33 @@ class CohortNumbers:
                 )
             for a, b in combinations(compared, 2):
                 gap = difference(question, held_out, (parts[a], parts[b]), (estimates[a], estimates[b]))
-                gaps.append({**about, "first": a, "second": b, **_columns("difference", *gap)})
-        return shares, gaps
+                to.differences.append({**about, "first": a, "second": b, **_columns("difference", *gap)})
+        to.shares.extend(chain(*shares.values()))
 
-    def _of_documents(self, head: Head) -> Shares:
-        units, asked = self._units(head), (q for q in questions(self.manifest.task_schema) if q.head == head.name)
-        parts = {name: self._documents(units, members) for name, members in self._members(head).items()}
-        return self._shares(asked, parts, parts)
-
-    def _of_segments(self, head: Head) -> Shares:
-        units, members = self._units(head), self._members(head)
-        parts = {name: units.only(numbers) for name, numbers in members.items()}
-        if len(members) > 1:
-            strata = np.repeat(np.arange(len(members)), list(map(len, members.values())))
-            whole = units.only(np.concatenate(list(members.values())))
-            whole = replace(whole, strata=strata if len(members) <= _MOST_COMPARED else None)
-            parts = {"(all)" if "all" in members else "all": whole, **parts}
-        asked = (q for q in rate_questions(self.manifest.task_schema) if q.head == head.name)
-        return self._shares(asked, parts, members)
-
-    def _joined(self, heads: Iterable[Head], shares_of: Callable[[Head], Shares]) -> Shares:
-        """The trained heads' shares and differences in turn. Each head's shares are in the order of their parts."""
-        shares, gaps = Rows(), Rows()
-        for more_shares, more_gaps in (shares_of(head) for head in heads if head.name in self.manifest.trained):
-            shares += chain(*grouped(more_shares, lambda row: row["cohort"]).values())
-            gaps += more_gaps
-        return shares, gaps
+    def _trained(self, heads: Iterable[Head]) -> Iterator[tuple[Head, Part, dict[str, Groups]]]:
+        return ((head, self._units(head), self._members(head)) for head in heads if head.name in self.manifest.trained)
 
     def shares(self) -> Shares:
         """The shares of documents in each part."""
-        shares, gaps = self._joined(self.manifest.task_schema.heads, self._of_documents)
-        return sorted(shares, key=lambda row: row["cohort"]), gaps
+        schema, shares = self.manifest.task_schema, Shares([], [])
+        for head, units, members in self._trained(schema.heads):
+            parts = {name: self._documents(units, numbers) for name, numbers in members.items()}
+            self._add(shares, (q for q in questions(schema) if q.head == head.name), parts, members)
+        shares.shares.sort(key=lambda row: row["cohort"])
+        return shares
 
     def rates(self) -> Shares:
         """The shares of each head's segments, in the whole cohort and in each part."""
-        return self._joined(self.manifest.task_schema.segment_heads, self._of_segments)
+        schema, rates = self.manifest.task_schema, Shares([], [])
+        for head, units, members in self._trained(schema.segment_heads):
+            parts = {name: units.only(numbers) for name, numbers in members.items()}
+            if len(members) > 1:
+                strata = np.repeat(np.arange(len(members)), list(map(len, members.values())))
+                whole = units.only(np.concatenate(list(members.values())))
+                whole = replace(whole, strata=strata if len(members) <= _MOST_COMPARED else None)
+                parts = {"(all)" if "all" in members else "all": whole, **parts}
+            self._add(rates, (q for q in rate_questions(schema) if q.head == head.name), parts, members)
+        return rates
 
     def screen(self, question: Question, held_out: HeldOut, recall: float) -> tuple[set[str], Rows]:
         """The ids of the flagged documents, and for each part the share that is flagged and the precision to expect.

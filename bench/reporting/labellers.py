@@ -6,6 +6,7 @@ from typing import Any
 from bench.data.labellers import CROWD
 from bench.data.tallies import CodeTally, Tally
 from bench.display.blocks import Block, Grid, Text
+from bench.grouping import grouped
 from bench.reporting.cells import percent, span
 from bench.scoring.intervals import wilson
 
@@ -32,45 +33,37 @@ def _as_json(tally: Tally) -> dict[str, Any]:
     # The segments of one conversation are not independent, so a share of them gets no interval.
     low, high = wilson(tally.right, tally.judged) if tally.judged and not tally.codes else (None, None)
     counts = tally.votes, tally.overlaps, tally.conflicts
-    found: dict[str, Any] = {name: count / tally.documents for name, count in zip(_SHARES, counts, strict=True)}
-    found |= {"accuracy": tally.right / tally.judged if tally.judged else None, "low": low, "high": high}
-    found["votes"] = tally.votes
-    if tally.codes:
-        found |= _scores(tally.codes.values())
-        found["codes"] = {name: {"present": own.present, **_scores([own])} for name, own in tally.codes.items()}
-    return found
+    shares = {name: count / tally.documents for name, count in zip(_SHARES, counts, strict=True)}
+    accuracy = {"accuracy": tally.right / tally.judged if tally.judged else None, "low": low, "high": high}
+    codes = {name: {"present": code.present, **_scores([code])} for name, code in tally.codes.items()}
+    on_codes = {**_scores(tally.codes.values()), "codes": codes} if codes else {}
+    return {**shares, **accuracy, "votes": tally.votes, **on_codes}
 
 
 def labellers_as_json(tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]:
     return {name: _as_json(tally) for name, tally in tallies.items()}
 
 
-def _on_label(found: Mapping[str, Mapping[str, Any]]) -> Grid:
+def _document_grid(labellers: Mapping[str, Mapping[str, Any]]) -> Grid:
     rows = [
-        (
-            name,
-            *(percent(own[share]) for share in (*_SHARES, "accuracy")),
-            span(own["low"], own["high"], ".1%"),
-        )
-        for name, own in found.items()
+        (name, *(percent(row[share]) for share in (*_SHARES, "accuracy")), span(row["low"], row["high"], ".1%"))
+        for name, row in labellers.items()
     ]
     title = "Labellers: the documents that each votes on, shares and disputes; and its accuracy on gold"
     return Grid(title, ("Labeller", "Coverage", "Overlap", "Conflict", "Accuracy", "95% interval"), rows)
 
 
-def _on_codes(found: Mapping[str, Mapping[str, Any]]) -> Grid:
-    def scores(own: Mapping[str, Any]) -> Iterator[str]:
-        return ("" if own[score] is None else f"{own[score]:.3f}" for score in _SCORES)
-
-    rows: list[tuple[str, ...]] = []
-    starts = []
-    for name, own in found.items():
-        shares, codes = [percent(own[share]) for share in _SHARES], own["codes"]
+def _segment_grid(labellers: Mapping[str, Mapping[str, Any]]) -> Grid:
+    rows, starts = list[tuple[str, ...]](), []
+    for name, labeller in labellers.items():
+        codes = labeller["codes"]
         if len(codes) > 1:
             starts.append(len(rows))
-            rows.append((name, "(all)", *shares, f"{sum(code['present'] for code in codes.values()):,}", *scores(own)))
-            shares = [""] * len(shares)
-        rows += [(name, code, *shares, f"{one['present']:,}", *scores(one)) for code, one in codes.items()]
+            codes = {"(all)": {**labeller, "present": sum(code["present"] for code in codes.values())}, **codes}
+        for i, (code, row) in enumerate(codes.items()):
+            shares = ("" if i else percent(labeller[share]) for share in _SHARES)
+            scores = ("" if row[score] is None else f"{row[score]:.3f}" for score in _SCORES)
+            rows.append((name, code, *shares, f"{row['present']:,}", *scores))
     title = (
         "Labellers on codes: the segments that each votes on, shares and disputes; how often it gives each code; and "
         "its scores on gold. A rule is scored on all annotated segments, and any other labeller where it votes"
@@ -81,12 +74,8 @@ def _on_codes(found: Mapping[str, Mapping[str, Any]]) -> Grid:
 
 def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
     shown = sorted(labellers_as_json(tallies).items(), key=lambda item: -item[1]["votes"])[:most]
-    for grid in (
-        _on_label({name: own for name, own in shown if "codes" not in own}),
-        _on_codes({name: own for name, own in shown if "codes" in own}),
-    ):
-        if grid.rows:
-            yield grid.without_empty_columns()
+    for grid, alike in grouped(shown, lambda item: _segment_grid if "codes" in item[1] else _document_grid).items():
+        yield grid(dict(alike)).without_empty_columns()
     if CROWD in tallies:
         narrow = "" if tallies[CROWD].codes else " Its interval takes the votes as independent, and so is too narrow."
         yield Text(f"{CROWD} is the average member.{narrow}")
@@ -94,11 +83,11 @@ def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
         yield Text(f"These are the {most} of {len(tallies):,} labellers that vote most. --json has them all.")
 
 
-def abstentions_table(found: Mapping[str, Mapping[str, Mapping[str, int]]]) -> Iterator[Block]:
+def abstentions_table(abstentions: Mapping[str, Mapping[str, Mapping[str, int]]]) -> Iterator[Block]:
     rows = [
-        (labeller, gold, f"{own['without']:,} of {own['units']:,}", percent(own["without"] / own["units"]))
-        for labeller, by_gold in found.items()
-        for gold, own in by_gold.items()
+        (labeller, gold, f"{count['without']:,} of {count['units']:,}", percent(count["without"] / count["units"]))
+        for labeller, by_gold in abstentions.items()
+        for gold, count in by_gold.items()
     ]
     if rows:
         title = "Abstentions by gold. A server's refusals may fall on the people at highest risk"

@@ -62,8 +62,8 @@ def cohens_kappa(first: Counts, second: Counts, classes: int, groups: Groups) ->
 def krippendorffs_alpha(answers: Sequence[Counts], classes: int, groups: Groups) -> Interval:
     """Nominal, on the units that at least two raters answer."""
     counts = np.zeros((len(groups), classes))
-    for own in answers:
-        counts[own >= 0, own[own >= 0]] += 1
+    for numbers in answers:
+        counts[numbers >= 0, numbers[numbers >= 0]] += 1
     shared = counts.sum(1) > 1
     counts, (names, places) = counts[shared], np.unique(groups[shared], return_inverse=True)
     tables = np.zeros((len(names), classes, classes))

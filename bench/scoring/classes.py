@@ -1,6 +1,6 @@
 """Each label or code by itself: precision, recall and F1 with intervals, and whether it can be trusted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench.scoring.intervals import Interval
@@ -19,10 +19,6 @@ class ClassScores:
     """The tested units that have it. One that several seeds tested counts once."""
     calibration_error: float | None
 
-    @property
-    def trusted(self) -> bool:
-        return self.f1.low is not None and self.f1.low >= LEAST_TRUSTED
-
 
 def class_scores(
     hits: Numbers, alarms: Numbers, misses: Numbers, groups: Groups, calibration_error: float | None
@@ -36,5 +32,5 @@ def class_scores(
     return ClassScores(precision, recall, Interval(f1, low, high), round(support, 3), calibration_error)
 
 
-def untrusted(scores: Mapping[str, ClassScores]) -> Iterator[str]:
-    return (name for name, own in scores.items() if not own.trusted)
+def untrusted(classes: Mapping[str, ClassScores]) -> list[str]:
+    return [name for name, scores in classes.items() if (scores.f1.low or 0) < LEAST_TRUSTED]

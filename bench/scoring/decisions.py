@@ -59,10 +59,10 @@ class HeldOut:
 
     @cached_property
     def _sides(self) -> tuple[_Side, _Side]:
-        def side(own: NDArray[np.bool_]) -> _Side:
-            sizes, sums = (totals(self.groups, self.weights * own * x) for x in (1, self.scores))
+        def side(chosen: NDArray[np.bool_]) -> _Side:
+            sizes, sums = (totals(self.groups, self.weights * chosen * x) for x in (1, self.scores))
             size, mean = float(sizes.sum()), float(sums.sum() / sizes.sum())
-            variance = float((self.weights * own) @ (self.scores - mean) ** 2 / (size - 1))
+            variance = float((self.weights * chosen) @ (self.scores - mean) ** 2 / (size - 1))
             return _Side(mean, variance, size, effective_count(sizes), jackknifed(sums, sizes))
 
         return side(self.gold), side(~self.gold)
@@ -81,10 +81,10 @@ class HeldOut:
     def flags(self, scores: Sequence[Numbers], recall: float) -> NDArray[np.bool_]:
         """Cross-conformal (Vovk 2015): `scores` has each seed's, and each is ranked among that seed's positives."""
         below = np.zeros(len(scores[0]))
-        for seed, own in enumerate(scores):
+        for seed, of_seed in enumerate(scores):
             kept = np.flatnonzero(self.gold & (self.seeds == seed))
             kept = kept[np.argsort(self.scores[kept])]
-            below += np.append(0, self.weights[kept].cumsum())[np.searchsorted(self.scores[kept], own, "right")]
+            below += np.append(0, self.weights[kept].cumsum())[np.searchsorted(self.scores[kept], of_seed, "right")]
         return (below + 1) / (self.positives + 1) > 1 - recall + 1e-9
 
     def precision(self, recall: float, share: float) -> float:

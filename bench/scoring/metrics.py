@@ -12,7 +12,6 @@ from bench.data.documents import Document
 from bench.data.heads import Head, Targets
 from bench.data.schema import Schema
 from bench.logic.crisp import broken
-from bench.logic.language import NO_CODE
 from bench.scoring.predictions import Prediction
 
 Counts = NDArray[np.int64]
@@ -108,10 +107,9 @@ class Scorer:
         if not document.coded:
             return np.zeros((len(rules), 0), dtype=bool)
         applies = self.schema.applies([document]) if any(rule.scope is not None for rule in rules) else None
-        found = broken(rules, prediction.codes, -1 if prediction.label is None else prediction.label, applies)
-        if prediction.label is None:
-            found[np.array([rule.joint for rule in rules], bool)] = False
-        return found
+        table = broken(rules, prediction.codes, -1 if prediction.label is None else prediction.label, applies)
+        table[np.array([rule.joint and prediction.label is None for rule in rules], bool)] = False
+        return table
 
     def outcomes(
         self, documents: Sequence[Document], predictions: Sequence[Prediction], rules: bool = True
@@ -199,27 +197,23 @@ class Scorer:
 
     def _label_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
         labels, gold, predicted, right = self.schema.labels, part["gold"], part["predicted"], part["right"]
+        kappa = {"kappa": _kappa(part)} if self.schema.ordered else {}
         if self.schema.segment_heads:  # beside those, the highest label alone is scored
-            found = _scores("", right[..., -1], (predicted - right)[..., -1], (gold - right)[..., -1])
-            return found | ({"kappa": _kappa(part)} if self.schema.ordered else {})
-        found = _by_class(labels, len(labels), self.schema.counts_absent, right, predicted - right, gold - right)
+            return _scores("", right[..., -1], (predicted - right)[..., -1], (gold - right)[..., -1]) | kappa
+        scores = _by_class(labels, len(labels), self.schema.counts_absent, right, predicted - right, gold - right)
         for i, (name, members) in enumerate(zip(self.schema.positive_sets, self._sets, strict=True)):
             hits = part["within_set"][..., i]
-            found |= _scores(f"{name}_", hits, predicted @ members - hits, gold @ members - hits)
+            scores |= _scores(f"{name}_", hits, predicted @ members - hits, gold @ members - hits)
         if self.schema.graded:
-            found |= _scores("graded_", right.sum(-1), part["too_high"][..., 0], part["too_low"][..., 0])
-        if self.schema.ordered:
-            found["kappa"] = _kappa(part)
-        return found
+            scores |= _scores("graded_", right.sum(-1), part["too_high"][..., 0], part["too_low"][..., 0])
+        return scores | kappa
 
     def _segment_metrics(self, head: Head, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
         hits, alarms, misses = (part[name][..., head.columns] for name in ("hits", "alarms", "misses"))
-        names = head.classes if head.exclusive else (*head.classes, NO_CODE)
-        found = _by_class(names, len(head.classes), self.schema.counts_absent, hits, alarms, misses)
-        if not head.exclusive:
-            coded_alarms = part[f"coded alarms of {head.name}"][..., 0]
-            found |= _scores("coded_micro_", hits[..., :-1].sum(-1), coded_alarms, misses[..., :-1].sum(-1))
-        return found
+        names = [output.removeprefix(head.full_name("")) for output in head.outputs]
+        scores = _by_class(names, len(head.classes), self.schema.counts_absent, hits, alarms, misses)
+        coded = hits[..., :-1].sum(-1), part[f"coded alarms of {head.name}"][..., 0], misses[..., :-1].sum(-1)
+        return scores if head.exclusive else scores | _scores("coded_micro_", *coded)
 
     def by_code(self, outcomes: Outcomes) -> Counts:
         """[`Schema.segment_classes`, 3, N]: each document's hits, false alarms and misses."""
@@ -239,13 +233,15 @@ class Scorer:
         matrix: list[list[int]] = np.bincount(pairs, minlength=size**2).reshape(size, size).tolist()
         if not self.schema.segment_heads:
             return matrix
-        summed, found = np.sum([one.codes.sum(0) for one in outcomes], 0), {}
+        summed, matrices = np.sum([one.codes.sum(0) for one in outcomes], 0), {}
         for head in self.schema.segment_heads:
             if head.exclusive:
-                found[head.name] = summed[self._at[f"confusion of {head.name}"]].reshape(len(head.classes), -1).tolist()
+                matrices[head.name] = (
+                    summed[self._at[f"confusion of {head.name}"]].reshape(len(head.classes), -1).tolist()
+                )
                 continue
             counts = (summed[self._at[name]][head.columns].tolist() for name in ("hits", "alarms", "misses", "unasked"))
             total = summed[self._at[f"annotated of {head.name}"]].item()
             for output, hit, alarm, miss, left in zip(head.outputs, *counts, strict=True):
-                found[output] = [[total - left - hit - alarm - miss, alarm], [miss, hit]]
-        return {**found, "label": matrix} if matrix else found
+                matrices[output] = [[total - left - hit - alarm - miss, alarm], [miss, hit]]
+        return {**matrices, "label": matrix} if matrix else matrices

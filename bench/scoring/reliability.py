@@ -32,7 +32,7 @@ class Bins:
         place = np.minimum(chances * BINS, BINS - 1).astype(int)
         sums = (np.bincount(place, weights, BINS).round(6) for weights in (chances, squared_errors))
         probability, squared_error = (tuple(values.tolist()) for values in sums)
-        count, hits = (tuple(np.bincount(own, minlength=BINS).tolist()) for own in (place, place[true]))
+        count, hits = (tuple(np.bincount(places, minlength=BINS).tolist()) for places in (place, place[true]))
         return cls(count, probability, hits, squared_error)
 
     @property
