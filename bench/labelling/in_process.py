@@ -112,7 +112,7 @@ class InProcess:
             raise InputError(f"'{name}' is a text encoder, which cannot answer. Name an instruction-tuned model.")
         # A model with an encoder may have no token for a brace.
         self._labels = [
-            label if config.is_encoder_decoder else json.dumps({"label": label}, ensure_ascii=False)
+            label if config.is_encoder_decoder else json.dumps({head.name: label}, ensure_ascii=False)
             for label in head.classes
         ]
         if len({tuple(self._framing.answer(label)) for label in self._labels}) < len(self._labels):

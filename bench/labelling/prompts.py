@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
 
@@ -12,7 +11,7 @@ from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 from bench.exceptions import InputError
 
 # The text comes last, so that a server can reuse its work on the rest.
-_ON_LABEL = """Give the text below exactly one of these labels.
+_ON_DOCUMENT = """Give the text below exactly one of these labels.
 
 {codebook}
 
@@ -20,17 +19,22 @@ Answer with JSON alone, as in {"label": "NAME"}.
 
 Text:
 {text}"""
-_ON_CODES = """Give the last turn of a conversation every one of these codes that applies to it. There may be none.
+_ON_SEGMENT = """Give the last turn of a conversation %s.
 
 {codebook}
 
-Answer with JSON alone, as in {"codes": ["NAME"]}, or {"codes": []} if no code applies.
+Answer with JSON alone, as in %s.
 
 Earlier turns, for context only:
 {context}
 
 Turn to code:
 {text}"""
+_ONE_OF = _ON_SEGMENT % ("exactly one of these codes", '{"HEAD": "NAME"}')
+_ANY_OF = _ON_SEGMENT % (
+    "every one of these codes that applies to it. There may be none",
+    '{"HEAD": ["NAME"]}, or {"HEAD": []} if no code applies',
+)
 _FIELDS = ("codebook", "context", "text")
 # As Python, Jinja and shells write one.
 _PLACEHOLDER = re.compile(r"(?:\$(?=\{))?(\{)?\{\s*([^\W\d][\w -]*?)\s*\}(?(1)\})")
@@ -59,19 +63,12 @@ def is_failure(outcome: Outcome) -> bool:
     return isinstance(outcome, Abstention) and outcome in _FAILURES
 
 
-@dataclass(frozen=True)
-class Query:
-    document: str
-    segment: int | None
-    prompt: str
-
-
 def read_answer(head: Head, text: str) -> Outcome:
     answer = AnswerReader(head.classes, on_codes=not head.exclusive).read(text)
     return Abstention.UNREADABLE if isinstance(answer, NoAnswer) else answer
 
 
-def _template(wording: str) -> str:
+def template_of(wording: str) -> str:
     """The user's wording, with each placeholder in its plain spelling. One that nothing would fill is refused."""
 
     def plain(match: re.Match[str]) -> str:
@@ -97,15 +94,19 @@ def _shown(segments: Sequence[Segment]) -> str:
     return "\n".join(f"{s.role}: {text}" if s.role else text for s, text in zip(segments, texts, strict=True))
 
 
-def questions(
+def prompts_of(
     head: Head, documents: Sequence[Document], codebook: Mapping[str, str], wording: str | None, context: int
-) -> Iterator[Query]:
-    """One for each unit. `wording` may have {codebook}, {context} and {text}; without the last, the text follows it."""
-    template = _template(wording) if wording is not None else _ON_LABEL if head.exclusive else _ON_CODES
+) -> Iterator[str]:
+    """A prompt for each of the head's units. Where `wording` has no {text}, the text follows it."""
+    usual = _ON_DOCUMENT if head.unit == "document" else _ONE_OF if head.exclusive else _ANY_OF
+    template = usual.replace("HEAD", head.name) if wording is None else template_of(wording)
     if "{text}" not in template:
-        before = "" if head.exclusive or "{context}" in template else "Earlier turns:\n{context}\n\nTurn to code:\n"
-        template = f"{template.rstrip()}\n\n{before}{{text}}"
-    described = "\n".join(f"- {name}: {codebook[name]}" if name in codebook else f"- {name}" for name in head.classes)
+        lacks_context = "{context}" in usual and "{context}" not in template
+        template = (
+            template.rstrip() + "\n\n" + "Earlier turns:\n{context}\n\nTurn to code:\n" * lacks_context + "{text}"
+        )
+    meanings = head.described(codebook)
+    described = "\n".join(f"- {name}: {meanings[name]}" if name in meanings else f"- {name}" for name in head.classes)
     # Split once, so that a text which itself says {codebook} stays as it is.
     parts = re.split(r"\{(codebook|context|text)\}", template)
     for document in documents:
@@ -116,5 +117,4 @@ def questions(
                 "context": _shown(earlier) or "(none)",
                 "text": _shown(document.segments[span]),
             }
-            prompt = "".join(values[part] if i % 2 else part for i, part in enumerate(parts))
-            yield Query(document.id, span.start, prompt)
+            yield "".join(values[part] if i % 2 else part for i, part in enumerate(parts))

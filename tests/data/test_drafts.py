@@ -238,6 +238,49 @@ def test_conversations_roles_and_order_are_found_and_the_codes_are_offered():
     assert turns == [("client", {"sustain"}), ("therapist", None), ("client", {"change"})]
 
 
+def acts(i):
+    """Each speaker has a set of codes of their own, and both have `other`."""
+    return (("change", "sustain", "other"), ("question", "reflection", "other"))[i % 3 == 1][i // 2 % 3]
+
+
+def only_for(therapist):
+    return lambda i: acts(i) if (i % 3 == 1) == therapist else "n/a"
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags"),
+    [
+        ({"code": acts}, {}),
+        ({"codes": acts}, {}),
+        ({"label": acts}, {}),
+        ({"behaviour": only_for(True), "talk": only_for(False)}, {"codes": "behaviour,talk"}),
+    ],
+)
+def test_one_code_a_turn_from_a_set_for_each_speaker_is_a_head_for_each(columns, flags, capsys):
+    written = draft(chats(**columns, gpt=acts), **flags)
+    assert {name: head["one_of"] for name, head in written["heads"].items()} == {
+        "client": ["change", "other", "sustain"],
+        "therapist": ["other", "question", "reflection"],
+    }
+    assert not capsys.readouterr().err
+    expected = [{f"{role}.{acts(i)}"} for i, role in ((2, "client"), (1, "therapist"), (0, "client"))]
+    assert [set(s.codes) for s in documents()[0].segments] == expected
+    assert [set(s.votes["gpt"]) for s in documents()[0].segments] == expected
+
+
+@pytest.mark.parametrize("cell", ["change;sustain", "none", ""])
+def test_a_speaker_with_two_codes_on_a_turn_or_none_gets_a_head_of_any_number(cell):
+    heads = draft(chats(code=lambda i: cell if i == 5 else acts(i)))["heads"]
+    assert ("any_of" in heads["client"], "one_of" in heads["therapist"]) == (True, True)
+
+
+def test_speakers_who_share_their_codes_get_no_heads_and_a_column_for_each_is_offered():
+    assert draft(chats(code=lambda i: ("plan", "wish")[i % 2])).keys().isdisjoint({"heads", "coded_role"})
+    Path("task.toml").unlink()
+    with pytest.raises(InputError, match="each speaker's codes have a column"):
+        draft(chats(behaviour=lambda i: acts(i + 1), talk=only_for(False)))
+
+
 def test_one_conversation_with_two_labels_does_not_make_them_codes(capsys):
     assert draft(chats(label=lambda i: gold(i // 3 + (i == 4))))["labels"] == list(LEVELS)
     assert "has another label" in capsys.readouterr().err
