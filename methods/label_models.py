@@ -8,20 +8,18 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from bench import Document, Head, LabelModel, MethodSettings, Needs, Poll, Run, Votes
+from bench import Document, Head, LabelModel, MethodSettings, Poll, Run, Votes
 
 Arrays = Mapping[str, NDArray[Any]]
 _TINY = 1e-300
 _WORKER = 30
 """How much more smoothing a labeller gets than a rule: a rule has all the units to go by, and a worker may have few."""
-_NEEDS = Needs(votes=True, gold=False)
 
 
 class Vote(LabelModel):
     """Trains on each label's share of a document's votes."""
 
     name = "vote"
-    needs = _NEEDS
 
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
         return votes.shares
@@ -53,8 +51,6 @@ def _mostly_right(answers: NDArray[np.int64], labels: int) -> NDArray[Any]:
 class _NaiveBayes(LabelModel):
     """Given the true label, labellers vote independently: so each vote adds its `evidence` to the log-odds."""
 
-    needs = _NEEDS
-
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
         """A vote that it has not met, such as a new worker's, has the mean evidence of those for its answer."""
         logits, size = arrays["start"] + votes.matrix @ arrays["evidence"], votes.counts.shape[1]
@@ -83,12 +79,8 @@ class DawidSkene(_NaiveBayes):
         smoothing: float = Field(0.1, ge=0, description="What is added to a count of a confusion matrix, on average.")
 
     def fit_votes(self, votes: Votes) -> Arrays:
-        shares, labellers, rules, smoothing = (
-            votes.shares,
-            votes.labellers,
-            votes.rules[:, None],
-            self.options.smoothing,
-        )
+        shares, labellers, rules = votes.shares, votes.labellers, votes.rules[:, None]
+        smoothing = self.options.smoothing
         labels = shares.shape[1]
         outcomes = np.where(rules, 2, labels * _WORKER)
         leaning = np.where(rules[labellers], 1, labels * _WORKER * _pooled_confusion(votes)[votes.columns[:, 1]])
@@ -159,7 +151,7 @@ class Metal(_NaiveBayes):
         # Two who are asked vote together only as often as they are asked together, which may be never.
         moments += moments * together - moments * (together != 0)
         corrections = (together.power(2) - own_blocks).tocoo()
-        own, other = corrections.coords
+        one, other = corrections.coords
         prior = np.full(labels, 1 / labels) if votes.prior is None else votes.prior
         unit = rates / prior**0.5
         # The parameters are the logits of P(label | vote). Each starts 70% right, and stays so where nothing overlaps.
@@ -169,11 +161,11 @@ class Metal(_NaiveBayes):
             logits = flat.reshape(start.shape)
             chances = softmax(logits, axis=1)
             root = unit * chances  # the model's moments are root @ root.T
-            within, gram, observed = (root[own] * root[other]).sum(1), root.T @ root, moments @ root
+            within, gram, observed = (root[one] * root[other]).sum(1), root.T @ root, moments @ root
             asked = (root * askable).T @ root  # their pairs are left out of `gram`, and come back one by one
             squares = (gram**2).sum() - (asked**2).sum() + corrections.data @ within**2
             total = 1 + (squares - 2 * (observed * root).sum()) / scale
-            paired = csr_array((corrections.data * within, (own, other)), corrections.shape) @ root
+            paired = csr_array((corrections.data * within, (one, other)), corrections.shape) @ root
             slope = 4 * unit / scale * (root @ gram - (root * askable) @ asked + paired - observed)
             slope = chances * (slope - (slope * chances).sum(1, keepdims=True))
             return total + pull * ((logits - start) ** 2).sum(), (slope + 2 * pull * (logits - start)).ravel()
@@ -182,6 +174,6 @@ class Metal(_NaiveBayes):
         # a free fit leaves unexplained sets how firmly a second is held near the start.
         solver = {"jac": True, "method": "L-BFGS-B", "options": {"gtol": 1e-9, "maxiter": 300}}
         unexplained = minimize(cost, start.ravel(), (1e-6 / len(start),), **solver).fun
-        found = minimize(cost, start.ravel(), (3 * max(unexplained, noise**2, 1e-6) / len(start),), **solver)
-        chances = rates * softmax(found.x.reshape(start.shape), axis=1) / prior
+        fit = minimize(cost, start.ravel(), (3 * max(unexplained, noise**2, 1e-6) / len(start),), **solver)
+        chances = rates * softmax(fit.x.reshape(start.shape), axis=1) / prior
         return {"start": np.log(prior), "evidence": np.log(chances.clip(_TINY)), "chances": chances}

@@ -44,13 +44,8 @@ _INDEX_COLUMNS = ("post_id", "user_id", "subreddit")
 
 def _folder(data: DataFolder, part: Part) -> Path:
     home = data.folder(UMD)
-    found = (
-        (train, layout)
-        for depth in _DEPTHS
-        for layout in _LAYOUTS
-        for train in sorted(home.glob(depth + layout["train"]))
-    )
-    train, layout = next(found)
+    trains = ((path, one) for depth in _DEPTHS for one in _LAYOUTS for path in sorted(home.glob(depth + one["train"])))
+    train, layout = next(trains)
     return train.parents[layout["train"].count("/")] / layout[part]
 
 
@@ -98,9 +93,9 @@ def _users(data: DataFolder, letter: str, part: Part) -> Iterator[Document]:
         raise entry.error(
             f"this post, and {len(index) - 1} more, are not in {_POSTS[part]}. If it is truncated, copy it again."
         )
-    for user, own in posts.items():
+    for user, rows in posts.items():
         if letter == "C" or not _is_control(user):
-            yield Document(user, _in_order(own), None if labels is None else labels.get(user, "a"), split=part)
+            yield Document(user, _in_order(rows), None if labels is None else labels.get(user, "a"), split=part)
 
 
 class _CLPsych(Task):
@@ -139,7 +134,7 @@ class _CLPsych(Task):
         for row in read_table(_folder(data, "train") / _POSTS["train"], _POST_COLUMNS):
             if row["subreddit"].casefold() == "suicidewatch":
                 posts[row["user_id"]].append(row)
-        return (Document(user, _in_order(own)) for user, own in posts.items())
+        return (Document(user, _in_order(rows)) for user, rows in posts.items())
 
     def write_sample(self, folder: Path) -> None:
         text = SampleText("umd")

@@ -109,6 +109,10 @@ class Deli(rmhd.WithForums):
         (folder / DELI.name).mkdir(parents=True, exist_ok=True)
         for download, share in zip(FILES.values(), (1, 0.6, 0.45), strict=True):
             guesses = (row[3:] if text.random.random() < 0.75 else text.random.choice(kinds) for row in rows)
-            own = [dict(zip(_COLUMNS, (*row, *guess), strict=True)) for row, guess in zip(rows, guesses, strict=True)]
-            (folder / DELI.name / download.name).write_text(json.dumps(own[: int(share * len(own))]), encoding="utf-8")
+            entries = [
+                dict(zip(_COLUMNS, (*row, *guess), strict=True)) for row, guess in zip(rows, guesses, strict=True)
+            ]
+            (folder / DELI.name / download.name).write_text(
+                json.dumps(entries[: int(share * len(entries))]), encoding="utf-8"
+            )
         rmhd.write_sample(folder)

@@ -75,7 +75,7 @@ def _dialogues(path: Path, coded: bool) -> dict[str, tuple[Segment, ...]]:
         codes = frozenset(row[column].casefold() for row in rows for column in _CODE_COLUMNS).intersection(_CUES)
         return Segment(" ".join(row["Unit"] for row in rows), role, codes if coded and role == "persuadee" else None)
 
-    return {name: tuple(merged(role, rows) for (_, role), rows in found.items()) for name, found in turns.items()}
+    return {name: tuple(merged(role, rows) for (_, role), rows in merging.items()) for name, merging in turns.items()}
 
 
 class PersuasionForGood(rmhd.WithForums):

@@ -26,6 +26,7 @@ from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
+from bench.logic.crisp import broken as broken_rules
 from bench.model.hub import copy_into, locate
 from bench.profiles import profile_settings
 from bench.reporting.labellers import abstentions_table, labellers_as_json, labellers_table
@@ -34,8 +35,6 @@ from bench.runs.options import DataOptions, Location, Options, as_list
 from bench.runs.plan import TaskSpec
 from bench.runs.session import Session
 from bench.runs.zero_shot import described, with_described_votes
-from bench.scoring.metrics import Scorer
-from bench.scoring.predictions import Prediction
 from bench.settings import Settings, pick
 from bench.storage import make_folder, replacing
 
@@ -74,12 +73,13 @@ def _counts(corpus: Corpus) -> dict[str, int]:
 
 def _gold_violations(corpus: Corpus) -> dict[str, dict[str, int]]:
     schema = corpus.task.schema
-    scorer, rules = Scorer(schema), schema.parsed_rules
+    rules = schema.parsed_rules
     segments, documents = np.zeros(len(rules), int), np.zeros(len(rules), int)
-    for document in (document for document in corpus.documents if document.coded):
-        gold = schema.segment_targets([document])
-        label = None if document.label is None else schema.labels.index(document.label)
-        broken = scorer.broken(document, Prediction(label, gold.values[gold.asked.all(1)] > 0))
+    for document in (document for document in corpus.documents if document.coded and rules):
+        gold, applies = schema.segment_targets([document]), schema.applies([document])
+        whole, label = (gold.asked == applies).all(1), (*schema.labels, None).index(document.label)
+        broken = broken_rules(rules, gold.values[whole] > 0, label, applies[whole])
+        broken[[rule.joint and document.label is None for rule in rules]] = False
         segments += broken.sum(1)
         documents += broken.any(1)
     return {rule.text: {"segments": int(segments[i]), "documents": int(documents[i])} for i, rule in enumerate(rules)}
@@ -139,7 +139,7 @@ def check_data(
     silences = abstentions(schema, documents, corpus.task.labellers)
     blocks += [*labellers_table(labellers, 200), *abstentions_table(silences)]
     if violations:
-        rows = [(rule, f"{found['segments']:,}", f"{found['documents']:,}") for rule, found in violations.items()]
+        rows = [(rule, f"{count['segments']:,}", f"{count['documents']:,}") for rule, count in violations.items()]
         blocks.append(
             Grid("Gold labels that break a rule are kept as they are", ("Rule", "Segments", "Documents"), rows)
         )
@@ -184,7 +184,7 @@ def fetch_data(
 ) -> Result:
     """Fills one data folder with open data and encoders: by default, every open task's under its default profile."""
     installed = plugins.registry(Task).classes
-    specs: list[TaskSpec] = as_list(task or [name for name, found in installed.items() if not found().restricted])
+    specs: list[TaskSpec] = as_list(task or [name for name, kind in installed.items() if not kind().restricted])
     tasks = [plugins.load_task(spec) for spec in specs]
     encoders = [str(name) for name in as_list(encoder)] if encoder else []
     for one in tasks if profile or not encoder else ():

@@ -68,8 +68,8 @@ def _shared_settings() -> Grid:
 def _own_settings(methods: Sequence[Mapping[str, Any]]) -> Grid:
     owned = [(name, method["name"], facts) for method in methods for name, facts in method["settings"].items()]
     rows = [
-        (name, default, meaning, ", ".join(owner for _, owner, _ in own))
-        for (name, default, meaning), own in grouped(
+        (name, default, meaning, ", ".join(owner for _, owner, _ in alike))
+        for (name, default, meaning), alike in grouped(
             owned, lambda item: (item[0], str(item[2]["default"]), item[2]["description"] or "")
         ).items()
     ]
@@ -88,7 +88,7 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     }
     methods, described = [_method(composition) for composition in compositions], [_task(one) for one in tasks]
     ticks = [(c.name, *("-" if why_not[c.name, t.name] else "yes" for t in tasks)) for c in compositions]
-    selectors = {name: first_line(own) for name, own in plugins.registry(Selector).classes.items()}
+    selectors = {name: first_line(selector) for name, selector in plugins.registry(Selector).classes.items()}
     blocks: list[Block] = [
         Heading("Methods"),
         Grid("", ("Method", "Kind", "What it does"), [(m["name"], m["kind"], m["summary"]) for m in methods]),
@@ -105,8 +105,8 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     ]
     if (task or method != "all") and (reasons := [(*pair, why) for pair, why in why_not.items() if why]):
         blocks.append(Grid("", ("Method", "Task", "Why not"), reasons))
-    own = _own_settings(methods)
-    blocks += [Heading("Settings, for --set"), _shared_settings(), *([own] if own.rows else [])]
+    theirs = _own_settings(methods)
+    blocks += [Heading("Settings, for --set"), _shared_settings(), *([theirs] if theirs.rows else [])]
     values = {
         "methods": methods,
         "tasks": described,

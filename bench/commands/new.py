@@ -93,7 +93,7 @@ def new(
         raise InputError("--from makes a task from a table: write `bench new task NAME --from FILE`.")
     folder = Path(out or ".").expanduser()
     dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
-    answers = [[str(one) for one in as_list(own or ()) if one != ""] for own in (labels, codes)]
+    answers = [[str(one) for one in as_list(given or ()) if one != ""] for given in (labels, codes)]
     if any(answers) and {"label", "codes"} & {*dialect.several, *filter(dialect.columns.get, dialect.columns)}:
         raise InputError("--labels and --codes are for a table with no gold. Leave them out, or its --column.")
     if from_file is not None:

@@ -90,10 +90,10 @@ class Labeller:
 def declared_on_label(labellers: Mapping[str, Labeller], schema: Schema) -> dict[str, object]:
     """For a fingerprint of the data: what decides the votes on the label, with no path."""
     return {
-        name: {key: value for key, value in asdict(own).items() if key in _IN_FINGERPRINTS}
-        | {"encoder": Path(own.encoder).name}
-        for name, own in labellers.items()
-        if not (own.file or own.on_codes(schema))
+        name: {key: value for key, value in asdict(labeller).items() if key in _IN_FINGERPRINTS}
+        | {"encoder": Path(labeller.encoder).name}
+        for name, labeller in labellers.items()
+        if not (labeller.file or labeller.on_codes(schema))
     }
 
 
@@ -157,7 +157,7 @@ def owner_of(voter: str, labellers: Mapping[str, Labeller]) -> str:
     """The declared labeller that a voter is or belongs to, or else the crowd."""
     if voter in labellers:
         return voter
-    files = (name for name, own in labellers.items() if own.file and voter.startswith(member_name(name, "")))
+    files = (name for name, labeller in labellers.items() if labeller.file and voter.startswith(member_name(name, "")))
     return next(files, CROWD)
 
 

@@ -56,10 +56,9 @@ class DataFolder:
 
     def folder(self, source: Source) -> Path:
         """The folder of a source that must be there already."""
-        found = self.find(source)
-        if found is None:
+        if (folder := self.find(source)) is None:
             raise InputError(self.absent(source))
-        return found
+        return folder
 
     def absent(self, source: Source) -> str:
         return (

@@ -92,6 +92,7 @@ class OwnTask(Task):
             metric=file.metric or (base.metric if is_alike else ""),
             positive_sets={**(base.positive_sets if labels == base.labels else {}), **sets},
             ordered=base.ordered and labels == base.labels if file.ordered is None else file.ordered,
+            counts_absent=False,  # the official form of one release's score, and no property of its labels
         )
 
     def _rules(self, base: Schema) -> dict[str, tuple[str, ...]]:

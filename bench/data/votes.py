@@ -51,21 +51,18 @@ class Votes:
         if self.declared_rules is not None:
             return np.isin(names, list(self.declared_rules))
         in_crowd = np.isin(names, list(self.crowd))
-        found: NDArray[np.bool_] = (answers == 1) & (~in_crowd | (answers[in_crowd] == 1).all())
-        return found
+        return np.asarray((answers == 1) & (~in_crowd | (answers[in_crowd] == 1).all()))
 
     @property
     def covered(self) -> NDArray[np.bool_]:
         """[N]: whether any labeller votes."""
-        found: NDArray[np.bool_] = self.counts.sum(1) > 0
-        return found
+        return np.asarray(self.counts.sum(1) > 0)
 
     @property
     def shares(self) -> NDArray[np.float64]:
         """[N, C]: each answer's share of the votes; equal shares where there is none."""
         counts = np.where(self.covered[:, None], self.counts, 1.0)
-        found: NDArray[np.float64] = counts / counts.sum(1, keepdims=True)
-        return found
+        return np.asarray(counts / counts.sum(1, keepdims=True))
 
 
 def _answers(head: Head, vote: Vote) -> list[int]:
@@ -119,12 +116,12 @@ class Poll:
         hashes = {name: labeller_hash(name) for name in {name for name, _ in kinds}}
         pairs = [[(hashes[name], answer) for answer in _answers(head, vote)] for name, vote in kinds]
         if columns is None:
-            columns = np.array(sorted({pair for own in pairs for pair in own}), np.int64).reshape(-1, 2)
+            columns = np.array(sorted({pair for kind in pairs for pair in kind}), np.int64).reshape(-1, 2)
         places = {(name, answer): i for i, (name, answer) in enumerate(columns.tolist())}
         by_kind = _ones(cast, len(kinds))
-        meanings = _ones([[places[pair] for pair in own if pair in places] for own in pairs], len(columns))
+        meanings = _ones([[places[pair] for pair in kind if pair in places] for kind in pairs], len(columns))
         width = len(head.classes) * (1 if head.exclusive else 2)
-        counts = (by_kind @ _ones([[answer for _, answer in own] for own in pairs], width)).toarray()
+        counts = (by_kind @ _ones([[answer for _, answer in kind] for kind in pairs], width)).toarray()
         if head.exclusive:
             covered = counts.any(1)
         elif (columns[:, 1] % 2).all():  # there are only rules, which never say that a code is absent
@@ -146,13 +143,13 @@ class Poll:
         rows = self.covered if covered_only else slice(None)
         cast = self.cast[rows]
         for code in range(len(self.head.classes)):
-            own = np.flatnonzero(self.columns[:, 1] // 2 == code)
+            its = np.flatnonzero(self.columns[:, 1] // 2 == code)
             counts = self.counts[rows, 2 * code : 2 * code + 2].copy()
             counts[~counts.any(1), 0] = 1
             prior = ((counts / counts.sum(1, keepdims=True)).sum(0) + 1) / (len(counts) + 2)
             yield Votes(
-                cast @ self.meanings[:, own],
-                self.columns[own] - np.array([0, 2 * code], np.int64),
+                cast @ self.meanings[:, its],
+                self.columns[its] - np.array([0, 2 * code], np.int64),
                 counts,
                 self.crowd,
                 prior,
@@ -172,7 +169,7 @@ class Poll:
         if self.head.exclusive:
             return chances[0]
         voted = self.counts[:, 0::2] + self.counts[:, 1::2] > 0
-        return np.asarray(np.column_stack([own[:, 1] for own in chances]) * voted)
+        return np.asarray(np.column_stack([code[:, 1] for code in chances]) * voted)
 
     @property
     def shares(self) -> NDArray[Any]:

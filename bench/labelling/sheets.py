@@ -59,17 +59,13 @@ def _visible(row: _Row) -> Iterator[tuple[_Row, int]]:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A sheet has a column for each head, and heads that share a column in the task's table share it here too."""
-
     heads: Sequence[Head]
     names: Mapping[str, str]
     """Our name of a column → the task's."""
     codebook: Mapping[str, str]
 
-    @property
-    def answer_columns(self) -> dict[str, str]:
-        """Head name → the name of its column."""
-        return {head.name: self.names.get(head.name, head.name) for head in self.heads}
+    def column(self, name: str) -> str:
+        return self.names.get(name, name)
 
     def batch(self, path: Path, documents: Sequence[tuple[Document, int | None]]) -> str | bytes:
         """The content of a sheet for new gold. Each document comes with its fold, and None only trains."""
@@ -97,26 +93,23 @@ class Sheet:
 
     def _content(self, path: Path, rows: Sequence[_Row], before: Sequence[str], after: Sequence[str]) -> str | bytes:
         """The columns `before` and `after` stand around those for the answers."""
-        is_csv, answers = path.suffix.lower() == ".csv", list(dict.fromkeys(self.answer_columns.values()))
+        is_csv, answers = path.suffix.lower() == ".csv", [head.name for head in self.heads]
         # A workbook has these in its tab of allowed answers.
         asked = ";".join(name for head in self.heads if not head.exclusive for name in head.full_names)
         about = {**({"asked": asked} if asked else {}), "bench_format": FORMAT} if is_csv else {}
-        header = [*(self.names.get(name, name) for name in before), *about, *answers, *after]
+        columns = [*before, *about, *answers, *after]
         visible = [part for row in rows for part in ([(row, 1)] if is_csv else _visible(row))]
-        table = [
-            [*map(row.cells.get, before), *about.values(), *[None] * len(answers), *map(row.cells.get, after)]
-            for row, _ in visible
-        ]
+        table = [list(map(self.column, columns)), *([*map({**about, **row.cells}.get, columns)] for row, _ in visible)]
         if is_csv:
-            return "\ufeff" + csv_text([header, *table])
+            return "\ufeff" + csv_text(table)
         from openpyxl import Workbook
 
         from bench.labelling.workbooks import as_bytes, fill_tab
 
         book, allowed = Workbook(), self._allowed()
         book.active.title = "Batch"
-        fill_tab(book.active, [header, *table], [_WIDTHS.get(name, 30) for name in (*before, *answers, *after)])
-        self._mark(book.active, header, visible)
+        fill_tab(book.active, table, [_WIDTHS.get(name, 30) for name in columns])
+        self._mark(book.active, columns, visible)
         first, *rest = ([*answer, head.name] for head in self.heads for answer in allowed[head].items())
         codebook = [[ALLOWED, "Meaning", "For", "bench_format"], [*first, FORMAT], *rest]
         fill_tab(book.create_sheet(CODEBOOK_TAB), codebook, [30, _TEXT_WIDTH, 16, 14])
@@ -129,7 +122,7 @@ class Sheet:
             for head in self.heads
         }
 
-    def _mark(self, tab: Any, header: Sequence[str], visible: Sequence[tuple[_Row, int]]) -> None:
+    def _mark(self, tab: Any, columns: Sequence[str], visible: Sequence[tuple[_Row, int]]) -> None:
         """Sets the rows' heights, draws a line between documents, and offers its answers in each cell to fill."""
         from openpyxl.styles import Border, PatternFill, Side
         from openpyxl.worksheet.datavalidation import DataValidation
@@ -145,10 +138,10 @@ class Sheet:
             tab.add_data_validation(lists[head])
         for line, (row, height) in enumerate(visible, 2):
             tab.row_dimensions[line].height = _LINE_HEIGHT * height
-            for column in range(len(header)) if row.starts_document else ():
+            for column in range(len(columns)) if row.starts_document else ():
                 tab.cell(line, column + 1).border = Border(top=Side("medium"))
             for head in row.asks:
-                cell = tab.cell(line, header.index(self.answer_columns[head.name]) + 1)
+                cell = tab.cell(line, columns.index(head.name) + 1)
                 cell.fill, cell.number_format = PatternFill("solid", fgColor="FFF8DC"), "@"
                 lists[head].add(cell)
 

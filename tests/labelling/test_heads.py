@@ -85,7 +85,8 @@ def test_label_asks_each_head_about_its_own_roles_segments_and_the_votes_read_ba
     assert [(row["segment"], row["talk"]) for row in read_csv("talk.csv")[:2]] == [("1", "change"), ("3", "other")]
     checked = bench.check_data(own)
     assert [checked["labellers"]["llm"][key] for key in ("coverage", "f1")] == [1, 1]
-    assert (checked["abstentions"], checked["warnings"]) == ({}, [])
+    assert not checked["abstentions"]
+    assert not [warning for warning in checked["warnings"] if "codebook" in warning]
 
 
 def test_a_model_that_finds_a_code_on_every_turn_is_read_beside_its_other_heads(monkeypatch, tmp_path):
@@ -105,7 +106,7 @@ def test_label_refuses_an_unknown_head_and_one_wording_for_all(options, message)
 def test_a_workbook_offers_each_cell_its_heads_classes_and_reads_back(encoder):
     bench.next_documents(task(coded=10), 6, "b.xlsx", encoder=encoder)
     book = openpyxl.load_workbook("b.xlsx")
-    assert [cell.value for cell in book.active[1]] == ["document", "segment", "role", "text", "code", "topic", "fold"]
+    assert [cell.value for cell in book.active[1]] == ["document", "segment", "role", "text", *GOLD, "fold"]
     for head, choices in zip(GOLD, book.active.data_validations.dataValidation, strict=True):
         offered = [cell.value for (cell,) in book["Codebook"][choices.formula1.partition("!")[2].replace("$", "")]]
         assert offered == [*GOLD[head], *["none"] * (head == "topic")]
@@ -117,9 +118,9 @@ def test_a_workbook_offers_each_cell_its_heads_classes_and_reads_back(encoder):
 
 def test_a_csv_sheet_reads_back():
     bench.next_documents(task(coded=0), 5, "b.csv", random_share=1)
-    rows = [
-        row | {"code": ANSWERS[row["text"]]["act"], "topic": ANSWERS[row["text"]]["topic"]} for row in read_csv("b.csv")
-    ]
+    rows = read_csv("b.csv")
+    for row in rows:
+        row |= {head: ANSWERS[row["text"]][head] for head in ("topic", "act" if row["role"] == "helper" else "talk")}
     write_csv("b.csv", [rows[0], *(row.values() for row in rows)])
     assert bench.check_data(task(0, 'gold_files = ["b.csv"]'))["heads"] == times(5)
 

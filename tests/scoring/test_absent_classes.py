@@ -81,6 +81,11 @@ def test_clpsych_averages_over_its_four_levels():
     assert of_labels(load_task("clpsych_a").schema, [0, 1, 2], [0, 1, 2])["macro_f1"] == 0.75
 
 
+def test_a_task_that_extends_clpsych_averages_over_the_levels_that_occur():
+    task = write("task.toml", 'name = "posts"\nfile = "posts.csv"\nextends = "clpsych_a"')
+    assert of_labels(load_task(task).schema, [0, 1, 2], [0, 1, 2])["macro_f1"] == 1
+
+
 @pytest.mark.parametrize(("protocol", "score"), [(3, 2 / 3), (4, 1)])
 def test_a_record_is_checked_and_reported_by_its_own_protocols_metrics(tmp_path, protocol, score):
     schema = replace(LEVELS, counts_absent=protocol == 3)

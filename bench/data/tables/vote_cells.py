@@ -57,7 +57,7 @@ class VoteCells:
         if answer is NoAnswer.UNREADABLE:
             self._unreadable.append(row)
         if isinstance(answer, NoAnswer):
-            if not text and not row["abstention"] and row["document"]:
+            if not (text or row["abstention"] or row["codebook_hash"]) and row["document"]:
                 self._gaps.setdefault(row["document"], row)
             return None
         self._votes += 1
