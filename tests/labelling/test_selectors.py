@@ -12,8 +12,8 @@ import bench
 from bench import InputError
 from bench.methods.selectors import herd
 from bench.model.tiny import write_tiny_encoder
-from bench.runs.fits import encoder_of
 from bench.runs.simulated_expert import bought
+from bench.runs.trial import encoder_of
 from support import fitted, plan_of, write, write_csv
 
 
