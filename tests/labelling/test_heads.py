@@ -181,11 +181,17 @@ def test_a_vote_on_one_head_does_not_stand_in_for_a_missing_one_on_another():
         bench.predict("models/vote+alone", "cohort.csv")
 
 
+def test_gold_that_breaks_a_rule_is_counted_on_the_rules_role_alone():
+    checked = bench.check_data(task(coded=15, labellers='[rules]\ncodes = ["not question -> drink"]'))
+    assert checked["gold_violations"]["not question -> drink"] == {"segments": 30, "documents": 15}
+
+
 def test_the_sample_has_every_class_and_vote_and_keeps_the_rules():
     own = task(labellers='second = { column = "second" }\n[rules]\ncodes = ["question -> drink"]')
     checked = bench.check_data(own, sample=True)
     assert all(count for classes in checked["heads"].values() for count in classes.values())
     assert checked["annotated_segments"] == sum(sum(checked["heads"][head].values()) for head in ("act", "talk"))
+    assert not checked["warnings"]
     assert {broken["segments"] for broken in checked["gold_violations"].values()} == {0}
     assert {name.partition(".")[0] for name in checked["labellers"]["second"]["codes"]} == {"act", "talk"}
 

@@ -149,6 +149,18 @@ def test_it_always_gives_an_allowed_answer(encoder, kind, on, column):
     }
 
 
+def test_each_head_of_one_class_gets_one_of_its_own(encoder):
+    tiny_model(encoder, "causal")
+    assert bench.label("annomi_acts", "causal", out="llm.csv", sample=True, limit=1, context=0)["answered"] == 2
+    first, second = read_csv("llm.csv")
+    assert first["therapist"] in ("question", "reflection", "input", "other")
+    assert (first["client"], second["therapist"], second["client"] in ("change", "neutral", "sustain")) == (
+        "",
+        "",
+        True,
+    )
+
+
 def test_what_is_no_language_model_is_refused(encoder):
     for model, message in ((encoder, "text encoder"), ("absent", "does not load")):
         with pytest.raises(InputError, match=message):

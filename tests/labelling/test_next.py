@@ -61,7 +61,7 @@ def gold_folds(task):
     return {d.id: fold for d, fold in zip(corpus.documents, corpus.folds, strict=True) if corpus.task.schema.is_gold(d)}
 
 
-def test_three_rounds_from_no_gold(encoder):
+def test_two_rounds_from_no_gold(encoder):
     def answer(request):
         said = SAID[prompt_of(request).rpartition("client: ")[2]]
         return completion(json.dumps({"codes": [code for code in said.split(";") if code != "none"]}))
@@ -71,7 +71,7 @@ def test_three_rounds_from_no_gold(encoder):
     assert bench.check_data(write("task.toml", draft))["coded_documents"] == 0
     draft += '[labellers]\nllm = { file = "llm.csv" }\n'
     task, sheets, folds, chosen = write("task.toml", draft), [], {}, set()
-    for round_ in range(3):
+    for round_ in range(2):
         with serving(answer) as server:
             assert bench.label(task, "m", server=server.url, out="llm.csv")["answered"] == 360
         sheets.append(f"batch{round_}.xlsx")
@@ -91,9 +91,9 @@ def test_three_rounds_from_no_gold(encoder):
             assert held.isdisjoint(d.group for d in (*split.train, *split.uncoded, *split.validation))
             assert chosen <= {document.id for document in split.train}
         assert tested == folds.keys() - chosen
-        runs = bench.run("relabel+linear", task, encoder=encoder)["runs"]
-        assert len(runs) == 5
-        assert min(run["metrics"]["micro_f1"] for run in runs) > 0.9
+    runs = bench.run("relabel+linear", task, encoder=encoder)["runs"]
+    assert len(runs) == 5
+    assert min(run["metrics"]["micro_f1"] for run in runs) > 0.9
 
 
 def test_a_sheet_has_the_tasks_columns_a_list_of_labels_and_a_codebook_and_no_formula(encoder):

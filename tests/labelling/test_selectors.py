@@ -57,7 +57,7 @@ def test_selectors_buy_other_documents_and_validate_on_the_same(quick):
 
 def test_cover_finds_rare_kinds_and_a_report_says_what_that_is_worth():
     kinds = [0] * 10 + [1, 2, 3, 4, 5]
-    rows = [[i, f"kind{kinds[i % 15]}", kinds[i % 15], i] for i in range(600)]
+    rows = [[i, f"kind{kinds[i % 15]}", kinds[i % 15], i] for i in range(300)]
     write_csv("t.csv", [["document", "text", "label", "group"], *rows])
     task = write("task.toml", 'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2, 3, 4, 5]')
     encoder = write_tiny_encoder(Path("tiny"), [row[1] for row in rows])

@@ -151,7 +151,7 @@ def test_deli_has_its_published_counts():
 
 @pytest.mark.parametrize(("method", "kept"), [("relabel", True), ("relabel+then_gold", False), ("vote", False)])
 def test_only_relabels_own_student_keeps_the_teachers_threshold(encoder, method, kept):
-    scaling = fitted(method, "deli", sample=True, encoder=encoder, settings=BRIEF)[0].model.calibration.codes
+    scaling = fitted(method, "deli", sample=True, encoder=encoder, settings=BRIEF)[0].model.calibration["codes"]
     assert any(scaling.bias) and np.allclose(np.add(scaling.bias, scaling.offsets), 0) == kept
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.documents import Document, Segment, Vote
-from bench.data.heads import Head
+from bench.data.heads import Head, sharing_a_column
 from bench.data.labellers import Labeller, with_votes
 from bench.data.samples.text import SampleText
 from bench.data.schema import Schema
@@ -86,7 +86,8 @@ def write_sample_table(
                 rows += [facts + turn(place, level, number < gold) for place in turns]
             else:
                 rows += [[*facts, "", text.post(round(4 * level / (levels - 1)))] for _ in range(draw.randint(1, 3))]
-    write_table(path, ("document", "split", "label", "role", "text", *(h.name for h in schema.segment_heads)), rows)
+    header = "document", "split", "label", "role", "text", *(head.name for head in schema.segment_heads)
+    write_table(path, (*header, "order"), [[*row, order] for order, row in enumerate(rows)])
 
 
 def _some_vote(head: Head, gold: Vote | None, text: SampleText) -> Vote | None:
@@ -102,7 +103,7 @@ def with_sample_votes(
     """The documents with made-up votes of the labellers whose real ones are in a user's tables."""
     text, workers = SampleText("votes"), {f"worker {i}": Labeller(file="votes") for i in range(3 if crowd else 0)}
     voters = {
-        name: schema.gold_heads if labeller.file and not labeller.on else labeller.heads(schema)
+        name: schema.gold_heads if labeller.file and not labeller.on else sharing_a_column(labeller.heads(schema))
         for name, labeller in {**labellers, **workers}.items()
         if labeller.column or labeller.file
     }
