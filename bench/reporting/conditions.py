@@ -34,13 +34,8 @@ class Conditions:
 
     @classmethod
     def of(cls, record: Record) -> "Conditions":
-        data = (
-            record.task,
-            record.sample,
-            record.task_version,
-            record.fingerprint,
-            digest(record.task_schema.declared()),
-        )
+        schema = digest(record.task_schema.declared())
+        data = record.task, record.sample, record.task_version, record.fingerprint, schema
         model = record.protocol, record.profile, record.encoder.name, record.encoder.revision or ""
         trials = record.tuning.trials if record.tuning else 0
         return cls(*data, *model, trials, record.budget, selector_of(record) != STRATIFIED)
@@ -57,3 +52,7 @@ class Conditions:
         if self.budget.gold:
             parts.append(f"{self.budget.gold} gold documents" + " from a selector" * self.selected)
         return ", ".join(parts)
+
+    @property
+    def title(self) -> str:
+        return f"{self.task_title}: profile {self.profile}, encoder {self.encoder}, {self.study}".removesuffix(", ")

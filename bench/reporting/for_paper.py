@@ -26,9 +26,9 @@ def _apart(rows: Sequence[MethodRow]) -> list[int]:
 
 
 def _about(table: Table) -> str:
-    c, seeds = table.conditions, sorted({len(row.records) for row in table.scored})
+    seeds = sorted({len(row.records) for row in table.scored})
     runs = f"{seeds[0]} to " * (len(seeds) > 1) + plural(seeds[-1], "seed")
-    return ", ".join(filter(None, (c.task_title, f"profile {c.profile}", f"encoder {c.encoder}", c.study, runs)))
+    return f"{table.conditions.title}, {runs}"
 
 
 def _results(table: Table) -> Grid:

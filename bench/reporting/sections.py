@@ -26,14 +26,9 @@ UNTRAINED = "†"
 
 def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
     """Names what the table's rows share, and as much more as tells it from `others`."""
-
-    def title(one: Table) -> str:
-        c = one.conditions
-        return ", ".join(filter(None, (f"{c.task_title}: profile {c.profile}", f"encoder {c.encoder}", c.study)))
-
     c, devices = table.conditions, sorted({str(r.hardware["device"]) for row in table.rows for r in row.records})
-    text = f"{title(table)}, on {' and '.join(devices)}"
-    if any(other is not table and title(other) == title(table) for other in others):
+    text = f"{c.title}, on {' and '.join(devices)}"
+    if any(other is not table and other.conditions.title == c.title for other in others):
         text += (
             f" (task version {c.task_version}, data {c.fingerprint[:8]}, labels and rules {c.schema[:8]}, "
             f"encoder {c.revision[:8] or 'unused'}, protocol {c.protocol})"
@@ -166,19 +161,23 @@ def caveats(table: Table) -> Iterator[Text]:
         yield Text("The votes on codes have changed between the runs of these rows. Run the older ones again.")
     if any(row.interval is None for row in rows):
         yield Text("The data has no test labels, so there is no test score.")
-    if tested := [row for row in rows if row.interval]:
-        yield from map(Text, interval_notices(tested[0].summary, table.schema.metric))
+    tested = [row for row in rows if row.interval]
+    leading = (row for row in tested if row in (tested[0], table.baseline()))
+    yield from map(Text, dict.fromkeys(n for r in leading for n in interval_notices(r.summary, table.schema.metric)))
     lone = (len(one.difference.replicates) == 1 for one in table.comparisons.values())
     if any(lone) or any(row.summary.replicates == 1 for row in tested):
         yield Text(ONE_SEED)
 
 
 def interval_notices(summary: Summary, metric: str) -> Iterator[str]:
-    """Why a metric has no interval, or a wider one."""
+    """Why a metric has no interval, a wider one, or one that leaves out a class."""
     if why_not := summary.interval(metric).why_not:
         yield why_not
     elif rare := summary.rare_classes(metric):
-        yield f"Fewer than {FEW} test groups have {listed([*rare], 'or')}, so the intervals are widened."
+        names = listed([f"'{name}'" for name in rare], "or")
+        yield f"Fewer than {FEW} test groups have a right prediction of {names}, so intervals are wider."
+    if "macro_" in metric and (absent := [f"'{c}'" for c, size in summary.groups_by_class(metric).items() if not size]):
+        yield f"No test document has {listed(absent, 'or')}, so {metric} and its interval say nothing of that class."
 
 
 def _headline_metrics(summary: Summary, head: Head) -> list[str]:

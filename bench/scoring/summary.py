@@ -178,7 +178,7 @@ class Summary:
     def _resampled(self, metric: str, seeds: set[int]) -> Resampled:
         if (key := (metric, frozenset(seeds))) not in self._resamples:
             runs = [self._tested(run, metric) for run in self.runs if run.seed in seeds]
-            classes = np.count_nonzero(list(self._groups_by_class(metric).values()))
+            classes = np.count_nonzero(list(self.groups_by_class(metric).values()))
             unseen = sum((2 / (groups + 2) / classes) ** 2 for groups in self.rare_classes(metric).values())
             resampled = resample(runs, lambda counts: self._value(metric, counts))
             self._resamples[key] = replace(resampled, unseen_variance=float(unseen))
@@ -194,7 +194,7 @@ class Summary:
         return len({run.fold for run in self.runs} if self.rotating else self.runs)
 
     def interval(self, metric: str) -> Interval:
-        sizes = [size for size in self._groups_by_class(metric).values() if size] or [0]
+        sizes = [size for size in self.groups_by_class(metric).values() if size] or [0]
         units = sum(sizes) if "micro_" in metric else min(sizes)
         return self._resampled(metric, self.seeds).score_interval(units or math.inf, -1 if "kappa" in metric else 0)
 
@@ -203,22 +203,29 @@ class Summary:
         shared = self.seeds & other.seeds
         return self._resampled(metric, shared) - other._resampled(metric, shared) if shared else None
 
-    def _groups_by_class(self, metric: str) -> dict[str, int]:
-        """For each class that a metric reads, the test groups whose gold has it."""
-        head, groups = self.schema.head_of(metric), np.concatenate([run.groups for run in self.runs])
-        hits, _, misses = np.concatenate([self._by_class(head, run.outcomes) for run in self.runs], 2).swapaxes(0, 1)
-        sizes = {name: len(np.unique(groups[gold > 0])) for name, gold in zip(head.classes, hits + misses, strict=True)}
-        name = metric.removeprefix(self.schema.prefix(head))
-        if name in ("precision", "recall", "f1"):  # the label's, beside heads on segments
-            return dict([sizes.popitem()])
-        if name.startswith(("precision/", "recall/", "f1/")):
-            return {(only := name.partition("/")[2]): sizes.get(only, 0)}
-        return sizes if "macro_" in name or "micro_" in name else {}
+    @cached_property
+    def _groups_with(self) -> dict[tuple[Head, str], tuple[int, int]]:
+        """For each class, the test groups whose gold has it, and those in which some run finds it."""
+        groups, sizes = np.concatenate([run.groups for run in self.runs]), {}
+        for head in self.schema.heads:
+            counts = np.concatenate([self._by_class(head, run.outcomes) for run in self.runs], 2)
+            for name, (hits, _, misses) in zip(head.classes, counts, strict=True):
+                sizes[head, name] = len(np.unique(groups[hits + misses > 0])), len(np.unique(groups[hits > 0]))
+        return sizes
+
+    def groups_by_class(self, metric: str) -> dict[str, int]:
+        """For each class that a metric averages or reads, the test groups whose gold has it."""
+        head = self.schema.head_of(metric)
+        sizes = {name: self._groups_with[head, name][0] for name in head.classes}
+        kind, _, only = metric.removeprefix(self.schema.prefix(head)).partition("/")
+        if kind in ("precision", "recall", "f1"):  # with no class named, it is the highest label's
+            return {name: sizes[name] for name in sizes if name == (only or head.classes[-1])}
+        return sizes if "macro_" in kind or "micro_" in kind else {}
 
     def rare_classes(self, metric: str) -> dict[str, int]:
-        """The classes that weigh in a metric as much as any other, but have too few test groups to be estimated."""
-        sizes = {} if "micro_" in metric else self._groups_by_class(metric)
-        return {name: groups for name, groups in sizes.items() if 0 < groups < FEW}
+        """Of `groups_by_class`, those that weigh as much as any other, but have too few hits to show how they vary."""
+        head, sizes = self.schema.head_of(metric), {} if "micro_" in metric else self.groups_by_class(metric)
+        return {name: size for name, size in sizes.items() if size and self._groups_with[head, name][1] < FEW}
 
 
 def _plain(count: float) -> float:

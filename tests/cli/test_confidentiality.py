@@ -1,11 +1,12 @@
 """A lab's journey: fetch on one machine, then work on another with no network, and leave no text behind."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
 import bench
-from support import ROOT, command, flags, read_csv, write, write_csv
+from support import ROOT, command, flags, python, read_csv, write, write_csv
 
 MARKER = "zqxmarker"
 RAISING = """
@@ -25,6 +26,16 @@ def refuse(event, arguments):
         raise OSError("the network is blocked")
 
 sys.addaudithook(refuse)
+"""
+IN_TURN = """
+import json, sys
+from bench.cli import main
+
+for line in json.loads(sys.argv[1]):
+    try:
+        main(line)
+    except SystemExit as stop:
+        print(f"\\nstatus {stop.code}")
 """
 
 
@@ -60,17 +71,18 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
         "--results=left/results",
     )
     raising = write("raising.py", RAISING)
-    done = [
-        command("run", "--method=tap+rules,tfidf", "--set=tap_tokens=1000", "--save=left/models", *shared, **offline),
-        command("sweep", f"--method=mvl_ksum,{raising}", *shared, **offline),
-        command("predict", "left/models/tap+rules", "carried/annomi/AnnoMI-full.csv", "--summary-only",
-                "--column=text=utterance_text", "--column=role=interlocutor",
-                "--column=document=transcript_id", "--column=group=video_url", **offline),
-        command("report", "--results=left/results", "--out=left/report.html", **offline),
-    ]  # fmt: skip
-    assert [one.status for one in done] == [0, 1, 0, 0], [one.err for one in done]
+    columns = "text=utterance_text", "role=interlocutor", "document=transcript_id", "group=video_url"
+    cohort = "carried/annomi/AnnoMI-full.csv", "--summary-only", *(f"--column={pair}" for pair in columns)
+    lines = [
+        ["run", "--method=tap+rules,tfidf", "--set=tap_tokens=1000", "--save=left/models", *shared],
+        ["sweep", f"--method=mvl_ksum,{raising}", *shared],
+        ["predict", "left/models/tap+rules", *cohort],
+        ["report", "--results=left/results", "--out=left/report.html"],
+    ]
+    done = python("-c", IN_TURN, json.dumps(lines), **offline)
+    assert re.findall(r"^status (\d+)$", done.out, re.MULTILINE) == ["0", "1", "0", "0"], done.err
     assert not Path("network.log").exists()
-    assert not any(MARKER in one.out + one.err for one in done)
+    assert MARKER not in done.out + done.err
     files = [path for path in Path("left").rglob("*") if path.is_file()]
     assert {".json", ".npz", ".safetensors", ".html"} <= {path.suffix for path in files}
     spellings = re.compile(b"|".join(re.escape(MARKER.encode(code)) for code in ("utf-8", "utf-16-le", "utf-32-le")))

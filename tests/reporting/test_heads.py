@@ -80,6 +80,9 @@ def test_stored_records_are_compared_on_any_head():
         [invented_record("t", m, n, seed=s, schema=TWO_SPEAKERS, size=60) for m, n in rights.items() for s in SEEDS],
     )
     assert bench.compare("a", "baseline", "t", metric="client.macro_f1")["difference"] == pytest.approx(0.4)
+    assert bench.compare("a", "baseline", "t")["further_verdicts"]["client.macro_f1"].startswith(
+        "a is significantly better than baseline (client.macro_f1 +0.400"
+    )
     best = bench.report()["summary"][0]
     assert best["codes"]["client.change"]["f1"]["score"] == pytest.approx(0.9)
     assert np.trace(best["confusion"]["client"]) == 270

@@ -72,9 +72,27 @@ def test_intervals_cover_macro_f1_and_its_difference_however_rare_a_class_is(thi
     assert all(0.92 <= coverage <= most for coverage in np.mean(covered, 0))
 
 
-def test_a_report_names_the_class_that_widens_its_intervals():
-    write_records("results/local", [invented_record("posts", "baseline", 9, size=14, schema=LEVELS)])
-    assert "Fewer than 5 test groups have high, so the intervals are widened." in str(bench.report())
+@pytest.mark.parametrize("third", [0.02, 0.07])
+@pytest.mark.parametrize(("recall", "alarms"), [(0.1, 0), (0.5, 0.03), (0.95, 0)])
+def test_intervals_cover_macro_f1_however_well_a_rare_class_is_found(third, recall, alarms):
+    """Of the test sets that have the class at all."""
+    shares, generator = np.array([(1 - third) / 2, (1 - third) / 2, third]), np.random.default_rng(0)
+    system = np.array([[0.8 - alarms, 0.2, alarms], [0.2, 0.8 - alarms, alarms], [*[(1 - recall) / 2] * 2, recall]])
+    joint = shares[:, None] * system
+    truth, covered = np.mean(2 * joint.diagonal() / (joint.sum(0) + joint.sum(1))), []
+    for gold in (gold for gold in generator.choice(3, (200, 100), p=shares) if 2 in gold):
+        score = summary_of(gold, (generator.random((100, 1)) > system[gold, :2].cumsum(1)).sum(1)).interval("macro_f1")
+        covered.append(score.low <= truth <= score.high)
+    print(np.mean(covered))
+    assert np.mean(covered) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("size", "words"), [(14, "prediction of 'high', so intervals are wider"), (2, "No test document has 'high'")]
+)
+def test_a_report_names_a_class_that_is_rare_or_absent(size, words):
+    write_records("results/local", [invented_record("posts", "baseline", size, size=size, schema=LEVELS)])
+    assert words in str(bench.report())
 
 
 def test_clpsych_averages_over_its_four_levels():
