@@ -23,14 +23,14 @@ def pairs(flag: str, name: str, metavar: str, help: str, lists: bool = False) ->
     """A repeatable KEY=VALUE flag, as a mapping. With `lists`, each value is a comma list."""
 
     def parse(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+        parsed: dict[str, Any] = {}
         for key, equals, value in (item.partition("=") for item in given):
             if not (equals and key.strip()):
                 raise click.BadParameter(f"write it as {metavar}.")
-            if key.strip() in found:
+            if key.strip() in parsed:
                 raise click.BadParameter(f"'{key.strip()}' is given twice.")
-            found[key.strip()] = [part.strip() for part in value.split(",")] if lists else value.strip()
-        return found
+            parsed[key.strip()] = [part.strip() for part in value.split(",")] if lists else value.strip()
+        return parsed
 
     return click.option(flag, name, multiple=True, metavar=metavar, callback=parse, help=help)
 

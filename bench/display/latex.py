@@ -103,7 +103,7 @@ def floats(grids: Iterable[tuple[str, Grid]]) -> str:
     for name, grid in grids:
         slug = "tab:" + "-".join(re.findall(r"[a-z0-9]+", name.lower()))
         for number, (tabular, width) in enumerate(_tabulars(grid)):
-            label = next(own for n in count(1) if (own := slug + f"-{n}" * (n > 1)) not in labels)
+            label = next(free for n in count(1) if (free := slug + f"-{n}" * (n > 1)) not in labels)
             labels.add(label)
             if not number:
                 first, caption = label, _breakable(grid.title, 24)

@@ -1,4 +1,4 @@
-"""How text, Markdown and figures say which command wrote them."""
+"""How a Markdown file says which command wrote it."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,6 @@ class Mark:
     @property
     def words(self) -> str:
         return f"Written by bench {self.command}, which replaces this file."
-
-    def on_text(self, text: str) -> str:
-        return f"{self.words}\n\n{text}"
 
     def on_markdown(self, text: str) -> str:
         return f"<!-- {self.words} -->\n\n{text}"

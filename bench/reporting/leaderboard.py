@@ -95,12 +95,12 @@ class Leaderboard:
     @cached_property
     def pages(self) -> dict[Path, list[Block]]:
         by_task = grouped(self._main, lambda table: table.conditions.task)
-        own = {self.folder / task / _PAGE: list(self._of_task(task, tables)) for task, tables in by_task.items()}
+        of_tasks = {self.folder / task / _PAGE: list(self._of_task(task, tables)) for task, tables in by_task.items()}
         return {
             self.page: list(self._overview()),
             self.folder / _PAGE: list(self._about_the_runs()),
             **{self.folder / f"{name}.md": blocks for name, blocks in self._studies.items()},
-            **own,
+            **of_tasks,
         }
 
     @cached_property
@@ -195,11 +195,11 @@ def _made_with(records: Sequence[Record]) -> str:
 
 
 def _cost(records: Sequence[Record]) -> Grid:
-    def line(name: str, profile: str, own: Sequence[Record]) -> tuple[str, ...]:
-        hours = sum(record.seconds * int(record.hardware.get("threads", 1)) for record in own) / 3600
-        return name, profile, f"{len(own):,}", f"{hours:.2f}"
+    def line(name: str, profile: str, runs: Sequence[Record]) -> tuple[str, ...]:
+        hours = sum(record.seconds * int(record.hardware.get("threads", 1)) for record in runs) / 3600
+        return name, profile, f"{len(runs):,}", f"{hours:.2f}"
 
     machines = sorted({f"{record.hardware['device']} in {record.precision or 'fp32'}" for record in records})
-    rows = [line(*key, own) for key, own in grouped(records, lambda record: (record.task, record.profile)).items()]
+    rows = [line(*key, runs) for key, runs in grouped(records, lambda record: (record.task, record.profile)).items()]
     title = f"Seconds × threads of each run, summed, on {listed(machines)}. A run encodes only what the cache lacks."
     return Grid(title, ("Task", "Profile", "Runs", "Core-hours"), [*rows, line(Strong("All"), "", records)])

@@ -18,19 +18,14 @@ def _same(recorded: Value, typed: Value) -> bool:
         return str(recorded).casefold() == str(typed).casefold()
 
 
-def _settings(row: MethodRow) -> Values:
-    """A record that is older than a setting ran at that setting's default."""
-    return {**DEFAULTS, **row.first.settings}
-
-
 def _has(row: MethodRow, wanted: Values) -> bool:
-    """Whether it ran with those of these settings that it reads."""
-    own = _settings(row)
-    return all(_same(own[key], value) for key, value in wanted.items() if key in own and key not in row.first.ignored)
+    """Whether a row ran with those of these settings that it reads. One that it lacks was at its default."""
+    read = {key: value for key, value in {**DEFAULTS, **row.first.settings}.items() if key not in row.first.ignored}
+    return all(_same(read[key], value) for key, value in wanted.items() if key in read)
 
 
 def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
-    """`name` may carry settings of its own, as a table shows it. Of the rows that fit, those changed least."""
+    """The least changed of the rows that fit a name, which may carry settings, as a table shows it."""
     method, *words = name.split()
     wanted = {**settings, **dict(word.split("=", 1) for word in words if "=" in word)}
     rows = [
@@ -40,7 +35,7 @@ def _rows_named(table: Table, name: str, settings: Values) -> list[MethodRow]:
         and {word for word in words if "=" not in word} <= set(row.name.split())
         and _has(row, wanted)
     ]
-    known = {key for row in table.rows for key in _settings(row)}
+    known = {*DEFAULTS, *(key for row in table.rows for key in row.first.settings)}
     if strange := wanted.keys() - known:
         raise InputError(unknown("setting", min(strange), known))
     fewest = min((len(row.name.split()) for row in rows), default=0)
@@ -81,10 +76,10 @@ def choose_rows(records: Sequence[Record], names: Sequence[str], settings: Value
             f"Several tables fit. Choose with --profile, --encoder, --gold, --labels or --results:{titles}"
         )
     rows = [_rows_named(table, name, settings) for name in names]
-    if several := next((found for found in rows if len(found) > 1), None):
+    if several := next((named for named in rows if len(named) > 1), None):
         choices = ", ".join(f"'{row.name}'" for row in several)
         raise InputError(f"Several rows fit. Choose with --set, or name one in full: {choices}.")
-    chosen = [found[0] for found in rows]
+    chosen = [named[0] for named in rows]
     # As in a table, a bare `baseline` is the one with the other row's shared settings.
     for i, (name, row, other) in enumerate(zip(names, chosen, chosen[::-1], strict=True)):
         if row.first.kind == "baseline" != other.first.kind and " " not in name:

@@ -36,7 +36,7 @@ def _figures(owner: _Owner) -> Iterator[Figure]:
         yield from comparisons.differences(owner)
         for head in main_metrics(owner.schema):
             yield from chain(diagnostics.reliability(owner, head), diagnostics.confusions(owner, head))
-        yield from chain(sweeps(owner), comparisons.violations(owner), diagnostics.learning_curves(owner))
+        yield from chain(sweeps(owner), diagnostics.learning_curves(owner))
 
 
 def main_figure(tables: Sequence[Table]) -> Figure:

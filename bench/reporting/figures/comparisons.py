@@ -7,7 +7,7 @@ from bench.display.blocks import Figure
 from bench.display.console import printable
 from bench.reporting.cells import signed
 from bench.reporting.comparison import Comparison
-from bench.reporting.figures.style import BLUE, GREY, INK, ORANGE, WIDTH, ends, leading, only
+from bench.reporting.figures.style import BLUE, GREY, INK, ORANGE, WIDTH, ends, only
 from bench.reporting.matrix import Matrix
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
@@ -125,20 +125,3 @@ def overview(matrix: Matrix) -> Iterator[Figure]:
             "significant gain is on the right."
         )
         yield Figure(caption, (WIDTH, 0.7 + 0.25 * len(lines)), draw)
-
-
-def violations(table: Table) -> Iterator[Figure]:
-    rows, rest = leading([row for row in table.scored if row.ranked], _MOST_ROWS)
-
-    def draw(figure: Any) -> None:
-        left, right = figure.subplots(1, 2, sharey=True)
-        _points(left, dict(enumerate(map(_point, rows))), zero=False)
-        bars = right.barh(range(len(rows)), [sum(row.summary.violations.values()) for row in rows], 0.6, color=GREY)
-        right.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize=7.5)
-        for axes, label in ((left, table.schema.metric), (right, "Violations")):
-            _row_names(axes, [row.name for row in rows])
-            axes.set_xlabel(printable(label))
-
-    if rows and table.schema.rule_groups:
-        caption = f"Test scores, with 95% intervals, beside the violations of rules.{rest}"
-        yield Figure(caption, (WIDTH, 0.8 + 0.19 * len(rows)), draw)
