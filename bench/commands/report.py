@@ -95,7 +95,7 @@ def report(
     with listening() as heard:
         tables = make_tables(record for _, record in load(task, method, data=data, **filters))
     subgroups = [] if by is None else _subgroups(task, tables, by)
-    values = values_of(tables) | {
+    values: dict[str, Any] = values_of(tables) | {
         "budgets": [row for curves in make_curves(tables) for row in curves.as_json()],
         "labellers": {t.conditions.task: labellers_as_json(t.labellers) for t in tables if t.labellers},
         "subgroups": [row for one in subgroups for row in one.scores],

@@ -190,12 +190,13 @@ def test_a_fine_tuned_baseline_above_every_frozen_method_is_named_at_the_same_bu
     assert ("above every method under light, where the best is a (0.700)." in said) == named
 
 
-@pytest.mark.parametrize(("own", "named"), [(101, True), (140, False)])
-def test_a_win_at_another_budget_is_named_where_the_tasks_own_has_none(own, named):
-    main = invented_table("one", {"baseline": 100, "a": own})
-    small = invented_table("one", {"baseline": 80, "a": 120}, study="budget", gold=50, gold_documents=38)
-    said = " ".join(findings([main], make_curves([small, main]), {}))
-    assert ("a is significantly better than the baseline with 50 gold documents (+0.200)" in said) == named
+def test_a_finding_says_at_which_budgets_a_method_wins_and_which_methods_never_do():
+    main = invented_table("one", {"baseline": 100, "a": 101, "b": 101})
+    small = invented_table("one", {"baseline": 80, "a": 120, "b": 81}, study="budget", gold=50, gold_documents=38)
+    said = findings([main], make_curves([small, main]), {})[-1]
+    assert "a is significantly better than the baseline with 50 gold documents (+0.200)" in said
+    assert "not significantly different with 100 gold documents (+0.005)" in said
+    assert said.endswith("there is no significant gain from b.")
 
 
 def test_the_detectable_gain_is_the_leading_methods_and_not_that_of_its_idle_rivals():
