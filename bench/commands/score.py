@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Literal, NamedTuple, Unpack
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,6 +63,11 @@ def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
         raise InputError(f"{path}: the table has a header and no rows. Export it again.")
     if "document" not in rows[0]:
         raise InputError(f"{path}: no column 'document' or 'user_id'. Rename the column of ids.")
+    has_unknown = any(normalize("NFKC", name).startswith("p(") for name in rows[0].unread)
+    for head in schema.heads:
+        absent = [name for name in probability_columns(head)[: len(head.classes)] if name not in rows[0]]
+        if absent and (has_unknown or len(absent) < len(head.classes)):
+            warn(f"{path} has no column '{absent[0]}', so the probabilities of '{head.name}' are not scored.")
     # A document with no segment of a coded role has one row, for its label.
     for by_segment, alike in grouped(rows, lambda row: any(map(row.written, on_segments))).items():
         yield from join.rows(alike, by_segment, strays)
@@ -142,9 +148,12 @@ def _chances(head: Head, answer: _Answer) -> list[float] | None:
     row, columns = answer.row, probability_columns(head)[: len(head.classes)]
     if not all(column in row for column in columns) or not any((*answer.on, *(row[column] for column in columns))):
         return None
-    chances = list(map(row.real, columns))
+    try:
+        chances = [float(normalize("NFKC", row[column]).replace(",", ".")) for column in columns]
+    except ValueError:
+        chances = [np.nan]
     if not all(0 <= chance <= 1 for chance in chances):
-        raise row.error("a probability is not between 0 and 1.")
+        raise row.error(f"each probability of '{head.name}' must be a number from 0 to 1.")
     if head.exclusive and abs(sum(chances) - 1) > _ROUNDING * len(chances):
         raise row.error(f"the probabilities of '{head.name}' add up to {sum(chances):.3g}. They must add up to 1.")
     return chances

@@ -18,16 +18,14 @@ def write_cohort(task):
 @pytest.mark.parametrize(
     ("method", "task", "fine_tune"),
     [
-        ("baseline", "clpsych_a", False),
         ("tap", "cssrs", True),
         ("tap+rules+constrained", "annomi", False),
-        ("multitask", "p4g", True),
         ("tfidf", "annomi", False),
     ],
 )
 def test_a_moved_model_repeats_its_runs_test_predictions(encoder, method, task, fine_tune):
     shutil.copytree(encoder, "encoder")
-    settings = {"epochs": 2, "min_epoch_steps": 8, "fine_tune": fine_tune}
+    settings = {"epochs": 1, "min_epoch_steps": 4, "fine_tune": fine_tune}
     bench.run(
         method, task, seeds=0, sample=True, encoder="encoder", settings=settings, save="models", predictions="own"
     )

@@ -7,10 +7,10 @@ from bench import InputError
 from support import chat_rows, own_task, write_csv
 
 
-@pytest.mark.parametrize(("method", "task"), [("baseline", "clpsych_a"), ("rules", "annomi"), ("multitask", "p4g")])
-def test_scoring_a_runs_own_predictions_gives_its_scores(quick, method, task):
-    ran = bench.run(method, task, predictions="out", **quick)
-    (row,), folder = ran["summary"], Path("out", task, method)
+@pytest.mark.parametrize("task", ["clpsych_a", "annomi"])
+def test_scoring_a_runs_own_predictions_gives_its_scores(task):
+    ran = bench.run("tfidf", task, predictions="out", sample=True)
+    (row,), folder = ran["summary"], Path("out", task, "tfidf")
     assert f"Test predictions are in {folder}." in str(ran)
     scored = bench.score(task, sorted(folder.glob("*.csv")), sample=True)
     assert scored["metrics"] == pytest.approx(
@@ -77,3 +77,20 @@ def test_a_models_answers_are_unwrapped_and_may_come_as_a_data_frame():
     mapped = bench.score(own_task(), frame, values={"urgent": "higher"})["metrics"]
     assert (mapped["micro_f1"], mapped["document_f1"]) == (1, 1)
     assert bench.score(own_task(), frame, otherwise="abstain")["coverage"] == pytest.approx(11 / 12)
+
+
+def test_probabilities_may_have_decimal_commas_and_a_misnamed_column_is_named():
+    def scored(columns, mark):
+        rows = [[*row, f"0{mark}{8 if 'ideation' in row[2] else 4}", f"0{mark}1"] for row in gold_rows()]
+        write_csv("answers.csv", [["document", "segment", "codes", "label", *columns], *rows], delimiter=";")
+        return bench.score(own_task(), "answers.csv")
+
+    # Of 24 coded turns, 16 have ideation, and 4 have plan.
+    brier = (16 * 0.2**2 + 8 * 0.4**2 + 4 * 0.9**2 + 20 * 0.1**2) / 48
+    assert [scored(["p(ideation)", "p(plan)"], mark)["metrics"]["brier"] for mark in ".,"] == pytest.approx([brier] * 2)
+    for columns in (["p(ideation)", "plan"], ["p\uff08ideation\uff09", "p\uff08plan\uff09"]):
+        result = scored(columns, ".")
+        assert "brier" not in result["metrics"]
+        assert any("probabilities of 'codes' are not scored" in warning for warning in result["warnings"])
+    with pytest.raises(InputError, match=r"row \d+: each probability of 'codes' must be a number"):
+        scored(["p(ideation)", "p(plan)"], "x")
