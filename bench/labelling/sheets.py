@@ -99,7 +99,8 @@ class Sheet:
         about = {**({"asked": asked} if asked else {}), "bench_format": FORMAT} if is_csv else {}
         columns = [*before, *about, *answers, *after]
         visible = [part for row in rows for part in ([(row, 1)] if is_csv else _visible(row))]
-        table = [list(map(self.column, columns)), *([*map({**about, **row.cells}.get, columns)] for row, _ in visible)]
+        table: list[Sequence[object]] = [list(map(self.column, columns))]
+        table += [list(map({**about, **row.cells}.get, columns)) for row, _ in visible]
         if is_csv:
             return "\ufeff" + csv_text(table)
         from openpyxl import Workbook
@@ -111,7 +112,7 @@ class Sheet:
         fill_tab(book.active, table, [_WIDTHS.get(name, 30) for name in columns])
         self._mark(book.active, columns, visible)
         first, *rest = ([*answer, head.name] for head in self.heads for answer in allowed[head].items())
-        codebook = [[ALLOWED, "Meaning", "For", "bench_format"], [*first, FORMAT], *rest]
+        codebook: list[Sequence[object]] = [[ALLOWED, "Meaning", "For", "bench_format"], [*first, FORMAT], *rest]
         fill_tab(book.create_sheet(CODEBOOK_TAB), codebook, [30, _TEXT_WIDTH, 16, 14])
         return as_bytes(book)
 
