@@ -66,13 +66,9 @@ class Labeller:
     """What an unreadable answer does. By default it is refused."""
     layout: Layout = Layout()
 
-    def on_codes(self, schema: Schema) -> bool:
-        """Whether it votes on segments, as far as the declaration says: a file may turn out to have such columns."""
-        return self.on != LABEL if self.on else self.code is not None or not schema.labels
-
     def heads(self, schema: Schema) -> tuple[Head, ...]:
-        """The heads that it votes on, as far as the declaration says."""
-        if not self.on_codes(schema):
+        """The heads that it votes on, as far as the declaration says: a file may turn out to have others' columns."""
+        if self.on == LABEL or (schema.labels and not self.on and self.code is None):
             return (schema.label,)
         heads = [head for head in schema.segment_heads if head.name == self.on] or schema.segment_heads
         return tuple(head for head in heads if self.code in (None, *head.full_names))
@@ -93,7 +89,7 @@ def declared_on_label(labellers: Mapping[str, Labeller], schema: Schema) -> dict
         name: {key: value for key, value in asdict(labeller).items() if key in _IN_FINGERPRINTS}
         | {"encoder": Path(labeller.encoder).name}
         for name, labeller in labellers.items()
-        if not (labeller.file or labeller.on_codes(schema))
+        if schema.label in labeller.heads(schema) and not labeller.file
     }
 
 
@@ -112,7 +108,7 @@ def _fault(labeller: Labeller, schema: Schema) -> str | None:
         return "the names of a file's columns, `where` and the like need a `file`."
     if (labeller.values or labeller.otherwise) and not (labeller.column or labeller.file):
         return "`values` and `otherwise` need a `column` or a `file`."
-    if labeller.on_codes(schema):
+    if schema.label not in labeller.heads(schema):
         if not schema.segment_heads:
             return "it votes on codes, and the task has none. Declare the `codes`."
         if labeller.descriptions or labeller.label is not None:

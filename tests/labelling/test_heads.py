@@ -200,3 +200,11 @@ def test_list_gives_each_heads_role_and_classes():
     (listed,) = bench.catalogue("baseline", task())["tasks"]
     assert listed["heads"]["talk"] == {"unit": "segment", "role": "client", "one_of": ["other", "change"]}
     assert listed["heads"]["topic"] == {"unit": "segment", "role": None, "any_of": ["drink", "smoke"]}
+
+
+@pytest.mark.parametrize("method", ["dawid_skene", "relabel"])
+def test_votes_teach_each_head_after_a_selector_has_spent_the_budget(method, encoder):
+    own = task(labellers='second = { column = "code" }')
+    options = {"seeds": 0, "gold": 6, "encoder": encoder, "settings": {"select": "uncertain"}}
+    (run,) = bench.run(f"{method}+linear", own, **options)["runs"]
+    assert [run["metrics"][f"{head}.macro_f1"] for head in GOLD] == [1, 1, 1]

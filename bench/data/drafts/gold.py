@@ -149,12 +149,13 @@ def _experts(column: Column) -> list[Column]:
     return [Column(f"{column.name}.{place}", cells, column.rows) for place, cells in enumerate(each)] or [column]
 
 
-def _declare(draft: Draft, ours: str, values: Values) -> list[str]:
+def _declare(draft: Draft, ours: str, values: Values, plural: str, least: int, most: int) -> list[str]:
     columns = draft.ours[ours]
-    if len(values.names) < (2 if ours == "label" else 1):
-        most = f"2 to {MOST_LABELS} labels" if ours == "label" else f"1 to {MOST_CODES} codes"
-        raise draft.question(f"{listed(columns)} must hold {most}, short and repeated. Name another with --column.")
-    draft.notes.append(f"The gold {'labels' if ours == 'label' else ours} are read from {listed(columns)}.")
+    if len(values.names) < least:
+        raise draft.question(
+            f"{listed(columns)} must hold {least} to {most} {plural}, short and repeated. Name another with --column."
+        )
+    draft.notes.append(f"The gold {plural} are read from {listed(columns)}.")
     for column in columns:
         if source := _source(draft, column):
             draft.notes.append(f"'{column.name}' seems to hold the answers of {source}: scores are against those.")
@@ -164,20 +165,22 @@ def _declare(draft: Draft, ours: str, values: Values) -> list[str]:
                 f"not gold: name an expert's column with {flag(ours, 'NAME')}."
             )
         odd = set(map(spelling, values.odd))
-        rows = [
-            row
-            for row, cell in zip(column.rows, column.cells, strict=True)
-            if odd & set(map(spelling, cell.split(";")))
-        ]
-        if rows:
+        cells = zip(column.rows, column.cells, strict=True)
+        if rows := [row for row, cell in cells if odd.intersection(map(spelling, cell.split(";")))]:
             draft.notes.append(f"Row {rows[0]} of '{column.name}' is unlike the others: fix it, or declare its value.")
-    if ours == "label":
-        draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in values.gaps]
-        if "-1" in values.names and "0" in values.names:
-            draft.notes.append(
-                "-1 is taken for a label. If it marks a row with no label, remove it and empty those cells."
-            )
     return values.names
+
+
+def _declare_labels(draft: Draft) -> None:
+    columns = draft.ours["label"]
+    values = values_of((item for column in columns for item in column.items), len(columns[0].rows))
+    draft.labels = _declare(draft, "label", values, "labels", 2, MOST_LABELS)
+    draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in values.gaps]
+    if {"-1", "0"} <= set(values.names):
+        draft.notes.append("-1 is taken for a label. If it marks a row with no label, remove it and empty those cells.")
+    if len(columns) == 1 and len(experts := _experts(columns[0])) > 1:
+        draft.columns = {name: column for name, column in draft.columns.items() if column is not columns[0]}
+        draft.ours["label"] = experts
 
 
 def _declare_codes(draft: Draft) -> None:
@@ -188,7 +191,7 @@ def _declare_codes(draft: Draft) -> None:
         draft.codes = [column.name for column in columns]
         draft.notes.append(f"The gold codes are read from {listed(columns)}, with a column for each.")
     else:
-        draft.codes = _declare(draft, "codes", _code_values(columns))
+        draft.codes = _declare(draft, "codes", _code_values(columns), "codes", 1, MOST_CODES)
     if role := draft.one("role"):
         find_coded_roles(draft, role)
 
@@ -210,12 +213,7 @@ def find_gold(draft: Draft) -> None:
     if not (draft.one("label") or draft.one("codes")):
         raise draft.question(_ask_for_gold(draft, candidates))
     if draft.one("label"):
-        columns = draft.ours["label"]
-        values = values_of((item for column in columns for item in column.items), len(columns[0].rows))
-        draft.labels = _declare(draft, "label", values)
-        if len(columns) == 1 and len(experts := _experts(columns[0])) > 1:
-            draft.columns = {name: column for name, column in draft.columns.items() if column is not columns[0]}
-            draft.ours["label"] = experts
+        _declare_labels(draft)
     if draft.one("codes"):
         _declare_codes(draft)
     elif turns := [column for column in of_codes if column in draft.free and _is_of_turns(draft, column)]:

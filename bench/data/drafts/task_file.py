@@ -93,15 +93,14 @@ def _keys(draft: Draft, file: str) -> Iterator[str]:
 
 
 def _columns(draft: Draft) -> Iterator[str]:
+    declared_elsewhere = ["codes"] if draft.code_columns or draft.heads else []
     for ours in COLUMNS:
         columns = draft.ours.get(ours, ())
         if ours in draft.dialect.unread:
             yield f'{ours} = ""'
         elif not columns and ours in _MEANINGS:
             yield f'# {ours} = "..."  # CONFIRM: name such a column if there is one; {_MEANINGS[ours]}'
-        elif (
-            columns and _names(columns) != _toml(ours) and not (ours == "codes" and (draft.code_columns or draft.heads))
-        ):
+        elif columns and _names(columns) != _toml(ours) and ours not in declared_elsewhere:
             meaning = _MEANINGS.get(ours, f"this holds the {'gold ' if ours in ('label', 'codes') else ''}{ours}")
             yield f"{ours} = {_names(columns)}" + ("" if ours in draft.given else f"  # CONFIRM: {meaning}")
 
@@ -119,16 +118,8 @@ def task_file(draft: Draft, name: str, file: str) -> str:
     """`file` is the table's path as the task file has it."""
     lines = ["# Check each line marked CONFIRM. Every key is described in docs/own-data.md."]
     lines += [f"# CONFIRM: {printable(note)}" for note in draft.notes]
-    lines += [
-        "",
-        f"name = {_toml(name)}",
-        f"file = {_toml(file)}",
-        *_keys(draft, file),
-        "",
-        "[columns]",
-        *_columns(draft),
-        *_heads(draft),
-    ]
+    lines += ["", f"name = {_toml(name)}", f"file = {_toml(file)}", *_keys(draft, file)]
+    lines += ["", "[columns]", *_columns(draft), *_heads(draft)]
     if draft.gold_to_come:
         lines += ["", "[codebook]", *(f'{_toml(name)} = ""' for name in dict.fromkeys([*draft.labels, *draft.codes]))]
     if draft.voters:
