@@ -6,7 +6,6 @@ import numpy as np
 
 from bench.display import formats
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
-from bench.display.marks import Mark
 from bench.records.held_out import Tested
 from bench.records.manifest import CORRECTED, Manifest
 from bench.reporting.cells import listed
@@ -14,7 +13,7 @@ from bench.reporting.classes import classes_grid, untrusted_notices
 from bench.reporting.sections import SAMPLE_NOTICE
 from bench.scoring.questions import questions, rate_questions
 
-CARD_MARK = Mark("run --save")
+_MARK = "<!-- Written by bench run --save, which replaces this file. -->\n\n"
 _UNCHECKED = (
     "Other sites, languages, years or kinds of conversation than those of its training data.",
     "Subgroups of people. The report can score them, with --by.",
@@ -79,4 +78,4 @@ def model_card(manifest: Manifest, seeds: Sequence[int], tested: Tested) -> str:
         *(Heading("What was not checked"), Bullets(_UNCHECKED)),
         *(Heading("What must not be done with it"), Bullets(_FORBIDDEN)),
     ]
-    return CARD_MARK.on_markdown(formats.markdown(blocks))
+    return _MARK + formats.markdown(blocks)

@@ -82,7 +82,7 @@ def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
     drawn = _within_limit([*matrices, *main, *curves])
     yield from answers(tables)
     for matrix in matrices:
-        yield from [Heading(matrix.title), *drawn[matrix], matrix.grid(as_differences=True)]
+        yield from list[Block]([Heading(matrix.title), *drawn[matrix], matrix.grid(as_differences=True)])
     for table in main:
         yield from (sections.heading(table, tables), *table_blocks(table, drawn[table]))
     yield from (block for study in selector_studies(tables) for block in study.blocks())
