@@ -3,6 +3,7 @@
 import platform
 import time
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 
 import torch
@@ -28,16 +29,11 @@ from bench.scoring.final import final_scores
 from bench.scoring.reliability import assess
 from bench.training.unread import unread_share
 
-_LIBRARIES = (
-    "weaksup-bench",
-    "torch",
-    "transformers",
-    "accelerate",
-    "tokenizers",
-    "numpy",
-    "scikit-learn",
-    "sentencex",
-)
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = "weaksup-bench torch transformers accelerate tokenizers numpy scikit-learn sentencex"
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in libraries.split()}}
 
 
 def finished(plan: Plan, say_why: bool = False) -> Record | None:
@@ -151,7 +147,7 @@ def _run(plan: Plan) -> Record:
             ),
             method_source=plan.composition.source,
             protocol=PROTOCOL,
-            versions={"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}},
+            versions=_versions(),
             precision=hardware.precision,
             hardware={
                 "device": hardware.name,

@@ -1,7 +1,6 @@
 """The setting `select`."""
 
 import random
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,10 +82,3 @@ def test_a_plug_in_selects_and_a_selector_needs_a_budget(quick):
         bench.run("linear", "cssrs", **options)
     with pytest.raises(InputError, match="Did you mean 'cover'"):
         bench.run("linear", "sad", **{**options, "settings": {"select": "covr"}})
-
-
-def test_the_manuals_sweep_runs_as_it_is_written(cli, encoder):
-    manual = (Path(__file__).parents[2] / "docs" / "labelling.md").read_text(encoding="utf-8")
-    (line,) = re.findall(r"^bench (sweep .*)", manual, re.M)
-    finished = cli(*line.split(), "--sample", "--dry-run", "--encoder", encoder)
-    assert finished.status == 0, finished.err

@@ -1,6 +1,4 @@
 import re
-import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -32,7 +30,7 @@ def fresh_registry():
 def test_a_new_task_runs_by_path_with_a_new_method(cli, encoder):
     assert (cli("new", "task", "ward").status, cli("new", "method", "calm").status) == (0, 0)
     line = "run", "--method=./calm.py+rules", "--task=./ward.py", "--seeds=0", f"--encoder={encoder}", "--json"
-    (run,) = cli(*line).json["runs"]
+    (run,) = cli(*line, "--set=epochs=1", "--set=min_epoch_steps=2").json["runs"]
     assert (run["task"], run["method"], run["sample"]) == ("ward", "calm+rules", True)
     assert "confidence" in run["curve"][0]
     assert cli("new", "method", "calm").status == 2
@@ -64,22 +62,6 @@ def test_entry_points_are_found_and_a_broken_one_is_named_and_harmless(cli, monk
     assert {"installed_one", "baseline"} <= {method["name"] for method in done.json["methods"]}
     assert "plug-in 'bad' is broken" in done.err
     assert "broken_one.py, line 1" in cli("check", "bad").err
-
-
-def test_the_contributing_guide_leads_from_nothing_to_a_leaderboard_row(cli, encoder, monkeypatch, fresh_registry):
-    bench.write_sample("cssrs", "home")
-    Path("home/SYNTHETIC.txt").unlink()
-    shutil.copytree(encoder, "home/models/all-MiniLM-L6-v2")
-    monkeypatch.setenv("BENCH_DATA", "home")
-    assert "not the released data" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err
-    monkeypatch.setattr(plugins.find(bench.Task, "cssrs"), "size", None)
-    guide = (ROOT / "CONTRIBUTING.md").read_text().partition("## A new task")[0]
-    lines = re.findall(r"^bench (.+)$", guide, re.MULTILINE)
-    assert len(lines) >= 5
-    for line in lines:
-        done = cli(*shlex.split(line, comments=True))
-        assert done.status == 0, (line, done.err)
-    assert "| my_method |" in Path("leaderboard.md").read_text()
 
 
 def test_built_in_plug_ins_import_only_what_bench_exports():

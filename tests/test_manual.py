@@ -1,0 +1,233 @@
+"""The manual's examples run as they are written: each page's in order, on synthetic samples and with the tiny encoder.
+
+To be quick, the profiles train for a few steps, the default seeds are two, and a few commands get `ADDED_FLAGS`.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import click
+import openpyxl
+import pytest
+
+import bench
+from bench import profiles
+from bench.cli import bench as command_line
+from bench.commands import leaderboard
+from bench.data.samples.text import SampleText
+from bench.runs import options, plugins
+from bench.runs.launch import workers
+from support import ROOT, TASK_FILE, write, write_csv
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^ *```(sh|toml|python)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+ONLY_PARSED = re.compile(
+    r"^bench (data fetch|label)"  # these need the network, or an LLM
+    r"|--slurm|--jobs| -m bench"  # these start processes, and have tests of their own
+    r"|--method all|^bench reproduce|gold=50,100,300"  # these take long, or need more gold than a sample has
+    r"|thesis\.tex"  # this shows a refusal
+)
+ONLY_VALIDATED = re.compile(r'"data\.id"|batch\.csv')
+"""Parts of task files that describe another export than their page's."""
+ADDED_FLAGS = {
+    "bench check": "--task=cssrs",
+    "bench tune": "--trials=2",
+    "bench run .*--predictions": "--seeds=0-4",  # `bench score` needs every fold
+}
+FEW_STEPS = {"epochs": 2, "min_epoch_steps": 2}
+
+
+def inline(value):
+    """A value as TOML."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {inline(item)}" for key, item in value.items()) + "}"
+    return "[" + ", ".join(map(inline, value)) + "]" if isinstance(value, list) else json.dumps(value)
+
+
+def add_to_task_file(block):
+    """A block with a `name` is the whole task.toml, and any other is added to it."""
+    declared = tomllib.loads(block)
+    if "project" in declared:
+        assert set(declared["project"]["entry-points"]) <= {"bench.methods", "bench.tasks"}
+        return
+    if "name" not in declared:
+        declared = tomllib.loads(Path("task.toml").read_text(encoding="utf-8")) | declared
+    name = "other.toml" if ONLY_VALIDATED.search(block) else "task.toml"
+    plugins.load_task(write(name, "".join(f"{key} = {inline(value)}\n" for key, value in declared.items())))
+
+
+def parse(arguments):
+    """Has the command line read a command's flags, without running it."""
+    command = command_line
+    while hasattr(command, "commands"):
+        command, arguments = command.commands[arguments[0]], arguments[1:]
+    command.make_context(command.name, arguments)
+
+
+def run_line(line, cli):
+    words = shlex.split(line, comments=True)
+    if words[:2] == ["pip", "install"]:
+        extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+        assert set(re.findall(r"\w+", words[-1])) <= set(extras)
+    elif "bench" not in words:
+        assert all((ROOT / word).is_file() for word in words if word.endswith(".py"))
+    elif ONLY_PARSED.search(line):
+        parse(words[words.index("bench") + 1 :])
+    else:
+        words += [flag for start, flag in ADDED_FLAGS.items() if re.match(start, line)]
+        done = cli(*(path for word in words[1:] for path in (sorted(Path().glob(word)) if "*" in word else [word])))
+        assert done.status == 0, (line, done.err)
+
+
+def write_posts():
+    text, labels = SampleText("posts"), ["lower", "higher"] * 30
+    rows = [[i, text.post(4 * (i % 2)), label, text.vote(label, labels[:2])] for i, label in enumerate(labels)]
+    gold = ([*row[:2], row[2] * (row[0] < 40), row[3]] for row in rows)
+    write_csv("posts.csv", [["document", "text", "label", "gpt_label"], *gold])
+    write_csv("votes.csv", [["document", "labeller", "label"], *([row[0], "worker", row[2]] for row in rows)])
+    write_csv("cohort.csv", [["text"], *([text.post(None)] for _ in range(8))])
+
+
+def write_chats(codes="codes"):
+    """Sessions of two speakers and a cohort, with `codes` as the name of the gold's column."""
+    text = SampleText("chats")
+    cues = {"none": "I walked.", "ideation": "I feel low.", "ideation;plan": "I have a plan."}
+    for name, sessions in (("chats.csv", 30), ("cohort.csv", 8)):
+        rows = [["document", "role", "text", "site", "counsellor", "label", codes]]
+        for session in range(sessions):
+            about = ["north", "south"][session % 3 > 0], f"c{session % 4}", ["lower", "higher"][session % 2]
+            for gold in list(cues)[: 2 + session % 2]:
+                rows.append([session, "client", text.utterance(cues[gold]), *about, gold * (session < 24)])
+                rows.append([session, "helper", text.utterance("Tell me more."), *about, ""])
+        write_csv(name, rows if name == "chats.csv" else [row[:5] for row in rows])
+
+
+def write_task():
+    write_chats()
+    write("task.toml", TASK_FILE.format(""))
+
+
+def write_uncoded_chats():
+    text = SampleText("chats")
+    write_csv("chats.csv", [["document", "text"], *([i // 3, text.utterance(f"Why {i}?")] for i in range(120))])
+
+
+def write_many_posts():
+    """The tutorial takes its cohort from past the sample's end."""
+    text, levels = SampleText("tutorial"), [str(i % 7) for i in range(780)]
+    rows = ([text.post(int(level) * 4 // 6), level, text.vote(level, levels[:7])] for level in levels)
+    write_csv(next(Path("data/cssrs_llm").glob("*.csv")), [["content", "severity", "gpt_label"], *rows])
+
+
+def write_many_turns():
+    """So does the page on conversations."""
+    text = SampleText("conversations")
+    turns = [{"group_id": f"g{i // 3}", "utterance": text.utterance(f"Card {i % 5}.")} for i in range(390)]
+    turns = [turn | {"gt_target": i % 5, "pred_target": (i + (i % 7 == 0)) % 5} for i, turn in enumerate(turns)]
+    write("data/deli/deli_gpt-4o-mini.json", json.dumps(turns))
+
+
+def add_forums():
+    text = SampleText("forums")
+    with next(Path("data/rmhd").glob("*.csv")).open("a", encoding="utf-8") as file:
+        file.writelines(f'{forum},"{text.post(None)}"\n' for forum in ("addiction", "alcoholism") * 4)
+
+
+def copy_published_records():
+    write_task()
+    for task in ("annomi", "sad", "trec", "semeval"):
+        Path("results", task).mkdir(parents=True)
+        for method in ("baseline", "rules", "relabel"):
+            for path in ROOT.glob(f"results/{task}/{method}-seed[01]-*.json"):
+                shutil.copy(path, Path("results", task))
+
+
+def fill_sheets():
+    """Plays the expert and the LLM, whose work the labelling page takes for granted."""
+    book = openpyxl.load_workbook("batch1.xlsx")
+    header, *rows = book.worksheets[0].iter_rows()
+    column = [cell.value for cell in header].index("codes")
+    for number, row in enumerate(rows):
+        row[column].value = ("question", "reflection", "none")[number % 3]
+    book.save("batch1.xlsx")
+    write_csv("llm.csv", [["document", "segment", "codes"], *([i // 3, i % 3, "question"] for i in range(0, 120, 2))])
+
+
+BEFORE = {
+    "bench new task risk": lambda: Path("posts.csv").exists() or write_posts(),
+    "import csv, random": write_many_posts,
+    "import csv, json\n\nturns": write_many_turns,
+    "bench predict .*subreddit=addiction": add_forums,
+    'name = "posts"': write_posts,
+    "bench new task helpline --from chats.csv$": lambda: (write_chats(), Path("task.toml").unlink(missing_ok=True)),
+    ".*--column codes=talk_type": lambda: write_chats("talk_type"),
+    "bench run .*--data carried": lambda: shutil.copytree("data", "carried"),
+    r'(?s)\[labellers].*"negotiation"': lambda: add_to_task_file('codes = ["question", "negotiation"]'),
+    'name = "helpline"': write_chats,
+    "bench run --task task.toml --method baseline --save": write_task,
+    "bench new task chats .*question": write_uncoded_chats,
+    "# Add the sheet to gold_files": lambda: (fill_sheets(), add_to_task_file(LOOP)),
+    "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),
+    "metric = bench.metric": lambda: add_to_task_file('name = "posts"\nfile = "p.csv"\nlabels = ["lower", "higher"]'),
+    "bench compare .*--results results": copy_published_records,
+}
+"""The start of a command or block → what the page's words tell the reader to have or to do before it."""
+LOOP = 'gold_files = ["batch1.xlsx"]\nlabellers = { llm = { file = "llm.csv" } }'
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory, encoder):
+    """A data folder as `bench data fetch` would leave it, but of the samples."""
+    folder = tmp_path_factory.mktemp("data")
+    for task in plugins.registry(bench.Task).classes.values():
+        if task.source and not task().restricted:
+            task().write_sample(folder)
+    for name in ("all-MiniLM-L6-v2", "bert-base-uncased", "roberta-base"):
+        shutil.copytree(encoder, folder / "models" / name)
+    return folder
+
+
+@pytest.fixture
+def reader(data, monkeypatch):
+    """The machine of someone who has fetched the open data."""
+    shutil.copytree(data, "data")
+    monkeypatch.setenv("BENCH_DATA", str(data))
+    for module in (options, leaderboard):
+        monkeypatch.setattr(module, "DEFAULT_SEEDS", (0, 1))
+    for name, pair in profiles.PROFILES.items():
+        monkeypatch.setitem(profiles.PROFILES, name, [values | FEW_STEPS for values in pair])
+    monkeypatch.setattr(workers, "_in_workers", lambda plans, _: ((plan, workers.execute(plan)) for plan in plans))
+    for task in plugins.registry(bench.Task).classes.values():
+        monkeypatch.setattr(task, "size", None)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.stem)
+def test_a_pages_examples_run_in_order(page, reader, cli):
+    variables = {"bench": bench}
+    for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
+        for step in re.split(r"\n| && ", block.replace("\\\n", "")) if language == "sh" else [block]:
+            for start in filter(lambda start: re.match(start, step), BEFORE):
+                BEFORE[start]()
+            if language == "python":
+                exec(step, variables)
+            elif language == "toml":
+                add_to_task_file(step)
+            else:
+                run_line(step, cli)
+    if page.stem == "CONTRIBUTING":
+        assert "| my_method |" in Path("leaderboard.md").read_text(encoding="utf-8")
+
+
+def test_the_leaderboard_is_not_run_on_other_data_than_the_released(data, cli, monkeypatch):
+    monkeypatch.setenv("BENCH_DATA", str(data))
+    assert "not the released data" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err
+
+
+@pytest.mark.parametrize("line", ["bench label --task task.toml --modle NAME", "bench data fetch --tsak sad"])
+def test_a_wrong_flag_is_noticed_in_a_command_that_is_not_run(line, cli):
+    with pytest.raises(click.NoSuchOption):
+        run_line(line, cli)
