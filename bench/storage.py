@@ -35,17 +35,17 @@ _SETTLED_NANOSECONDS = 10**8
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256. A file is read once while it stays unchanged, however many hard links it has."""
+    """A file's SHA-256. A file is read once while it stays unchanged, however many hard links it has."""
     status = path.stat()
     state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     if state in _file_digests:
         return _file_digests[state]
     with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
     # A file that was written a moment ago could change again within the same tick of the disk's clock.
     if status.st_ino and time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
-        _file_digests[state] = found
-    return found
+        _file_digests[state] = checksum
+    return checksum
 
 
 def cache_folder(*parts: str) -> Path:

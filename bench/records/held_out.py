@@ -30,7 +30,7 @@ Tables = Mapping[str, NDArray[Any]]
 
 
 def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes: bool) -> Tables:
-    """`positions` tell which documents several seeds share. Of the segments, it keeps the annotated ones."""
+    """The tables of a run's test documents and annotated segments. `positions` tell which several seeds share."""
     schema, documents = corpus.task.schema, [corpus.documents[position] for position in test.positions]
     tested = set(test.positions)
     others = [document for position, document in enumerate(corpus.documents) if position not in tested]
@@ -47,14 +47,16 @@ def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes:
         "gold": document_gold(schema, documents).astype(np.float16),
     }
     if schema.segment_heads:
-        gold, sizes = segment_gold(schema, documents), [len(own.codes) for own in test.predictions]
+        gold, sizes = segment_gold(schema, documents), [len(output.codes) for output in test.predictions]
         of_segments: Tables = {
             "documents": np.repeat(np.arange(len(documents)), sizes),
-            "scores": np.concatenate([own.codes[:, ~schema.blank] for own in test.probabilities]).astype(np.float32),
-            "decided": np.concatenate([own.codes[:, ~schema.blank] for own in test.predictions]),
+            "scores": np.concatenate([output.codes[:, ~schema.blank] for output in test.probabilities]).astype(
+                np.float32
+            ),
+            "decided": np.concatenate([output.codes[:, ~schema.blank] for output in test.predictions]),
             "gold": gold.astype(np.float16),
         }
-        tables |= {f"segment_{name}": own[~np.isnan(gold).all(1)] for name, own in of_segments.items()}
+        tables |= {f"segment_{name}": table[~np.isnan(gold).all(1)] for name, table in of_segments.items()}
     return tables
 
 
@@ -74,16 +76,16 @@ class Tested:
 
     @property
     def complete(self) -> bool:
-        return all("groups" in own for own in self.each)
+        return all("groups" in tables for tables in self.each)
 
     def joined(self, name: str) -> NDArray[Any]:
-        return np.concatenate([own[name] for own in self.each])
+        return np.concatenate([tables[name] for tables in self.each])
 
     def seen(self, documents: Sequence[Document]) -> NDArray[np.bool_]:
         """Which of a cohort's documents some seed has learnt from."""
         if all("seen" in tables for tables in self.each):
             return recognised(documents, self.joined("seen"))
-        # Without marks, the task's own table shows by its documents' lengths, row for row.
+        # Without marks, the task's tables table shows by its documents' lengths, row for row.
         lengths, positions = np.array([document.words for document in documents]), self.joined("positions")
         comparable = self.complete and positions.max() < len(lengths) and np.ptp(lengths[positions]) > 0
         return np.full(len(lengths), comparable and np.array_equal(lengths[positions], self.joined("words")))
@@ -98,11 +100,11 @@ class Tested:
         return question.of(table[:, question.start :]).astype(np.float64)
 
     def on(self, question: Question) -> HeldOut:
-        sizes, positions = [len(own["positions"]) for own in self.each], self.joined("positions")
+        sizes, positions = [len(tables["positions"]) for tables in self.each], self.joined("positions")
         gold, rows = self._column("gold", question), np.arange(len(positions))
         if question.of_segments:
             starts = zip(np.cumsum([0, *sizes]), self.each, strict=False)
-            rows = np.concatenate([start + own["segment_documents"] for start, own in starts])
+            rows = np.concatenate([start + tables["segment_documents"] for start, tables in starts])
         rows, known = rows[~np.isnan(gold)], ~np.isnan(gold)
         return HeldOut(
             np.repeat(np.arange(len(sizes)), sizes)[rows],
@@ -113,12 +115,12 @@ class Tested:
         )
 
     def scores(self, questions: Sequence[Question]) -> dict[str, ClassScores]:
-        """Of those that have some gold."""
-        found = {}
+        """The scores of the questions that have some gold."""
+        scores = {}
         for question in questions:
-            own, known = self.on(question), ~np.isnan(self._column("gold", question))
-            if len(own.gold):
-                said, error = self._column("decided", question)[known] > 0, calibration_error(own.scores, own.gold)
-                hits, alarms, misses = own.weights * np.array([said & own.gold, said & ~own.gold, ~said & own.gold])
-                found[question.name] = class_scores(hits, alarms, misses, own.groups, error)
-        return found
+            held, known = self.on(question), ~np.isnan(self._column("gold", question))
+            if len(held.gold):
+                said, error = self._column("decided", question)[known] > 0, calibration_error(held.scores, held.gold)
+                hits, alarms, misses = held.weights * np.array([said & held.gold, said & ~held.gold, ~said & held.gold])
+                scores[question.name] = class_scores(hits, alarms, misses, held.groups, error)
+        return scores

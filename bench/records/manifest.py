@@ -40,7 +40,7 @@ class Manifest(BaseModel):
     settings: dict[str, Value]
     extra_tokens: ExtraTokens
     precision: Literal["fp32", "bf16", "int8"]
-    """That of its training."""
+    """The precision of its training."""
     calibration: Calibration = {}
     fitter: str | None
     """The learner whose model this is, where that is not the network."""
@@ -99,7 +99,7 @@ class Manifest(BaseModel):
         return ["document"] * (segments > documents) + ["group"] * has_people
 
     def write(self, folder: Path) -> None:
-        """Its settings change predictions too, so it ends with a checksum of itself."""
+        """Writes model.json. Its settings change predictions too, so it ends with a checksum of itself."""
         content = self.model_dump(mode="json", by_alias=True)
         write_text(folder / MANIFEST, json.dumps({**content, "checksum": digest(content)}, indent=1))
 

@@ -24,12 +24,12 @@ _OURS = (MANIFEST, WEIGHTS, ENCODER, HELD_OUT)
 
 
 def describer_folder(number: int) -> str:
-    """Of the encoder of a labeller with `descriptions`."""
+    """The folder of the encoder of a labeller with `descriptions`."""
     return f"{ENCODER}/labeller-{number}"
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """Of the files that loading would read. Any other file in the folder changes nothing."""
+    """The checksums of the files that loading would read. Any other file in the folder changes nothing."""
     encoders = [folder / ENCODER, *sorted(folder.glob(f"{ENCODER}/labeller-*"))]
     paths = folder / WEIGHTS, folder / HELD_OUT, *(path for encoder in encoders for path in encoder_paths(encoder))
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths if path.is_file()}

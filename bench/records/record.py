@@ -41,7 +41,7 @@ class Tuning(Stored):
 
 
 def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[str]:
-    """Those that had a supervised loss. A method that replaces fitting has no curve, and may answer for both."""
+    """The heads that had a supervised loss. A learner with no curve may answer for all of them."""
     return [head.name for head in schema.heads if not curve or any(head.loss in epoch for epoch in curve)]
 
 

@@ -12,7 +12,7 @@ class NewerFormat(InputError):
 
 
 def read_stored(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """Raises OSError or ValueError where the file is absent or damaged."""
+    """A stored file's JSON. Raises OSError or ValueError where the file is absent or damaged."""
     content = json.loads(path.read_text(encoding="utf-8-sig"))
     if not isinstance(content, dict):
         raise ValueError("not an object")

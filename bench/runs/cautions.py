@@ -58,9 +58,9 @@ def unasked_test(plan: Plan) -> str | None:
 def run_warnings(plans: Sequence[Plan]) -> list[str]:
     drawn = {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}
     reading = {(p.corpus, *p.labellers): p for p in plans if p.composition.reads_test_votes}
-    found = [
+    by_check = [
         *map(_unseen_labels, drawn.values()),
         *map(_unanswered, reading.values()),
         *map(leak_warnings, dict.fromkeys(plan.corpus for plan in plans)),
     ]
-    return list(dict.fromkeys(message for own in found for message in own))
+    return list(dict.fromkeys(message for messages in by_check for message in messages))

@@ -128,6 +128,10 @@ class Composition:
         return any(method.needs.test_votes for method in self.classes)
 
     @property
+    def pools(self) -> set[str]:
+        return {pool for method in self.classes for pool in (*method.needs.pools, *method.needs.optional_pools)}
+
+    @property
     def refits(self) -> bool:
         """Whether it may train on gold, and leaves the validation split to the engine."""
         if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):

@@ -92,16 +92,16 @@ def parse_seeds(seeds: Seeds) -> list[int]:
     """`0,1,2`, `0-4`, one number or several."""
     if seeds is None:
         return list(DEFAULT_SEEDS)
-    found: list[int] = []
+    numbers: list[int] = []
     for part in seeds.split(",") if isinstance(seeds, str) else map(str, [seeds] if isinstance(seeds, int) else seeds):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not span or len(found) + len(span) > MAX_SEEDS:
+        if not span or len(numbers) + len(span) > MAX_SEEDS:
             raise InputError(f"--seeds: give up to {MAX_SEEDS:,} whole numbers from 0, as in 0,1,2 or 0-4.")
-        found += span
-    if not found:
+        numbers += span
+    if not numbers:
         raise InputError("--seeds: give at least one seed.")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(numbers))
 
 
 def names_a_file(text: str | Path) -> bool:

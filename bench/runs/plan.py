@@ -31,7 +31,7 @@ from bench.training.selector import Selector
 PROTOCOL = 4
 """Raise it when a change to the engine moves results, so that no older record is reused."""
 
-SELECT = ("select", "shared.select")
+_SELECT = ("select", "shared.select")
 TaskSpec = str | Path | type[Task]
 
 
@@ -72,7 +72,7 @@ class Plan:
     """Labeller → its encoder, for those with `descriptions` whose votes the method reads."""
     selector: type[Selector] | None = None
     names_encoder: bool = False
-    """Whether its title does."""
+    """Whether its title names the encoder."""
 
     @property
     def task(self) -> Task:
@@ -94,7 +94,7 @@ class Plan:
 
     @property
     def labellers(self) -> list[str]:
-        """Those whose votes it reads: declared ones, and perhaps the crowd."""
+        """The labellers whose votes it reads: declared ones, and perhaps the crowd."""
         if not self.composition.reads_votes:
             return []
         return chosen_labellers(self.resolved.settings.labellers, self.task.labellers, self.task.crowd)
@@ -113,14 +113,13 @@ class Plan:
 
     @property
     def settings(self) -> dict[str, Value]:
-        """As a record has them: with no local path."""
-        values = {**self.resolved.values, "encoder": self.encoder_name}
-        return self.without_path(values)
+        """The settings as a record has them, with no local path."""
+        return self.without_path({**self.resolved.values, "encoder": self.encoder_name})
 
     def without_path(self, values: Values) -> dict[str, Value]:
-        """A selector that was given by its file goes by its name."""
-        spec, own = self.resolved.settings.select, self.selector
-        return {name: own.name if own and name in SELECT and value == spec else value for name, value in values.items()}
+        """The same values, in which a selector that was given by its file goes by its name."""
+        spec = self.resolved.settings.select
+        return {**values, **{n: self.selector.name for n in _SELECT if self.selector and values.get(n) == spec}}
 
     @cached_property
     def _identity(self) -> str:
@@ -139,7 +138,7 @@ class Plan:
 
     @cached_property
     def key(self) -> str:
-        """Equal for two runs exactly when one's record can stand for the other."""
+        """A digest that is equal for two runs exactly when one's record can stand for the other."""
         return digest(
             self._identity,
             self.task.name,
@@ -149,7 +148,10 @@ class Plan:
             distinctive(self.settings),
             metadata.version("sentencex"),  # its versions split sentences differently
             self.composition.source,
-            {name: (own.files.revision, asdict(own.reading)) for name, own in self.describers.items()},
+            {
+                name: (describer.files.revision, asdict(describer.reading))
+                for name, describer in self.describers.items()
+            },
             self.code_votes,
             self.selector and source_digest(self.selector),
             self.job.seed,
@@ -196,7 +198,7 @@ class Plan:
         return replace(self, resolved=self.composition.resolve(self.task, self.profile, flags))
 
     def split(self, documents: Sequence[Document] | None = None, choose: Choose | None = None) -> Split:
-        """Of the documents as read, or of their prepared forms. Without `choose`, a selector is not asked yet."""
+        """The split of the corpus, or of its prepared `documents`. Without `choose`, a selector is not asked yet."""
         task, seed = self.task, self.job.seed
         if documents:
             whole = make_split(documents, self.corpus.folds, seed, task.schema, task.hides_codes)

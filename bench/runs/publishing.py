@@ -54,17 +54,17 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
 
 
 def planned(task: Names | None, method: Names | None, options: Options) -> list[Plan]:
-    """The quick profile first, so that an interrupted leaderboard has whole tables."""
+    """The leaderboard's plans, the quick profile's first, so that an interrupted leaderboard has whole tables."""
     session, installed = Session(), plugins.registry(Task).classes
-    open_tasks = [name for name, found in installed.items() if found.source and found.source.downloads]
+    open_tasks = [name for name, kind in installed.items() if kind.source and kind.source.downloads]
     specs: list[TaskSpec] = list(as_list(task or open_tasks))
     if any(session.task(spec).name not in open_tasks for spec in specs):
         raise InputError(f"The leaderboard holds only installed tasks on open data: {', '.join(open_tasks)}.")
     jobs = [job for spec in specs for job in task_jobs(session, spec, method, options)]
     by_profile = grouped(jobs, lambda job: job.options.profile or "light")
-    for own in by_profile.values():
-        announce(session, own)
-    jobs = [job for own in by_profile.values() for job in own]
+    for alike in by_profile.values():
+        announce(session, alike)
+    jobs = [job for alike in by_profile.values() for job in alike]
     plans = session.plan_all(jobs, skip_unfit=method_specs(method or "all")[1] or not task)
     for corpus in {plan.corpus for plan in plans}:
         if corpus.sample or corpus.task.size not in (None, corpus.size):

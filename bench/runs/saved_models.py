@@ -193,7 +193,7 @@ def load(folder: Path, plugin: str | None = None, changed_method: bool = False) 
         return kind(pick(kind.Options, of_part(name, manifest.settings)))
 
     if manifest.old_plug_ins and manifest.plug_ins:
-        restore_old_names()
+        restore_old_names(manifest.task_schema)
     precision = "auto" if manifest.precision == "bf16" else manifest.precision  # bf16 where the device has it
     settings = pick(Settings, {**manifest.shared_settings, "token_budget": 0, "precision": precision})
     encoder = None

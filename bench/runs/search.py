@@ -19,18 +19,18 @@ def candidates(plan: Plan) -> list[dict[str, Value]]:
     """The untuned settings, then distinct random draws. Settings that the user fixed are not searched."""
     resolved, fixed = plan.resolved, {name.rpartition(".")[2] for name in plan.job.options.settings}
     ranges = {name: values for name, values in resolved.ranges.items() if name not in fixed}
-    found = [{name: resolved.values[name] for name in ranges}]
+    trials = [{name: resolved.values[name] for name in ranges}]
     # Each setting has its own stream, so all methods try the same learning rates as far as they can.
     draws = {name: random.Random(derive_seed(plan.job.seed, "search", name)) for name in ranges}
-    while len(found) < min(plan.job.trials, math.prod(len(set(values)) for values in ranges.values())):
+    while len(trials) < min(plan.job.trials, math.prod(len(set(values)) for values in ranges.values())):
         trial = {name: draws[name].choice(values) for name, values in ranges.items()}
-        if trial not in found:
-            found.append(trial)
-    return found
+        if trial not in trials:
+            trials.append(trial)
+    return trials
 
 
 def _score(trial: Plan, number: int) -> float | None:
-    """A finished trial is kept, so a search can be interrupted. One that diverges has no score."""
+    """A trial's validation score, or None if it diverges. It is kept, so a search can be interrupted."""
     path = trial.path.parent / "trials" / f"{trial.key}.json"
 
     def kept() -> list[float | None]:
@@ -41,8 +41,8 @@ def _score(trial: Plan, number: int) -> float | None:
 
     if trial.job.options.force:
         on_main(lambda: forget(trial))
-    elif found := on_main(kept):
-        return found[0]
+    elif scores := on_main(kept):
+        return scores[0]
     score = None
     try:
         score = next(iter(validation_score(trial, fit(trial, may_refit=False)[0]).values()), None)

@@ -40,7 +40,7 @@ class Unfit(InputError):
 
 @cache
 def _built_in_sample(name: str) -> Corpus:
-    """It never changes, so a process writes and reads it once."""
+    """A built-in task's sample. It never changes, so a process writes and reads it once."""
     return Corpus(plugins.load_task(name), DataFolder(), True, {})
 
 
@@ -106,7 +106,7 @@ class Session:
         return self._corpora[key]
 
     def corpus_to_check(self, spec: TaskSpec, options: Options) -> Corpus:
-        """A user's task may have no gold yet, or too few sheets of it."""
+        """The corpus for `bench data check`. A user's task may have no gold yet, or too few sheets of it."""
         if not isinstance(task := self.task(spec), OwnTask):
             return self.corpus(spec, options)
         corpus = self._read(task, options, needs_gold=False)
@@ -125,7 +125,7 @@ class Session:
         return Corpus(task, data, options.sample, options.pools, needs_gold)
 
     def unfinished_corpus(self, spec: TaskSpec, options: Options, votes: bool) -> Corpus:
-        """For the commands that come before a run: the gold, and a file of votes, may be still to come."""
+        """The corpus for the commands that come before a run: the gold, and a file of votes, may be still to come."""
         if isinstance(task := self.task(spec), OwnTask):
             task.before_gold(votes)
         return self._read(task, options, needs_gold=False)
@@ -153,11 +153,9 @@ class Session:
             raise Unfit(composition.name, task.name, reason)
         make_folder(options.results, "name another with --results")
         # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
-        describers = {
-            name: Describer.of(resolved.settings.encoder if corpus.sample else own.encoder, DataFolder(options.data))
-            for name, own in described(task.labellers).items()
-            if name in plan.labellers
-        }
+        stand_in, data = resolved.settings.encoder if corpus.sample else None, DataFolder(options.data)
+        read = described({name: labeller for name, labeller in task.labellers.items() if name in plan.labellers})
+        describers = {name: Describer.of(stand_in or labeller.encoder, data) for name, labeller in read.items()}
         plan = replace(plan, describers=describers)
         return replace(plan, encoder=plan.find_encoder()) if composition.needs_encoder else plan
 
@@ -169,7 +167,7 @@ class Session:
         return {name: self.materials.pool_fingerprint(corpus, name) for name in names}
 
     def plan_all(self, jobs: Sequence[Job], skip_unfit: bool = False) -> list[Plan]:
-        """A pair that cannot run is passed over with its reason, unless that leaves its method or task nothing."""
+        """The jobs' plans. A pair that cannot run is skipped, unless that leaves its method or task nothing."""
         self.check_names(jobs)
         plans: list[Plan] = []
         unfit: dict[tuple[TaskSpec, MethodSpec], Unfit] = {}
@@ -199,7 +197,7 @@ class Session:
         installed = Composition(tuple(plugins.registry(Method).classes.values()))
         settings = {name for composition in compositions for name in composition.setting_names}
         methods = [method for composition in (*compositions, installed) for method in composition.classes]
-        pools = {pool for method in methods for pool in (*method.needs.pools, *method.needs.optional_pools)}
+        pools = Composition(tuple(methods)).pools
         for job in jobs:
             profile_settings(job.options.profile or "light", False)
             if strange := job.options.settings.keys() - settings:
@@ -207,7 +205,7 @@ class Session:
                 owners = [method.name for method in installed.classes if name in method.Options.model_fields]
                 if owners:
                     raise InputError(f"No chosen method has the setting '{name}'. It belongs to {', '.join(owners)}.")
-                raise InputError(unknown("setting", name, (own for own in settings if ("." in own) == ("." in name))))
+                raise InputError(unknown("setting", name, (s for s in settings if ("." in s) == ("." in name))))
             if strange := job.options.pools.keys() - pools:
                 raise InputError(unknown("pool", min(strange), pools))
         for task in tasks:
@@ -215,9 +213,9 @@ class Session:
 
     @staticmethod
     def check_task_names(task: Task, methods: Sequence[type[Method]]) -> None:
-        """A task's settings and pools are for methods, so a mistyped one would simply go unused."""
+        """Refuses a task's mistyped setting or pool, which would otherwise simply go unused."""
         known = Composition((*methods, *plugins.registry(Method).classes.values()))
-        pools = {pool for method in known.classes for pool in (*method.needs.pools, *method.needs.optional_pools)}
+        pools = known.pools
         if strange := task.settings("light").keys() - known.setting_names:
             raise InputError(f"{task.name}: {unknown('setting', min(strange), known.setting_names)}")
         # A plug-in that is not loaded may read another pool, so only a near miss is refused.
@@ -227,6 +225,6 @@ class Session:
 
 def distinct(plans: Iterable[Plan]) -> list[Plan]:
     """Each run once. Where they differ in their encoders, their titles say so."""
-    found = {plan.path: plan for plan in plans}.values()
-    several = len({plan.encoder_name for plan in found}) > 1
-    return [replace(plan, names_encoder=several) for plan in found]
+    unique = {plan.path: plan for plan in plans}.values()
+    several = len({plan.encoder_name for plan in unique}) > 1
+    return [replace(plan, names_encoder=several) for plan in unique]

@@ -82,7 +82,7 @@ def decide(plan: Plan, fitted: Fitted, documents: Sequence[Document]) -> Decided
 
 
 def validation_score(plan: Plan, fitted: Fitted) -> dict[str, float]:
-    """Of the decoded predictions. It is empty for a control that trained on the validation labels."""
+    """The decoded predictions' validation score. It is empty for a control that trained on the validation labels."""
     documents, scorer = fitted.validation.documents, Scorer(plan.task.schema)
     if not documents:
         return {}

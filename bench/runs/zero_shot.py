@@ -52,8 +52,8 @@ def zero_shot_votes(
         labels, texts = list(descriptions), [whole_text(document.segments) for document in documents]
         segments = [Segment(reading.query_prompt + words) for words in descriptions.values()]
         segments += [Segment(reading.document_prompt + text) for text in texts]
-        anchors, own = np.split(encoder.vectors(segments) if cached else encoder.encode(segments), [len(labels)])
-        nearest = (own @ anchors.T / np.linalg.norm(anchors, axis=1)).argmax(1)
+        anchors, vectors = np.split(encoder.vectors(segments) if cached else encoder.encode(segments), [len(labels)])
+        nearest = (vectors @ anchors.T / np.linalg.norm(anchors, axis=1)).argmax(1)
         votes[name] = [labels[i] if text else None for i, text in zip(nearest, texts, strict=True)]
     return votes
 

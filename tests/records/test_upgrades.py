@@ -19,7 +19,7 @@ RELEASED = ROOT / "tests/records/released"
 POSTS = RELEASED / "2/posts.toml"
 PLUG_INS = {
     name: f"{RELEASED / file}:{name}"
-    for file in ("1/plug_in.py", "2/plugins.py", "3/plugins.py", "3/old_hooks/plugins.py")
+    for file in ("1/plug_in.py", "2/plugins.py", "3/plugins.py", "3/old_hooks/plugins.py", "3/old_hooks/levels.py")
     for name in re.findall(r'^    name = "(\w+)"', (RELEASED / file).read_text(), re.MULTILINE)
 }
 

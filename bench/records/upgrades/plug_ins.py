@@ -44,7 +44,7 @@ def model_class_of(learner: Any) -> type[Model]:
     return _OldModel if predicts and has_old_hooks(learner) else learner.model_class
 
 
-def restore_old_names() -> None:
+def restore_old_names(schema: Schema) -> None:
     """Puts back what such a plug-in may call while it predicts or decodes."""
 
     def votes_on_the_label(schema: Schema, documents: Sequence[Document], columns: Any = None) -> Votes:
@@ -52,3 +52,5 @@ def restore_old_names() -> None:
 
     Votes.of = staticmethod(votes_on_the_label)  # type: ignore[attr-defined]
     Head.of = staticmethod(lambda schema: schema.heads)  # type: ignore[attr-defined]
+    for head in schema.heads:
+        object.__setattr__(head, "schema", schema)

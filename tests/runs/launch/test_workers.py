@@ -6,21 +6,22 @@ from bench.runs.launch.workers import environments
 from support import write
 
 DYING = """
-import os, signal, bench
+import os, signal
+from bench.methods.references import Majority
 
-class Dying(bench.Method):
+class Dying(Majority):  # with no encoder, a worker starts in half the time
     name = "dying"
-    def training_set(self, run, documents):
+    def fit(self, run, documents):
         print("noise")
         if run.seed == 0:
             os.kill(os.getpid(), signal.SIGKILL)
-        return documents[:20] if run.seed == 1 else 1 / 0
+        return super().fit(run, documents) if run.seed == 1 else 1 / 0
 """
 GROWING = """
 import os, pathlib, time
 from bench.methods.references import Majority
 
-class Growing(Majority):  # with no encoder, a worker starts in half the time
+class Growing(Majority):
     name = "growing"
     def fit(self, run, documents):
         pathlib.Path(f"worker-{os.getpid()}").touch()
@@ -31,14 +32,14 @@ class Growing(Majority):  # with no encoder, a worker starts in half the time
 """
 
 
-def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli, encoder):
-    line = f"sweep --method={write('dying.py', DYING)},baseline --task=cssrs --sample --seeds=0-2 --jobs=2 --json"
-    done = cli(*line.split(), f"--encoder={encoder}", "--set=epochs=2")
+def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli):
+    line = f"sweep --method={write('dying.py', DYING)},majority --task=cssrs --sample --seeds=0-2 --jobs=2 --json"
+    done = cli(*line.split())
     result = json.loads(done.out)
     assert done.status == 1
     assert [(run["method"], run["seed"]) for run in result["runs"]] == [
         ("dying", 1),
-        *(("baseline", s) for s in range(3)),
+        *(("majority", s) for s in range(3)),
     ]
     messages = {failure["seed"]: failure["message"] for failure in result["failed"]}
     assert ("was killed" in messages[0], "ZeroDivisionError in dying.py" in messages[2]) == (True, True)
