@@ -171,7 +171,10 @@ class OwnTask(Task):
         file = self._file
         heads = self.schema.segment_heads
         names = (*(self.schema.segment_classes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
-        columns = {**file.columns, **{name: head.column for name, head in file.heads.items() if head.column}}
+        columns = {
+            **file.columns,
+            **{name: head.column for name, head in file.heads.items() if head.column is not None},
+        }
         named = tuple(head.name for head in self.schema.named_heads)
         dialect = Dialect.checked(
             file.encoding, file.header_row, file.sheet, columns, names, path.name, file.first_row, named

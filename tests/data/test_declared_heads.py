@@ -189,3 +189,11 @@ def test_agreement_on_a_head_counts_only_its_roles_turns():
     agreement = bench.agree(task(heads=heads + '[labellers]\nsecond = { column = "second" }'))
     kappas = {pair["output"]: pair["kappa"] for pair in agreement["pairs"]}
     assert kappas == pytest.approx({role: cohen_kappa_score(*zip(*pairs[role], strict=True)) for role in pairs})
+
+
+@pytest.mark.parametrize("keys", ['gold_files = ["a.csv"]', 'corrections_file = "a.csv"', 'votes_file = "a.csv"'])
+def test_a_column_that_narrowly_misses_a_heads_name_is_not_left_unread(keys):
+    table()
+    write_csv("a.csv", [["document", "segment", "labeller", "act", "topics"], ["d0", 0, "w", "question", "drink"]])
+    with pytest.raises(InputError, match=r"a\.csv: the column 'topics' may be meant as 'topic'"):
+        bench.load_corpus(task(keys))

@@ -174,3 +174,16 @@ def test_a_label_column_may_be_the_gold_and_is_read_beside_vote_only_if_it_is_na
     with pytest.raises(InputError, match='add `vote = "label"`'):
         votes(task(LABELS + 'votes_file = "v.csv"'))
     assert votes(task(LABELS + 'votes_file = { file = "v.csv", vote = "label" }'))[0] == {"a": "low", "b": "high"}
+
+
+@pytest.mark.parametrize("other", ["Ann", "\uff41\uff4e\uff4e", "ann\u200b"])
+def test_a_labeller_whose_name_is_spelled_in_two_ways_is_not_taken_for_two(other):
+    write_csv("v.csv", [["document", "labeller", "vote"], ["d0", "ann", "low"], ["d1", other, "low"]])
+    with pytest.raises(InputError, match=r"row 3: this labeller .* only in spelling"):
+        votes(task(LABELS + 'votes_file = "v.csv"'))
+
+
+def test_a_vote_for_an_id_in_full_width_digits_is_not_lost():
+    write_csv("v.csv", [["document", "labeller", "vote"], ["d0", "ann", "low"], ["d\uff11", "ann", "low"]])
+    with pytest.raises(InputError, match="row 3: this id differs from a document's only in spelling"):
+        votes(task(LABELS + 'votes_file = "v.csv"'))

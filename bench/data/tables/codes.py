@@ -63,10 +63,13 @@ def _listed_codes(row: Row, cell: str, head: Head) -> frozenset[str] | None:
 def gold_in(row: Row, column: str, head: Head) -> Vote | None:
     """The answer in a row, or None where it is empty. Among codes, `none` is the empty set."""
     if head.exclusive:
-        return _class(row, row[column], head) if row[column] else None
+        cell = row[column]
+        return cell if cell in head.classes else _class(row, cell, head) if cell else None
+    if row.raw(column) in head.classes and not is_ticked(row, head):
+        return frozenset([str(row.raw(column))])
     cells = _cells(row, column, head)
     if not is_ticked(row, head):
-        return _listed_codes(row, row[column] if row.raw(column) in head.classes else cells[0], head)
+        return _listed_codes(row, cells[0], head)
     if any(cells) and not all(cells):
         raise row.error("some code columns are empty and some are not. Fill all with 0 or 1, or leave all empty.")
     pairs = zip(head.classes, cells, strict=True)

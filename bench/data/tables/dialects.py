@@ -108,6 +108,8 @@ class Dialect:
             )
             return f"{otherwise}, or add `{flag}`{comment}."
         line = f"`{key} = {json.dumps(value, ensure_ascii=False)}`"
+        if key in self.heads and (self.entry or not self.set_in):
+            return f"{otherwise}."
         if key in self.heads:
             return f"{otherwise}, or put {line.replace(key, 'column', 1)} under `[heads.{key}]` in {self.set_in}."
         if self.entry:

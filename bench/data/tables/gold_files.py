@@ -40,6 +40,7 @@ def sheet_rows(
     dialect = Dialect(
         columns={name: theirs for name, theirs in columns.items() if caseless(theirs) not in _OURS},
         fallbacks={name: [name] for name in (*required, *names, "text")},
+        heads=tuple(names),
     )
     rows = list(read_table(path, required, (*JOIN_COLUMNS, *names, *optional), dialect))
     present = [HeadColumn(head, head.name) for head in heads if rows and head.name in rows[0]]

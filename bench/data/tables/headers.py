@@ -99,7 +99,7 @@ def _check_names(
     for name, theirs in spelled.items():
         if names.count(theirs) > 1:
             raise InputError(f"{file}: two columns are named '{theirs}'. Rename or remove one.")
-        if theirs in present or name not in _NOT_TO_MISS:
+        if theirs in present or name not in (*_NOT_TO_MISS, *dialect.heads):
             continue
         with_id = [other for other in others if name in ("document", "group") and re.fullmatch(f"{name}.?id", other)]
         if nearest := with_id or get_close_matches(theirs, others, n=1, cutoff=0.85):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from bench.data.tables.dialects import FLAGS, caseless
 from bench.data.tables.rows import Row, looks_missing
+from bench.data.text import tidy
 
 
 def _same_value(name: str) -> str:
@@ -14,8 +15,8 @@ def _same_value(name: str) -> str:
 
 
 def loosely(name: str) -> str:
-    """Equal for ids that differ only in spelling: 3, 3.0 and 003, or P1 and p1."""
-    return re.sub(r"^0+(?=\d+$)", "", caseless(_same_value(name)))
+    """Equal for ids that differ only in spelling: 3, 3.0 and 003, or P1 and p1, also in full-width letters."""
+    return re.sub(r"^0+(?=\d+$)", "", caseless(_same_value(tidy(unicodedata.normalize("NFKC", name)))))
 
 
 def check_ids(rows: Mapping[str, Row], column: str, strict: bool = False) -> None:

@@ -64,6 +64,8 @@ def _dialect(main: Dialect, layout: Layout, entry: str, crowd: bool) -> Dialect:
         0 if saved else layout.first_row,
         fallbacks=fallbacks,
         entry="" if saved else entry,
+        exact_ids=main.exact_ids,
+        heads=main.heads,
     )
 
 
@@ -191,6 +193,6 @@ def add_votes(
         if codebook is not None:
             _warn_of_old_codebook([one.row for one, _ in votes], head, codebook)
     members = {member: alike[0] for member, alike in grouped(rows, lambda row: row["labeller"]).items() if member}
-    check_ids(members, "labeller")
+    check_ids(members, "labeller", strict=True)
     if never := members.keys() - {row["labeller"] for row in voting}:
         warn(f"{table} has {plural(len(never), 'labeller')} with no vote at all.")
