@@ -222,6 +222,15 @@ def test_a_pages_examples_run_in_order(page, reader, cli):
         assert "| my_method |" in Path("leaderboard.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_a_pages_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], file
+
+
 def test_the_leaderboard_is_not_run_on_other_data_than_the_released(data, cli, monkeypatch):
     monkeypatch.setenv("BENCH_DATA", str(data))
     assert "not the released data" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err

@@ -233,11 +233,11 @@ def check(
     session, text, settings = Session(), SampleText("vocabulary"), settings or {}
     specs: list[TaskSpec] = as_list(task or list(plugins.registry(Task).classes))
     name, passed = session.composition(method).name, list[Plan]()
-    quick = {key: value for key, value in _QUICK.items() if key.partition(".")[2] not in settings}
+    settings = {**{key: value for key, value in _QUICK.items() if key.partition(".")[2] not in settings}, **settings}
     changes, unfit, failed = dict[str, list[str]](), dict[str, str](), dict[str, str]()
     with tempfile.TemporaryDirectory(prefix="bench-check-") as scratch:
         write_tiny_encoder(Path(scratch), (text.post(None) for _ in range(200)))
-        options = Options.of(sample=True, profile=profile, settings=quick | settings, encoder=scratch, results=scratch)
+        options = Options.of(sample=True, profile=profile, settings=settings, encoder=scratch, results=scratch)
         jobs = [Job(spec, method, 0, options) for spec in specs]
         session.check_names(jobs)
         for job in jobs:

@@ -32,7 +32,8 @@ class TestDocuments(Stored):
         gold, predicted = (
             [None if i < 0 else i for i in side.tolist()] for side in (outcomes.gold, outcomes.predicted)
         )
-        code_counts = [row if any(row) else [] for row in outcomes.codes.tolist()] if outcomes.codes.size else []
+        rows: list[list[int]] = outcomes.codes.tolist() if outcomes.codes.size else []
+        code_counts = [row if any(row) else [] for row in rows]
         return cls(position=position, group=group, gold=gold, predicted=predicted, code_counts=code_counts)
 
     @model_validator(mode="after")

@@ -42,9 +42,9 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
         return None
     try:
         record = read_record(plan.path)
-        if record.key != plan.key or (
-            record.encoder.revision and record.encoder.revision != plan.find_encoder().revision
-        ):
+        if record is None or record.key != plan.key:
+            return None
+        if record.encoder.revision and record.encoder.revision != plan.find_encoder().revision:
             return None
         if not plan.describes(record):
             raise InputError(f"{plan.path} is damaged: it does not describe the run whose key it has. Run it again.")
