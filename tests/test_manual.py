@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import click
@@ -54,10 +55,28 @@ def add_to_task_file(block):
     if "project" in declared:
         assert set(declared["project"]["entry-points"]) <= {"bench.methods", "bench.tasks"}
         return
+    if declared.keys() == {"heads"}:
+        return run_heads(block, declared["heads"])
     if "name" not in declared:
         declared = tomllib.loads(Path("task.toml").read_text(encoding="utf-8")) | declared
     name = "other.toml" if ONLY_VALIDATED.search(block) else "task.toml"
     plugins.load_task(write(name, "".join(f"{key} = {inline(value)}\n" for key, value in declared.items())))
+
+
+def run_heads(block, heads):
+    """A block of heads runs by itself, on a table in which each role has its classes in turn."""
+    roles, rows = [head["role"] for head in heads.values() if "role" in head], []
+    for number, role in product(range(30), roles):
+        cells = {
+            head.get("column", name): (classes := head.get("one_of") or head["any_of"])[number % len(classes)]
+            for name, head in heads.items()
+            if head.get("role", role) == role
+        }
+        rows.append({"document": number // 3, "role": role, "text": f"{role} {number}", **cells})
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    write_csv("heads.csv", [columns, *([row.get(column, "") for column in columns] for row in rows)])
+    (run,) = bench.run("tfidf", write("heads.toml", f'name = "heads"\nfile = "heads.csv"\n{block}'), seeds=0)["runs"]
+    assert {f"{name}.macro_f1" for name in heads} <= run["metrics"].keys()
 
 
 def parse(arguments):
