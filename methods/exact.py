@@ -22,7 +22,7 @@ class SemanticLoss(Multitask):
         lambda_semantic: float = Field(1.0, ge=0, description="The weight of the semantic loss.")
 
     def why_not(self, task: Task) -> str | None:
-        return Worlds.why_not(task.schema)
+        return Worlds.why_not(task.schema) if task.schema.rule_groups else "the task has no rules"
 
     def losses(self, run: Run) -> Sequence[Loss]:
         cost = for_rules(run, Worlds(run.schema).cost)

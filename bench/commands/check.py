@@ -98,12 +98,18 @@ class _Trial:
     def repeats(self, other: "_Trial") -> bool:
         return (self.probabilities, self.predictions) == (other.probabilities, other.predictions)
 
+    def adds_a_loss(self, plain: "_Trial") -> bool:
+        """Whether it has a further loss that is not zero, and that moves the model."""
+        further = (self.losses[name] for name in self.losses.keys() - plain.losses.keys())
+        return any(abs(value) > 1e-7 for value in further) and self.probabilities != plain.probabilities
+
     def changes(self, plain: "_Trial") -> list[str]:
         ours, theirs = (trial.fitted.model.encoder for trial in (self, plain))
         changed = {
             "encoder": ours and theirs and ours.files.revision != theirs.files.revision,
             "training set": fingerprint(self.fitted.documents) != fingerprint(plain.fitted.documents),
-            "gradient": any(abs(self.losses.get(name, np.inf) - value) > 1e-7 for name, value in plain.losses.items()),
+            "gradient": self.adds_a_loss(plain)
+            or any(abs(self.losses.get(name, np.inf) - value) > 1e-7 for name, value in plain.losses.items()),
             "predictions": self.predictions != plain.predictions,
         }
         return [name for name, differs in changed.items() if differs]
@@ -199,10 +205,9 @@ def _changes(plan: Plan, repeat: bool) -> list[str]:
         return ["nothing but the dropout that its view meets"]
     # A trained encoder has dropout of its own, which the tiny one lacks.
     settings = plan.resolved.settings
-    if settings.dropout or settings.fine_tune or (settings.context_layers and settings.context_dropout):
-        losses = _Trial.of(_with(plan, dropout=settings.dropout or 0.1)).losses
-        if any(abs(losses[name]) > 1e-7 for name in losses.keys() - plain.losses.keys()):
-            return ["gradient"]
+    has_dropout = settings.dropout or settings.fine_tune or (settings.context_layers and settings.context_dropout)
+    if has_dropout and _Trial.of(_with(plan, dropout=settings.dropout or 0.1)).adds_a_loss(plain):
+        return ["gradient"]
     raise RunError(
         "It equals the baseline in the encoder, the training set, the gradient and the predictions. If it needs "
         "dropout, set that in its `defaults`."

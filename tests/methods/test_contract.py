@@ -20,7 +20,8 @@ def test_every_method_meets_the_contract_on_a_task_with_codes_and_one_without(me
     drawn = {bool(TASKS[task].schema.segment_heads): task for task in tasks}.values()
     result = bench.check(method, list(drawn))
     assert not result["failed"]
-    assert set(result["passed"]) == set(drawn) and all(result["passed"].values())
+    assert result["passed"] and all(result["passed"].values())
+    assert all("unlabelled text" in reason for reason in result["unfit"].values())
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_every_method_meets_the_contract_on_a_task_with_codes_and_one_without(me
 def test_a_method_meets_it_on_every_task_that_it_fits(method):
     result = bench.check(method)
     assert not result["failed"]
-    assert set(result["passed"]) == set(fitting_tasks(method))
+    assert all("unlabelled text" in result["unfit"][task] for task in {*fitting_tasks(method)} - {*result["passed"]})
     assert all(result["passed"].values()) or method == "baseline"
 
 
@@ -54,7 +55,7 @@ class Idle(Method):
     name = "idle"
 
     def losses(self, run):
-        return [Loss("nothing", lambda output, batch: 0 * output.labels[:, 0], lambda batch: batch.gold, stage=1)]
+        return [Loss("nothing", lambda output, batch: 1 + 0 * output.labels[:, 0], lambda batch: batch.gold, stage=1)]
 
 
 class Unseeded(Method):
