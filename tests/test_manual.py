@@ -17,7 +17,7 @@ import pytest
 
 import bench
 from bench import profiles
-from bench.cli import bench as command_line
+from bench.cli.commands import root as command_line
 from bench.commands import leaderboard
 from bench.data.samples.text import SampleText
 from bench.runs import options, plugins

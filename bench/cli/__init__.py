@@ -4,26 +4,14 @@ import atexit
 import gc
 import io
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
 from bench import interrupts
+from bench.cli.commands import root
 from bench.exceptions import InputError, RunError, explain_os_error
-
-_MODULES = [module.name for module in pkgutil.iter_modules(__path__) if module.name != "common"]
-
-
-@click.group(
-    commands=[import_module(f"bench.cli.{name}").command for name in _MODULES],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-@click.version_option(package_name="weaksup-bench")
-def bench() -> None:
-    """Does cheap, indirect supervision help on your scarce labels? A research tool: it makes no clinical decision."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -35,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with interrupts.watched():
-            status = bench(arguments, prog_name="bench", standalone_mode=False)
+            status = root(arguments, prog_name="bench", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = error.exit_code

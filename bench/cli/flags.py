@@ -1,16 +1,10 @@
-"""The flags that commands share, and how a job's result is printed."""
+"""The flags that commands share."""
 
-import json
-import shutil
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from functools import reduce
 from typing import Any
 
 import click
-
-import bench
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -47,6 +41,7 @@ data = click.option("--data", metavar="DIR", help="The data folder.  [default: B
 sample = click.option("--sample", is_flag=True, help="Use the task's synthetic sample.")
 pools = pairs("--pool", "pools", "NAME=FILE", "A pool of your own: a table with a text column.")
 settings = pairs("--set", "settings", "KEY=VALUE", "Change a setting; `bench list` describes them.")
+with_settings = pairs("--set", "settings", "KEY=VALUE", "Choose the records that have this setting.")
 profile = click.option(
     "--profile", metavar="light|finetune|paper", help="[default: paper on real restricted data, else light]"
 )
@@ -113,21 +108,3 @@ filters = _together(
     click.option("--seeds", metavar="0,1,2|0-4", help="Only records of these seeds."),
     as_json,
 )
-
-
-def perform(job: str, as_json: bool, **arguments: Any) -> None:
-    """Calls the function `bench.<job>`, and prints its result. Whatever else is printed goes to standard error."""
-    with redirect_stdout(sys.stderr):
-        result = getattr(bench, job)(**arguments)
-    from bench.display.console import is_main_process
-    from bench.display.result import for_stdout
-
-    if is_main_process():
-        terminal = {"width": shutil.get_terminal_size().columns, "colour": True} if sys.stdout.isatty() else {}
-        try:
-            click.echo(json.dumps(result) + "\n" if as_json else for_stdout(result, **terminal), nl=False)
-        except OSError as error:
-            error.filename = "standard output"
-            raise
-    if result.get("failed"):
-        sys.exit(1)

@@ -1,0 +1,333 @@
+"""Every command with its flags and its help. Each calls the function of `bench` that is named as it is here."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import click
+
+import bench
+from bench.cli import flags
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="weaksup-bench")
+def root() -> None:
+    """Does cheap, indirect supervision help on your scarce labels? A research tool: it makes no clinical decision."""
+
+
+def _perform(job: str, as_json: bool, **arguments: Any) -> None:
+    """Calls the function `bench.<job>`, and prints its result. Whatever else is printed goes to standard error."""
+    with redirect_stdout(sys.stderr):
+        result = getattr(bench, job)(**arguments)
+    from bench.display.console import is_main_process
+    from bench.display.result import for_stdout
+
+    if is_main_process():
+        terminal = {"width": shutil.get_terminal_size().columns, "colour": True} if sys.stdout.isatty() else {}
+        try:
+            click.echo(json.dumps(result) + "\n" if as_json else for_stdout(result, **terminal), nl=False)
+        except OSError as error:
+            error.filename = "standard output"
+            raise
+    if result.get("failed"):
+        sys.exit(1)
+
+
+def command(name: str, group: click.Group = root) -> Callable[[Callable[[], None]], None]:
+    """Adds a command. The decorated function gives it its flags, its help and the name of its job."""
+
+    def add(declared: Callable[[], None]) -> None:
+        group.command(name)(declared).callback = partial(_perform, declared.__name__)
+
+    return add
+
+
+@command("run")
+@flags.methods_and_tasks
+@click.option("--predictions", metavar="DIR", help="Write test predictions to DIR/<task>/<method>/seed-K.csv.")
+@click.option("--save", metavar="DIR", help="Keep each model in DIR/<method>/seed-K.")
+@flags.overwrite
+@flags.verbose
+@flags.training
+def run() -> None:
+    """Train, test and record; print the verdict and its table."""
+
+
+@command("sweep")
+@flags.methods_and_tasks
+@flags.pairs("--grid", "grid", "KEY=A,B", "Values of a setting, of gold or of labels, to run.", lists=True)
+@flags.verbose
+@flags.training
+@flags.launching
+def sweep() -> None:
+    """Run methods × tasks × seeds × a grid, here or on Slurm."""
+
+
+@command("tune")
+@flags.methods_and_tasks
+@click.option("--trials", type=int, default=8, show_default=True, help="Trials for each method and seed.")
+@flags.verbose
+@flags.training
+@flags.launching
+def tune() -> None:
+    """Search settings on validation, with equal trials for each method."""
+
+
+@command("reproduce")
+@click.argument("paper")
+@click.option("--task", metavar="T", help="Run the same design on other data.")
+@flags.training
+@flags.launching
+def reproduce() -> None:
+    """Run a paper's experiments: yang2021, medina2023 or wrench2021.
+
+    The profile is paper, or light for wrench2021, unless you name another.
+    """
+
+
+@command("report")
+@click.option("--task", metavar="T", help="Only these tasks.")
+@click.option("--method", metavar="M", help="Only these methods.")
+@click.option(
+    "--format",
+    metavar="F",
+    help="terminal, markdown, csv, json, latex or html; pdf, png or svg for a figure.  [default: by --out's suffix]",
+)
+@click.option("--out", metavar="FILE", help="Write to a file.")
+@click.option("--by", metavar="COLUMN", help="Scores for each value of this column of the task's table.")
+@flags.overwrite
+@flags.data
+@flags.filters
+def report() -> None:
+    """Make tables and figures from records."""
+
+
+@command("compare")
+@click.argument("a")
+@click.argument("b")
+@flags.one_task
+@click.option("--metric", metavar="NAME", help="[default: the one that ranks the task]")
+@flags.with_settings
+@flags.data
+@flags.filters
+def compare() -> None:
+    """Compare two methods, A minus B, on the same test documents."""
+
+
+@command("leaderboard")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if a page is stale.")
+@click.option("--run", is_flag=True, help="First make the records that are missing.")
+@click.option("--task", metavar="T", help="With --run: only these tasks.")
+@click.option("--method", metavar="M", help="With --run: only these methods.")
+@click.option(
+    "--profile", metavar="light|finetune|paper", help="With --run: only this profile.  [default: light and finetune]"
+)
+@flags.jobs
+@flags.data
+@click.option("--results", metavar="DIR", help="The published records.  [default: results]")
+@click.option("--out", metavar="FILE", help="[default: leaderboard.md]")
+@flags.overwrite
+@flags.as_json
+def leaderboard() -> None:
+    """Write leaderboard.md and each task's page from the published records."""
+
+
+@command("errors")
+@click.option("--method", metavar="M", help="A method that has run.  [default: baseline]")
+@flags.one_task
+@click.option("--against", metavar="M", help="Also count what it fixes or breaks against this method.")
+@click.option("--split", type=click.Choice(["validation", "test"]), default="validation", show_default=True)
+@click.option(
+    "--text",
+    type=click.IntRange(0),
+    is_flag=False,
+    flag_value=10,
+    default=0,
+    metavar="[N]",
+    help="Show the text and id of N mistakes, 10 unless given.",
+)
+@click.option("--suspect", type=click.IntRange(1), metavar="N", help="List the N gold answers that are most in doubt.")
+@click.option("--out", metavar="FILE", help="With --suspect: a new .xlsx or .csv sheet, in which to check them.")
+@flags.data
+@flags.with_settings
+@flags.filters
+def errors() -> None:
+    """Study a method's mistakes."""
+
+
+@command("agree")
+@flags.one_task
+@click.option("--method", metavar="M", help="Add the test predictions of a method that has run.")
+@flags.data
+@flags.with_settings
+@flags.filters
+def agree() -> None:
+    """Measure the agreement of gold, experts, labellers and a model."""
+
+
+@command("score")
+@click.argument("file", nargs=-1, required=True)
+@flags.one_task
+@flags.pairs("--value", "values", "THEIRS=OURS", "Read this answer as that label or code. THEIRS= abstains.")
+@click.option("--otherwise", type=click.Choice(["abstain"]), help="Count an unreadable answer as an abstention.")
+@flags.data
+@flags.sample
+@flags.as_json
+def score() -> None:
+    """Score another system's predictions.
+
+    FILE has document,label or document,segment,codes, or a column for each head. Give several for folds or seeds.
+    """
+
+
+@command("predict")
+@click.argument("model")
+@click.argument("file")
+@click.option("--out", metavar="FILE", help="Write a row for each document or segment to this CSV file.")
+@flags.overwrite
+@click.option("--by", metavar="COLUMN", help="Summarise for each value of this column.")
+@click.option("--recall", type=float, metavar="0.9", help="Flag enough documents to catch this share of --of.")
+@click.option("--of", metavar="NAME", help="A label (with those above it, if ordered), a positive set or a code.")
+@click.option(
+    "--random-gold", metavar="COLUMN", help="Gold labels on a random sample of the cohort, to correct its shares."
+)
+@click.option("--gold-by-segment", is_flag=True, help="--random-gold codes single segments, and not whole documents.")
+@flags.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the model. * stands for all that it has not met.")
+@click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out this speaker's rows, or *.")
+@flags.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
+@click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json and --verbose.")
+@click.option("--verbose", is_flag=True, help="Also print the assumptions, all other shares and the first predictions.")
+@flags.reading
+@click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
+@click.option("--changed-method", is_flag=True, help="Predict even if the plug-in has changed since the save.")
+@click.option(
+    "--votes",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A file of votes on the cohort, for a model that ends in +alone.",
+)
+@click.option("--allow-unanswered", is_flag=True, help="Go on although many rows have no vote.")
+@flags.as_json
+def predict() -> None:
+    """Label a new cohort with a saved model.
+
+    MODEL is one seed's folder, or a method's, whose seeds are averaged. FILE is a table with a row per segment.
+    """
+
+
+@root.group("data")
+def data_commands() -> None:
+    """Check, fetch or sample a task's data."""
+
+
+@command("check", data_commands)
+@flags.one_task
+@click.option("--folds", metavar="FILE", help="Write each document's fold or split to this CSV file.")
+@flags.overwrite
+@flags.data
+@flags.pools
+@flags.sample
+@flags.as_json
+def check_data() -> None:
+    """Read and validate the data, without training."""
+
+
+@command("fetch", data_commands)
+@click.option("--task", metavar="T", help="Only these tasks.  [default: every open one]")
+@click.option(
+    "--profile", metavar="light|finetune|paper", help="Fetch this profile's encoders.  [default: the tasks' own]"
+)
+@click.option("--encoder", metavar="NAME|DIR", help="Fetch these encoders.")
+@flags.data
+@flags.as_json
+def fetch_data() -> None:
+    """Put open data and encoders in one folder, ready to carry offline."""
+
+
+@command("sample", data_commands)
+@flags.one_task
+@click.option("--out", required=True, metavar="DIR", help="A new or empty folder.")
+@flags.overwrite
+@flags.as_json
+def write_sample() -> None:
+    """Write a task's synthetic sample, to look at."""
+
+
+@command("list")
+@click.option("--method", default="all", metavar="M", help="Only these methods.")
+@click.option("--task", metavar="T", help="Only these tasks.")
+@flags.as_json
+def catalogue() -> None:
+    """Show methods, tasks, settings, and which pairs run."""
+
+
+@command("new")
+@click.argument("kind", type=click.Choice(["method", "task"]))
+@click.argument("name")
+@click.option("--out", metavar="DIR", help="The folder for NAME.py.  [default: this one]")
+@click.option("--from", "from_file", metavar="FILE", help="Write a task.toml for this table, in place of NAME.py.")
+@click.option("--labels", metavar="A,B", help="The labels, for a table that has no gold yet.")
+@click.option("--codes", metavar="A,B", help="The codes, for such a table.")
+@flags.reading
+@flags.overwrite
+@flags.as_json
+def new() -> None:
+    """Write a working method or task to start from.
+
+    With --from, --column label=NAME names the gold, and label=A,B several experts' columns. So it goes for codes, text,
+    document, group, role and order, and for a crowd's labeller and vote. An empty name, as in group=, leaves one out.
+    """
+
+
+@command("check")
+@click.argument("method")
+@click.option("--task", metavar="T", help="Only these tasks.  [default: every one that it fits]")
+@click.option("--profile", default="light", show_default=True, metavar="light|finetune|paper")
+@flags.settings
+@flags.as_json
+def check() -> None:
+    """Try a method against the contract that every method must meet."""
+
+
+@command("label")
+@flags.one_task
+@click.option("--model", required=True, metavar="NAME", help="The server's model; with no server, a Hugging Face one.")
+@click.option("--server", metavar="URL", help="An OpenAI-compatible server, such as http://127.0.0.1:8080/v1.")
+@click.option("--answers-as", metavar="NAME", help="The name in the server's replies, where --model is an alias.")
+@click.option("--allow-remote", is_flag=True, help="Send the texts to a server that is not on this machine.")
+@click.option("--out", metavar="FILE", help="The CSV file for the votes.")
+@click.option("--on", metavar="HEAD", help="Only this head.  [default: every head on segments, or else label]")
+@click.option("--prompt", metavar="FILE", help="Your own wording, with {codebook}, {context} and {text}.")
+@click.option("--context", type=int, default=3, show_default=True, help="Earlier turns that are shown with a segment.")
+@click.option("--limit", type=int, metavar="N", help="Label only the first N of each head.")
+@click.option("--dry-run", is_flag=True, help="Print each head's first prompt, and send nothing.")
+@click.option("--jobs", type=int, default=8, show_default=True, help="Requests at once.")
+@click.option("--timeout", type=float, default=120.0, show_default=True, help="Seconds to wait for an answer.")
+@click.option("--max-tokens", type=int, default=1024, show_default=True, help="Of an answer, with its reasoning.")
+@click.option("--force", is_flag=True, help="Ask again where the model has abstained.")
+@flags.overwrite
+@flags.data
+@flags.sample
+@flags.as_json
+def label() -> None:
+    """Ask a language model for its votes. A key comes from BENCH_LLM_KEY."""
+
+
+@command("next")
+@flags.one_task
+@click.option("--n", type=int, required=True, help="Documents or conversations in the batch.")
+@click.option("--out", required=True, metavar="FILE", help="A new .xlsx or .csv file.")
+@click.option("--random", "random_share", type=float, default=0.25, show_default=True, help="Share to test on.")
+@click.option("--select", metavar="NAME", help="A selector.  [default: cover with no gold, and then uncertain]")
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--encoder", metavar="NAME|DIR", help="A Hugging Face encoder.  [default: that of light]")
+@flags.settings
+@flags.data
+@flags.as_json
+def next_documents() -> None:
+    """Write the sheet that the expert should code next."""
