@@ -89,13 +89,15 @@ class Resampled:
     """Seeds, or folds where they rotate. With one, the interval covers the test documents alone."""
     unseen_variance: float = 0.0
     """What the jackknife cannot see, since a class has too few test groups to show how its score varies."""
+    limit: float = math.inf
+    """The largest difference that two such scores can have."""
 
     def __neg__(self) -> "Resampled":
-        return Resampled(-self.value, -self.without_group, -self.replicates, self.unseen_variance)
+        return Resampled(-self.value, -self.without_group, -self.replicates, self.unseen_variance, self.limit)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         parts = self.value - other.value, self.without_group - other.without_group, self.replicates - other.replicates
-        return Resampled(*parts, max(self.unseen_variance, other.unseen_variance))
+        return Resampled(*parts, max(self.unseen_variance, other.unseen_variance), self.limit)
 
     @property
     def groups(self) -> int:
@@ -125,7 +127,7 @@ class Resampled:
         if not error and not self.groups:
             return Interval(self.value, why_not="All seeds give the same value.")
         margin = float(student(df)) * error or wilson(0, self.groups)[1]
-        return Interval(self.value, self.value - margin, self.value + margin)
+        return Interval(self.value, max(self.value - margin, -self.limit), min(self.value + margin, self.limit))
 
     def score_interval(self, most_units: float = math.inf, least: float = 0.0) -> Interval:
         """The interval of a score from `least` to 1.
@@ -153,9 +155,10 @@ class Resampled:
 
     @property
     def detectable(self) -> float | None:
-        """The smallest true difference that this test finds four times in five."""
+        """The smallest true difference that this test finds four times in five. None where there is none."""
         error, df = self._error_and_df
-        return float(student(df) + stdtrit(df, POWER)) * error if self.conclusive and error else None
+        smallest = float(student(df) + stdtrit(df, POWER)) * error
+        return smallest if self.conclusive and 0 < smallest <= self.limit else None
 
 
 def fold_weights(folds: Sequence[int | None]) -> Numbers:

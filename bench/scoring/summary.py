@@ -181,7 +181,8 @@ class Summary:
             classes = np.count_nonzero(list(self.groups_by_class(metric).values()))
             unseen = sum((2 / (groups + 2) / classes) ** 2 for groups in self.rare_classes(metric).values())
             resampled = resample(runs, lambda counts: self._value(metric, counts))
-            self._resamples[key] = replace(resampled, unseen_variance=float(unseen))
+            limit = len(self.schema.rule_groups) if metric == CODE_VIOLATIONS else 2 if "kappa" in metric else 1
+            self._resamples[key] = replace(resampled, unseen_variance=float(unseen), limit=limit)
         return self._resamples[key]
 
     @property

@@ -213,3 +213,13 @@ def test_records_of_two_protocols_never_share_a_table_or_a_difference():
     assert [answer.partition(".")[0] for answer in result["answer"]] == [f"posts, light, protocol {p}" for p in (2, 3)]
     with pytest.raises(bench.InputError, match="under the same conditions"):
         bench.compare("relabel", "vote", "posts")
+
+
+def test_on_a_tiny_test_set_a_difference_and_its_interval_stay_within_what_is_possible():
+    rights = {"baseline": (0, 2), "a": (3, 1)}
+    runs = [invented_record("t", m, rights[m][seed], seed=seed, size=3) for m in rights for seed in (0, 1)]
+    write_records("results/local", runs)
+    for pair in (("a", "baseline"), ("baseline", "a")):
+        compared = bench.compare(*pair, "t")
+        assert (compared["low"], compared["high"], compared["detectable"]) == (-1, 1, None)
+    assert (rows("results/local", "t")["a"]["difference_low"], rows("results/local", "t")["a"]["high"]) == (-1, 1)
