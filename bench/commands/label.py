@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from bench.data.corpus import Corpus
-from bench.data.drafts.task_file import seen_from
+from bench.data.drafts.draft import seen_from
 from bench.data.heads import Head
 from bench.data.tables.vote_files import vote_rows
 from bench.display.blocks import Block, Grid, Text

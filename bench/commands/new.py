@@ -9,7 +9,10 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from bench.data.drafts.task_file import draft_of, seen_from, task_file
+from bench.data.drafts.draft import Draft, listed, seen_from
+from bench.data.drafts.gold import await_gold, find_gold
+from bench.data.drafts.layout import ask_about_people, find_layout
+from bench.data.drafts.votes import find_votes
 from bench.data.tables.cells import Listed, Nested, as_cell
 from bench.data.tables.dialects import FLAGS, Dialect
 from bench.data.tables.frames import Frame, TableLike, as_table
@@ -46,14 +49,22 @@ def _drafted(
 ) -> Result:
     table = as_table(given)
     _prepare(path, overwrite, "--out")
-    draft = draft_of(table, dialect, *answers)
+    copy = path.with_name(f"{name}.jsonl")
+    draft = Draft(table, dialect, copy.name if isinstance(table, Frame) else seen_from(path.parent, table))
+    find_layout(draft)
+    if any(answers):
+        await_gold(draft, *answers)
+    else:
+        find_gold(draft)
+    find_votes(draft)
+    ask_about_people(draft)
+    if draft.free:
+        draft.notes.append(f"Left out: {listed(draft.free)}.")
     if isinstance(table, Frame):
-        copy = path.with_name(f"{name}.jsonl")
         _prepare(copy, overwrite, "--out")
         _FILES.write(copy, _json_lines(table))
         draft.notes.append(f"A task file names its table, so {table} is saved beside it, as {copy.name}.")
-        table = copy
-    _FILES.write(path, task_file(draft, name, seen_from(path.parent, table)))
+    _FILES.write(path, draft.text(name))
     try:
         Session().corpus_to_check(path, Options.of())
     except InputError as error:

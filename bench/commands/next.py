@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
-from bench.data.drafts.task_file import seen_from
+from bench.data.drafts.draft import seen_from
 from bench.data.labellers import with_votes
 from bench.data.sources import DataFolder
 from bench.data.tables.gold_files import sheet_names

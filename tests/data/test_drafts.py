@@ -136,24 +136,30 @@ def test_names_and_ids_are_never_labels_nor_in_a_message(name, values):
     assert draft(posts(**{name: lambda i: values[i // 2 % 2], "risk": gold}))["labels"] == list(LEVELS)
 
 
-def test_a_column_named_for_a_person_holds_numbered_labels_only_if_a_model_agrees():
+def test_a_column_named_for_a_person_holds_numbered_labels_only_when_named():
+    rows = posts(clinician=lambda i: i % 3, gpt=lambda i: i % 3)
     with pytest.raises(InputError, match="no column that clearly holds gold"):
-        draft(posts(clinician=lambda i: i // 10, gpt=lambda i: i % 3))
-    assert draft(posts(clinician=lambda i: i % 3, gpt=lambda i: i % 3))["columns"]["label"] == "clinician"
+        draft(rows)
+    assert draft(rows, label="clinician")["labels"] == ["0", "1", "2"]
 
 
-def test_a_remark_among_the_gold_is_pointed_to_and_not_copied(capsys):
-    assert draft(posts(label=lambda i: "ask Ann Lee" if i == 7 else gold(i)))["labels"] == list(LEVELS)
-    assert "Row 9 of 'label'" in written()
+def test_an_expert_s_numbers_beside_a_column_label_are_a_question():
+    with pytest.raises(InputError, match="could be in 'clinician', 'label'"):
+        draft(posts(label=lambda i: i % 3, clinician=lambda i: i // 2 % 3))
+
+
+@pytest.mark.parametrize("cell", ["ask Ann Lee", "Ann", "NA", "-1"])
+def test_a_remark_or_a_gap_among_the_gold_is_pointed_to_and_not_copied(cell, capsys):
+    assert draft(posts(label=lambda i: cell if i == 7 else i % 2))["labels"] == ["0", "1"]
     assert "Ann" not in written()
-    assert "needs an edit" in capsys.readouterr().err
+    assert "needs an edit before it runs. t.csv, row 9" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
         (("1", "-1"), ["-1", "1"]),
-        (("1.0", "-1.0", "0.0"), ["-1", "0", "1"]),
+        (("1.0", "-1.0", "0.0", "-2.0"), ["-2", "-1", "0", "1"]),
         (("10", "2", "0", "-1"), ["0", "2", "10"]),
         (("Yes", "no", "TRUE", "Yes", "no"), ["no", "Yes"]),
         (("positive", "negative", "neutral"), ["negative", "neutral", "positive"]),
@@ -212,14 +218,21 @@ def test_a_column_label_that_differs_by_worker_is_not_gold():
         draft(rows)
 
 
-def test_nested_fields_and_lists_of_answers_are_found():
+def test_nested_fields_and_lists_of_answers_are_read_once_they_are_named(capsys):
     def annotations(i):
         return [{"id": i, "result": [{"value": {"choices": [gold(i)]}}]}] if i else []
 
-    draft(posts(text=None, data=lambda i: {"text": f"some words {i}"}, annotations=annotations), "t.jsonl")
+    rows = posts(text=None, data=lambda i: {"text": f"some words {i}"}, annotations=annotations)
+    with pytest.raises(InputError, match="named with dots"):
+        draft(rows, "t.jsonl")
+    draft(rows, "t.jsonl", text="data.text", label="annotations.0.result.0.value.choices")
     assert labels() == [None, *GOLD[1:]]
     Path("task.toml").unlink()
-    draft(posts(**{"label.responses": lambda i: [gold(i), noisy(i)]}), "t.jsonl")
+    rows = posts(**{"label.responses": lambda i: [gold(i), noisy(i)]})
+    assert "codes" not in draft(rows, "t.jsonl")
+    assert "For several experts' answers" in capsys.readouterr().err
+    Path("task.toml").unlink()
+    draft(rows, "t.jsonl", label="label.responses.0,label.responses.1")
     assert labels() == [None if i % 5 == 0 else gold(i) for i in range(SIZE)]
 
 
@@ -277,7 +290,7 @@ def test_a_speaker_with_two_codes_on_a_turn_or_none_gets_a_head_of_any_number(ce
 def test_speakers_who_share_their_codes_get_no_heads_and_a_column_for_each_is_offered():
     assert draft(chats(code=lambda i: ("plan", "wish")[i % 2])).keys().isdisjoint({"heads", "coded_role"})
     Path("task.toml").unlink()
-    with pytest.raises(InputError, match="each speaker's codes have a column"):
+    with pytest.raises(InputError, match="each speaker has a column"):
         draft(chats(behaviour=lambda i: acts(i + 1), talk=only_for(False)))
 
 
@@ -316,7 +329,7 @@ def test_lists_of_tags_and_a_column_for_each_code_are_codes():
     assert draft(posts(label=lambda i: ["late", "rude"][: 1 + i % 2]), "t.jsonl")["codes"] == ["late", "rude"]
     Path("task.toml").unlink()
     rows = posts(late=lambda i: i % 2, rude=lambda i: int(i % 3 == 0))
-    with pytest.raises(InputError, match="--column codes=late,rude"):
+    with pytest.raises(InputError, match="--column codes=A,B"):
         draft(rows)
     draft(rows, codes="late,rude")
     assert documents()[3].segments[0].codes == {"late", "rude"}
@@ -357,13 +370,17 @@ def test_it_does_not_ask_about_ages_dates_fractions_or_a_few_values():
     assert "group" not in draft(posts(label=gold, arm=lambda i: "abc"[i % 3], **columns))["columns"]
 
 
-def test_too_few_people_for_the_folds_is_a_question():
-    with pytest.raises(InputError, match=r"too few people.*--column group=`"):
-        draft(posts(label=gold, author=lambda i: i % 3))
+def test_too_few_people_for_the_folds_are_pointed_to(capsys):
+    assert draft(posts(label=gold, author=lambda i: i % 3))["columns"]["group"] == "author"
+    assert "at least 5 groups" in capsys.readouterr().err
 
 
-def test_a_thread_s_posts_with_their_own_labels_share_a_fold():
-    assert draft(posts(thread_id=lambda i: i // 3, label=gold))["columns"] == {"document": "id", "group": "thread_id"}
+@pytest.mark.parametrize("name", ["thread_id", "session_id"])
+def test_posts_with_their_own_labels_are_documents_and_it_asks_about_their_thread(name):
+    rows = posts(**{name: lambda i: i // 3}, label=gold)
+    with pytest.raises(InputError, match=f"--column group={name}"):
+        draft(rows)
+    assert draft(rows, group=name)["columns"] == {"document": "id", "group": name}
 
 
 def test_the_reading_flags_go_into_the_draft(cli):
@@ -415,12 +432,12 @@ def test_a_data_frame_is_saved_beside_its_task_file_and_over_nothing():
     assert (labels(), documents()[7].id, Path("own.jsonl.bak").read_text()) == (GOLD, "007", "mine")
 
 
-def test_fenced_answers_with_several_fields_are_a_labeller_and_a_refusal_abstains():
+def test_fenced_answers_with_several_fields_are_offered_and_not_used():
     def answer(i):
         return f"```json\n{json.dumps({'label': noisy(i), 'why': f'reason {i}'})}\n```" if i else "I cannot say."
 
-    assert draft(posts(label=gold, gpt=answer))["labellers"]["gpt.label"]["otherwise"] == "abstain"
-    assert votes("gpt.label") == [None, *map(noisy, range(1, SIZE))]
+    assert draft(posts(label=gold, gpt=answer))["labellers"] == {}
+    assert "'gpt' is not used, since its answers need `values` or a dotted name." in written()
 
 
 @pytest.mark.parametrize(("name", "is_said"), [("v2_label", True), ("answer", True), ("expert_label", False)])

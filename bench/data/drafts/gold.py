@@ -1,225 +1,173 @@
-"""Finds the gold labels and codes. Where two columns could hold them, it asks."""
+"""Finds the gold labels and codes, and a head for each speaker. Where it cannot tell, it asks."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import combinations, compress
 
-from bench.data.drafts.names import (
-    Trust,
-    is_beside_the_point,
-    may_name_people,
-    means,
-    says_a_person,
-    says_answers,
-    says_codes,
-    says_only_label,
-    trust,
-    weak_source,
-)
-from bench.data.drafts.speakers import find_coded_roles
-from bench.data.drafts.state import Draft, flag, listed
-from bench.data.drafts.table import Column
-from bench.data.drafts.values import MOST_CODES, MOST_LABELS, Values, agree, code_values, values_of
-from bench.data.tables.answer_reader import spelling, yes_or_no
-from bench.data.tables.cells import Listed, reach
+from bench.data.drafts.columns import Column, classes_in, level_of, overlap
+from bench.data.drafts.draft import Draft, flag, listed, toml
+from bench.data.drafts.names import PERSONAL
+from bench.data.tables.answer_reader import NO_CODES, yes_or_no
 from bench.data.tables.codes import joined
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 
-_PEOPLE = ("patient", "author", "worker", "annotator", "role")
-_BY_SPEAKER = f"If each speaker's codes have a column of their own, name them all, as in {flag('codes', 'A', 'B')}."
+
+def _is_weak(draft: Draft, column: Column) -> bool:
+    """Whether it holds a model's or a crowd's answers. Mechanical Turk names those `Answer.NAME`."""
+    differs_by_worker = draft.one("labeller") and column.varies_within(draft.one("document"))
+    return bool(differs_by_worker) or column.mentions("model", "crowd") or column.name.startswith("answer.")
 
 
-def _code_values(columns: Sequence[Column]) -> Values:
-    return code_values(cell for column in columns for cell in column.cells)
-
-
-def _is_written_list(cell: str) -> bool:
-    """Of several names. One of numbers may be a label, such as the range [0, 9]."""
-    return ";" in joined(cell) and cell.startswith(("['", '["'))
-
-
-def _lists_codes(column: Column) -> bool:
-    return not says_answers(column.name) and any(";" in cell or _is_written_list(cell) for cell in column.cells)
-
-
-def _is_of_turns(draft: Draft, column: Column) -> bool:
-    """A few documents with two labels are mistakes, which the reader reports."""
-    return draft.has_turns and column.varies_within(draft.one("document"), share=0.1)
+def _is_an_experts(column: Column) -> bool:
+    """Or its name says only that it holds labels. Any other word, as in `o3_label`, may be the name of a model."""
+    return column.mentions("gold", "expert") or column.mentions("label", only=True)
 
 
 def _holds_codes(draft: Draft, column: Column) -> bool:
-    return says_codes(column.name) or _lists_codes(column) or _is_of_turns(draft, column)
+    """A few conversations with two labels are mistakes, which the reader reports."""
+    has_lists = any(";" in cell for cell in column.cells) and not column.mentions("answers")
+    is_of_turns = draft.has_turns and column.varies_within(draft.one("document"), share=0.1)
+    return column.mentions("codes") or column.name == "code" or has_lists or is_of_turns
 
 
-def _values(draft: Draft, column: Column) -> Values:
-    return _code_values([column]) if _holds_codes(draft, column) else column.values
-
-
-def _source(draft: Draft, column: Column) -> str | None:
-    if draft.one("labeller") and column.varies_within(draft.one("document")):
-        return "a crowd"
-    return weak_source(column.name)
-
-
-def _could_be_gold(draft: Draft, column: Column) -> bool:
-    enough = len(_values(draft, column).names) > (0 if says_codes(column.name) else 1)
-    is_person = means(column.name, *_PEOPLE) and trust(column.name) is Trust.NONE
-    return enough and not (is_beside_the_point(column.name) or is_person or _source(draft, column))
-
-
-def _holds_labels(draft: Draft, column: Column) -> bool:
-    """Whether its name and values together rule out people's names and ids."""
-    values = _values(draft, column)
-    if values.are_a_scale or column.name == "codes":
+def _holds_classes(column: Column) -> bool:
+    """Whether its values or its name rule out people's names and ids, which must stay out of records."""
+    names = column.classes
+    if 2 * sum(level_of(name) is not None for name in names) > len(names) or column.name == "codes":
         return True
-    if values.are_ids or (values.may_be_full_names and column.name != "label"):
-        return False
-    if column.name == "target":  # of a stance, it is a person
-        return all(name.isdigit() for name in values.names)
-    if not may_name_people(column.name):
-        return True
-    voters = (other for other in draft.free if _source(draft, other) and not is_beside_the_point(other.name))
-    return any(agree(_pairs(column, other)) for other in voters if not means(other.name, *_PEOPLE))
+    are_full_names = column.name != "label" and all(name.istitle() and " " in name for name in names)
+    are_ids = any(re.fullmatch(PERSONAL, caseless(name)) for name in names)
+    return column.mentions("label", "gold") and not (are_ids or are_full_names)
 
 
-def _pairs(first: Column, second: Column) -> list[tuple[str, str]]:
-    return [(spelling(a), spelling(b)) for a, b in zip(first.cells, second.cells, strict=True) if a and b]
-
-
-def _likeliest(draft: Draft, candidates: Sequence[Column], ours: str) -> list[Column]:
-    """Those with the best claim, less copies. A column with our own name has as good a claim as any."""
-    fit = [column for column in candidates if _holds_labels(draft, column)]
-    best = max((trust(column.name) for column in fit), default=Trust.NONE)
-    likely = [column for column in fit if column.name == ours]
-    if best > Trust.LABEL or not likely:
-        likely += [column for column in fit if trust(column.name) == best]
-    unclear = best <= Trust.LABEL and not any(says_only_label(column.name) for column in likely)
-    for column in candidates:
-        rivals = trust(column.name) > best or (unclear and column in fit)
-        if rivals and any(_values(draft, column).overlap(_values(draft, other)) for other in likely):
-            likely.append(column)
-    by_content: dict[tuple[str, ...], Column] = {}
-    for column in likely:
-        by_content.setdefault(tuple(map(spelling, column.cells)), column)
-    return list(by_content.values())
-
-
-def _choose(draft: Draft, candidates: Sequence[Column], ours: str) -> None:
-    likely = _likeliest(draft, candidates, ours)
-    if len(likely) > 1:
-        alike = all(_values(draft, likely[0]).overlap(_values(draft, column)) for column in likely)
-        several = f" If each is one expert's, {flag(ours, *likely)} takes their majority." if alike else ""
-        example = max(likely, key=lambda column: trust(column.name))
+def _choose(draft: Draft, ours: str, candidates: Sequence[Column]) -> None:
+    fit = [column for column in candidates if _holds_classes(column)]
+    if ours == "codes" or draft.one("codes"):  # codes, and labels beside them, must be named as such
+        fit = [column for column in fit if column.mentions("label", "gold", "expert")]
+    best = list(filter(_is_an_experts, fit)) or fit
+    rivals = [c for c in candidates if _is_an_experts(c) and any(overlap(c.classes, other.classes) for other in best)]
+    likely = sorted(dict.fromkeys([*best, *rivals]), key=lambda column: not column.mentions("gold", "expert"))
+    if len(likely) > 1 and ours not in draft.ours:
         raise draft.question(
-            f"the gold could be in {listed(likely)}. Name the expert's column, as in {flag(ours, example)}.{several}"
+            f"the gold could be in {listed(likely)}. Name the expert's column, as in {flag(ours, likely[0])}. If each "
+            f"is one expert's, or one speaker's, name them all: {flag(ours, *likely)}."
         )
     draft.take(ours, likely)
 
 
-def _ask_for_gold(draft: Draft, candidates: Sequence[Column]) -> str:
-    weak = [c for c in draft.free if _source(draft, c) and c.distinct > 1 and not is_beside_the_point(c.name)]
-    parts = ["found no column that clearly holds gold labels."]
-    for ours, what, on_codes in (("label", "a document's label", False), ("codes", "each row's codes", True)):
-        if fitting := [column for column in candidates if _holds_codes(draft, column) == on_codes]:
-            parts.append(f"If {what} stands in one of {listed(fitting)}, name it, as in {flag(ours, fitting[0])}.")
-    if len(ticks := [column for column in candidates if _is_ticked(column)]) > 1:
-        parts.append(f"If each column is one code, give {flag('codes', *ticks)}.")
-    if draft.one("role") and sum(_is_of_turns(draft, column) for column in candidates) > 1:
-        parts.append(_BY_SPEAKER)
-    if weak:
-        parts.append(f"The answers in {listed(weak)} seem to be a model's or a crowd's, which are votes and not gold.")
-    if not candidates:
-        parts.append(
-            "A task needs an expert's labels on some rows to score against: add such a column, with 2 to "
-            f"{MOST_LABELS} labels, or name it with {flag('label', 'NAME')} or {flag('codes', 'NAME')}."
-        )
-    return " ".join([*parts, "If there is no gold yet, list the answers with `--labels A,B` or `--codes A,B`."])
+def _codes_in(cell: str) -> list[str]:
+    parts = (part.strip() for part in re.split("[;,]", joined(cell)))
+    return [] if looks_missing(cell) else [part for part in parts if part and caseless(part) not in NO_CODES]
+
+
+def _codes_of(columns: Sequence[Column]) -> list[str]:
+    names = classes_in(joined(cell) for column in columns for cell in column.cells)
+    return [name for name in names if caseless(name) not in NO_CODES]
 
 
 def _is_ticked(column: Column) -> bool:
+    """Whether it is the column of one code, with yes or no on each row."""
     cells = (cell for cell in set(column.cells) if cell and not looks_missing(cell))
-    return all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in cells)
+    return not _is_an_experts(column) and all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in cells)
 
 
-def _experts(column: Column) -> list[Column]:
-    """A list with each expert's answer is a column for each, where they ever differ."""
-    if not (any(";" in cell for cell in column.cells) and says_answers(column.name)):
-        return [column]
-    most = max((len(cell.value) for cell in column.raw if isinstance(cell, Listed)), default=0)
-    each = ([reach(cell, str(place)) or "" for cell in column.raw] for place in range(most))
-    return [Column(f"{column.name}.{place}", cells, column.rows) for place, cells in enumerate(each)] or [column]
+def _by_role(draft: Draft, ticked: bool) -> dict[str, list[Column]]:
+    """Each coded role → the columns of its codes, with its turns alone. Tools write n/a or 0 on the other turns."""
+    roles, coded = [caseless(cell) for column in draft.ours.get("role", ()) for cell in column.cells], {}
+    for role in filter(None, dict.fromkeys(roles)):
+        speaks = [speaker == role for speaker in roles]
+        parts = (Column(c.name, [*compress(c.cells, speaks)], [*compress(c.rows, speaks)]) for c in draft.ours["codes"])
+        coded[role] = [
+            c for c in parts if any(_codes_in(x) and not (ticked and yes_or_no(x) is False) for x in c.cells)
+        ]
+    return {role: columns for role, columns in coded.items() if columns}
 
 
-def _declare(draft: Draft, ours: str, values: Values, plural: str, least: int, most: int) -> list[str]:
-    columns = draft.ours[ours]
-    if len(values.names) < least:
-        raise draft.question(
-            f"{listed(columns)} must hold {least} to {most} {plural}, short and repeated. Name another with --column."
-        )
-    draft.notes.append(f"The gold {plural} are read from {listed(columns)}.")
-    for column in columns:
-        if source := _source(draft, column):
-            draft.notes.append(f"'{column.name}' seems to hold the answers of {source}: scores are against those.")
-        elif ours not in draft.given and not says_a_person(column.name):
-            draft.notes.append(
-                f"The name '{column.name}' does not say whose answers it holds. If a model's or a crowd's, they are "
-                f"not gold: name an expert's column with {flag(ours, 'NAME')}."
-            )
-        odd = set(map(spelling, values.odd))
-        cells = zip(column.rows, column.cells, strict=True)
-        if rows := [row for row, cell in cells if odd.intersection(map(spelling, cell.split(";")))]:
-            draft.notes.append(f"Row {rows[0]} of '{column.name}' is unlike the others: fix it, or declare its value.")
-    return values.names
-
-
-def _declare_labels(draft: Draft) -> None:
-    columns = draft.ours["label"]
-    values = values_of((item for column in columns for item in column.items), len(columns[0].rows))
-    draft.labels = _declare(draft, "label", values, "labels", 2, MOST_LABELS)
-    draft.notes += [f'In `labels`, add "{gap}" if it is a label, and else empty its cells.' for gap in values.gaps]
-    if {"-1", "0"} <= set(values.names):
-        draft.notes.append("-1 is taken for a label. If it marks a row with no label, remove it and empty those cells.")
-    if len(columns) == 1 and len(experts := _experts(columns[0])) > 1:
-        draft.columns = {name: column for name, column in draft.columns.items() if column is not columns[0]}
-        draft.ours["label"] = experts
+def _declare_heads(draft: Draft, by_role: Mapping[str, list[Column]]) -> None:
+    """A head is `one_of` if every turn of a coded conversation has one code. An empty cell there may mean no code."""
+    documents = draft.one("document") or draft.ours["text"][0]
+    document_of = dict(zip(documents.rows, documents.cells, strict=True))
+    for role, columns in by_role.items():
+        counts = [max(map(len, map(_codes_in, cells))) for cells in zip(*(c.cells for c in columns), strict=True)]
+        turns, codes = [document_of[row] for row in columns[0].rows], _codes_of(columns)
+        coded = set(compress(turns, counts))
+        is_single = len(codes) > 1 and all(n == 1 for turn, n in zip(turns, counts, strict=True) if turn in coded)
+        name = re.sub(r"^(?=\d|$)", "role_", re.sub(r"\W+", "_", role).strip("_"))
+        draft.tables += ["", f"[heads.{name if name.isascii() else toml(name)}]", f"role = {toml(role)}"]
+        meaning = "CONFIRM: one_of if each turn of this role has exactly one of these, and else any_of"
+        draft.tables += [
+            f"{'one_of' if is_single else 'any_of'} = {toml(codes)}  # {meaning}",
+            f"column = {toml(columns)}",
+        ]
 
 
 def _declare_codes(draft: Draft) -> None:
     columns = draft.ours["codes"]
-    experts = all(trust(column.name) is not Trust.NONE for column in columns)
-    draft.code_columns = all(map(_is_ticked, columns)) and not experts
-    if draft.code_columns:
-        draft.codes = [column.name for column in columns]
-        draft.notes.append(f"The gold codes are read from {listed(columns)}, with a column for each.")
-    else:
-        draft.codes = _declare(draft, "codes", _code_values(columns), "codes", 1, MOST_CODES)
-    if role := draft.one("role"):
-        find_coded_roles(draft, role)
+    ticked = all(map(_is_ticked, columns))
+    draft.codes, by_role = [c.name for c in columns] if ticked else _codes_of(columns), _by_role(draft, ticked)
+    pairs = combinations(by_role.values(), 2)
+    if not ticked and not all(listed(a) == listed(b) and overlap(_codes_of(a), _codes_of(b)) for a, b in pairs):
+        _declare_heads(draft, by_role)
+        draft.ours["heads"] = draft.ours.pop("codes")
+        return
+    draft.keys.append(f"codes = {toml(draft.codes)}  # CONFIRM: these are all the codes")
+    if ticked:
+        draft.keys.append("code_columns = true")
+        draft.ours["heads"] = draft.ours.pop("codes")
+    if len(by_role) == 1:
+        draft.keys.append(f"coded_role = {toml(min(by_role))}  # CONFIRM: only this role is coded")
+
+
+def _declare_labels(draft: Draft, labels: Sequence[str]) -> None:
+    draft.labels = labels
+    draft.keys.append(f"labels = {toml(labels)}  # CONFIRM: these are all the labels, lowest first")
+    draft.keys.append("# ordered = true  # CONFIRM: remove the # if they are levels of one scale")
+
+
+def await_gold(draft: Draft, labels: Sequence[str], codes: Sequence[str]) -> None:
+    """Declares the answers of a table that has no gold yet."""
+    if labels:
+        _declare_labels(draft, labels)
+    if codes:
+        draft.codes = codes
+        draft.keys += [f"codes = {toml(codes)}", '# coded_role = "..."  # CONFIRM: name the role, if only one is coded']
+    draft.keys.append("gold_files = []  # each sheet from `bench next`, filled or not")
+    draft.tables += ["", "[codebook]", *(f'{toml(name)} = ""' for name in dict.fromkeys([*labels, *codes]))]
+    draft.notes.append("No gold is read. Describe each answer under [codebook], then use `bench next`.")
 
 
 def find_gold(draft: Draft) -> None:
-    candidates = [column for column in draft.free if _could_be_gold(draft, column)]
-    # A message's example is the first: so one with names, and on many rows.
-    candidates.sort(key=lambda c: (_is_ticked(c) and _holds_codes(draft, c), sum(map(looks_missing, c.cells))))
+    answers = [c for c in draft.free if len(c.classes) > 1 or c.name == "codes"]
+    answers = [c for c in answers if not (c.mentions("no answer") or c.is_named("patient", "author", "role"))]
+    candidates = [column for column in answers if not _is_weak(draft, column)]
     of_codes = [column for column in candidates if _holds_codes(draft, column)]
-    of_labels = [column for column in candidates if column not in of_codes]
-    named = [column for column in of_codes if trust(column.name) is not Trust.NONE]
-    if "codes" not in draft.ours:
-        _choose(draft, [column for column in named if column.name == "codes" or not draft.one("label")], "codes")
-    if "label" not in draft.ours:
-        # Beside codes, a column of labels must be named as one, and not be a labeller's single codes.
-        codes = _code_values(draft.ours.get("codes", ()))
-        beside = [c for c in of_labels if trust(c.name) >= Trust.LABEL and not codes.overlap(c.values)]
-        _choose(draft, beside if draft.one("codes") else of_labels, "label")
+    _choose(draft, "codes", [column for column in of_codes if column.name == "codes" or not draft.one("label")])
+    _choose(draft, "label", [column for column in candidates if column not in of_codes])
     if not (draft.one("label") or draft.one("codes")):
-        raise draft.question(_ask_for_gold(draft, candidates))
+        weak = listed(column for column in answers if column not in candidates)
+        raise draft.question(
+            f"found no column that clearly holds gold labels among {listed(draft.columns.values())}. "
+            + (f"The answers in {weak} seem to be a model's or a crowd's, which are not gold. " if weak else "")
+            + f"A task needs an expert's labels: name their column with {flag('label', 'NAME')}, or that of each row's "
+            f"codes with {flag('codes', 'NAME')}. If each code or each speaker has a column, give "
+            f"{flag('codes', 'A', 'B')}. With no gold yet, list the answers with `--labels A,B` or `--codes A,B`."
+        )
+    for ours in filter(draft.one, ("label", "codes")):
+        if not _codes_of(draft.ours[ours]):
+            raise draft.question(f"{listed(draft.ours[ours])} must hold short values that repeat. Fix --column.")
+        draft.notes.append(f"The gold {ours.removesuffix('s')}s are read from {listed(draft.ours[ours])}.")
+        for column in draft.ours[ours]:
+            if _is_weak(draft, column):
+                draft.notes.append(f"'{column.name}' seems to hold the answers of a model or a crowd, and not gold.")
+            elif ours not in draft.given and not _is_an_experts(column):
+                draft.notes.append(
+                    f"The name '{column.name}' does not say whose answers it holds. If a model's or a crowd's, they "
+                    f"are not gold: name an expert's column with {flag(ours, 'NAME')}."
+                )
     if draft.one("label"):
-        _declare_labels(draft)
+        _declare_labels(draft, classes_in(cell for column in draft.ours["label"] for cell in column.cells))
     if draft.one("codes"):
         _declare_codes(draft)
-    elif turns := [column for column in of_codes if column in draft.free and _is_of_turns(draft, column)]:
-        draft.notes.append(
-            f"{listed(turns)} may hold each turn's codes. To predict them, add, say, {flag('codes', turns[0])}."
-        )
-        draft.notes += [_BY_SPEAKER] * bool(draft.one("role") and turns[1:])
-    for column in (column for column in draft.free if means(column.name, "worker") or column.name == "model"):
-        draft.notes.append(f"It has a column '{column.name}': check that the gold is no crowd's or model's answer.")
+    elif of_codes:
+        draft.notes.append(f"{listed(of_codes)} may hold codes. To predict them, add {flag('codes', of_codes[0])}.")
