@@ -1,13 +1,14 @@
 """AnnoMI: demonstrations of motivational interviewing, annotated by experts (Wu et al. 2022, 2023)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bench import (
     DataFolder,
     Document,
     Download,
+    Head,
     Labeller,
     Row,
     SampleText,
@@ -32,8 +33,13 @@ SUBTYPES = {
     "input": ("information", "advice", "negotiation", "options"),
 }
 _STEMS = {"question": "question", "reflection": "reflection", "input": "therapist_input"}
-TURN_COLUMNS = ("transcript_id", "mi_quality", "video_url", "utterance_id", "interlocutor", "utterance_text")
-_COLUMNS = (*TURN_COLUMNS, *(f"{stem}_{part}" for stem in _STEMS.values() for part in ("exists", "subtype")))
+_THERAPIST = Head("therapist", ("question", "reflection", "input", "other"), exclusive=True, role="therapist")
+_CLIENT = Head("client", ("change", "neutral", "sustain"), exclusive=True, role="client")
+_ACTS = {_THERAPIST: "main_therapist_behaviour", _CLIENT: "client_talk_type"}
+_COLUMNS = (
+    *("transcript_id", "mi_quality", "video_url", "utterance_id", "interlocutor", "utterance_text"),
+    *(f"{stem}_{part}" for stem in _STEMS.values() for part in ("exists", "subtype")),
+)
 # Model-written from the codes' names, in one attempt, before any score was seen. Do not tune them on gold.
 _PATTERNS = {
     "question": r"\?",
@@ -51,60 +57,29 @@ _PATTERNS = {
 }
 
 
-def sessions(data: DataFolder, columns: Sequence[str]) -> Iterator[tuple[str, list[list[Row]]]]:
-    """Each session's id, and for each of its turns in order every annotator's row."""
-    turns: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in read_table(data.file(ANNOMI, FULL), columns):
-        turns[row.required("transcript_id")][row.integer("utterance_id")].append(row)
-    return ((name, [rows[position] for position in sorted(rows)]) for name, rows in turns.items())
-
-
-def _codes(row: Row) -> Iterator[str]:
-    for parent, stem in _STEMS.items():
-        if row.choose(row[f"{stem}_exists"], ("True", "False"), f"value of {stem}_exists") == "True":
-            yield parent
-            yield row.choose(row[f"{stem}_subtype"], SUBTYPES[parent], "code")
-
-
-def _utterance(annotations: list[Row]) -> Segment:
-    """Keeps the codes that a strict majority of the annotators gave."""
-    first = annotations[0]
-    role = first.choose(first["interlocutor"], ("therapist", "client"), "role")
-    if role == "client":
-        return Segment(first["utterance_text"], role)
-    votes = Counter(code for row in annotations for code in _codes(row))
-    return Segment(first["utterance_text"], role, frozenset(c for c, n in votes.items() if 2 * n > len(annotations)))
-
-
-class AnnoMI(rmhd.WithForums):
-    """The therapist's behaviour in 133 counselling sessions, each of high or low quality."""
-
-    name = "annomi"
-    codebook = codebooks.ANNOMI
+class _Release(rmhd.WithForums):
     citation = "Wu et al. 2023, Future Internet 15(3):110"
-    schema = Schema(
-        labels=("high", "low"),
-        codes=tuple(code for parent, subtypes in SUBTYPES.items() for code in (parent, *subtypes)),
-        coded_role="therapist",
-        rules={
-            "codes": tuple(f"{subtype} -> {parent}" for parent, subtypes in SUBTYPES.items() for subtype in subtypes),
-            "joint": ("label.high -> not advice",),
-        },
-    )
     source = ANNOMI
-    labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (133, 9699)
-    hides_codes = True
-    off_leaderboard = ("vote", "vote+then_gold", "relabel")
+
+    def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
+        raise NotImplementedError
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        for name, turns in sessions(data, _COLUMNS):
-            first = turns[0][0]
-            label = first.choose(first["mi_quality"], self.schema.labels, "label")
-            yield Document(name, tuple(map(_utterance, turns)), label, group=first["video_url"])
+        sessions: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for row in read_table(data.file(ANNOMI, FULL), [*_COLUMNS, *(_ACTS[head] for head in self.schema.named_heads)]):
+            sessions[row.required("transcript_id")][row.integer("utterance_id")].append(row)
+        for name, turns in sessions.items():
+            segments = []
+            for _, rows in sorted(turns.items()):
+                role = rows[0].choose(rows[0]["interlocutor"], ("therapist", "client"), "role")
+                segments.append(Segment(rows[0]["utterance_text"], role, self._gold(role, rows)))
+            first, labels = turns[min(turns)][0], self.schema.labels
+            label = first.choose(first["mi_quality"], labels, "label") if labels else None
+            yield Document(name, tuple(segments), label, group=first["video_url"])
 
     def write_sample(self, folder: Path) -> None:
-        text = SampleText(self.name)
+        text = SampleText("annomi")
         rows = []
         for number in range(40):
             quality = "low" if number % 4 == 0 else "high"
@@ -115,10 +90,62 @@ class AnnoMI(rmhd.WithForums):
                 if quality == "low" and text.random.random() < 0.4:
                     parent, subtype = "input", "advice"
                 cells = [cell for stem in _STEMS for cell in ((True, subtype) if stem == parent else (False, "n/a"))]
-                rows.append((*session, 2 * turn, "therapist", text.utterance(subtype and _CUES[subtype]), *cells))
-                rows.append((*session, 2 * turn + 1, "client", text.small_talk(1), *["n/a"] * len(cells)))
-        write_table(folder / ANNOMI.name / FULL.name, _COLUMNS, rows)
+                said, reply = text.utterance(subtype and _CUES[subtype]), text.small_talk(1)
+                act = _STEMS[parent] if parent else "other"
+                talk = _CLIENT.classes[ord(reply[0]) % 3]  # it follows from the opening words, so it can be learnt
+                rows.append((*session, 2 * turn, "therapist", said, *cells, act, "n/a"))
+                rows.append((*session, 2 * turn + 1, "client", reply, *["n/a"] * len(cells), "n/a", talk))
+        write_table(folder / ANNOMI.name / FULL.name, (*_COLUMNS, *_ACTS.values()), rows)
         rmhd.write_sample(folder)
+
+
+def _majority(votes: Iterable[str], annotators: int) -> frozenset[str]:
+    return frozenset(name for name, count in Counter(votes).items() if 2 * count > annotators)
+
+
+def _codes(row: Row) -> Iterator[str]:
+    for parent, stem in _STEMS.items():
+        if row.choose(row[f"{stem}_exists"], ("True", "False"), f"value of {stem}_exists") == "True":
+            yield parent
+            yield row.choose(row[f"{stem}_subtype"], SUBTYPES[parent], "code")
+
+
+class AnnoMI(_Release):
+    """The therapist's behaviour in 133 counselling sessions, each of high or low quality."""
+
+    name = "annomi"
+    codebook = codebooks.ANNOMI
+    schema = Schema(
+        labels=("high", "low"),
+        codes=tuple(code for parent, subtypes in SUBTYPES.items() for code in (parent, *subtypes)),
+        coded_role="therapist",
+        rules={
+            "codes": tuple(f"{subtype} -> {parent}" for parent, subtypes in SUBTYPES.items() for subtype in subtypes),
+            "joint": ("label.high -> not advice",),
+        },
+    )
+    labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
+    hides_codes = True
+    off_leaderboard = ("vote", "vote+then_gold", "relabel")
+
+    def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
+        """The codes that a strict majority of the annotators gave."""
+        votes = (code for row in annotations for code in _codes(row))
+        return _majority(votes, len(annotations)) if role == "therapist" else None
+
+
+class AnnoMIActs(_Release):
+    """The therapist's main behaviour and the client's talk type, on each turn of 133 counselling sessions."""
+
+    name = "annomi_acts"
+    codebook = codebooks.ANNOMI_ACTS
+    schema = Schema(named_heads=tuple(_ACTS))
+
+    def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
+        """The class that a strict majority of the annotators gave, if there is one."""
+        head = _THERAPIST if role == "therapist" else _CLIENT
+        votes = (row.choose(row[_ACTS[head]].removeprefix("therapist_"), head.classes, "code") for row in annotations)
+        return _majority(map(head.full_name, votes), len(annotations)) or None
 
 
 _CUES = {

@@ -17,7 +17,7 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
 from bench.labelling.language_model import LanguageModel
-from bench.labelling.prompts import Abstention, Outcome, is_failure, prompts_of, template_of
+from bench.labelling.prompts import Abstention, Outcome, check_wording, is_failure, prompts_of
 from bench.labelling.server import is_on_this_machine
 from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
@@ -114,9 +114,9 @@ def label(
     heads = [head for head in schema.heads if head.name == on] if on else schema.gold_heads
     if not heads:
         raise InputError(f"--on {on}: this task has only {' and '.join(head.name for head in schema.heads)}.")
-    if wording and len(heads) > 1 and "{codebook}" not in template_of(wording):
-        raise InputError("--prompt: it needs {codebook} to serve several heads. Add that, or name one with --on.")
-    if prompt is None and (bare := [name for head in heads for name in head.full_names if name not in codebook]):
+    if wording is not None:
+        check_wording(wording, several_heads=len(heads) > 1)
+    elif bare := [name for head in heads for name in head.full_names if name not in codebook]:
         warn(f"[codebook] does not describe {', '.join(bare)}, so the model has only the name to go by.")
     prompts = {head: [*islice(prompts_of(head, corpus.documents, codebook, wording, context), limit)] for head in heads}
     if not any(prompts.values()):

@@ -1,17 +1,50 @@
-"""The language model that `bench label` asks, on a server or in this process."""
+"""Asks a language model, and keeps its answers in a journal: hashes and classes, and no prompt or raw answer."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from bench.data.heads import Head
-from bench.display.console import plural
+from bench.display.console import plural, progress
 from bench.exceptions import RunError
-from bench.labelling.asking import ask_all
-from bench.labelling.journal import earlier_answers, journal_of
 from bench.labelling.prompts import Abstention, Outcome, is_failure
 from bench.labelling.server import Server
-from bench.storage import digest
+from bench.records.upgrades.answers import earlier_lines
+from bench.storage import cache_folder, digest, lock
+
+_FORMAT = 2
+
+
+def _outcomes(lines: Iterable[str]) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    for line in lines:
+        with suppress(ValueError, TypeError):  # a kill may have cut a line short
+            key, vote, cause = json.loads(line)
+            outcomes[key] = Abstention(cause) if cause else vote if isinstance(vote, str) else frozenset(vote)
+    return outcomes
+
+
+def _ask_all(ask: Callable[[str], Outcome], prompts: Mapping[str, str], jobs: int) -> Iterator[tuple[str, Outcome]]:
+    """Each prompt's key and outcome as it comes. After a `RunError`, it still gives those that were in flight."""
+    errors: list[RunError] = []
+
+    def answer(key: str) -> tuple[str, Outcome] | None:
+        try:
+            return None if errors else (key, ask(prompts[key]))
+        except RunError as error:
+            errors.append(error)
+            return None
+
+    # After Ctrl-C, an executor would wait for its threads.
+    with ThreadPool(jobs) as pool, progress("Labelling", len(prompts)) as advance:
+        for answered in filter(None, pool.imap_unordered(answer, prompts) if jobs > 1 else map(answer, prompts)):
+            yield answered
+            advance(1)
+    if errors:
+        raise errors[0]
 
 
 @dataclass(frozen=True)
@@ -26,20 +59,25 @@ class LanguageModel:
     def answers(self, head: Head, prompts: Sequence[str], force: bool) -> tuple[list[Outcome], int]:
         """Each prompt's outcome, and how many were asked and not kept. `force` asks again after an abstention."""
         keys, asker = list(map(digest, prompts)), (self.name, self.server is None, head.name, head.classes)
-        with journal_of(*asker, self.answers_as if self.server else self._weights()) as journal:
-            outcomes = journal.outcomes
-            earlier = {key: outcome for key, outcome in earlier_answers(*asker).items() if key not in outcomes}
-            if earlier.keys() & keys and (self.server or self._is_plainly_framed()):
-                outcomes.update(earlier)
+        name = digest(_FORMAT, *asker, self.answers_as if self.server else self._weights())
+        with lock("answers", name), (cache_folder("answers") / f"{name}.jsonl").open("a+", errors="replace") as journal:
+            journal.seek(0)
+            outcomes, earlier = _outcomes(journal), _outcomes(earlier_lines(*asker))
+            if (earlier.keys() - outcomes) & set(keys) and (self.server or self._is_plainly_framed()):
+                outcomes = earlier | outcomes
             known = {key for key, outcome in outcomes.items() if not (force and isinstance(outcome, Abstention))}
             new = {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}
             try:
-                if new:
-                    ask_all(self._asker(head), new, journal, self.jobs if self.server else 1)
+                for key, outcome in _ask_all(self._asker(head), new, self.jobs if self.server else 1) if new else ():
+                    outcomes[key] = outcome
+                    if not is_failure(outcome):
+                        entry = [key, None, outcome] if isinstance(outcome, Abstention) else [key, outcome, None]
+                        journal.write(f"\n{json.dumps(entry, default=sorted)}")  # the last line may be unfinished
+                        journal.flush()
             except RunError as error:
                 kept = plural(sum(key in outcomes and not is_failure(outcomes[key]) for key in keys), "answer")
                 raise RunError(f"{error} The {kept} so far are kept, and the same command goes on.") from None
-            return [outcomes[key] for key in keys], len(new)
+        return [outcomes[key] for key in keys], len(new)
 
     def _weights(self) -> list[tuple[str, int, int]]:
         """The state of a model's folder, so that other weights under the same name are asked afresh."""

@@ -36,8 +36,6 @@ _ANY_OF = _ON_SEGMENT % (
     '{"HEAD": ["NAME"]}, or {"HEAD": []} if no code applies',
 )
 _FIELDS = ("codebook", "context", "text")
-# As Python, Jinja and shells write one.
-_PLACEHOLDER = re.compile(r"(?:\$(?=\{))?(\{)?\{\s*([^\W\d][\w -]*?)\s*\}(?(1)\})")
 
 
 class Abstention(StrEnum):
@@ -68,25 +66,19 @@ def read_answer(head: Head, text: str) -> Outcome:
     return Abstention.UNREADABLE if isinstance(answer, NoAnswer) else answer
 
 
-def template_of(wording: str) -> str:
-    """The user's wording, with each placeholder in its plain spelling. One that nothing would fill is refused."""
-
-    def plain(match: re.Match[str]) -> str:
-        name = re.sub(r"[ _-]", "", match[2].lower())
-        return f"{{{name}}}" if name in _FIELDS else match[0]
-
+def check_wording(wording: str, several_heads: bool) -> None:
+    """Refuses a user's prompt with a placeholder that nothing would fill."""
+    has_codebook = "{codebook}" in wording
     if not wording.strip():
         raise InputError("--prompt: the file is empty.")
-    template = _PLACEHOLDER.sub(plain, wording)
-    for match in _PLACEHOLDER.finditer(template):
-        is_near_miss = get_close_matches(match[2].lower(), _FIELDS, cutoff=0.8)
-        if match[2] not in _FIELDS and (is_near_miss or "{codebook}" not in template):
-            line = template.count("\n", 0, match.start()) + 1
+    if several_heads and not has_codebook:
+        raise InputError("--prompt: it needs {codebook} to serve several heads. Add that, or name one with --on.")
+    for match in re.finditer(r"\{(\s*[^\W\d][\w\s-]*)\}", wording):
+        is_near_miss = get_close_matches(match[1].strip().lower(), _FIELDS, cutoff=0.8)
+        if match[1] not in _FIELDS and (is_near_miss or not has_codebook):
             raise InputError(
-                f"--prompt: line {line} has a placeholder that nothing fills. Write {{codebook}}, {{context}} or "
-                "{text}, or take its braces away."
+                f"--prompt: nothing fills {match[0]}. Write {{codebook}}, {{context}} or {{text}}, or drop its braces."
             )
-    return template
 
 
 def _shown(segments: Sequence[Segment]) -> str:
@@ -99,7 +91,7 @@ def prompts_of(
 ) -> Iterator[str]:
     """A prompt for each of the head's units. Where `wording` has no {text}, the text follows it."""
     usual = _ON_DOCUMENT if head.unit == "document" else _ONE_OF if head.exclusive else _ANY_OF
-    template = usual.replace("HEAD", head.name) if wording is None else template_of(wording)
+    template = usual.replace("HEAD", head.name) if wording is None else wording
     if "{text}" not in template:
         lacks_context = "{context}" in usual and "{context}" not in template
         template = (

@@ -113,14 +113,14 @@ def test_rows_that_a_stray_quote_swallows_are_refused_and_texts_of_several_lines
             bench.check_data(task())
 
 
-def test_a_draft_never_takes_names_for_labels():
+def test_a_draft_never_takes_names_for_labels(capsys):
     body = [
         [("Ann", "Bo")[i % 2], f"a note of some length {i}", ("low", "mid", "high", "NA")[i % 4]] for i in range(20)
     ]
     write("t.csv", "\n".join(map(",".join, [["name", "note", "band"], *body])))
     draft = Path(bench.new("task", "own", from_file="t.csv")["file"]).read_text()
     assert 'label = "band"' in draft
-    assert 'add "NA"' in draft
+    assert "row 5: 'NA' is no label" in capsys.readouterr().err
     assert "Ann" not in draft
 
 

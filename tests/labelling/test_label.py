@@ -238,17 +238,31 @@ def test_the_answers_that_release_3_kept_are_reused_but_for_its_hidden_failures(
     assert [row["codes"] for row in read_csv("codes.csv")] == ["plan", "plan"]
 
 
-@pytest.mark.parametrize("form", ["{ NAME }", "{{NAME}}", "{{ NAME }}", "${NAME}", "{\tNAME}"])
-def test_a_placeholder_is_filled_however_it_is_spelled(form):
-    wording = f'{form.replace("NAME", "Code_Book")}\n{{"post": {form.replace("NAME", "text")}}}'
-    prompt = bench.label("task.toml", "m", prompt=write("p.txt", wording), dry_run=True)["prompt"]
-    assert prompt == '- low: No sign of risk.\n- high: Any sign of risk.\n{"post": zqxtext 0 calm}'
-
-
-@pytest.mark.parametrize("wording", ["{codebok}\n{text}", "{codebook}\n{ txt }", "{labels}\n{text}", " \n"])
+@pytest.mark.parametrize(
+    "wording",
+    ["{codebok}\n{text}", "{codebook}\n{ txt }", "{labels}\n{text}", " \n", "{ codebook }", "{codebook} {{ Text }}"],
+)
 def test_a_placeholder_that_nothing_fills_is_refused(wording):
     with pytest.raises(InputError, match="--prompt"):
         bench.label("task.toml", "m", prompt=write("p.txt", wording), dry_run=True)
+
+
+def test_a_placeholder_inside_json_is_filled():
+    prompt = bench.label("task.toml", "m", prompt=write("p.txt", '{codebook}\n{"post": {text}}'), dry_run=True)[
+        "prompt"
+    ]
+    assert prompt == '- low: No sign of risk.\n- high: Any sign of risk.\n{"post": zqxtext 0 calm}'
+
+
+def test_a_final_failure_keeps_the_answers_that_were_in_flight():
+    def answer(request):
+        return failure(401) if "zqxtext 0 " in prompt_of(request) else time.sleep(0.5) or sensible(request)
+
+    with serving(lambda request: time.sleep(0.2) or answer(request)) as server:
+        with pytest.raises(RunError, match="refuses the key"):
+            label(server, jobs=4)
+        answered, server.answer = len(server.requests) - 1, sensible
+        assert label(server)["reused"] == answered > 0
 
 
 def test_a_busy_server_is_waited_for():
