@@ -1,6 +1,6 @@
 """For the commands that read records: finds those that a user means."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -24,6 +24,8 @@ from bench.settings import Values
 
 if TYPE_CHECKING:
     from bench.runs.composition import Composition
+
+Stored = list[tuple[Path, Record]]
 
 
 class Filters(TypedDict, total=False):
@@ -59,6 +61,23 @@ def _recorded_as(spec: Location, records: Iterable[Record]) -> str:
     return name
 
 
+def _filtered(stored: Stored, kind: str, names: Sequence[object], fact: Callable[[Record], object]) -> Stored:
+    """The records whose `fact` is one of `names`, or all if there are no names. Each name must have some."""
+    wanted, present = [str(name) for name in names if name is not None], {str(fact(record)) for _, record in stored}
+    for name in (name for name in wanted if name not in present):
+        raise InputError(f"There is no such record. {unknown(kind, name, present)} Or name a folder with --results.")
+    return [(path, record) for path, record in stored if not wanted or str(fact(record)) in wanted]
+
+
+def _budget(gold: object, labels: object) -> str:
+    return f"--gold {gold}" if gold else f"--labels {labels}" if labels else "all"
+
+
+def _require_unchanged(spec: Location, records: Iterable[Record]) -> None:
+    if ".py" in str(spec) and not any(map(_composition(spec).made, records)):
+        raise InputError(f"{spec} has changed since it ran. Run it again.")
+
+
 def load(
     task: Names | None = None,
     method: Names | None = None,
@@ -66,47 +85,39 @@ def load(
     data: Location | None = None,
     likely: Sequence[Location] = (),
     **filters: Unpack[Filters],
-) -> list[tuple[Path, Record]]:
+) -> Stored:
     """The records that pass every filter given, of each named task as it is now. If there are none, says why.
 
     Where each of the `likely` methods has records under that very name, no other method's are read.
     """
     if unknown_filters := filters.keys() - Filters.__annotations__:
         raise InputError(unknown("argument", min(unknown_filters), Filters.__annotations__))
-    results, encoder, seeds = filters.get("results"), filters.get("encoder"), filters.get("seeds")
-    labels, gold, profile = filters.get("labels"), filters.get("gold"), filters.get("profile")
+    encoder, seeds = filters.get("encoder"), filters.get("seeds")
+    labels, gold = filters.get("labels"), filters.get("gold")
     if labels is not None and gold is not None:
         raise InputError("--gold and --labels are two kinds of budget, and no record has both. Give one of them.")
-    folder = Path(results or LOCAL_RESULTS).expanduser()
+    folder = Path(filters.get("results") or LOCAL_RESULTS).expanduser()
     tasks = {spec: _task_of(spec) for spec in as_list(task or [])}
-    task_names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
-    methods = {str(spec).strip().partition(" ")[0] for spec in likely}
-    stored = read_folder(folder, tasks=task_names, methods=methods)
-    if methods - {record.method for _, record in stored}:
-        stored = read_folder(folder, tasks=task_names)
-    if set(task_names) - {record.task for _, record in stored}:
-        stored = read_folder(folder)  # so that the refusal can name the tasks that there are
+    names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
+    likely_names = {str(spec).strip().partition(" ")[0] for spec in likely}
+    stored = read_folder(folder, tasks=names, methods=likely_names)
+    if likely_names - {record.method for _, record in stored} or set(names) - {record.task for _, record in stored}:
+        stored = read_folder(folder)  # so that a refusal can name what there is
     if not stored:
         raise InputError(f"{folder} has no records. Make some with `bench run`, or name their folder with --results.")
-    wanted = {
-        "task": task_names,
-        "method": [_recorded_as(spec, (r for _, r in stored)) for spec in as_list(method or []) if spec != "all"],
-        "profile": [profile] if profile else [],
-        "encoder": [encoder_name(str(encoder))] if encoder else [],
-        "label budget": [parse_budget(labels) or "all"] if labels else [],
-        "gold budget": [] if gold is None else [str(parse_gold(gold) or "all")],
-        "kind of data": ["sample"] if filters.get("sample") else [],
-        "study": ["tuned"] if filters.get("tuned") else [],
-        "seed": [] if seeds is None else [str(seed) for seed in parse_seeds(seeds)],
-    }
-    for kind, names in wanted.items():
-        present = {_facts(record)[kind] for _, record in stored}
-        for name in (name for name in names if name not in present):
-            elsewhere = "" if results else " Or name another folder with --results."
-            raise InputError(f"{folder} has no such record. {unknown(kind, name, present)}{elsewhere}")
-        stored = [(path, record) for path, record in stored if not names or _facts(record)[kind] in names]
-    names_only = {str(spec) for spec, loaded in tasks.items() if loaded is None}
-    kept = {id(record) for _, record in stored if not tasks or record.task in names_only}
+    stored = _filtered(stored, "task", names, lambda r: r.task)
+    methods = {spec: _recorded_as(spec, (r for _, r in stored)) for spec in as_list(method or []) if spec != "all"}
+    stored = _filtered(stored, "method", list(methods.values()), lambda r: r.method)
+    stored = _filtered(stored, "profile", [filters.get("profile")], lambda r: r.profile)
+    stored = _filtered(stored, "encoder", [encoder_name(str(encoder))] if encoder else [], lambda r: r.encoder.name)
+    if labels is not None or gold is not None:
+        budget = _budget(gold is not None and parse_gold(gold), labels is not None and parse_budget(labels))
+        stored = _filtered(stored, "budget", [budget], lambda r: _budget(r.gold, r.labels))
+    if filters.get("sample"):
+        stored = _filtered(stored, "kind of data", ["sample"], lambda r: "sample" if r.sample else "real")
+    stored = _filtered(stored, "study", ["tuned"] if filters.get("tuned") else [], lambda r: r.study)
+    stored = _filtered(stored, "seed", [] if seeds is None else parse_seeds(seeds), lambda r: r.seed)
+    kept = {id(record) for _, record in stored if not tasks or tasks.get(record.task, True) is None}
     for spec, loaded in tasks.items():
         if loaded and (records := [record for _, record in stored if record.task == loaded.name]):
             kept.update(map(id, of_present_task(spec, loaded, records, data)))
@@ -116,32 +127,16 @@ def load(
         stored = [(path, record) for path, record in stored if record.encoder.revision in (None, revision)]
         if not stored:
             raise InputError(f"The encoder {encoder} has changed since these records were made. Run them again.")
-    for composition in (_composition(spec) for spec in as_list(method or []) if ".py" in str(spec)):
-        if not any(composition.made(r) for _, r in stored if r.method == composition.name):
-            raise InputError(f"{composition.name} has changed since it ran. Run it again.")
+    for spec, name in methods.items():
+        _require_unchanged(spec, (record for _, record in stored if record.method == name))
     return stored
-
-
-def _facts(record: Record) -> dict[str, str]:
-    return {
-        "task": record.task,
-        "method": record.method,
-        "profile": record.profile,
-        "encoder": record.encoder.name,
-        "label budget": record.labels or (f"--gold {record.gold}" if record.gold else "all"),
-        "gold budget": str(record.gold or (f"--labels {record.labels}" if record.labels else "all")),
-        "kind of data": "sample" if record.sample else "real",
-        "study": record.study,
-        "seed": str(record.seed),
-    }
 
 
 def choose(records: Sequence[Record], methods: Sequence[Location], settings: Values) -> tuple[Table, list[MethodRow]]:
     """The table and the rows of these methods, given by name or by file."""
     table, chosen = choose_rows(records, [_recorded_as(spec, records) for spec in methods], settings)
     for spec, row in zip(methods, chosen, strict=True):
-        if ".py" in str(spec) and not _composition(spec).made(row.first):
-            raise InputError(f"{spec} has changed since it ran on {table.conditions.task}. Run it again.")
+        _require_unchanged(spec, [row.first])
     return table, chosen
 
 
@@ -150,19 +145,16 @@ def corpus_of(table: Table, task: Location, data: Location | None) -> Corpus:
     from bench.runs.session import Session
 
     corpus = Session().corpus(task, Options.of(data=data, sample=table.conditions.sample and data is None))
-    if corpus.fingerprint != table.conditions.fingerprint:
+    now, then = ([head.full_names for head in schema.heads] for schema in (corpus.task.schema, table.schema))
+    if corpus.fingerprint != table.conditions.fingerprint or now != then:
         raise InputError(
-            f"These records were made on other data than {corpus.task.name} has here. Name it with --data, or run "
-            "them again."
+            f"These records were made on other data, labels or codes than {corpus.task.name} has here. Name their data "
+            "with --data, or run them again."
         )
-    if [h.full_names for h in corpus.task.schema.heads] != [h.full_names for h in table.schema.heads]:
-        raise InputError(f"These records have other labels or codes than {corpus.task.name} has now. Run them again.")
     return corpus
 
 
-def predictions_of(
-    row: MethodRow, stored: Sequence[tuple[Path, Record]], corpus: Corpus
-) -> Iterator[tuple[Record, Mapping[str, Decided]]]:
+def predictions_of(row: MethodRow, stored: Stored, corpus: Corpus) -> Iterator[tuple[Record, Mapping[str, Decided]]]:
     """Each seed's predictions, on validation and on test documents. `stored` is what `load` gave."""
     paths = {record.key: path for path, record in stored}
     for record in row.records:

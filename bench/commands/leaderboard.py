@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.data.task import Task
 from bench.display import formats
-from bench.display.blocks import Bullets, Text
+from bench.display.blocks import Text
 from bench.display.console import plural, warn
 from bench.display.drawing import drawn
 from bench.display.outputs import Outputs
@@ -18,7 +18,7 @@ from bench.reporting.leaderboard import Leaderboard
 from bench.reporting.overall import summary_of
 from bench.reporting.tables import make_tables
 from bench.runs import plugins
-from bench.runs.options import DEFAULT_SEEDS, Location, Names
+from bench.runs.options import DEFAULT_SEEDS, Location, Names, Options
 from bench.storage import file_digest, write_text
 
 _MARK = "<!-- Written by bench leaderboard, which replaces this file. -->\n\n"
@@ -30,13 +30,8 @@ def _published(folder: Path) -> list[Record]:
     """Whole rows of open tasks, at their study's settings."""
     tasks = {name for name, task in plugins.registry(Task).classes.items() if task.source and task.source.downloads}
     records = [record for _, record in read_folder(folder, strict=True)]
-    fit = [
-        r
-        for r in records
-        if r.task in tasks
-        and r.seed in DEFAULT_SEEDS
-        and not (r.sample or r.overridden.keys() - {"select"} or r.own_pools)
-    ]
+    real = (r for r in records if r.task in tasks and r.seed in DEFAULT_SEEDS and not r.sample)
+    fit = (r for r in real if r.overridden.keys() <= {"select"} and not r.own_pools)
     rows = (row for table in make_tables(fit) for row in table.rows if len(row.records) == len(DEFAULT_SEEDS))
     whole = {record.key: record for row in rows for record in row.records}.values()
     # Its findings compare tasks and budgets, so the page has one protocol: that of most records.
@@ -70,40 +65,32 @@ def leaderboard(
         raise InputError("--task, --method and --profile choose what --run runs. The page always has every record.")
     receipts = folder / _RECEIPTS
     pages = Outputs("leaderboard", receipts.read_text("utf-8").split() if receipts.is_file() else ())
-    if run and not check:
-        pages.prepare(page, overwrite)
     failed = []
     if run:
         from bench.runs.publishing import publish
 
-        failed = publish(folder, task, method, data, profile, jobs or 0)
-    records, papers = _published(folder), list(plugins.registry(Paper).classes.values())
-    tables = make_tables(record for record in records if not record.overridden)
-    selected = make_tables(record for record in records if record.overridden)
-    board = Leaderboard(tables, folder, page, plugins.registry(Task).classes, papers, selected)
+        pages.prepare(page, overwrite or check)
+        failed = publish(task, method, Options.of(data=data, profile=profile, results=folder), jobs or 0)
+    records = _published(folder)
+    board = Leaderboard(records, make_tables(records), page, folder)
+    findings, claims = board.compose(plugins.registry(Task).classes, plugins.registry(Paper).classes.values())
     texts = {path: _MARK + formats.markdown(blocks) for path, blocks in board.pages.items()}
     if check:
-        stale = [path for path, text in texts.items() if not path.is_file() or path.read_text("utf-8") != text]
-        stale += [path for path in board.figures if not path.is_file()]
-        if stale:
-            raise RunError(
-                f"{stale[0]} is stale: it is not what the records in {folder} give. Run `bench leaderboard`."
-            )
+        for path in (page, *texts, *board.figures):
+            if not path.is_file() or (path in texts and path.read_text("utf-8") != texts[path]):
+                raise RunError(f"{path} is stale: the records in {folder} give another. Run `bench leaderboard`.")
     else:
-        figures = {path: drawn(figure) for path, figure in board.figures.items()}
-        contents: dict[Path, str | bytes] = {**figures, **texts}
+        contents: dict[Path, str | bytes] = {**{path: drawn(one) for path, one in board.figures.items()}, **texts}
         for path, content in contents.items():
             pages.prepare(path, overwrite, "--out" if path == page else "--results", content)
         for path, content in contents.items():
             pages.write(path, content)
         write_text(receipts, "".join(sorted(f"{pages.receipt(path, file_digest(path))}\n" for path in contents)))
-    done = Text(f"{page} is current." if check else f"Wrote {page}, and a page for each task in {folder}.")
     values = {
-        "findings": board.findings,
-        "claims": [claim.as_json() for claim in board.claims],
-        "summary": summary_of([*tables, *selected]),
+        "findings": findings,
+        "claims": [claim.as_json() for claim in claims],
+        "summary": summary_of(board.tables),
         "failed": [failure.as_json() for failure in failed],
     }
-    return Result(
-        values, [*([Bullets(board.findings)] if board.findings else []), *(Text(f.message) for f in failed), done]
-    )
+    done = f"{page} is current." if check else f"Wrote {page}, and a page for each task in {folder}."
+    return Result(values, map(Text, [*(failure.message for failure in failed), done]))

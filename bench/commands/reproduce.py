@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +15,7 @@ from bench.display.result import Result, joined, keeps_warnings
 from bench.grouping import grouped
 from bench.paper import Experiment, Paper
 from bench.reporting import sections
-from bench.reporting.cells import count, span, with_sd
+from bench.reporting.cells import count, with_sd
 from bench.reporting.conditions import Conditions
 from bench.reporting.rows import MethodRow, make_row
 from bench.reporting.tables import Table
@@ -25,7 +26,6 @@ from bench.runs.launch.workers import carry_out
 from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.session import Session, Unfit, distinct
-from bench.scoring.intervals import over_seeds
 from bench.scoring.summary import Spread
 
 
@@ -81,46 +81,36 @@ def _notices(paper: Paper, plans: Sequence[Plan]) -> list[str]:
     return notices
 
 
-def _notes(line: _Line) -> str:
-    if line.row is None:
-        return f"not run: {line.not_run}"
-    return "; ".join(filter(None, [line.experiment.beside, *sections.remarks(line.row)]))
-
-
-def _validation_blocks(title: str, lines: Sequence[_Line]) -> Iterator[Block]:
-    def cells(line: _Line) -> tuple[str, str]:
-        if not line.validation:
-            return "", ""
-        spread, interval = Spread.of(np.array(line.validation), None), over_seeds(line.validation).score_interval()
-        return with_sd(spread.score, spread.sd), span(interval.low, interval.high)
-
-    header = "Method", "Validation score ± sd", "95% interval, over seeds alone", "Notes"
-    rows = [(line.experiment.name, *cells(line), _notes(line)) for line in lines]
-    yield Grid(f"{title}, on validation data with shorter training", header, rows).without_empty_columns()
-
-
-def _test_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None, metric: str) -> Iterator[Block]:
-    rows = [line.row for line in lines if line.row]
-    others = [row for row in rows if reference and (row.name, row.first.key) != (reference.name, reference.first.key)]
-    comparisons = Table(Conditions.of(others[0].first), others).compared(metric, reference) if others else {}
-    names = list(lines[0].experiment.published)
-
-    def figure(line: _Line, name: str) -> str:
+def _beside_the_paper(line: _Line, names: Sequence[str]) -> Iterator[str]:
+    """A line's cells: each of our figures with the published one, its validation score if that counts, and notes."""
+    experiment, row = line.experiment, line.row
+    yield experiment.name
+    for name in names:
         ours = line.ours(name)
-        if ours is None or line.row is None:
-            return f"({line.experiment.figure(name)})"
-        if name.startswith("violations/"):
-            return f"{count(ours)} ({line.experiment.figure(name)})"
-        return f"{ours:.3f}{'' if line.row.trained_for(name) else sections.UNTRAINED} ({line.experiment.figure(name)})"
+        figure = "" if ours is None else count(ours) if name.startswith("violations/") else f"{ours:.3f}"
+        untrained = row and figure and not name.startswith("violations/") and not row.trained_for(name)
+        yield f"{figure}{sections.UNTRAINED * bool(untrained)} ({experiment.figure(name)})".lstrip()
+    spread = Spread.of(np.array(line.validation), None) if experiment.on_validation and line.validation else None
+    yield with_sd(spread.score, spread.sd) if spread else ""
+    yield "; ".join(filter(None, [experiment.beside, *sections.remarks(row)])) if row else f"not run: {line.not_run}"
 
-    beside = [(line.experiment.name, *(figure(line, name) for name in names), _notes(line)) for line in lines]
-    yield from sections.with_key(Grid(f"{title}: ours (published)", ("Method", *names, "Notes"), beside))
-    if any(row.interval for row in rows):
-        cells = [
-            (line.experiment.name, *sections.score_cells(line.row, metric, comparisons)) for line in lines if line.row
-        ]
-        against = f", with differences from {reference.name}" if reference else ""
-        yield Grid(f"{title}: ours{against}", sections.score_header(metric), cells).without_empty_columns()
+
+def _table_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None) -> Iterator[Block]:
+    """One of the paper's tables, and then our intervals and differences from `reference`."""
+    names = list(lines[0].experiment.published)
+    header = "Method", *names, "Validation score ± sd, with shorter training", "Notes"
+    cells = [list(_beside_the_paper(line, names)) for line in lines]
+    yield from sections.with_key(Grid(f"{title}: ours (published)", header, cells))
+    rows = {line.experiment.name: line.row for line in lines if line.row}
+    if lines[0].experiment.on_validation:
+        if any(uses > 1 for row in rows.values() for name, uses in row.notes.items() if name.startswith("uses")):
+            yield Text("Where each text is used more than once, the sweep measures weight rather than new data.")
+    elif reference and reference.interval:
+        others = [row for row in rows.values() if (row.name, row.first.key) != (reference.name, reference.first.key)]
+        metric = reference.first.task_schema.metric
+        comparisons = Table(Conditions.of(reference.first), others).compared(metric, reference)
+        cells = [[name, *sections.score_cells(row, metric, comparisons)] for name, row in rows.items()]
+        yield from sections.with_key(Grid(f"{title}: against {reference.name}", sections.score_header(metric), cells))
 
 
 def _as_json(line: _Line) -> Mapping[str, Any]:
@@ -132,7 +122,7 @@ def _as_json(line: _Line) -> Mapping[str, Any]:
         "settings": dict(experiment.settings),
         "published": dict(experiment.published),
         "ours": {name: line.ours(name) for name in experiment.published},
-        "validation": over_seeds(line.validation).value if line.validation else None,
+        "validation": fmean(line.validation) if line.validation else None,
         "not_run": line.not_run or None,
     }
 
@@ -177,19 +167,11 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
         finished = [by_key[plan.key] for plan in line.plans if plan.key in by_key]
         line.row, line.not_run = (make_row(finished), "") if finished else (None, "it failed")
 
-    reference, metric = lines[0].row, plans[0].task.schema.metric
+    reference = lines[0].row
     blocks: list[Block] = [sections.heading(Table(Conditions.of(reference.first), [reference]))] if reference else []
     blocks += [Text(f"{design.citation}. {design.note}"), *map(Text, notices)]
     for title, alike in grouped(lines, lambda line: line.experiment.table).items():
-        on_validation = alike[0].experiment.on_validation
-        blocks += _validation_blocks(title, alike) if on_validation else _test_blocks(title, alike, reference, metric)
-        reuse = (
-            value for line in alike if line.row for name, value in line.row.notes.items() if name.startswith("uses")
-        )
-        if on_validation and max(reuse, default=0) > 1:
-            blocks.append(
-                Text("Where each text is used more than once, the sweep measures weight rather than new data.")
-            )
+        blocks += _table_blocks(title, alike, reference)
     if reference and reference.interval and reference.summary.replicates == 1:
         blocks.append(Text(sections.ONE_SEED))
     values = {

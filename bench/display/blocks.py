@@ -67,6 +67,7 @@ class Links:
 class Figure:
     """HTML holds the drawing itself. Markdown links to `path`, and other formats leave it out."""
 
+    name: str
     caption: str
     inches: tuple[float, float]
     draw: Callable[[Any], None]

@@ -18,7 +18,7 @@ from bench.display.blocks import Block, Bullets, Details, Figure, Grid, Heading,
 from bench.display.console import printable
 from bench.display.drawing import drawn
 
-_WIDE = 240
+_WIDE, _MOST_FIGURES = 240, 40
 _PLAIN_SIGNS = {"─": "-", "−": "-", "±": "~", "×": "x", "†": "*", "λ": "lambda", "‖": "||"}
 
 
@@ -81,7 +81,7 @@ def markdown(blocks: Iterable[Block]) -> str:
                 parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
             case Links(title, targets):
                 parts.append(f"{_md(title)} {', '.join(f'[{_md(name)}]({to})' for name, to in targets.items())}.")
-            case Figure(caption, path=path) if path:
+            case Figure(caption=caption, path=path) if path:
                 parts += [f"![{_md(caption.partition('. ')[0])}]({path})", f"*{_md(caption)}*"]
             case Details(title, inner) if not all(isinstance(one, Figure) and not one.path for one in inner):
                 parts.append(f"<details><summary>{_html(title)}</summary>\n\n{markdown(inner)}\n</details>")
@@ -105,8 +105,13 @@ def _html_table(grid: Grid) -> str:
     return f'<div class="table"><table>{caption}{line("th", grid.header)}\n{body}</table></div>'
 
 
-def html_fragment(blocks: Iterable[Block]) -> str:
-    parts = []
+def _first_figures(blocks: Sequence[Block]) -> list[Block]:
+    """The figures to draw. One takes a while, so those that are folded away come last."""
+    return [*dict.fromkeys(one for one in (*blocks, *unfolded(blocks)) if isinstance(one, Figure))][:_MOST_FIGURES]
+
+
+def html_fragment(blocks: Sequence[Block], figures: Sequence[Block] = ()) -> str:
+    parts, figures = [], figures or _first_figures(blocks)
     for block in blocks:
         match block:
             case Heading(text, level):
@@ -117,20 +122,22 @@ def html_fragment(blocks: Iterable[Block]) -> str:
                 parts.append(f"<ul>{''.join(f'<li>{_html(item)}</li>' for item in items)}</ul>")
             case Grid():
                 parts.append(_html_table(block))
-            case Figure(caption):
+            case Figure() if block not in figures:
+                parts.append(f"<p>A page has only {_MOST_FIGURES} figures. For this one, narrow it with --task.</p>")
+            case Figure(caption=caption):
                 source = "data:image/svg+xml;base64," + base64.b64encode(drawn(block)).decode()
                 image = f'<img alt="{_html(caption)}" src="{source}">'
                 parts.append(f"<figure>{image}<figcaption>{_html(caption)}</figcaption></figure>")
             case Details(title, inner):
-                parts.append(f"<details><summary>{_html(title)}</summary>\n{html_fragment(inner)}</details>")
+                parts.append(f"<details><summary>{_html(title)}</summary>\n{html_fragment(inner, figures)}</details>")
     return "\n".join(parts)
 
 
 def html_page(blocks: Sequence[Block]) -> str:
     """One file that loads nothing and runs nothing. What comes before the first heading opens it, then the contents."""
     titles = {i: block.text for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level == 2}
-    edges = [*titles, len(blocks)]
-    sections = (f'<section id="s{a}">{html_fragment(blocks[a:b])}</section>' for a, b in pairwise(edges))
+    edges, figures = [*titles, len(blocks)], _first_figures(blocks)
+    sections = (f'<section id="s{a}">{html_fragment(blocks[a:b], figures)}</section>' for a, b in pairwise(edges))
     contents = "".join(f'<li><a href="#s{i}">{_html(title)}</a></li>' for i, title in titles.items())
     page = resources.files("bench").joinpath("templates/report.html").read_text(encoding="utf-8")
     return Template(page).substitute(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bench.data.labellers import CROWD
 from bench.display.blocks import Text
-from bench.reporting.budgets import main_tables, make_curves
+from bench.reporting.budgets import main_tables
 from bench.reporting.cells import listed, signed
 from bench.reporting.comparison import BETTER, VERDICTS, WORSE, compare, corrected
 from bench.reporting.labellers import score_alone
@@ -52,13 +52,10 @@ def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
 
 def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
     """From the labellers' own rows where they have run, and otherwise from their counts on all the gold."""
-    both = any(row.first.reads_test_votes and not row.only_votes for row in table.scored)
-    every = "every model that reads only text" if both else "every trained model"
-    rows = [row for row in table.scored if row.sole_labeller]
-    if rows:
+    every = "every model that reads only text"
+    if rows := [row for row in table.scored if row.sole_labeller]:
         if rows[0].score > trained[0].score:
-            sole = rows[0].sole_labeller
-            yield f"The labeller '{sole}' alone beats {every}: it scores {rows[0].score:.3f}."
+            yield f"The labeller '{rows[0].sole_labeller}' alone beats {every}: it scores {rows[0].score:.3f}."
         return
     heads, metric = table.schema.segment_heads, table.schema.prefix(table.schema.ranked) + "micro_f1"
     # A tally adds up all the heads on segments, so of several it says nothing about one.
@@ -72,32 +69,14 @@ def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
         )
 
 
-def _with_test_votes(ranked: Sequence[MethodRow], trained: Sequence[MethodRow]) -> Iterator[str]:
-    reading = [row for row in ranked if row.first.reads_test_votes]
-    if not reading:
-        return
-    yield f"The best that reads the test documents' votes is {reading[0].name}, with {reading[0].score:.3f}."
-    votes_only = [row for row in reading if row.only_votes and not row.sole_labeller]
-    if votes_only and (best := votes_only[0]).score > trained[0].score:
-        others = [row for row in reading if row.first.encoder.revision and row.score > best.score]
-        kind = "model that reads only text" if others else "trained model"
-        yield f"The labellers alone beat every {kind}: {best.name} scores {best.score:.3f}."
-
-
-def answers(tables: Sequence[Table]) -> list[Text]:
+def answers(tables: Sequence[Table]) -> Iterator[Text]:
     """A paragraph for each table or, of many, for those that are more than a point on a curve."""
-    paragraphs = []
-    for table in tables if len(tables) <= _FEW_TABLES else main_tables(tables, make_curves(tables))[:_MOST_TABLES]:
-        ranked = [row for row in table.scored if row.section < 2]
-        if trained := [row for row in ranked if not row.first.reads_test_votes]:
-            c = table.conditions
-            parts, others = [table.title_among(tables)], [t.conditions for t in tables if t.conditions.task == c.task]
-            if any(other.fingerprint != c.fingerprint for other in others):
-                parts.append(f"on one of several versions of its data ({c.fingerprint[:8]})")
-            if any(other.protocol != c.protocol for other in others):
-                parts.append(f"protocol {c.protocol}")
-            lead = ", ".join(parts) + "."
+    for table in tables if len(tables) <= _FEW_TABLES else main_tables(tables)[:_MOST_TABLES]:
+        trained, reading = ([row for row in table.scored if row.section == section] for section in (0, 1))
+        if trained:
+            lead = f"{table.title_among(tables)}."
             sentences = [*_near_best(table, trained), *_against_baseline(table)]
-            sentences += [*_with_test_votes(ranked, trained), *_one_labeller(table, trained)]
-            paragraphs.append(Text(" ".join([lead, *sentences]), lead))
-    return paragraphs
+            for row in reading[:1]:
+                sentences.append(f"The best that reads the test documents' votes is {row.name}, with {row.score:.3f}.")
+            sentences += _one_labeller(table, trained)
+            yield Text(" ".join([lead, *sentences]), lead)

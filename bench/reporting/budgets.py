@@ -3,17 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.data.budgets import Budget
-from bench.display.blocks import Block, Bullets, Grid, Heading
+from bench.display.blocks import Grid
 from bench.grouping import grouped
 from bench.reporting.cells import count, span
-from bench.reporting.comparison import BETTER, DIFFERENCE_HEADER, OFF_THE_CURVE, difference_cells, verdicts_over
+from bench.reporting.comparison import DIFFERENCE_HEADER, difference_cells
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 
-Point = tuple[Table, MethodRow]
+
+class Point(NamedTuple):
+    table: Table
+    row: MethodRow
+    size: float
+    """In gold documents."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,38 +32,29 @@ class Curves:
         """Whether the budgets are `--gold`'s, which count the validation documents too."""
         return any(table.conditions.budget.gold for table in self.tables)
 
-    def size(self, row: MethodRow) -> float:
-        return ((self.of_gold or row.first.refit) and row.mean_of("gold_total")) or row.gold_documents
-
     @cached_property
     def lines(self) -> dict[str, list[Point]]:
-        """Each method that ran under some budget."""
-        points = ((table, row) for table in self.tables for row in table.scored)
-        lines = grouped(points, lambda point: point[1].name)
-        kept = (
-            name
-            for name, line in lines.items()
-            if any(t.is_budget or (t.conditions.budget.gold and len(line) > 1) for t, _ in line)
+        """Each method that ran under some budget, the baseline first."""
+        points = (
+            Point(table, row, ((self.of_gold or row.first.refit) and row.mean_of("gold_total")) or row.gold_documents)
+            for table in self.tables
+            for row in table.scored
         )
-        return {name: lines[name] for name in sorted(kept, key=lambda n: (lines[n][0][1].first.kind != "baseline", n))}
+        in_order = sorted(points, key=lambda point: (point.row.first.kind != "baseline", point.row.name))
+        return {
+            name: line
+            for name, line in grouped(in_order, lambda point: point.row.name).items()
+            if any(point.table.is_budget or (point.table.conditions.budget.gold and line[1:]) for point in line)
+        }
 
-    def worth(self, table: Table, row: MethodRow) -> tuple[float | None, str]:
-        """The further gold documents that the baseline needs to match the row, as a number and in words."""
-        if (comparison := table.comparisons.get(row)) is None:
-            return None, ""
-        size, line = self.size(row), self.lines[comparison.against.name]
-        return comparison.worth([(self.size(r), r.score) for _, r in line if self.size(r) >= size], less=size)
-
-    def verdict(self, name: str) -> str:
-        """At which budgets a method differs from the baseline, and what its gains are worth."""
-        points = {f"{self.size(row):.0f}": (table, row) for table, row in self.lines[name] if row in table.comparisons}
-        compared = {size: table.comparisons[row] for size, (table, row) in points.items()}
-        if not any(one.direction for one in compared.values()):
-            return f"{name} has no significant gain at any budget." * bool(compared)
-        worths = {size: self.worth(*points[size])[1] for size in points if compared[size].direction == BETTER}
-        worth = "; ".join(f"{words} when there are {n}" for n, words in worths.items() if words != OFF_THE_CURVE)
-        sentences = verdicts_over([name], compared, " gold documents")
-        return sentences + f" It is worth, in further gold documents: {worth}." * bool(worth)
+    def worths(self) -> Iterator[tuple[Point, float | None, str]]:
+        """Each point, and the further gold documents that the baseline needs to match it, as a number and in words."""
+        for point in (point for line in self.lines.values() for point in line):
+            if comparison := point.table.comparisons.get(point.row):
+                onward = (other for other in self.lines[comparison.against.name] if other.size >= point.size)
+                yield point, *comparison.worth([(other.size, other.row.score) for other in onward], less=point.size)
+            else:
+                yield point, None, ""
 
     @property
     def title(self) -> str:
@@ -67,45 +63,21 @@ class Curves:
         return f"{c.task_title}: label budgets, profile {c.profile}, encoder {c.encoder}{more}"
 
     def grid(self) -> Grid:
-        header = "Method", "Budget", "Gold documents", self.tables[0].schema.metric, "95% interval"
-        rows = [
-            (
-                *(name, _budget(table, self.of_gold), count(self.size(row)), f"{row.score:.3f}"),
-                span(row.interval.low, row.interval.high) if row.interval else "",
-                *(*difference_cells(table.comparisons.get(row)), self.worth(table, row)[1]),
-            )
-            for name, line in self.lines.items()
-            for table, row in line
-        ]
+        header = "Method", "Gold documents", self.tables[0].schema.metric, "95% interval", *DIFFERENCE_HEADER, "Worth"
+        rows = []
+        for (table, row, size), _, worth in self.worths():
+            ends = span(row.interval.low, row.interval.high) if row.interval else ""
+            difference = difference_cells(table.comparisons.get(row))
+            rows.append((row.name, count(size), f"{row.score:.3f}", ends, *difference, worth))
         title = "Worth is the number of further gold documents that the baseline needs to match the gain"
         starts = [i for i, row in enumerate(rows) if i and row[0] != rows[i - 1][0]]
-        return Grid(title, (*header, *DIFFERENCE_HEADER, "Worth"), rows, starts).without_empty_columns()
+        return Grid(title, header, rows, starts).without_empty_columns()
 
-    def blocks(self) -> Iterator[Block]:
-        yield Heading(self.title)
-        if sentences := list(filter(None, map(self.verdict, self.lines))):
-            yield Bullets(sentences)
-        yield self.grid()
-
-    def as_json(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "task": table.conditions.task,
-                "method": name,
-                "labels": row.first.labels,
-                "gold": row.first.gold,
-                "gold_total": row.mean_of("gold_total"),
-                "gold_documents": row.gold_documents,
-                "score": row.score,
-                **dict(zip(("worth", "worth_in_words"), self.worth(table, row), strict=True)),
-            }
-            for name, line in self.lines.items()
-            for table, row in line
-        ]
-
-
-def _budget(table: Table, of_gold: bool) -> str:
-    return str(table.conditions.budget.gold or "all") if of_gold else table.conditions.budget.labels or "100%"
+    def as_json(self) -> Iterator[dict[str, Any]]:
+        for (_, row, _), worth, words in self.worths():
+            named = {"task": row.first.task, "method": row.name, "labels": row.first.labels, "gold": row.first.gold}
+            sizes = {"gold_total": row.mean_of("gold_total"), "gold_documents": row.gold_documents}
+            yield {**named, **sizes, "score": row.score, "worth": worth, "worth_in_words": words}
 
 
 def make_curves(tables: Sequence[Table]) -> list[Curves]:
@@ -120,8 +92,9 @@ def make_curves(tables: Sequence[Table]) -> list[Curves]:
     return [one for one in curves if one.lines]
 
 
-def main_tables(tables: Sequence[Table], curves: Sequence[Curves]) -> list[Table]:
+def main_tables(tables: Sequence[Table]) -> list[Table]:
     """All but those that are only a point on a curve."""
+    curves = make_curves(tables)
     points = {table for one in curves for table in one.tables if table.is_budget}
     # A curve with no plain study on it is represented by its largest budget.
     points -= {one.tables[-1] for one in curves if points.issuperset(one.tables)}

@@ -9,13 +9,21 @@ from bench.grouping import grouped
 from bench.paper import Claim, Paper
 from bench.reporting.cells import signed
 from bench.reporting.comparison import BETTER, Comparison, beats
-from bench.reporting.encoders import USUAL, encoder_of
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.scoring.summary import CODE_VIOLATIONS
 
 Verdict = Literal["holds", "does not hold", "cannot be told"]
 VERDICTS: tuple[Verdict, ...] = ("holds", "does not hold", "cannot be told")
+USUAL_ENCODER = "all-MiniLM-L6-v2"
+RULE = (
+    "The papers' own data is restricted, so this tests their ideas, not their figures, and on untuned runs. On a task, "
+    "a claim holds where the gain is significant, and significantly above its placebo's. It does not hold where the "
+    "95% interval lies wholly short of the published effect, or the effect is significantly reversed. A claim that "
+    "holds nowhere takes the verdict of most tasks, each counted once, and a tie cannot be told. A task counts for a "
+    "view only if the view changes a quarter of its segments. A frozen encoder gives a view or a pseudo-label less to "
+    "act on than the papers' did."
+)
 _CHANGED_FOR_A_CLAIM = 0.25
 """The share of segments that a view must change. Views of sentences leave most short segments whole."""
 
@@ -24,8 +32,8 @@ def place(table: Table) -> str:
     """A table's short name, on a page where `light` and its encoder are the rule."""
     c = table.conditions
     if c.profile != "light":
-        return f"{c.task} ({c.profile})"
-    return c.task if c.encoder == USUAL else f"{c.task} ({encoder_of(table)})"
+        return f"{c.task} ({c.profile}, {c.study or 'all the gold'})"
+    return c.task if c.encoder == USUAL_ENCODER else f"{c.task} ({c.encoder.rpartition('/')[2]})"
 
 
 def _advantage(table: Table, claim: Claim, row: MethodRow, other: MethodRow) -> Comparison | None:
@@ -81,6 +89,14 @@ class Judged:
         about = {"paper": self.paper.name, "claim": self.claim.text, "method": self.claim.method}
         return {**about, "against": self.claim.against, "verdict": self.verdict, "tasks": self.places}
 
+    def cells(self) -> tuple[str, ...]:
+        """A claim of a loss is declared as the baseline's gain, and shown as the method's loss."""
+        claim = self.claim
+        method, sign = (claim.against, -1) if claim.method == "baseline" else (claim.method, 1)
+        published = "" if claim.gain is None else signed(sign * claim.gain)
+        places = map(", ".join, self.places.values())
+        return f"{claim.text} ({method})", published, Strong(self.verdict.capitalize()), *places
+
 
 def judge(papers: Iterable[type[Paper]], tables: Sequence[Table]) -> list[Judged]:
     claims = ((paper, claim) for paper in papers for claim in paper.claims)
@@ -88,17 +104,6 @@ def judge(papers: Iterable[type[Paper]], tables: Sequence[Table]) -> list[Judged
 
 
 def claims_grids(judged: Sequence[Judged]) -> Iterator[Grid]:
+    header = "Claim", "Published", "Verdict", "Holds on", "Does not hold on", "Cannot be told on"
     for citation, claims in grouped(judged, lambda one: one.paper.citation).items():
-        rows = [
-            (
-                f"{one.claim.text} ({one.claim.against if one.claim.method == 'baseline' else one.claim.method})",
-                ""
-                if one.claim.gain is None
-                else signed(one.claim.gain * (-1 if one.claim.method == "baseline" else 1)),
-                Strong(one.verdict.capitalize()),
-                *(", ".join(places) for places in one.places.values()),
-            )
-            for one in claims
-        ]
-        header = "Claim", "Published", "Verdict", "Holds on", "Does not hold on", "Cannot be told on"
-        yield Grid(citation, header, rows)
+        yield Grid(citation, header, [one.cells() for one in claims])

@@ -3,12 +3,11 @@
 Tables, findings, claims and figures all read this, so that one comparison has one p-value and one wording.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from bench.grouping import grouped
-from bench.reporting.cells import SIGNED, listed, marked, probability, signed, span
+from bench.reporting.cells import SIGNED, marked, probability, signed, span
 from bench.reporting.rows import MethodRow
 from bench.scoring.intervals import LEVEL, Interval, Resampled, holm
 
@@ -109,23 +108,3 @@ def difference_cells(comparison: Comparison | None) -> list[str]:
         span(comparison.interval.low, comparison.interval.high, SIGNED),
         probability(comparison.p_holm),
     ]
-
-
-def verdicts_over(methods: Sequence[str], by_condition: Mapping[str, Comparison], unit: str = "") -> str:
-    """Sentences on where methods beat the baseline, lose to it, or do neither. A lone method's gains are given.
-
-    A condition is what follows "with", such as an encoder or, with a `unit`, a budget.
-    """
-    sides, sentences = grouped(by_condition, lambda condition: by_condition[condition].direction), list[str]()
-    verb = "is" if len(methods) == 1 else "are"
-    for side in filter(sides.__contains__, VERDICTS):
-        names = [
-            name + unit * (i == 0) + f" ({signed(by_condition[name].gain)})" * (len(methods) == 1)
-            for i, name in enumerate(sides[side])
-        ]
-        where = listed(names, "and" if side else "or")
-        if not sentences:
-            sentences.append(f"{listed(methods)} {verb} {by_condition[sides[side][0]].verdict()} with {where}.")
-        else:
-            sentences.append(f"{'It' if verb == 'is' else 'They'} {verb} {VERDICTS[side]} with {where}.")
-    return " ".join(sentences)

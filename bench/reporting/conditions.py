@@ -1,5 +1,6 @@
 """What two records must share to stand in one table."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bench.data.budgets import Budget
@@ -7,6 +8,15 @@ from bench.display.console import plural
 from bench.records.record import Record
 from bench.settings import SHARED, STRATIFIED
 from bench.storage import digest
+
+_DETAILS = {
+    "encoder": "encoder {}",
+    "task_version": "task version {}",
+    "fingerprint": "data version {:.8}",
+    "protocol": "protocol {}",
+    "schema": "labels and rules {:.8}",
+    "revision": "encoder revision {:.8}",
+}
 
 
 def selector_of(record: Record) -> str:
@@ -56,3 +66,11 @@ class Conditions:
     @property
     def title(self) -> str:
         return f"{self.task_title}: profile {self.profile}, encoder {self.encoder}, {self.study}".removesuffix(", ")
+
+    def apart_from(self, others: Sequence["Conditions"]) -> Iterator[str]:
+        """The fewest details that tell these conditions from others of the same title."""
+        for field, words in _DETAILS.items():
+            value = getattr(self, field)
+            if any(getattr(other, field) != value for other in others):
+                yield words.format(value)
+            others = [other for other in others if getattr(other, field) == value]

@@ -6,12 +6,12 @@ from typing import Any
 from bench.data.labellers import CROWD
 from bench.data.tallies import CodeTally, Tally
 from bench.display.blocks import Block, Grid, Text
-from bench.grouping import grouped
 from bench.reporting.cells import percent, span
 from bench.scoring.intervals import wilson
 
 _SHARES = ("coverage", "overlap", "conflict")
 _SCORES = ("precision", "recall", "f1")
+_HEADER = "Labeller", "Code", "Coverage", "Overlap", "Conflict", "Accuracy", "95% interval", "Given"
 
 
 def _scores(codes: Iterable[CodeTally]) -> dict[str, float | None]:
@@ -44,38 +44,27 @@ def labellers_as_json(tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]
     return {name: _as_json(tally) for name, tally in tallies.items()}
 
 
-def _document_grid(labellers: Mapping[str, Mapping[str, Any]]) -> Grid:
-    rows = [
-        (name, *(percent(row[share]) for share in (*_SHARES, "accuracy")), span(row["low"], row["high"], ".1%"))
-        for name, row in labellers.items()
-    ]
-    title = "Labellers: the documents that each votes on, shares and disputes; and its accuracy on gold"
-    return Grid(title, ("Labeller", "Coverage", "Overlap", "Conflict", "Accuracy", "95% interval"), rows)
-
-
-def _segment_grid(labellers: Mapping[str, Mapping[str, Any]]) -> Grid:
-    rows, starts = list[tuple[str, ...]](), []
-    for name, labeller in labellers.items():
-        codes = labeller["codes"]
-        if len(codes) > 1:
-            starts.append(len(rows))
-            codes = {"(all)": {**labeller, "present": sum(code["present"] for code in codes.values())}, **codes}
-        for i, (code, row) in enumerate(codes.items()):
-            shares = ("" if i else percent(labeller[share]) for share in _SHARES)
-            scores = ("" if row[score] is None else f"{row[score]:.3f}" for score in _SCORES)
-            rows.append((name, code, *shares, f"{row['present']:,}", *scores))
-    title = (
-        "Labellers on codes: the segments that each votes on, shares and disputes; how often it gives each code; and "
-        "its scores on gold. A rule is scored on all annotated segments, and any other labeller where it votes"
-    )
-    header = "Labeller", "Code", "Coverage", "Overlap", "Conflict", "Given", "Precision", "Recall", "F1"
-    return Grid(title, header, rows, starts[1:])
+def _lines(name: str, labeller: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
+    """A labeller's one line or, on codes, a line for each code and one for them all."""
+    shares, codes = [percent(labeller[share]) for share in _SHARES], labeller.get("codes", {})
+    if not codes:
+        accuracy = percent(labeller["accuracy"]), span(labeller["low"], labeller["high"], ".1%")
+        yield name, "", *shares, *accuracy, "", "", "", ""
+    if len(codes) > 1:
+        codes = {"(all)": {**labeller, "present": sum(code["present"] for code in codes.values())}, **codes}
+    for i, (code, row) in enumerate(codes.items()):
+        scores = ("" if row[score] is None else f"{row[score]:.3f}" for score in _SCORES)
+        yield name, code, *("" if i else share for share in shares), "", "", f"{row['present']:,}", *scores
 
 
 def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
     shown = sorted(labellers_as_json(tallies).items(), key=lambda item: -item[1]["votes"])[:most]
-    for grid, alike in grouped(shown, lambda item: _segment_grid if "codes" in item[1] else _document_grid).items():
-        yield grid(dict(alike)).without_empty_columns()
+    if rows := [line for labeller in shown for line in _lines(*labeller)]:
+        title = "Labellers: the documents or segments that each votes on, shares and disputes; and its scores on gold"
+        if any(tally.codes for tally in tallies.values()):
+            title += ". Labellers on codes are scored where they vote, but a rule on all annotated segments"
+        starts = [i for i, row in enumerate(rows) if i and row[1] == "(all)"]
+        yield Grid(title, (*_HEADER, *map(str.title, _SCORES)), rows, starts).without_empty_columns()
     if CROWD in tallies:
         narrow = "" if tallies[CROWD].codes else " Its interval takes the votes as independent, and so is too narrow."
         yield Text(f"{CROWD} is the average member.{narrow}")

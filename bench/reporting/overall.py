@@ -9,87 +9,54 @@ from bench.display.blocks import Block, Details, Figure, Heading, Text
 from bench.display.result import Result, warning_blocks
 from bench.exceptions import InputError
 from bench.records.record import Record
-from bench.reporting import sections
+from bench.reporting import figures, sections
 from bench.reporting.answer import answers
-from bench.reporting.budgets import Curves, main_tables, make_curves
+from bench.reporting.budgets import main_tables, make_curves
 from bench.reporting.classes import classes_as_json
-from bench.reporting.figures import comparisons, diagnostics
-from bench.reporting.figures.curves import over_budgets, sweeps
 from bench.reporting.labellers import labellers_table
-from bench.reporting.matrix import Matrix, make_matrices
+from bench.reporting.matrix import by_study, matrix, matrix_title
 from bench.reporting.rows import MethodRow
 from bench.reporting.selector_study import selector_studies
 from bench.reporting.tables import Table, make_tables
 from bench.scoring.summary import main_metrics
 
-_MOST_FIGURES = 40
-_Owner = Matrix | Curves | Table
-
-
-def _figures(owner: _Owner) -> Iterator[Figure]:
-    """The main one first."""
-    if isinstance(owner, Matrix):
-        yield from comparisons.overview(owner)
-    elif isinstance(owner, Curves):
-        yield over_budgets(owner)
-    else:
-        yield from comparisons.differences(owner)
-        for head in main_metrics(owner.schema):
-            yield from chain(diagnostics.reliability(owner, head), diagnostics.confusions(owner, head))
-        yield from chain(sweeps(owner), diagnostics.learning_curves(owner))
-
 
 def main_figure(tables: Sequence[Table]) -> Figure:
     """Of several tasks, their overview. Of one, its curves if those show every method, or else its differences."""
-    curves = make_curves(tables)
-    main = sorted(main_tables(tables, curves), key=lambda t: (t.conditions.sample, t.conditions.selected, -len(t.rows)))
-    whole = [one for one in curves if main[0] in one.tables and len(one.lines) >= len(main[0].scored)]
-    owners: list[_Owner] = [*make_matrices(tables)[:1], *whole, *main]
-    for figure in chain.from_iterable(map(_figures, owners)):
+    main = sorted(main_tables(tables), key=lambda t: (t.conditions.sample, t.conditions.selected, -len(t.rows)))
+    whole = (one for one in make_curves(tables) if main[0] in one.tables and len(one.lines) >= len(main[0].scored))
+    overviews = (figure for alike in by_study(tables) if alike[1:] for figure in figures.overview(alike))
+    for figure in chain(overviews, map(figures.over_budgets, whole), *map(figures.differences, main)):
         return figure
     raise InputError("These records have no test scores, so there is nothing to draw.")
 
 
-def _within_limit(owners: Sequence[_Owner]) -> dict[_Owner, list[Figure]]:
-    """The figures to draw. One takes a while, so each owner's first comes before any second."""
-    wanted = sorted(((i, o, f) for o in owners for i, f in enumerate(_figures(o))), key=lambda item: item[0])
-    kept: dict[_Owner, list[Figure]] = {owner: [] for owner in owners}
-    note = f" To keep this page quick, it has {_MOST_FIGURES} of {len(wanted)} figures. Narrow it with --task."
-    for i, (_, owner, figure) in enumerate(wanted[:_MOST_FIGURES]):
-        kept[owner].append(replace(figure, caption=figure.caption + note * (i == 0 and len(wanted) > _MOST_FIGURES)))
-    return kept
-
-
-def table_blocks(table: Table, figures: Sequence[Figure], by_class: bool = True) -> Iterator[Block]:
-    """The ranking and the first figure. The rest is folded away."""
-    yield from sections.ranking(table)
-    yield from figures[:1]
-    classes = (block for row in table.rows if by_class for block in sections.by_class(row.name, row.summary))
+def _table_blocks(table: Table) -> Iterator[Block]:
+    """The ranking and its figure. The rest is folded away."""
+    yield from chain(sections.ranking(table), figures.differences(table))
     folded: Mapping[str, Iterable[Block]] = {
         "Further heads": sections.further_heads(table),
-        "Reliability diagram and further figures": figures[1:],
+        "Reliability diagrams": (f for head in main_metrics(table.schema) for f in figures.reliability(table, head)),
+        "Learning curves": figures.learning_curves(table),
         "Labellers": labellers_table(table.labellers, 12),
         "Other metrics": sections.table_overview(table),
-        "By class, with confusion matrices": classes,
+        "By class": (block for row in table.rows for block in sections.by_class(row.name, row.summary)),
     }
     yield from (Details(title, inner) for title, blocks in folded.items() if (inner := list(blocks)))
 
 
 def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
-    curves = make_curves(tables)
-    main = main_tables(tables, curves)
-    matrices = [matrix for matrix in make_matrices(tables) if matrix.tables[0] in main]
-    drawn = _within_limit([*matrices, *main, *curves])
+    main = main_tables(tables)
     yield from answers(tables)
-    for matrix in matrices:
-        yield from list[Block]([Heading(matrix.title), *drawn[matrix], matrix.grid(as_differences=True)])
+    for alike in (alike for alike in by_study(main) if alike[1:]):
+        yield from (Heading(matrix_title(alike)), *figures.overview(alike), matrix(alike))
     for table in main:
-        yield from (sections.heading(table, tables), *table_blocks(table, drawn[table]))
+        yield from (sections.heading(table, tables), *_table_blocks(table))
     yield from (block for study in selector_studies(tables) for block in study.blocks())
-    for one in curves:
-        yield from (*one.blocks(), *drawn[one])
-        for table in (table for table in one.tables if table not in main):
-            inner = [replace(sections.heading(table, tables), level=3), *table_blocks(table, ())]
+    for curves in make_curves(tables):
+        yield from (Heading(curves.title), curves.grid(), figures.over_budgets(curves))
+        for table in (table for table in curves.tables if table not in main):
+            inner = [replace(sections.heading(table, tables), level=3), *_table_blocks(table)]
             yield Details(f"The table for {table.conditions.study}", inner)
 
 

@@ -65,11 +65,6 @@ class MethodRow:
         return self.name_and_standing if self.section == 1 else self.name
 
     @property
-    def only_votes(self) -> bool:
-        """One that reads the encoder too has been trained, and is more than its labellers."""
-        return self.first.reads_test_votes and not self.first.encoder.revision
-
-    @property
     def sole_labeller(self) -> str | None:
         """Where the row is one labeller's votes and nothing else."""
         record = self.first
@@ -127,18 +122,12 @@ def make_row(records: Sequence[Record]) -> MethodRow:
 
     def version(record: Record) -> str:
         searched = record.tuning.chosen if record.tuning else {}
-        return digest(
-            record.method_source,
-            record.code_votes,
-            record.declaration,
-            {k: v for k, v in distinctive(record.settings).items() if k not in searched},
-        )
+        settings = {name: value for name, value in distinctive(record.settings).items() if name not in searched}
+        return digest(record.method_source, record.code_votes, record.declaration, settings)
 
     by_age = sorted(records, key=lambda record: record.finished)
     current = {record.seed: record for record in by_age if version(record) == version(by_age[-1])}
     if stale := sorted({record.seed for record in records} - current.keys()):
-        which = f"{records[0].method} on {records[0].task}"
-        warn(
-            f"{which} has changed since it ran with seeds {', '.join(map(str, stale))}. They are left out: rerun them."
-        )
+        which, seeds = f"{records[0].method} on {records[0].task}", ", ".join(map(str, stale))
+        warn(f"{which} has changed since it ran with seeds {seeds}. They are left out: rerun them.")
     return MethodRow([current[seed] for seed in sorted(current)])

@@ -27,13 +27,12 @@ UNTRAINED = "†"
 def heading(table: Table, others: Sequence[Table] = ()) -> Heading:
     """Names what the table's rows share, and as much more as tells it from `others`."""
     c, devices = table.conditions, sorted({str(r.hardware["device"]) for row in table.rows for r in row.records})
-    text = f"{c.title}, on {' and '.join(devices)}"
-    if any(other is not table and other.conditions.title == c.title for other in others):
-        text += (
-            f" (task version {c.task_version}, data {c.fingerprint[:8]}, labels and rules {c.schema[:8]}, "
-            f"encoder {c.revision[:8] or 'unused'}, protocol {c.protocol})"
-        )
-    return Heading(text)
+    details = c.apart_from([other.conditions for other in others if other.conditions.title == c.title])
+    return Heading(", ".join([c.title, *details, f"on {' and '.join(devices)}"]))
+
+
+def how_scored(summary: Summary) -> str:
+    return "pooled over the test folds" if summary.rotating else "the mean over seeds"
 
 
 def score_header(metric: str) -> tuple[str, ...]:
@@ -75,11 +74,9 @@ def _about_the_data(table: Table) -> Iterator[Block]:
             + (" A method that trains on gold is then refitted on all of them." if refitted else "")
             + (" A control may be given more." if any(r.first.kind == "control" for r in table.rows) else "")
         )
-    cutting = grouped(
-        (row for row in table.rows if row.mean_of("unread_share")), lambda row: row.mean_of("unread_share")
-    )
-    for share, rows in cutting.items():
-        yield Text(f"{listed([row.name for row in rows])}: {unread_notice(share or 0, 'the data')}")
+    for share, rows in grouped(table.rows, lambda row: row.mean_of("unread_share")).items():
+        if share:
+            yield Text(f"{listed([row.name for row in rows])}: {unread_notice(share, 'the data')}")
 
 
 def _notes(table: Table, row: MethodRow) -> Iterator[str]:
@@ -90,7 +87,7 @@ def _notes(table: Table, row: MethodRow) -> Iterator[str]:
         yield "reads test votes"
     if row.idle:
         yield f"{row.standing}, so it is not ranked"
-    if table.seeds_differ:
+    if any(other.summary.seeds != row.summary.seeds for other in table.rows):
         yield plural(len(row.records), "seed")
     if comparison and comparison.against is not table.baseline():
         yield f"against {comparison.against.name}"
@@ -115,7 +112,6 @@ def ranking(table: Table) -> Iterator[Block]:
     """The main table, with a column for each further head, and what a reader must know about it."""
     rows, (metric, *further) = table.by_section, main_metrics(table.schema).values()
     seeds = {seed for row in rows for seed in row.summary.seeds}
-    how = "pooled over the test folds" if rows[0].summary.rotating else "the mean on the test split"
     lines = [
         (
             *(row.name, *score_cells(row, metric, table.comparisons, table.best), _violations(row)),
@@ -124,7 +120,7 @@ def ranking(table: Table) -> Iterator[Block]:
         )
         for row in rows
     ]
-    title = f"{plural(len(seeds), 'seed')}; the score is {how}"
+    title = f"{plural(len(seeds), 'seed')}; the score is {how_scored(rows[0].summary)}"
     title += "; differences are from the baseline, and * marks a significant one" * bool(table.comparisons)
     breaks = [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section]
     yield from with_key(Grid(title, (*score_header(metric), "Violations", *further, "Seconds", "Notes"), lines, breaks))
@@ -206,7 +202,7 @@ def overview(systems: Mapping[str, Summary], trained: Callable[[str, str], bool]
             lines = [("Method", *metrics), *((name, *(cell(name, metric) for metric in metrics)) for name in systems)]
             if len(systems) < 4:  # a few systems read better as columns, and fit a terminal
                 lines = list(zip(("Metric", *metrics), *lines[1:], strict=True))
-            title = f"{head.name}: {'pooled over the test folds' if first.rotating else 'mean'} ± sd over seeds"
+            title = f"{head.name}: {how_scored(first)}, ± the seeds' sd"
             yield from with_key(Grid(title, lines[0], lines[1:]))
     if groups := first.violations:
         title = "Segments that break a group of rules, in one pass over the coded test documents"

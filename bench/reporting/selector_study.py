@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bench.data.budgets import Budget
-from bench.display.blocks import Block, Grid, Heading, Text
+from bench.display.blocks import Block, Grid, Heading
 from bench.grouping import grouped
 from bench.reporting.comparison import BETTER, DIFFERENCE_HEADER, Comparison, compare, corrected, difference_cells
-from bench.reporting.conditions import Conditions, selector_of
+from bench.reporting.conditions import selector_of
 from bench.reporting.rows import MethodRow
 from bench.reporting.tables import Table
 from bench.storage import digest
-
-MATCHES = "Matches is the number of random gold documents that would score as much."
 
 
 def _learner(row: MethodRow) -> str:
@@ -26,7 +24,6 @@ def _learner(row: MethodRow) -> str:
 class SelectorStudy:
     """The tables of one task whose gold a selector chose, smallest budget first."""
 
-    conditions: Conditions
     tables: Sequence[Table]
 
     def _random(self, row: MethodRow, tables: Sequence[Table]) -> list[MethodRow]:
@@ -51,18 +48,23 @@ class SelectorStudy:
             gain = {"difference": one.gain, "low": one.interval.low, "high": one.interval.high, "p_holm": one.p_holm}
             yield {**named, "score": one.row.score, **gain, "worth": worth, "worth_in_words": words}
 
+    @property
+    def title(self) -> str:
+        c = self.tables[0].conditions
+        return f"{c.task_title}: choosing what to label, profile {c.profile}"
+
     def grid(self) -> Grid:
         rows = [(c.row.name, str(c.row.first.gold), f"{c.row.score:.3f}", *difference_cells(c), w) for c, _, w in self]
         header = "Method", "Gold", self.tables[0].schema.metric, *DIFFERENCE_HEADER, "Matches"
-        return Grid("Each difference is from the same method with as many random documents", header, rows)
+        title = "Differences are from as many random documents. Matches is how many random ones would score as much"
+        return Grid(title, header, rows)
 
-    def blocks(self) -> Iterator[Block]:
-        yield Heading(f"{self.conditions.task_title}: choosing what to label, profile {self.conditions.profile}")
-        yield from (self.grid(), Text(MATCHES))
+    def blocks(self) -> list[Block]:
+        return [Heading(self.title), self.grid()]
 
 
 def selector_studies(tables: Sequence[Table]) -> list[SelectorStudy]:
     selected = (table for table in tables if table.conditions.selected)
-    families = grouped(selected, lambda table: replace(table.conditions, budget=Budget())).items()
-    studies = (SelectorStudy(c, sorted(family, key=lambda t: t.conditions.budget.gold or 0)) for c, family in families)
+    families = grouped(selected, lambda table: replace(table.conditions, budget=Budget())).values()
+    studies = (SelectorStudy(sorted(family, key=lambda t: t.conditions.budget.gold or 0)) for family in families)
     return [study for study in studies if any(study)]

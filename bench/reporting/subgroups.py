@@ -34,6 +34,11 @@ def _score(row: MethodRow, metric: str, positions: Collection[int]) -> tuple[int
     return people, Summary(scorer.schema, runs).interval(metric) if people >= FEWEST_PEOPLE else Interval()
 
 
+def _gap_cells(gap: Mapping[str, Any]) -> tuple[str, ...]:
+    pair = f"{gap['first']} − {gap['second']}"
+    return gap["method"], pair, signed(gap["difference"]), span(gap["low"], gap["high"], SIGNED)
+
+
 @dataclass(frozen=True)
 class Subgroups:
     table: Table
@@ -68,16 +73,7 @@ class Subgroups:
                 for s in scores
             ]
             yield Grid("", ("Method", column, "People", metric, "95% interval"), rows)
-            if gaps := [
-                (
-                    g["method"],
-                    f"{g['first']} − {g['second']}",
-                    signed(g["difference"]),
-                    span(g["low"], g["high"], SIGNED),
-                )
-                for g in self.differences
-                if g["metric"] == metric
-            ]:
+            if gaps := [_gap_cells(gap) for gap in self.differences if gap["metric"] == metric]:
                 title = "The intervals take the two subgroups for different people, and do not allow for their number"
                 yield Grid(title, ("Method", "Pair", "Difference", "95% interval"), gaps)
         if len({score["value"] for score in self.scores}) > _MOST_COMPARED:

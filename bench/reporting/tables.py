@@ -44,9 +44,9 @@ class Table:
         return ", ".join(filter(None, (c.task_title, c.profile, c.study)))
 
     def title_among(self, tables: Sequence["Table"]) -> str:
-        """With the encoder, where another table has the same title but not the same encoder."""
-        encoders = {other.conditions.encoder for other in tables if other.title == self.title}
-        return f"{self.title}, encoder {self.conditions.encoder}" if len(encoders) > 1 else self.title
+        """The title, and what tells this table from others that have it."""
+        twins = [other.conditions for other in tables if other.title == self.title]
+        return ", ".join([self.title, *self.conditions.apart_from(twins)])
 
     @cached_property
     def scored(self) -> list[MethodRow]:
@@ -59,14 +59,8 @@ class Table:
 
     @cached_property
     def best(self) -> list[MethodRow]:
-        return self.highest(0.0)
-
-    def highest(self, less: float) -> list[MethodRow]:
-        """The best of the models that read only text, to the three decimals at which score − `less` is shown.
-
-        One that has no rival is no winner.
-        """
-        scores = {row: round(row.score - less, 3) for row in self.scored if row.section == 0}
+        """The best of the models that read only text, to three decimals. One that has no rival is no winner."""
+        scores = {row: round(row.score, 3) for row in self.scored if row.section == 0}
         highest = max(scores.values(), default=0)
         return [row for row in scores if scores[row] == highest and len(scores) > 1]
 
@@ -77,10 +71,6 @@ class Table:
     def labellers(self) -> Mapping[str, Tally]:
         """Over all the task's documents. A run that reads no votes leaves out the zero-shot ones."""
         return max((row.first for row in self.rows), key=lambda r: (len(r.labellers), r.finished)).labellers
-
-    @cached_property
-    def seeds_differ(self) -> bool:
-        return len({frozenset(row.summary.seeds) for row in self.rows}) > 1
 
     def baseline(self, row: MethodRow | None = None) -> MethodRow | None:
         """The baseline that has the row's changes to the shared settings; failing that, the one with none."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 from bench.data.budgets import Budget
 from bench.data.task import Task
@@ -13,10 +12,10 @@ from bench.runs import plugins
 from bench.runs.composition import MethodSpec
 from bench.runs.jobs import announce, make_jobs, method_specs
 from bench.runs.launch.workers import FailedRun, carry_out
-from bench.runs.options import DEFAULT_TRIALS, Location, Names, Options, as_list
-from bench.runs.plan import Job, Plan, TaskSpec
+from bench.runs.options import DEFAULT_TRIALS, Names, Options, as_list
+from bench.runs.plan import Job, TaskSpec
 from bench.runs.session import Session
-from bench.studies import CUT, STUDIES, Study
+from bench.studies import COSTLY, STUDIES, Study
 
 SHARES = ("10%", "25%", "50%")
 GOLD = (50, 100, 300)
@@ -37,7 +36,7 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
         return [m for m in methods if session.composition(m).name in wanted]
 
     if options.profile != "finetune" and not (every and options.profile == "paper"):
-        costly, studied = among((*task.off_leaderboard, *CUT)) if every else [], among(task.studied_methods)
+        costly, studied = among((*task.off_leaderboard, *COSTLY)) if every else [], among(task.studied_methods)
         yield from make_jobs([m for m in methods if m not in costly], spec, None, [options])
         yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(Budget(gold=n)) for n in GOLD))
         yield from make_jobs(studied, spec, None, (options.with_budget(Budget(labels=share)) for share in SHARES))
@@ -48,13 +47,12 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
         yield from make_jobs(chosen, spec, None, [finetune])
     for study in STUDIES:
         if task.name in study.tasks and options.profile in (None, study.profile):
-            yield from make_jobs(
-                study.methods if every else among(study.methods), spec, None, _variants(study, options)
-            )
+            chosen = list(study.methods) if every else among(study.methods)
+            yield from make_jobs(chosen, spec, None, _variants(study, options))
 
 
-def planned(task: Names | None, method: Names | None, options: Options) -> list[Plan]:
-    """The leaderboard's plans, the quick profile's first, so that an interrupted leaderboard has whole tables."""
+def publish(task: Names | None, method: Names | None, options: Options, workers: int) -> list[FailedRun]:
+    """Makes the missing records, the quick profile's first, so that an interrupted leaderboard has whole tables."""
     session, installed = Session(), plugins.registry(Task).classes
     open_tasks = [name for name, kind in installed.items() if kind.source and kind.source.downloads]
     specs: list[TaskSpec] = list(as_list(task or open_tasks))
@@ -69,11 +67,4 @@ def planned(task: Names | None, method: Names | None, options: Options) -> list[
     for corpus in {plan.corpus for plan in plans}:
         if corpus.sample or corpus.task.size not in (None, corpus.size):
             raise InputError(f"This is not the released data of {corpus.task.name}. Name its folder with --data.")
-    return plans
-
-
-def publish(
-    folder: Path, task: Names | None, method: Names | None, data: Location | None, profile: str | None, workers: int
-) -> list[FailedRun]:
-    """Makes the missing records."""
-    return carry_out(planned(task, method, Options.of(data=data, profile=profile, results=folder)), workers)[1]
+    return carry_out(plans, workers)[1]

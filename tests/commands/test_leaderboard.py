@@ -12,7 +12,7 @@ from bench import RunError
 from bench.runs.options import Options
 from bench.runs.publishing import task_jobs
 from bench.runs.session import Session
-from bench.studies import CUT
+from bench.studies import COSTLY
 from support import ROOT, write
 
 
@@ -31,10 +31,11 @@ def board():
 
 
 def test_the_page_claims_what_the_corrected_tests_find_and_its_links_lead_somewhere(board):
-    assert board["findings"][:2] == [
-        "On sms, relabel is significantly better than the baseline with invented (+0.200).",
-        "On sms, vote is significantly worse than the baseline with invented (-0.200).",
+    assert [finding.partition(" In further")[0] for finding in board["findings"]] == [
+        f"On sms with {gold} gold documents, relabel is significantly better than the baseline (+0.200)."
+        for gold in (100, 300)
     ]
+    assert "| vote | 0.300\\* |" in Path("leaderboard.md").read_text(encoding="utf-8")
     links = re.findall(r"\]\((.+?)\)", Path("leaderboard.md").read_text(encoding="utf-8"))
     assert "results/sms/README.md" in links
     assert all(Path(link).is_file() or (link.startswith("docs") and (ROOT / link).is_file()) for link in links)
@@ -73,7 +74,7 @@ def test_run_asks_for_each_tasks_own_studies():
     assert asked("trec", profile="finetune") == {(name, "finetune", None) for name in finetuned}
 
 
-def test_a_cut_method_runs_only_in_its_study_or_by_name():
+def test_a_costly_method_runs_only_in_its_study_or_by_name():
     assert ("tap", "light", None) in asked("cssrs")
-    assert {name for name, *_ in asked("cssrs_posts")}.isdisjoint(CUT)
+    assert {name for name, *_ in asked("cssrs_posts")}.isdisjoint(COSTLY)
     assert asked("cssrs_posts", "tap") == {("tap", "light", None)}

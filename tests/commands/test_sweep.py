@@ -19,4 +19,3 @@ def test_a_grid_runs_every_combination_and_a_dry_run_none(quick):
         bench.compare("pl_anxiety lr=0.01 share=0.1", "baseline", "cssrs")["b"]
         == "baseline lr=0.01 min_epoch_steps=8 epochs=3"
     )
-    assert "Test scores along share" in bench.report(format="html")._repr_html_()

@@ -2,40 +2,30 @@
 
 import pytest
 from invented import invented_table
-from scipy.stats import kendalltau, rankdata
 
 from bench import Claim, Paper
 from bench.display.blocks import Strong
 from bench.reporting.answer import answers
-from bench.reporting.budgets import make_curves
 from bench.reporting.claims import judge, verdict_on
-from bench.reporting.encoders import Agreement, share_alike, tau
 from bench.reporting.findings import findings
-from bench.reporting.matrix import Matrix, mean_ranks
+from bench.reporting.matrix import matrix
 from bench.reporting.tables import make_tables
 
 KINDS = {"placebo": "control", "floor": "reference"}
 
 
-def test_the_mean_rank_is_among_the_methods_that_ran_on_every_task():
-    first = invented_table("one", {"baseline": 100, "a": 150, "b": 100, "rare": 190, "placebo": 199}, KINDS)
-    second = invented_table("two", {"baseline": 120, "a": 110, "b": 130, "placebo": 199}, KINDS)
-    expected = (rankdata([-100, -150, -100]) + rankdata([-120, -110, -130])) / 2
-    assert mean_ranks([first, second]) == dict(zip(("baseline", "a", "b"), expected, strict=True))
-
-
 def test_a_matrix_marks_significant_differences_and_the_best_that_is_no_control():
     first = invented_table("one", {"baseline": 100, "a": 150, "b": 101, "placebo": 199}, KINDS)
     second = invented_table("two", {"baseline": 120, "a": 80, "floor": 100}, KINDS)
-    grid = Matrix.of([first, second]).grid(as_differences=True)
+    grid = matrix([first, second])
     assert [tuple(row) for row in grid.rows[2:]] == [
-        ("baseline", "0.500", "0.600", "1.5"),
-        ("a", "+0.250*", "-0.200*", "1.5"),
-        ("b", "+0.005", "", ""),
-        ("floor (reference)", "", "-0.100*", ""),
-        ("placebo (control)", "+0.495*", "", ""),
+        ("baseline", "0.500", "0.600"),
+        ("a", "0.750*", "0.400*"),
+        ("b", "0.505", ""),
+        ("floor (reference)", "", "0.500*"),
+        ("placebo (control)", "0.995*", ""),
     ]
-    assert [cell for row in grid.rows for cell in row[1:3] if isinstance(cell, Strong)] == ["0.600", "+0.250*"]
+    assert [cell for row in grid.rows for cell in row if isinstance(cell, Strong)] == ["0.600", "0.750*"]
 
 
 @pytest.mark.parametrize(
@@ -84,41 +74,8 @@ def test_a_claims_verdict_over_its_tasks(scores, verdict):
     assert judge([paper], tables)[0].verdict == verdict
 
 
-def test_findings_state_wins_with_their_controls_and_losses_and_ties():
-    tables = [
-        invented_table("one", {"baseline": 100, "a": 140, "placebo": 139}, KINDS),
-        invented_table("two", {"baseline": 100, "a": 101, "b": 60}),
-        invented_table("one", {"baseline": 100, "a": 140, "placebo": 100}, KINDS, "finetune"),
-    ]
-    assert findings(tables, [], {"a": "placebo"}) == [
-        "On one, a is significantly better than the baseline with invented (+0.200). "
-        "Its control placebo gains as much (+0.195).",
-        "No method is significantly better than the baseline on two, with invented. Only a and b ran there.",
-        "On two, b is significantly worse than the baseline with invented (-0.200).",
-        "On one, a is significantly better than the baseline with invented under finetune (+0.200). "
-        "Its control placebo gains significantly less (+0.000).",
-    ]
-
-
 def under(encoder, right):
     return invented_table("one", right, encoder={"name": encoder, "revision": encoder})
-
-
-def test_a_finding_says_on_which_encoders_it_holds():
-    rights = {"all-MiniLM-L6-v2": 140, "bert-base-uncased": 101, "roberta-base": 60}
-    assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[0] == (
-        "On one, a is significantly better than the baseline with MiniLM (+0.200). "
-        "It is significantly worse with RoBERTa (-0.200). It is not significantly different with BERT (+0.005)."
-    )
-
-
-def test_a_method_that_wins_only_with_another_encoder_is_named_too():
-    tables = [under("x", {"baseline": 100, "a": 140, "b": 101}), under("y", {"baseline": 100, "b": 140})]
-    assert findings(tables, [], {})[:2] == [
-        "On one, a is significantly better than the baseline with x (+0.200).",
-        "On one, b is significantly better than the baseline with y (+0.200). "
-        "It is not significantly different with x (+0.005).",
-    ]
 
 
 def test_a_task_that_ran_with_several_encoders_counts_once_in_a_verdict():
@@ -130,32 +87,16 @@ def test_a_task_that_ran_with_several_encoders_counts_once_in_a_verdict():
     assert judged.verdict == "does not hold"
 
 
-def test_a_loss_says_on_which_encoders_it_does_not_hold():
-    rights = {"all-MiniLM-L6-v2": 60, "bert-base-uncased": 101, "roberta-base": 99}
-    assert findings([under(name, {"baseline": 100, "a": right}) for name, right in rights.items()], [], {})[1] == (
-        "On one, a is significantly worse than the baseline with MiniLM (-0.200). "
-        "It is not significantly different with BERT (+0.005) or RoBERTa (-0.005)."
-    )
-
-
 @pytest.mark.parametrize(("right", "winner"), [(141, "a"), (180, "a+b")])
 def test_a_composition_is_credited_only_where_it_beats_its_first_part(right, winner):
     table = invented_table("one", {"baseline": 100, "a": 140, "a+b": right})
-    assert findings([table], [], {})[0].startswith(f"On one, {winner} is significantly better")
+    assert next(findings([table])).startswith(f"On one with 100 gold documents, {winner} is significantly better")
 
 
 def test_the_answers_of_several_encoders_each_name_theirs():
     tables = [under(name, {"baseline": 100, "a": 140}) for name in "xy"]
     assert [text.lead for text in answers(tables)] == [f"one, light, 100 gold documents, encoder {x}." for x in "xy"]
-    assert answers(tables[:1])[0].lead == "one, light, 100 gold documents."
-
-
-def test_the_agreement_of_encoders_is_kendalls_tau():
-    first, second = [100, 150, 151, 60], [100, 151, 150, 140]
-    tables = [under(name, dict(zip("abcd", own, strict=True))) for name, own in (("x", first), ("y", second))]
-    pairs = Agreement(tables).pairs
-    assert tau(pairs) == pytest.approx(kendalltau(first, second).statistic)
-    assert share_alike(pairs) == "80%"  # b and c are too close to count, and a and d change places
+    assert next(answers(tables[:1])).lead == "one, light, 100 gold documents."
 
 
 def test_a_view_that_changes_almost_nothing_has_no_rank_and_costs_the_others_no_significance():
@@ -168,8 +109,7 @@ def test_a_view_that_changes_almost_nothing_has_no_rank_and_costs_the_others_no_
     assert idle.comparisons[idle.row("view")].p_holm is None
     assert idle.comparisons[idle.row("a")].p_holm == idle.comparisons[idle.row("a")].difference.p_value
     assert [[row.name for row in own.best] for own in (idle, active)] == [["a"], ["view"]]
-    assert set(mean_ranks([idle])) == {"baseline", "a"}
-    assert "view" not in str(Matrix.of([idle]).grid(as_differences=True).rows) + answers([idle])[0].text
+    assert "view" not in str(matrix([idle]).rows) + next(answers([idle])).text
 
 
 def test_the_main_table_stands_first_and_a_lone_row_is_no_winner():
@@ -179,27 +119,25 @@ def test_the_main_table_stands_first_and_a_lone_row_is_no_winner():
     )
     tables = make_tables(record for table in (lone, main) for row in table.rows for record in row.records)
     assert [(table.conditions.profile, len(table.best)) for table in tables] == [("light", 1), ("finetune", 0)]
-    assert "best" not in answers([lone])[0].text
-
-
-@pytest.mark.parametrize(("right", "gold", "named"), [(150, 100, True), (130, 100, False), (150, 300, False)])
-def test_a_fine_tuned_baseline_above_every_frozen_method_is_named_at_the_same_budget(right, gold, named):
-    light = invented_table("one", {"baseline": 100, "a": 140, "placebo": 190}, KINDS)
-    finetune = invented_table("one", {"baseline": right, "a": right}, KINDS, "finetune", gold=gold)
-    said = findings([light, finetune], [], {})[-1]
-    assert ("above every method under light, where the best is a (0.700)." in said) == named
-
-
-def test_a_finding_says_at_which_budgets_a_method_wins_and_which_methods_never_do():
-    main = invented_table("one", {"baseline": 100, "a": 101, "b": 101})
-    small = invented_table("one", {"baseline": 80, "a": 120, "b": 81}, study="budget", gold=50, gold_documents=38)
-    said = findings([main], make_curves([small, main]), {})[-1]
-    assert "a is significantly better than the baseline with 50 gold documents (+0.200)" in said
-    assert "not significantly different with 100 gold documents (+0.005)" in said
-    assert said.endswith("there is no significant gain from b.")
+    assert "best" not in next(answers([lone])).text
 
 
 def test_the_detectable_gain_is_the_leading_methods_and_not_that_of_its_idle_rivals():
     table = invented_table("one", {"baseline": 100, "a": 140, "b": 101, "c": 101})
     # 2.8 standard errors of a paired difference in 40 of 200 documents: 2.8 * sqrt(0.2 * 0.8 / 199)
-    assert "For a, the smallest gain that this data could detect is about 0.080." in answers([table])[0].text
+    assert "For a, the smallest gain that this data could detect is about 0.080." in next(answers([table])).text
+
+
+def test_findings_say_at_which_budgets_a_method_wins_what_that_is_worth_and_where_none_wins():
+    tables = [
+        invented_table("one", {"baseline": 120, "a": 121, "placebo": 199}, KINDS),
+        invented_table("one", {"baseline": 80, "a": 100}, study="budget", gold=50, gold_documents=38),
+        invented_table("two", {"baseline": 100, "a": 101, "b": 60}),
+    ]
+    win, none = findings(tables)
+    # From 50 to 100 documents the baseline rises by 0.2, so a gain of 0.1 is worth half of those 50.
+    assert win.startswith(
+        "On one with 50 gold documents, a is significantly better than the baseline (+0.100). "
+        "In further gold documents, that is worth 25 ("
+    )
+    assert none == "No method that ran is significantly better than the baseline on two."

@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 from invented import SEEDS, invented_record, invented_table
 from matplotlib.figure import Figure
-from matplotlib.markers import CARETRIGHT
 
 import bench
 from bench.display.blocks import Grid, Strong
 from bench.display.latex import floats
-from bench.reporting.figures import comparisons, diagnostics
+from bench.reporting import figures
+from bench.reporting.budgets import make_curves
 from bench.reporting.for_paper import paper_tables
-from bench.reporting.matrix import Matrix
 from bench.reporting.tables import make_tables
 from support import write
 
@@ -33,8 +32,8 @@ def test_a_table_has_a_caption_a_label_the_best_in_bold_and_a_star_for_significa
         invented_table("two", {"baseline": 120, "a_b": 119}),
     ]
     text = floats(paper_tables(tables))
-    assert r"a\_b & \textbf{0.750}\rlap{$^{*}$} & 0.595 & " in text
-    assert r"baseline & 0.500 & \textbf{0.600} & " in text
+    assert r"a\_b & \textbf{0.750}\rlap{$^{*}$} & 0.595 \\" in text
+    assert r"baseline & 0.500 & \textbf{0.600} \\" in text
     assert r"placebo (control) & 0.995\rlap{$^{*}$} & " in text
     labels = re.findall(r"\\label\{(.+)\}", text)
     assert len(set(labels)) == text.count(r"\caption{") == text.count(r"\toprule") == 3
@@ -49,12 +48,6 @@ def test_scores_on_a_sample_say_so_in_every_caption(recorded):
 def test_a_caption_keeps_a_warning_without_its_advice():
     table = invented_table("one", {"baseline": 100}, warnings=["Texts repeat, which can raise scores. Remove them."])
     assert "which can raise scores.}" in floats(paper_tables([table]))
-
-
-def test_scores_by_class_set_apart_the_rows_that_do_not_compete():
-    table = invented_table("one", {"baseline": 100, "placebo": 199}, {"placebo": "control"})
-    by_class = dict(paper_tables([table]))[f"{table.title} by class"]
-    assert ([row[0] for row in by_class.rows], by_class.breaks) == (["baseline", "placebo (control)"], [1])
 
 
 def awkward_grids():
@@ -99,15 +92,15 @@ def test_records_with_no_baseline_still_have_a_figure(recorded):
     assert "Test scores" in str(bench.report("chats", "rules", results=recorded, out="figure.svg"))
 
 
-def drawn(figures):
+def drawn(blocks):
     canvas = Figure()
-    next(figures).draw(canvas)
+    next(blocks).draw(canvas)
     return canvas.axes[0]
 
 
 def test_a_far_reference_does_not_squeeze_the_methods():
     table = invented_table("one", {"baseline": 180, "a": 184, "majority": 60}, {"majority": "reference"})
-    axes = drawn(comparisons.differences(table))
+    axes = drawn(figures.differences(table))
     assert -0.05 < axes.get_xlim()[0] < 0 < 0.02 < axes.get_xlim()[1]
     assert [text.get_text() for text in axes.texts] == ["-0.600"]
 
@@ -118,7 +111,7 @@ def test_the_overview_names_the_plain_baselines_score_beside_a_changed_one():
     records = [
         invented_record(task, m, right, seed=s, **more) for task in "vwxyz" for m, right, more in rows for s in SEEDS
     ]
-    axes = drawn(comparisons.overview(Matrix(make_tables(records))))
+    axes = drawn(figures.overview(make_tables(records)))
     assert [label.get_text() for label in axes.get_yticklabels()] == [f"{task} (0.500)" for task in "vwxyz"]
 
 
@@ -133,22 +126,25 @@ def test_runs_with_a_selector_stay_out_of_the_main_table_and_its_correction():
     ]
 
 
-def test_an_interval_that_runs_past_the_axis_ends_in_an_arrowhead():
-    table = invented_table("one", {"baseline": 100, "a": 101, "wide": 105}, {"wide": "reference"})
-    axes = drawn(comparisons.differences(table))
-    assert table.comparisons[table.row("wide")].interval.high > axes.get_xlim()[1]
-    assert [line.get_xdata()[0] for line in axes.lines if line.get_marker() == CARETRIGHT] == [axes.get_xlim()[1]]
-
-
 def test_no_two_series_share_a_colour_and_the_baseline_is_always_drawn():
-    table = invented_table("one", {"baseline": 100, **{f"m{i}": 101 + i for i in range(20)}})
-    axes = drawn(diagnostics.learning_curves(table))
-    assert len({line.get_color() for line in axes.lines}) == len(axes.lines) == 6
-    assert [text.get_text() for text in axes.figure.legends[0].texts][:2] == ["baseline", "m19"]
+    rights = {"baseline": 100, **{f"m{i}": 101 + i for i in range(10)}}
+    curves = make_curves([invented_table("one", rights, gold=n, gold_documents=n, study="budget") for n in (50, 100)])
+    axes = drawn(map(figures.over_budgets, curves))
+    assert len({line.get_color() for line in axes.lines}) == len(axes.containers) == 6
+    assert [text.get_text() for text in axes.figure.legends[0].texts] == ["baseline", "m5", "m6", "m7", "m8", "m9"]
+
+
+def test_only_a_run_that_was_validated_as_it_trained_has_a_learning_curve():
+    solved = invented_record("t", "baseline", 100, curve=[{"stage": 0, "label": 0.5}])
+    (table,) = make_tables([solved, invented_record("t", "trained", 110)])
+    axes = drawn(figures.learning_curves(table))
+    assert [list(line.get_ydata()) for line in axes.lines] == [[0.25, 0.5, 0.75]]
+    assert [text.get_text() for text in axes.figure.legends[0].texts] == ["trained"]
+    assert not list(figures.learning_curves(*make_tables([solved])))
 
 
 def test_the_reliability_diagram_shows_each_bins_mean_probability_and_true_share():
     table = invented_table("one", {"baseline": 100})
     bins = table.rows[0].first.reliability["label"]
-    points = drawn(diagnostics.reliability(table, table.schema.label)).lines[1].get_xydata()
+    points = drawn(figures.reliability(table, table.schema.label)).lines[1].get_xydata()
     assert points[-1] == pytest.approx((bins.probability[-1] / bins.count[-1], bins.true[-1] / bins.count[-1]))

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 import bench
 from bench.display.blocks import Figure as FigureBlock
 from bench.display.blocks import Grid, unfolded
-from bench.reporting.for_paper import paper_tables
 from bench.reporting.overall import blocks_of
 from bench.reporting.subgroups import Subgroups
 
@@ -50,20 +49,13 @@ def test_each_head_has_its_classes_calibration_and_confusions(table):
     assert classes.header[-1] == "Calibration error"
     metrics = {row[0] for block in unfolded(blocks_of([table])) if isinstance(block, Grid) for row in block.rows}
     assert {f"{head.name}.calibration_error" for head in TWO_SPEAKERS.heads} <= metrics
-    assert sum("F1 of each class" in grid.title for _, grid in paper_tables([table])) == 3
 
 
-def test_every_head_has_a_reliability_diagram_and_an_exclusive_one_a_confusion_matrix(table):
+def test_every_head_has_a_reliability_diagram(table):
     figures = [block for block in unfolded(blocks_of([table])) if isinstance(block, FigureBlock)]
-    assert [" ".join(figure.caption.split()[:4]).rstrip(",") for figure in figures[1:6]] == [
-        "Reliability diagram of 'therapist'",
-        "Confusion matrices of 'therapist'",
-        "Reliability diagram of 'client'",
-        "Confusion matrices of 'client'",
-        "Reliability diagram of 'topic'",
-    ]
-    figures[4].draw(canvas := Figure())
-    assert [text.get_text() for text in canvas.axes[1].texts] == ["135", "15", "15", "135"]
+    assert [figure.caption.split("'")[1] for figure in figures[1:4]] == ["therapist", "client", "topic"]
+    figures[2].draw(canvas := Figure())
+    assert canvas.axes[0].lines[1].get_xydata()[-1][0] == pytest.approx(0.9375)
 
 
 def test_subgroups_are_scored_on_every_head(table):

@@ -105,10 +105,9 @@ def test_a_report_says_what_each_method_is_worth_over_budgets():
     write_records("results/local", found)
     report = bench.report()
     assert [row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline"] == [20, 40, 80]
-    assert "idle has no significant gain at any budget" in str(report)
+    assert {row["worth_in_words"] for row in report["budgets"] if row["method"] == "idle"} == {"no significant gain"}
     assert [row["worth"] for row in report["budgets"] if row["method"] == "helpful"][:2] == pytest.approx([20, 20])
-    assert "It is worth, in further gold documents: " in str(report)
-    assert "helpful is significantly better than the baseline with 20 gold documents (+0.100), 40" in str(report)
+    assert re.search(r"helpful +20 +0.600 .* \+0.100\* .* 20 \(", str(report))
     assert "Scores over label budgets" in report._repr_html_()
 
 
@@ -131,7 +130,9 @@ NAMES = ["<script>alert(1)</script>", "=1+1|[a](b)*c*", r"\input{x}$_%&[/bold]$"
 
 
 def test_names_from_a_users_files_stay_text_in_every_format():
-    write_records("results/local", [invented_record("own", "baseline", 20, size=30, schema=Schema(tuple(NAMES)))])
+    changes = [{"overridden": {"prefix": name}} for name in NAMES]
+    runs = [invented_record("own", "baseline", 20, size=30, schema=Schema(tuple(NAMES)), **own) for own in changes]
+    write_records("results/local", runs)
     shown = {kind: str(bench.report(format=kind)) for kind in ("terminal", "markdown", "html", "latex", "csv", "json")}
     assert all(name in shown["terminal"] for name in NAMES)
     for page in (Page(shown["html"]), Page(MarkdownIt().enable("table").render(shown["markdown"]))):
@@ -141,8 +142,9 @@ def test_names_from_a_users_files_stay_text_in_every_format():
     drawings = [
         base64.b64decode(image.removeprefix("data:image/svg+xml;base64,")) for image in Page(shown["html"]).images
     ]
-    assert set(NAMES) <= {text for svg in drawings for text in ElementTree.fromstring(svg).itertext()}
-    assert r"\textbackslash{}input\{x\}\$\_\%\&{[}/bold{]}\$" in shown["latex"]
+    drawn = {text for svg in drawings for text in ElementTree.fromstring(svg).itertext()}
+    assert {f"baseline prefix={name}" for name in NAMES} <= drawn
+    assert r"\textbackslash{}input\{x\}\$\_\%\&{[}/bold{]}\$" in shown["latex"].replace(r"\allowbreak{}", "")
     assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(shown["csv"])) for cell in row)
     assert f"f1/{NAMES[0]}" in json.loads(shown["json"])["summary"][0]["metrics"]
 
@@ -164,6 +166,13 @@ def test_an_html_page_has_the_answer_then_contents_and_folds_the_details_away(re
     assert str(report).count("<figcaption>Reliability diagram") == 3  # one for each head
 
 
+def test_a_page_draws_its_unfolded_figures_first_and_says_which_it_leaves_out(recorded, monkeypatch):
+    monkeypatch.setattr("bench.display.formats.drawn", lambda figure: b"")
+    monkeypatch.setattr("bench.display.formats._MOST_FIGURES", 3)
+    page = str(bench.report(results=recorded, format="html"))
+    assert (page.count("<figcaption>Differences"), page.count("<figure"), page.count("only 3 figures")) == (3, 3, 5)
+
+
 def test_a_report_opens_with_a_plain_answer(recorded):
     report = bench.report("posts", results=recorded)
     assert str(report).startswith(report["answer"][0])
@@ -171,12 +180,12 @@ def test_a_report_opens_with_a_plain_answer(recorded):
     assert all(part in report["answer"][0] for part in parts)
 
 
-def test_the_answer_says_when_the_labellers_alone_are_best():
+def test_the_answer_names_the_best_that_reads_test_votes():
     votes = {"kind": "reference", "reads_test_votes": True, "encoder": {"name": "invented", "revision": None}}
     write_records(
         "results/local", [invented_record("t", "baseline", 100), invented_record("t", "vote+alone", 150, **votes)]
     )
-    assert "The labellers alone beat every trained model: vote+alone scores 0.750" in bench.report()["answer"][0]
+    assert "that reads the test documents' votes is vote+alone, with 0.750" in bench.report()["answer"][0]
 
 
 def test_a_run_prints_its_verdict_one_table_and_every_warning_and_the_rest_only_if_verbose():

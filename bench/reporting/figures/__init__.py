@@ -1,1 +1,0 @@
-"""Figures. Each is drawn only when a format asks for it."""
