@@ -3,6 +3,7 @@ import os
 import signal
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -25,6 +26,13 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_STARTUP, os.environ.ge
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_downloads():
+    """Fails a test that would download a data set in this process. No `except Exception` can hide that failure."""
+    with mock.patch("pooch.retrieve", lambda url, *_, **__: pytest.fail(f"The test would download {url}.")):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ _SHOWN_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
-class _Case:
+class _Decision:
     """One head's decision on one unit. Classes have their full names."""
 
     head: Head
@@ -40,11 +40,11 @@ class _Case:
     predicted: frozenset[str]
 
 
-_Cases = dict[tuple[int, str, Place], _Case]
+_Decisions = dict[tuple[int, str, Place], _Decision]
 """By seed, head and unit."""
 
 
-def _cases(seeds: Seeds, corpus: Corpus, split: str) -> Iterator[tuple[tuple[int, str, Place], _Case]]:
+def _cases(seeds: Seeds, corpus: Corpus, split: str) -> Iterator[tuple[tuple[int, str, Place], _Decision]]:
     schema = corpus.task.schema
     for record, parts in seeds:
         documents = [corpus.documents[position] for position in parts[split].positions]
@@ -55,10 +55,10 @@ def _cases(seeds: Seeds, corpus: Corpus, split: str) -> Iterator[tuple[tuple[int
             for i in gold.known.nonzero()[0]:
                 text = " ".join(f"{segment.title} {segment.text}".strip() for segment in units[i])
                 answers = (frozenset(compress(head.full_names, on[i])) for on in sides)
-                yield (record.seed, head.name, places[i]), _Case(head, text, *answers)
+                yield (record.seed, head.name, places[i]), _Decision(head, text, *answers)
 
 
-def _confusions(cases: Sequence[_Case]) -> list[dict[str, Any]]:
+def _confusions(cases: Sequence[_Decision]) -> list[dict[str, Any]]:
     """Pairs what was missed with what was given instead."""
     pairs = Counter(
         (missed, given)
@@ -70,13 +70,13 @@ def _confusions(cases: Sequence[_Case]) -> list[dict[str, Any]]:
     return [{"gold": gold, "predicted": given, "count": n} for (gold, given), n in pairs.most_common(_COMMONEST)]
 
 
-def _matrix(head: Head, cases: Iterable[_Case]) -> list[list[int]]:
+def _matrix(head: Head, cases: Iterable[_Decision]) -> list[list[int]]:
     """An exclusive head's confusion matrix, with the gold in its rows."""
     pairs = Counter((*case.gold, *case.predicted) for case in cases if case.head == head)
     return [[pairs[gold, given] for given in head.full_names] for gold in head.full_names]
 
 
-def _by_length(cases: Sequence[_Case]) -> list[dict[str, Any]]:
+def _by_length(cases: Sequence[_Decision]) -> list[dict[str, Any]]:
     gold, missed = Counter[str](), Counter[str]()
     for case in cases:
         words = next(name for name, most in _LENGTHS.items() if len(case.text.split()) <= most)
@@ -86,7 +86,7 @@ def _by_length(cases: Sequence[_Case]) -> list[dict[str, Any]]:
     return [{"words": w, "codes": gold[w], "missed": missed[w], "share": missed[w] / gold[w]} for w in lengths]
 
 
-def _changes(schema: Schema, ours: _Cases, theirs: _Cases) -> Iterator[dict[str, Any]]:
+def _changes(schema: Schema, ours: _Decisions, theirs: _Decisions) -> Iterator[dict[str, Any]]:
     """An exclusive head's change counts under the gold class; another's wherever just one method has a code right."""
     counts = Counter[tuple[str, str, bool]]()
     for a, b in ((ours[key], theirs[key]) for key in ours.keys() & theirs.keys()):
@@ -99,7 +99,7 @@ def _changes(schema: Schema, ours: _Cases, theirs: _Cases) -> Iterator[dict[str,
                 yield {"kind": _KINDS[head.unit], "name": name, "mended": sums[0], "broken": sums[1]}
 
 
-def _example(place: Place, case: _Case) -> dict[str, Any]:
+def _example(place: Place, case: _Decision) -> dict[str, Any]:
     gold, predicted = (";".join(sorted(names)) or _NONE for names in (case.gold, case.predicted))
     text = case.text[:_SHOWN_CHARACTERS]
     return {"document": place[0], "segment": place[1], "gold": gold, "predicted": predicted, "text": text}

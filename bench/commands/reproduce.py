@@ -30,7 +30,7 @@ from bench.scoring.summary import Spread
 
 
 @dataclass
-class _Line:
+class _Attempt:
     """One experiment, as far as it has come."""
 
     experiment: Experiment
@@ -52,9 +52,9 @@ class _Line:
         return [score for record in (self.row.records if self.row else ()) for score in record.validation.values()]
 
 
-def _line(session: Session, experiment: Experiment, task: TaskSpec, seeds: Seeds, options: Options) -> _Line:
+def _line(session: Session, experiment: Experiment, task: TaskSpec, seeds: Seeds, options: Options) -> _Attempt:
     if "encoder" in experiment.settings and (options.profile == "light" or "encoder" in options.settings):
-        return _Line(experiment, not_run="encoders are compared only under the paper profile, without --encoder")
+        return _Attempt(experiment, not_run="encoders are compared only under the paper profile, without --encoder")
     options = with_settings(options, **experiment.settings)
     if not options.budget:
         options = options.with_budget(Budget.parse(gold=experiment.gold))
@@ -63,7 +63,7 @@ def _line(session: Session, experiment: Experiment, task: TaskSpec, seeds: Seeds
             session.task(task), options.profile or "", options.settings
         )
         options = with_settings(options, epochs=max(1, round(resolved.settings.epochs * experiment.epochs_share)))
-    return _Line(experiment, make_jobs([experiment.method], [task], seeds, [options]))
+    return _Attempt(experiment, make_jobs([experiment.method], [task], seeds, [options]))
 
 
 def _notices(paper: Paper, plans: Sequence[Plan]) -> list[str]:
@@ -81,7 +81,7 @@ def _notices(paper: Paper, plans: Sequence[Plan]) -> list[str]:
     return notices
 
 
-def _beside_the_paper(line: _Line, names: Sequence[str]) -> Iterator[str]:
+def _beside_the_paper(line: _Attempt, names: Sequence[str]) -> Iterator[str]:
     """A line's cells: each of our figures with the published one, its validation score if that counts, and notes."""
     experiment, row = line.experiment, line.row
     yield experiment.name
@@ -95,7 +95,7 @@ def _beside_the_paper(line: _Line, names: Sequence[str]) -> Iterator[str]:
     yield "; ".join(filter(None, [experiment.beside, *sections.remarks(row)])) if row else f"not run: {line.not_run}"
 
 
-def _table_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | None) -> Iterator[Block]:
+def _table_blocks(title: str, lines: Sequence[_Attempt], reference: MethodRow | None) -> Iterator[Block]:
     """One of the paper's tables, and then our intervals and differences from `reference`."""
     names = list(lines[0].experiment.published)
     header = "Method", *names, "Validation score ± sd, with shorter training", "Notes"
@@ -113,7 +113,7 @@ def _table_blocks(title: str, lines: Sequence[_Line], reference: MethodRow | Non
         yield from sections.with_key(Grid(f"{title}: against {reference.name}", sections.score_header(metric), cells))
 
 
-def _as_json(line: _Line) -> Mapping[str, Any]:
+def _as_json(line: _Attempt) -> Mapping[str, Any]:
     experiment = line.experiment
     return {
         "table": experiment.table,

@@ -4,6 +4,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
+import pooch.core
 import pytest
 
 import bench
@@ -15,6 +16,7 @@ CONTENT = "text\nhello\n"
 
 @pytest.fixture
 def server(monkeypatch):
+    monkeypatch.setattr("pooch.retrieve", pooch.core.retrieve)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     write("served/open.csv", CONTENT)
@@ -40,6 +42,13 @@ def test_a_missing_file_is_downloaded_once_with_its_terms(server, capsys):
     assert "Under the test licence." in capsys.readouterr().err
     stop(server)
     assert fetch(server) == Path("data/open/open.csv")
+
+
+def test_any_other_test_that_would_download_fails(server, monkeypatch, tmp_path):
+    monkeypatch.undo()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(pytest.fail.Exception, match="would download"):
+        fetch(server)
 
 
 def test_a_wrong_checksum_leaves_nothing(server):

@@ -52,6 +52,12 @@ COUNTS = {
         "annotated_segments": 11162,
         "codes": {"reaction": 1889},
     },
+    "irf": {
+        "documents": 3519,
+        "segments": 24588,
+        "labels": {"neither": 1122, "belonging": 1251, "burden": 472, "both": 674},
+        "codes": {"thwarted": 1847, "burdensome": 1125},
+    },
     "p4g": {
         "labels": {"donated": 545, "declined": 472},
         "coded_documents": 300,
@@ -64,7 +70,7 @@ COUNTS = {
         },
     },
 }
-BROKEN_IN_GOLD = {"cssrs_posts": 20, "annomi": 34, "p4g": 11, "epitome": 10}
+BROKEN_IN_GOLD = {"cssrs_posts": 20, "annomi": 34, "p4g": 11, "epitome": 10, "irf": 79}
 
 
 @pytest.mark.parametrize("task", COUNTS)
@@ -91,7 +97,7 @@ def test_the_llms_agree_with_gold_as_published():
     assert [own["accuracy"] for own in found.values()] == pytest.approx([0.72, 0.73, 0.59, 0.65, 0.71], abs=0.011)
 
 
-@pytest.mark.parametrize("task", ["epitome", "sad", "youtube", "sms", "trec", "semeval"])
+@pytest.mark.parametrize("task", ["epitome", "irf", "sad", "youtube", "sms", "trec", "semeval"])
 def test_the_pinned_checksums_are_those_of_the_files(task):
     source = plugins.find(bench.Task, task).source
     assert all(file_digest(OPEN_DATA / source.name / one.name) == one.sha256 for one in source.downloads)
