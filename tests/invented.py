@@ -10,7 +10,7 @@ from bench.records.outcomes import TestDocuments
 from bench.records.record import FORMAT
 from bench.reporting.tables import make_tables
 from bench.runs.plan import PROTOCOL
-from bench.scoring.final import final_scores
+from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import by_document
 from bench.scoring.reliability import assess
 
@@ -59,7 +59,8 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
     positions = list(range(first, first + size))
     documents = [_document(schema, position) for position in positions]
     answers = by_document(schema, documents, {head.name: _chances(head, documents, right) for head in schema.heads})
-    scores = final_scores(schema, documents, [answer.threshold() for answer in answers])
+    scorer, decided = Scorer(schema), [answer.threshold() for answer in answers]
+    outcomes = scorer.outcomes(documents, decided)
     of_probabilities, reliability = assess(schema, documents, answers)
     trained = fields.get("trained", [head.name for head in schema.heads])
     losses = [schema.head(name).loss for name in trained]
@@ -76,11 +77,11 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "kind": "baseline" if method == "baseline" else "method",
         "labels": None,
         "fold": fold,
-        "metrics": {**scores.metrics, **of_probabilities},
-        "confusion": scores.confusion,
+        "metrics": {**scorer.scores(outcomes), **of_probabilities},
+        "confusion": scorer.confusion(outcomes),
         "reliability": reliability,
-        "violations": scores.violations,
-        "rule_violations": scores.rule_violations,
+        "violations": scorer.violations(outcomes.codes.sum(0)),
+        "rule_violations": scorer.rule_violations(documents, decided),
         "validation": {schema.metric: 0.75},
         "trained": trained,
         "notes": {},
@@ -102,7 +103,7 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "protocol": PROTOCOL,
         "versions": {},
         "hardware": {"device": "cpu"},
-        "documents": TestDocuments.of(positions, positions, scores.outcomes),
+        "documents": TestDocuments.of(positions, positions, outcomes),
     }
     return Record(**(defaults | fields))
 

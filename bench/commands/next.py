@@ -29,7 +29,7 @@ from bench.runs.options import Location, Options
 from bench.runs.plan import TaskSpec
 from bench.runs.resolution import resolve
 from bench.runs.session import Session
-from bench.runs.zero_shot import Describer, described, zero_shot_votes
+from bench.runs.zero_shot import describers_of, zero_shot_votes
 from bench.settings import Values
 from bench.storage import cache_folder, digest, write_text
 from bench.training.selector import Selector, next_batch
@@ -47,7 +47,7 @@ def _chosen(
     task, data = corpus.task, DataFolder(options.data)
     settings = resolve((), (), task, "light", options.settings).settings
     encoder = Encoder(locate(settings.encoder, data), ExtraTokens(corpus.speakers, task.markers), settings)
-    describers = {name: Describer.of(one.encoder, data) for name, one in described(task.labellers).items() if paid}
+    describers = describers_of(task.labellers, data) if paid else {}
 
     def prepared(documents: Sequence[Document]) -> list[Document]:
         votes = zero_shot_votes(documents, task.labellers, describers)

@@ -25,7 +25,7 @@ from bench.runs.launch.options import Launch, SweepOptions
 from bench.runs.launch.workers import carry_out
 from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.session import Session, Unfit, distinct
+from bench.runs.session import Session, Unfit
 from bench.scoring.summary import Spread
 
 
@@ -156,7 +156,7 @@ def _on_task(design: Paper, task: TaskSpec, seeds: Seeds, launch: Launch) -> Res
             line.not_run = f"this data allows --gold {error.largest} at most"
     if not any(line.plans for line in lines[1:]):
         raise Unfit(design.name, session.task(task).name, lines[1].not_run)
-    plans = distinct(plan for line in lines for plan in line.plans)
+    plans = list({plan.path: plan for line in lines for plan in line.plans}.values())
     notices = _notices(design, plans)
     say("\n".join(notices))
     if launch.dry_run:

@@ -128,7 +128,7 @@ class Record(Stored):
             return "its test documents do not fit its labels and codes"
         outcomes, trained = self.documents.outcomes(scorer), trained_heads(schema, self.curve)
         rows = scorer.rows(outcomes)
-        scores = scorer.scores(rows)
+        scores = scorer.scores(outcomes)
         faults = {
             "its metric is unknown": schema.metric not in scorer.metrics(rows[0]),
             "its scores are not those of its test documents": (

@@ -1,9 +1,9 @@
 """The votes on a new cohort, for a saved model that reads them."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from bench.data.documents import Document
 from bench.data.labellers import CROWD, Labeller, unanswered, voters_of, with_votes
@@ -27,33 +27,21 @@ _STRAY_GAPS = 0.01
 """The share of units that may lack a vote, beyond the task's own share."""
 
 
-def _named(spec: TableLike, names: Collection[str]) -> tuple[str, TableLike]:
-    """One with no name is that of the only labeller."""
-    if isinstance(spec, str | Path):
-        name, _, file = str(spec).partition("=")
-        if name in names:
-            return name, file
-    return next(iter(names)) if len(names) == 1 else "", spec
-
-
 def vote_files(manifest: Manifest, given: VoteTables | None) -> dict[str, Table]:
     """Labeller → its table. Where the model reads several, each is given as NAME=FILE, or in a mapping."""
-    needed = {name: name for name, labeller in manifest.labellers.items() if labeller.file}
-    if manifest.crowd:
-        needed["crowd"] = CROWD
-    if given is None or isinstance(given, Mapping):
-        specs = list((given or {}).items())
-    else:
-        several = isinstance(given, Sequence) and not isinstance(given, str)
-        specs = [_named(spec, needed) for spec in cast(Sequence[TableLike], given if several else [given])]
-    if specs and not needed:
-        raise InputError(f"--votes: {manifest.method} of {manifest.task} reads no file of votes. Leave it out.")
-    files = {needed.get(name, ""): as_table(table, f" of {name}'s votes") for name, table in specs}
-    if files.keys() != set(needed.values()) or len(files) < len(specs):
-        whose = "a crowd's votes" if [*needed] == ["crowd"] else f"the votes of {', '.join(needed)} from a file"
+    needed = [name for name, labeller in manifest.labellers.items() if labeller.file] + ["crowd"] * manifest.crowd
+
+    def named(spec: Any) -> tuple[str, TableLike]:
+        name, _, file = str(spec).partition("=") if isinstance(spec, str | Path) else ("", "", "")
+        return (name, file) if name in needed else (needed[0] if len(needed) == 1 else "", spec)
+
+    several = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    specs = list(given.items() if isinstance(given, Mapping) else map(named, several))
+    if sorted(name for name, _ in specs) != sorted(needed):
         flags = " ".join(f"--votes {name}=FILE" for name in needed) if len(needed) > 1 else "--votes FILE"
-        raise InputError(f"{manifest.method} reads {whose}. Give the cohort's with {flags}.")
-    return files
+        fix = f"the votes of {', '.join(needed)} from a file. Give the cohort's with {flags}"
+        raise InputError(f"{manifest.method} reads {fix if needed else 'no file of votes. Leave out --votes'}.")
+    return {name if name in manifest.labellers else CROWD: as_table(t, f" of {name}'s votes") for name, t in specs}
 
 
 def with_computed_votes(documents: Sequence[Document], manifest: Manifest, folder: Path) -> list[Document]:
@@ -97,18 +85,14 @@ def check_votes(cohort: Cohort, manifest: Manifest, arrays: Arrays, allowed: boo
         columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
         missing, usual = unanswered(head, units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)
-        if asked and 0 < missing == len(units):
-            raise InputError(
-                f"No {head.unit} of the cohort has a vote of the labellers that {manifest.method} reads. Fill in "
-                "their votes, or use a model that reads only text."
-            )
-        if asked and missing > (usual + _STRAY_GAPS) * len(units) + 3 * math.sqrt(usual * (1 - usual) * len(units)):
+        expected = (usual + _STRAY_GAPS) * len(units) + 3 * math.sqrt(usual * (1 - usual) * len(units))
+        if asked and (missing > expected or 0 < missing == len(units)):
             cause = (
                 f"{missing:,} of {plural(len(units), head.unit)} have no vote of the labellers that {manifest.method} "
-                "reads, so their predictions are guesses, which would count in every share."
+                "reads, so their predictions are guesses, which count in every predicted share."
             )
             if not allowed:
                 raise InputError(f"{cause} Fill in their votes or, if the labellers abstained, add --allow-unanswered.")
-            warn(cause.replace("would count in every", "count in every predicted"))
+            warn(cause)
             heads.append(head.name)
     return heads

@@ -1,9 +1,9 @@
 """Methods joined by `+`: which of them go together, and what they read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 from bench.data.task import Task
@@ -12,7 +12,7 @@ from bench.records.record import Record
 from bench.runs import plugins
 from bench.runs.method_source import source_digest, source_digests
 from bench.runs.resolution import Resolved, resolve
-from bench.settings import PARTS, SHARED, MethodSettings, Settings, Values
+from bench.settings import PARTS, SHARED, Settings, Values
 from bench.storage import digest
 from bench.training.label_model import LabelModel
 from bench.training.learner import Learner
@@ -28,12 +28,16 @@ _OF_THE_LOOP = {
     "validation": "chooses an epoch",
 }
 _OF_THE_DATA = ("adapt", "training_set")
+_AT_MOST_ONE: dict[str, Callable[[type[Method]], bool]] = {
+    "are both label models": lambda method: issubclass(method, LabelModel),
+    "would both label the documents": lambda m: m.needs.votes and overrides(m, "training_set") and not m.follows,
+    "both decode": lambda method: overrides(method, "decode"),
+    "are both learners": lambda method: issubclass(method, Learner),
+}
 
 
 def _with_label_model(classes: tuple[type[Method], ...]) -> tuple[type[Method], ...]:
     models = [method for method in classes if issubclass(method, LabelModel)]
-    if len(models) > 1:
-        raise InputError(f"{models[0].name} and {models[1].name} are both label models. Keep one.")
     for place, method in enumerate(classes):
         if method.follows and not models:
             return (*classes[:place], plugins.find(Method, method.follows), *classes[place:])
@@ -42,39 +46,24 @@ def _with_label_model(classes: tuple[type[Method], ...]) -> tuple[type[Method], 
     return classes
 
 
-def _why_gradients(method: type[Method]) -> str | None:
-    if method.needs.gradients is False:
-        return None
-    otherwise = "changes what a training step holds" if method.needs.gradients else None
-    return next((what for hook, what in _OF_THE_LOOP.items() if overrides(method, hook)), otherwise)
-
-
-def _clash_with_learner(learner: type[Learner], other: type[Method]) -> str | None:
-    if issubclass(other, Learner):
-        return f"{learner.name} and {other.name} are both learners. Keep one."
-    if learner.follows:
-        trains = any(overrides(other, hook) for hook in (*_OF_THE_LOOP, *_OF_THE_DATA))
-        if issubclass(other, LabelModel) or (overrides(other, "decode") and not trains):
-            return None
-        return f"{learner.name} trains no model of the text, so {other.name} cannot join it. Run them apart."
-    if what := _why_gradients(other):
-        return f"{other.name} {what}, which needs the network's gradients, and {learner.name} has none. Drop one."
-    if overrides(other, "adapt") and "encoder" not in (learner.needs.settings or ()):
-        return f"{other.name} changes the encoder, and {learner.name} does not read it. Drop one."
-    return None
-
-
-def _clash(classes: Sequence[type[Method]]) -> str | None:
+def _clashes(classes: Sequence[type[Method]]) -> Iterator[str]:
+    """Why these methods cannot be joined."""
     if len({method.name for method in classes}) < len(classes):
-        return "it names a method twice. Name each once."
-    teachers = [m.name for m in classes if m.needs.votes and overrides(m, "training_set") and not m.follows]
-    if len(teachers) > 1:
-        return f"{teachers[0]} and {teachers[1]} would both label the training documents. Keep one."
-    decoders = [method.name for method in classes if overrides(method, "decode")]
-    if len(decoders) > 1:
-        return f"{decoders[0]} and {decoders[1]} both decode. Keep one."
-    pairs = ((m, other) for m in classes if issubclass(m, Learner) for other in classes if other is not m)
-    return next(filter(None, (_clash_with_learner(*pair) for pair in pairs)), None)
+        yield "it names a method twice. Name each once."
+    for clash, fits in _AT_MOST_ONE.items():
+        if len(names := [method.name for method in classes if fits(method)]) > 1:
+            yield f"{names[0]} and {names[1]} {clash}. Keep one."
+    for learner, other in (pair for pair in permutations(classes, 2) if issubclass(pair[0], Learner)):
+        steps = [what for hook, what in _OF_THE_LOOP.items() if overrides(other, hook)]
+        if learner.follows:
+            trains = steps or any(overrides(other, hook) for hook in _OF_THE_DATA)
+            if not issubclass(other, LabelModel) and (trains or not overrides(other, "decode")):
+                yield f"{learner.name} trains no model of the text, so {other.name} cannot join it. Run them apart."
+        elif other.needs.gradients or (steps and other.needs.gradients is None):
+            what = steps[0] if steps else "changes what a training step holds"
+            yield f"{other.name} {what}, which needs the network's gradients, and {learner.name} has none. Drop one."
+        elif overrides(other, "adapt") and "encoder" not in (learner.needs.settings or ()):
+            yield f"{other.name} changes the encoder, and {learner.name} does not read it. Drop one."
 
 
 @dataclass(frozen=True)
@@ -91,7 +80,7 @@ class Composition:
             return cls(_with_label_model((spec,)))
         names = [str(spec)] if Path(spec).is_file() else [name.strip() for name in str(spec).split("+")]
         classes = _with_label_model(tuple(plugins.find(Method, name) for name in names))
-        if clash := _clash(classes):
+        if clash := next(_clashes(classes), None):
             raise InputError(f"{spec}: {clash}")
         return cls(classes)
 
@@ -169,11 +158,8 @@ class Composition:
     @property
     def setting_names(self) -> set[str]:
         """The settings' names, bare and as `PART.NAME`."""
-        parts: list[tuple[str, type[MethodSettings]]] = [
-            (SHARED, Settings),
-            *((method.name, method.Options) for method in self.classes),
-        ]
-        return {spelled for part, of in parts for name in of.model_fields for spelled in (name, f"{part}.{name}")}
+        parts = (SHARED, Settings.model_fields), *((m.name, m.Options.model_fields) for m in self.classes)
+        return {spelled for part, names in parts for name in names for spelled in (name, f"{part}.{name}")}
 
     def resolve(self, task: Task, profile: str, flags: Values) -> Resolved:
         return resolve(self.classes, self.ignored, task, profile, flags)

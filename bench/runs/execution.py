@@ -16,24 +16,21 @@ from bench.records.held_out import held_out_tables
 from bench.records.outcomes import TestDocuments
 from bench.records.prediction_tables import write_predictions
 from bench.records.predictions import read_decided, write_decided
-from bench.records.record import EncoderUsed, Record, Tuning, read_record
+from bench.records.record import EncoderUsed, Record, read_record
 from bench.records.versions import NewerFormat
 from bench.runs import saved_models
-from bench.runs.cautions import run_warnings
 from bench.runs.failures import failures_explained
-from bench.runs.plan import PROTOCOL, Plan, declaration
+from bench.runs.plan import Plan, declaration
+from bench.runs.requirements import run_warnings
 from bench.runs.search import search
 from bench.runs.trial import decide, fit, forget, validation_score, with_all_votes
 from bench.runs.zero_shot import described
-from bench.scoring.final import final_scores
+from bench.scoring.metrics import Scorer
 from bench.scoring.reliability import assess
 from bench.training.unread import unread_share
 
-
-@cache
-def _versions() -> dict[str, str]:
-    libraries = "weaksup-bench torch transformers accelerate tokenizers numpy scikit-learn sentencex"
-    return {"python": platform.python_version(), **{name: metadata.version(name) for name in libraries.split()}}
+_LIBRARIES = "weaksup-bench", "torch", "transformers", "accelerate", "tokenizers", "numpy", "scikit-learn", "sentencex"
+_version = cache(metadata.version)
 
 
 def finished(plan: Plan, say_why: bool = False) -> Record | None:
@@ -46,7 +43,8 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
             return None
         if record.encoder.revision and record.encoder.revision != plan.find_encoder().revision:
             return None
-        if not plan.describes(record):
+        tested = record.documents.position, record.documents.group
+        if tested != plan.tested or record.model_dump(include=set(plan.description)) != plan.description:
             raise InputError(f"{plan.path} is damaged: it does not describe the run whose key it has. Run it again.")
         decided = read_decided(plan.path, record)
     except NewerFormat:
@@ -79,75 +77,53 @@ def execute(plan: Plan) -> Record:
 
 
 def _run(plan: Plan) -> Record:
-    started = time.monotonic()
-    tuning: Tuning | None = search(plan) if plan.job.trials else None
+    started, schema = time.monotonic(), plan.task.schema
+    tuning = search(plan) if plan.job.trials else None
     chosen = plan.with_settings(tuning.chosen) if tuning else plan
     fitted, split = fit(chosen)
     decided = {"validation": decide(chosen, fitted, split.validation), "test": decide(chosen, fitted, split.test)}
-    validation = validation_score(chosen, fitted)
-    job, task, history = plan.job, plan.task, fitted.history
+    validation, test = validation_score(chosen, fitted), decided["test"]
+    revision, commit = (fitted.files.revision, fitted.files.commit) if fitted.files else (None, None)
 
     def keep() -> Record:
-        scores = final_scores(task.schema, split.test, decided["test"].predictions)
-        of_probabilities, bins = assess(task.schema, split.test, decided["test"].probabilities)
-        documents = with_all_votes(chosen)
-        unread = unread_share(fitted.model.encoder, task.schema, documents)
-        hardware = Hardware.detect(chosen.resolved.settings)
+        scorer, documents, hardware = Scorer(schema), with_all_votes(chosen), Hardware.detect(chosen.resolved.settings)
+        outcomes = scorer.outcomes(split.test, test.predictions)
+        of_probabilities, bins = assess(schema, split.test, test.probabilities)
+        unasked = described(plan.task.labellers).keys() - plan.describers
         record = Record(
             key=plan.key,
-            task=task.name,
-            method=plan.composition.name,
-            seed=job.seed,
-            profile=plan.profile,
-            sample=plan.corpus.sample,
-            study=plan.study,
-            kind=plan.composition.kind,
-            labels=plan.budget.labels,
-            gold=plan.budget.gold,
-            fold=split.fold,
-            metrics={**scores.metrics, **of_probabilities},
+            **plan.description,
+            metrics=scorer.scores(outcomes) | of_probabilities,
             reliability=bins,
-            confusion=scores.confusion,
-            violations=scores.violations,
-            rule_violations=scores.rule_violations,
+            confusion=scorer.confusion(outcomes),
+            violations=scorer.violations(outcomes.codes.sum(0)),
+            rule_violations=scorer.rule_violations(split.test, test.predictions),
             validation=validation,
             trained=list(fitted.model.trained),
             notes=dict(fitted.notes),
             warnings=[*plan.corpus.gold_copies * plan.composition.reads_votes, *run_warnings([plan])],
             corrected_test_gold=sum(document.corrected for document in split.test),
             gold_documents=len(split.train),
-            gold_total=len(split.train) + sum(map(task.schema.is_gold, split.validation)),
+            gold_total=len(split.train) + sum(map(schema.is_gold, split.validation)),
             refit=fitted.refit,
-            unread_share=unread,
-            reads_test_votes=any(method.needs.test_votes for method in chosen.resolved.methods),
-            labellers=tallies(
-                task.schema, documents, task.labellers, described(task.labellers).keys() - plan.describers
-            ),
+            unread_share=unread_share(fitted.model.encoder, schema, documents),
+            reads_test_votes=plan.composition.reads_test_votes,
+            labellers=tallies(schema, documents, plan.task.labellers, unasked),
             code_votes=plan.code_votes,
             calibration=fitted.model.calibration,
-            best_epoch=history.best_epoch,
-            curve=[{name: round(value, 4) for name, value in epoch.items()} for epoch in history.curve],
+            best_epoch=fitted.history.best_epoch,
+            curve=[{name: round(value, 4) for name, value in epoch.items()} for epoch in fitted.history.curve],
             seconds=round(time.monotonic() - started, 2),
-            resumed_from_epoch=history.resumed_from,
+            resumed_from_epoch=fitted.history.resumed_from,
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             settings=chosen.settings,
-            overridden=dict(plan.overridden),
             ignored=sorted(plan.composition.ignored),
             tuning=tuning,
-            schema=task.schema,
-            task_version=task.version,
-            declaration=declaration(task, plan.profile),
-            fingerprint=plan.corpus.fingerprint,
-            pools=dict(plan.pools),
-            own_pools=sorted(plan.pools.keys() & job.options.pools.keys()),
-            encoder=EncoderUsed(
-                name=plan.encoder_name,
-                revision=fitted.files.revision if fitted.files else None,
-                commit=fitted.files.commit if fitted.files else None,
-            ),
-            method_source=plan.composition.source,
-            protocol=PROTOCOL,
-            versions=_versions(),
+            schema=schema,
+            declaration=declaration(plan.task, plan.profile),
+            own_pools=sorted(plan.pools.keys() & plan.job.options.pools.keys()),
+            encoder=EncoderUsed(name=plan.encoder_name, revision=revision, commit=commit),
+            versions={"python": platform.python_version(), **{name: _version(name) for name in _LIBRARIES}},
             precision=hardware.precision,
             hardware={
                 "device": hardware.name,
@@ -155,11 +131,11 @@ def _run(plan: Plan) -> Record:
                 "threads": torch.get_num_threads(),
                 "bf16": hardware.bf16,
             },
-            documents=TestDocuments.of(*plan.tested, scores.outcomes),
+            documents=TestDocuments.of(*plan.tested, outcomes),
         )
-        if job.save is not None:
-            held_out = held_out_tables(plan.corpus, decided["test"], record, bool(plan.labellers))
-            saved_models.save(job.save, fitted.model, chosen, record, held_out)
+        if plan.job.save is not None:
+            held_out = held_out_tables(plan.corpus, test, record, bool(plan.labellers))
+            saved_models.save(plan.job.save, fitted.model, chosen, record, held_out)
         record = record.model_copy(update={"predictions_checksum": write_decided(plan.path, plan.key, decided)})
         record.write(plan.path)
         return record

@@ -1,5 +1,6 @@
 """What a failed run tells its user."""
 
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,20 +28,13 @@ def failures_explained(lead: str = "") -> Iterator[None]:
 
 def _explain(error: Exception) -> str:
     words = " ".join(map(str, causes(error))).lower()
-    if (
-        isinstance(error, MemoryError | torch.OutOfMemoryError)
-        or "allocate memory" in words
-        or "out of memory" in words
-    ):
-        return (
-            "Memory ran out. Lower token_budget with --set (try 1024), which does not change the experiment, or --jobs."
-        )
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search("(allocate|out of) memory", words):
+        return "Memory ran out. Lower --jobs, or token_budget with --set (try 1024), which changes no experiment."
     for cause in causes(error):
         if isinstance(cause, OSError) and cause.strerror and (cause is error or is_disk_full(cause)):
             return explain_os_error(cause)
     # An exception's own words may quote a user's text, so only its place is given.
     frames = traceback.extract_tb(error.__traceback__)
     frame = next((f for f in reversed(frames) if "site-packages" not in f.filename), frames[-1])
-    return (
-        f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}. BENCH_DEBUG=1 shows it in full."
-    )
+    place = f"{Path(frame.filename).name}, line {frame.lineno}"
+    return f"{type(error).__name__} in {place}. BENCH_DEBUG=1 shows it in full."

@@ -4,7 +4,7 @@ import ast
 import inspect
 import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
@@ -13,7 +13,7 @@ from types import ModuleType
 from bench.records.upgrades.sources import earlier_digests
 from bench.storage import digest
 
-_texts: dict[type, dict[str, str]] = {}
+_ENGINE = "bench.training."
 
 
 @cache
@@ -28,9 +28,7 @@ def _meaning(node: object) -> object:
     Empty fields are left out, since each version of Python adds some.
     """
     if isinstance(node, list):
-        return [
-            _meaning(item) for item in node if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))
-        ]
+        return [_meaning(n) for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))]
     if isinstance(node, ast.Constant) or not isinstance(node, ast.AST):
         return ascii(node.value if isinstance(node, ast.Constant) else node)
     parts = dict(ast.iter_fields(node))
@@ -45,15 +43,13 @@ def _code_digest(text: str) -> str:
     return digest(_meaning(ast.parse(text)))
 
 
-def _own_modules(modules: Iterable[ModuleType], reached: set[ModuleType]) -> set[ModuleType]:
+def _with_helpers(modules: list[ModuleType]) -> list[ModuleType]:
     """These modules, and whatever they import from their own folders or packages."""
-    for module in modules:
-        if module not in reached:
-            reached.add(module)
-            if text := _source(module):
-                folder = Path(inspect.getfile(module)).parent
-                _own_modules((other for other in _imported(module, text) if lies_in(other, folder)), reached)
-    return reached
+    for module in modules:  # the list grows meanwhile
+        if text := _source(module):
+            folder = Path(inspect.getfile(module)).parent
+            modules += {other for other in _imported(module, text) if lies_in(other, folder)}.difference(modules)
+    return modules
 
 
 def _imported(module: ModuleType, text: str) -> Iterable[ModuleType]:
@@ -74,17 +70,14 @@ def lies_in(module: ModuleType, folder: Path) -> bool:
     return folder in Path(file).parents[: module.__name__.count(".") + 2] and folder.name != "site-packages"
 
 
-def _is_engine(base: type) -> bool:
-    return base is object or base.__module__.startswith("bench.training.")
+def _texts(method: type) -> dict[str, str]:
+    """The text of each of the method's modules. It is empty for a class with no file, as in a notebook."""
+    homes = [sys.modules[cls.__module__] for cls in method.__mro__[:-1] if not cls.__module__.startswith(_ENGINE)]
+    texts = {module.__name__: _source(module) for module in _with_helpers(homes)}
+    return {} if None in texts.values() else {name: text or "" for name, text in texts.items()}
 
 
-def note_source(method: type) -> dict[str, str]:
-    """The text of each of the method's modules, read once. It is empty for a class with no file, as in a notebook."""
-    if method not in _texts:
-        homes = (sys.modules[cls.__module__] for cls in method.__mro__ if not _is_engine(cls))
-        texts = {module.__name__: _source(module) for module in _own_modules(homes, set())}
-        _texts[method] = {} if None in texts.values() else {name: text or "" for name, text in texts.items()}
-    return _texts[method]
+note_source: Callable[[type], dict[str, str]] = cache(_texts)
 
 
 def source_digest(method: type) -> str:

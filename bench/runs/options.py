@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypedDict, TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 from bench.data.budgets import TWO_BUDGETS, Budget
 from bench.data.tables.frames import Table, TableLike, as_table
-from bench.exceptions import InputError
+from bench.exceptions import InputError, unknown
 from bench.settings import Values
 
 LOCAL_RESULTS = Path("results/local")
@@ -19,6 +19,7 @@ MAX_SEEDS = 1000
 
 Item = TypeVar("Item")
 Location = str | Path
+Names = Location | Sequence[Location]
 Seeds = str | int | Iterable[int] | None
 
 
@@ -51,35 +52,25 @@ class Options:
     force: bool = False
 
     @classmethod
-    def of(
-        cls,
-        *,
-        data: Location | None = None,
-        pools: Mapping[str, TableLike] | None = None,
-        sample: bool = False,
-        profile: str | None = None,
-        encoder: Location | None = None,
-        settings: Values | None = None,
-        labels: str | int | None = None,
-        gold: str | int | None = None,
-        results: Location | None = None,
-        force: bool = False,
-    ) -> "Options":
-        if sample and data is not None:
+    def of(cls, **given: Unpack[RunOptions]) -> "Options":
+        if strange := given.keys() - RunOptions.__annotations__:
+            raise InputError(unknown("argument", min(strange), RunOptions.__annotations__))
+        data, encoder, pools = given.get("data"), given.get("encoder"), given.get("pools") or {}
+        if given.get("sample") and data is not None:
             raise InputError("--sample and --data name two different sets of data. Give one of them.")
-        tables = {name: as_table(table, f" of the pool '{name}'") for name, table in (pools or {}).items()}
+        tables = {name: as_table(table, f" of the pool '{name}'") for name, table in pools.items()}
         for name, table in tables.items():
             if isinstance(table, Path) and not table.is_file():
                 raise InputError(f"--pool {name}={table}: no such file. Check the path.")
         return cls(
             None if data is None else Path(data).expanduser(),
             tables,
-            sample,
-            profile,
-            {**(settings or {}), **({} if encoder is None else {"encoder": str(encoder)})},
-            Budget.parse(labels, gold),
-            Path(results or LOCAL_RESULTS).expanduser(),
-            force,
+            given.get("sample", False),
+            given.get("profile"),
+            {**(given.get("settings") or {}), **({} if encoder is None else {"encoder": str(encoder)})},
+            Budget.parse(given.get("labels"), given.get("gold")),
+            Path(given.get("results") or LOCAL_RESULTS).expanduser(),
+            given.get("force", False),
         )
 
     def with_budget(self, budget: Budget | None) -> "Options":
@@ -93,27 +84,18 @@ def parse_seeds(seeds: Seeds) -> list[int]:
     if seeds is None:
         return list(DEFAULT_SEEDS)
     numbers: list[int] = []
-    for part in seeds.split(",") if isinstance(seeds, str) else map(str, [seeds] if isinstance(seeds, int) else seeds):
+    for part in (str(seeds) if isinstance(seeds, str | int) else ",".join(map(str, seeds))).split(","):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         if not span or len(numbers) + len(span) > MAX_SEEDS:
             raise InputError(f"--seeds: give up to {MAX_SEEDS:,} whole numbers from 0, as in 0,1,2 or 0-4.")
         numbers += span
-    if not numbers:
-        raise InputError("--seeds: give at least one seed.")
     return list(dict.fromkeys(numbers))
-
-
-def names_a_file(text: str | Path) -> bool:
-    """Unlike `Path.is_file`, it takes a list of names that is too long to be a path."""
-    return os.path.isfile(text)  # noqa: PTH113
 
 
 def as_list(value: Item | str | Sequence[Item | str]) -> list[Item | str]:
     """One thing, a sequence, or a comma list. A path with a comma in it stays whole."""
     if isinstance(value, str):
-        return [value] if names_a_file(value) else list(dict.fromkeys(part.strip() for part in value.split(",")))
+        is_file = os.path.isfile(value)  # noqa: PTH113, since `Path` fails on a list too long to be a path
+        return [value] if is_file else list(dict.fromkeys(part.strip() for part in value.split(",")))
     return list(value) if isinstance(value, Sequence) else [value]
-
-
-Names = Location | Sequence[Location]

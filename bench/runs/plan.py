@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from bench.data.budgets import Budget, Choose
 from bench.data.corpus import Corpus
@@ -17,7 +18,6 @@ from bench.data.splits import Split, make_split
 from bench.data.task import Task
 from bench.model.files import EncoderFiles
 from bench.model.hub import encoder_name, locate
-from bench.records.record import Record
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.materials import Materials
 from bench.runs.method_source import source_digest
@@ -71,8 +71,6 @@ class Plan:
     describers: Mapping[str, Describer] = field(default_factory=dict)
     """Labeller → its encoder, for those with `descriptions` whose votes the method reads."""
     selector: type[Selector] | None = None
-    names_encoder: bool = False
-    """Whether its title names the encoder."""
 
     @property
     def task(self) -> Task:
@@ -81,12 +79,6 @@ class Plan:
     @property
     def budget(self) -> Budget:
         return self.job.options.budget or Budget(gold=self.task.default_gold)
-
-    @property
-    def study(self) -> str:
-        if self.job.trials:
-            return "tuned"
-        return "main" if self.budget == Budget(gold=self.task.default_gold) else "budget"
 
     @property
     def prepared(self) -> list[Document]:
@@ -129,29 +121,21 @@ class Plan:
         encoder = self.encoder_name, self.encoder and self.encoder.revision
         return digest(PROTOCOL, data, encoder, self.profile, dict(self.overridden), job.trials, self.budget.gold)
 
-    @property
-    def _named_files(self) -> list[str]:
-        """The checksums of the files that its methods' own settings name, such as a lexicon."""
-        values = [value for method in self.resolved.methods for value in method.options.model_dump().values()]
-        paths = [os.path.expanduser(value) for value in values if isinstance(value, str)]  # noqa: PTH111
-        return [file_digest(Path(path)) for path in paths if os.path.isfile(path)]  # noqa: PTH113
-
     @cached_property
     def key(self) -> str:
         """A digest that is equal for two runs exactly when one's record can stand for the other."""
+        values = [value for method in self.resolved.methods for value in method.options.model_dump().values()]
+        paths = [os.path.expanduser(value) for value in values if isinstance(value, str)]  # noqa: PTH111
         return digest(
             self._identity,
             self.task.name,
             declaration(self.task, self.profile),
             self.corpus.folds,
-            self._named_files,
+            [file_digest(Path(path)) for path in paths if os.path.isfile(path)],  # noqa: PTH113, such as a lexicon
             distinctive(self.settings),
             metadata.version("sentencex"),  # its versions split sentences differently
             self.composition.source,
-            {
-                name: (describer.files.revision, asdict(describer.reading))
-                for name, describer in self.describers.items()
-            },
+            {name: (one.files.revision, asdict(one.reading)) for name, one in self.describers.items()},
             self.code_votes,
             self.selector and source_digest(self.selector),
             self.job.seed,
@@ -165,7 +149,7 @@ class Plan:
     @property
     def title(self) -> str:
         changes = {**self.overridden, **self.budget.flags}
-        if self.names_encoder:
+        if "encoder" in self.job.options.settings:
             changes["encoder"] = self.encoder_name
         variant = "".join(f" {name}={value}" for name, value in changes.items())
         return f"{self.composition.name}{variant} on {self.task.name}, seed {self.job.seed}"
@@ -176,21 +160,27 @@ class Plan:
         places = [self.corpus.places[document.id] for document in self.corpus.split(self.job.seed).test]
         return [position for position, _ in places], [group for _, group in places]
 
-    def describes(self, record: Record) -> bool:
-        """Whether a record says of itself what this run's would."""
-        settings = self.with_settings(record.tuning.chosen).settings if record.tuning else self.settings
-        return (
-            (record.task, record.method, record.seed) == (self.task.name, self.composition.name, self.job.seed)
-            and (record.profile, record.study, record.budget) == (self.profile, self.study, self.budget)
-            and (record.kind, record.task_version) == (self.composition.kind, self.task.version)
-            and (record.encoder.name, record.pools) == (self.encoder_name, self.pools)
-            and (record.fold is None) == (self.corpus.folds is None)
-            and (record.fingerprint, record.sample) == (self.corpus.fingerprint, self.corpus.sample)
-            and (record.protocol, record.method_source) == (PROTOCOL, self.composition.source)
-            and (record.overridden, distinctive(record.settings)) == (self.overridden, distinctive(settings))
-            and digest(record.task_schema.declared()) == digest(self.task.schema.declared())
-            and (record.documents.position, record.documents.group) == self.tested
-        )
+    @property
+    def description(self) -> dict[str, Any]:
+        """The fields by which its record says what ran."""
+        is_main = self.budget == Budget(gold=self.task.default_gold)
+        return {
+            "task": self.task.name,
+            "task_version": self.task.version,
+            "method": self.composition.name,
+            "method_source": self.composition.source,
+            "kind": self.composition.kind,
+            "seed": self.job.seed,
+            "fold": self.corpus.split(self.job.seed).fold,
+            "profile": self.profile,
+            "study": "tuned" if self.job.trials else "main" if is_main else "budget",
+            **asdict(self.budget),
+            "overridden": dict(self.overridden),
+            "sample": self.corpus.sample,
+            "fingerprint": self.corpus.fingerprint,
+            "pools": dict(self.pools),
+            "protocol": PROTOCOL,
+        }
 
     def with_settings(self, values: Values) -> "Plan":
         """The same run at a trial's settings."""
@@ -214,7 +204,6 @@ def _with_noise(documents: Sequence[Document], labels: Sequence[str], share: flo
     labelled = [i for i, document in enumerate(documents) if document.label]
     changed = list(documents)
     for i in draw.sample(labelled, round(share * len(labelled))):
-        changed[i] = replace(
-            documents[i], label=draw.choice([label for label in labels if label != documents[i].label])
-        )
+        others = [label for label in labels if label != documents[i].label]
+        changed[i] = replace(documents[i], label=draw.choice(others))
     return tuple(changed)

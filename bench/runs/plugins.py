@@ -5,9 +5,8 @@ import pkgutil
 import re
 import sys
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from importlib import import_module, invalidate_caches, metadata
 from pathlib import Path
 from types import ModuleType
@@ -26,12 +25,6 @@ from bench.training.method import Method
 from bench.training.selector import Selector
 
 Plugin = TypeVar("Plugin", Method, Task, Paper, Selector)
-_KINDS = {
-    Method: ("method", "bench.methods"),
-    Task: ("task", "bench.tasks"),
-    Paper: ("paper", "bench.tasks"),
-    Selector: ("selector", "bench.methods"),
-}
 _helpers: dict[Path, list[str]] = {}
 """Folder → the modules that its plug-in files have imported from it."""
 
@@ -70,19 +63,14 @@ def _named(loaded: object, base: type[Plugin]) -> list[type[Plugin]]:
 
 @cache
 def _registry(base: Any) -> Registry[Any]:
-    kind, package = _KINDS[base]
+    package = "bench.methods" if base in (Method, Selector) else "bench.tasks"
     modules = pkgutil.iter_modules(import_module(package).__path__)
-    loaders: list[tuple[str, Callable[[], object]]] = [
-        *((module.name, partial(import_module, f"{package}.{module.name}")) for module in modules),
-        *((point.name, point.load) for point in metadata.entry_points(group=package)),
-    ]
-    outside = metadata.entry_points(group=package).names
+    built_in = [metadata.EntryPoint(module.name, f"{package}.{module.name}", package) for module in modules]
     installed: Registry[Any] = Registry()
-    for origin, load in loaders:
+    for point in (*built_in, *metadata.entry_points(group=package)):
         try:
-            loaded = load()
-            classes = _named(loaded, base)
-            if not (classes or _named(loaded, Selector)) and origin in outside and base in (Method, Task):
+            classes = _named(loaded := point.load(), base)
+            if not (classes or _named(loaded, Selector) or point in built_in) and base in (Method, Task):
                 raise InputError(f"it defines no subclass of bench.{base.__name__} with a `name`")
             for plugin in classes:
                 if installed.classes.setdefault(plugin.name, plugin) is not plugin:
@@ -91,8 +79,8 @@ def _registry(base: Any) -> Registry[Any]:
                     note_source(plugin)  # now, while the files are those that were imported
         except (Exception, SystemExit) as error:
             stop_if_interrupted(error)
-            installed.broken[origin] = describe(error)
-            warn(f"The {kind} plug-in '{origin}' is broken, and left out. {installed.broken[origin]}")
+            installed.broken[point.name] = describe(error)
+            warn(f"The {base.__name__.lower()} plug-in '{point.name}' is broken, and left out. {describe(error)}")
     return installed
 
 
@@ -132,27 +120,22 @@ def find(base: type[Plugin], name: str, any_name: bool = False) -> type[Plugin]:
 
     With `any_name`, that of a file may have an installed one's name, as a saved model's method may.
     """
-    kind, known = _KINDS[base][0], registry(base)
-    if match := re.fullmatch(r"(.+\.py)(?::(\w+))?", name):
-        classes = {plugin.name: plugin for plugin in _named(_from_file(Path(match[1]).expanduser()), base)}
-        if not classes:
-            raise InputError(
-                f"{match[1]} defines no {kind}: it needs a subclass of bench.{base.__name__} with a `name`."
-            )
-        if not match[2] and len(classes) > 1:
-            raise InputError(f"{match[1]} defines several: choose one, as in {match[1]}:{next(iter(classes))}.")
-        name = match[2] or next(iter(classes))
-        if name not in classes:
-            raise InputError(unknown(kind, name, classes))
-        installed = None if any_name else known.classes.get(name)
-        if installed and inspect.getfile(installed) != str(Path(match[1]).resolve()):
-            raise InputError(f"{match[1]}: the name '{name}' is taken by an installed {kind}. Choose another `name`.")
-        return classes[name]
-    if name in known.classes:
-        return known.classes[name]
-    if name in known.broken:
-        raise InputError(f"The {kind} plug-in '{name}' is broken. {known.broken[name]}")
-    raise InputError(unknown(kind, name, known.classes))
+    kind, known = base.__name__.lower(), registry(base)
+    if not (match := re.fullmatch(r"(.+\.py)(?::(\w+))?", name)):
+        if name in known.classes:
+            return known.classes[name]
+        broken = name in known.broken and f"The {kind} plug-in '{name}' is broken. {known.broken[name]}"
+        raise InputError(broken or unknown(kind, name, known.classes))
+    file, named = match[1], _named(_from_file(Path(match[1]).expanduser()), base)
+    classes = {plugin.name: plugin for plugin in named if match[2] in (None, plugin.name)}
+    if len(classes) != 1:
+        choices = " or ".join(f"{file}:{plugin.name}" for plugin in named)
+        fix = f"Write {choices}." if named else f"It needs a subclass of bench.{base.__name__} with a `name`."
+        raise InputError(f"{name} defines {'several' if classes else f'no {kind}'}. {fix}")
+    ((name, plugin),) = classes.items()
+    if not any_name and name in known.classes and inspect.getfile(known.classes[name]) != str(Path(file).resolve()):
+        raise InputError(f"{file}: the name '{name}' is taken by an installed {kind}. Choose another `name`.")
+    return plugin
 
 
 def _folder_and_metric(spec: str | Path) -> tuple[Path, str]:

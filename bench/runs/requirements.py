@@ -1,8 +1,12 @@
-"""Why a method cannot run on a task: by what the task declares, or by what its data turns out to hold."""
+"""What stands against a run, in its task's declaration or data: reasons to refuse it, and warnings on its scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
-from bench.data.labellers import owner_of, voters_of
+from scipy.special import bdtr
+
+from bench.data.labellers import owner_of, unanswered, voters_of
+from bench.data.repeats import leak_warnings
 from bench.data.task import Task
 from bench.interrupts import stop_if_interrupted
 from bench.records.upgrades.plug_ins import OLD_HOOKS, has_old_hooks
@@ -11,6 +15,8 @@ from bench.runs.plan import Plan
 from bench.runs.zero_shot import described
 from bench.training.label_model import LabelModel
 from bench.training.method import Method
+
+_CHANCE = 0.001
 
 
 def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str], budget: bool = False) -> str | None:
@@ -37,32 +43,62 @@ def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str],
     return None
 
 
-def unmet_by_data(plan: Plan) -> str | None:
-    split, needs = plan.split(), [method.needs for method in plan.resolved.methods]
-    training = *split.train, *split.uncoded
+def unmet_by_data(plan: Plan) -> Iterator[str]:
+    split, needs, labellers = plan.split(), [method.needs for method in plan.resolved.methods], plan.task.labellers
+    training, settings, chosen = (*split.train, *split.uncoded), plan.resolved.settings, plan.labellers
     if not split.train and any(need.gold for need in needs):
-        return "it needs gold training documents"
-    labellers = plan.task.labellers
+        yield "it needs gold training documents"
     if plan.composition.reads_votes:
         voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
-        if voting.isdisjoint(plan.labellers):
-            whose = f" of {plan.resolved.settings.labellers}" if plan.resolved.settings.labellers else ""
-            return f"no training document has a vote{whose}"
+        if voting.isdisjoint(chosen):
+            yield "no training document has a vote" + f" of {settings.labellers}" * bool(settings.labellers)
     if not split.hidden and any(need.hidden_codes for need in needs):
-        return "no gold is hidden at this budget"
-    if not split.label_only and (plan.resolved.settings.label_noise or any(need.uncoded for need in needs)):
-        return "it needs training documents with a label and no codes"
+        yield "no gold is hidden at this budget"
+    if not split.label_only and (settings.label_noise or any(need.uncoded for need in needs)):
+        yield "it needs training documents with a label and no codes"
     people = {document.id for document in training if document.label}
     if not people and any(need.labels and need.gold for need in needs):
-        return "no training document has a label"
+        yield "no training document has a label"
     for name in (name for need in needs if need.pools_of_same_people for name in need.pools):
         if people.isdisjoint(document.id for document in plan.corpus.pool(name)):
-            return f"no `document` of the pool '{name}' is the id of a labelled training document"
+            yield f"no `document` of the pool '{name}' is the id of a labelled training document"
     taught = any(isinstance(m, LabelModel) and m.learns_from_gold for m in plan.resolved.methods)
-    if taught and not split.uncoded and not any(need.test_votes for need in needs):
-        return "it needs unlabelled text (cut the gold with --gold)"
     lacking = [need for need in needs if need.unlabelled_text and plan.pools.keys().isdisjoint(need.optional_pools)]
-    if lacking and not split.uncoded:
+    if not split.uncoded and (lacking or (taught and not plan.composition.reads_test_votes)):
         pool = "give some with --pool unlabelled=FILE, or " if any(need.optional_pools for need in lacking) else ""
-        return f"it needs unlabelled text ({pool}cut the gold with --gold)"
-    return None
+        yield f"it needs unlabelled text ({pool}cut the gold with --gold)"
+    for head in plan.task.schema.heads if plan.composition.reads_test_votes else ():
+        trained, tested = (
+            [unanswered(head, units, labellers, chosen) < len(units) for d in part if (units := head.units([d]))]
+            for part in (training, split.test)
+        )
+        # The labellers were not asked about the test if it has under a quarter of the votes, and that is no chance.
+        rate = sum(trained) / max(len(trained), 1)
+        if sum(tested) < rate * len(tested) / 4 and bdtr(sum(tested), len(tested), rate) < _CHANCE:
+            yield (
+                f"{rate:.0%} of the training documents have votes, but only {sum(tested):,} of the {len(tested):,} "
+                "test documents (add their votes, or choose other labellers with --set labellers=NAME)"
+            )
+
+
+def run_warnings(plans: Sequence[Plan]) -> list[str]:
+    """What a reader of these runs' scores must be told. It names no file, so a record can keep it."""
+    messages = []
+    for plan in {(plan.corpus, plan.budget, plan.job.seed): plan for plan in plans if not plan.selector}.values():
+        task, split = plan.task, plan.split()
+        seen = {document.label for document in (*split.train, *split.uncoded) if document.label}
+        if seen and (unseen := ", ".join(sorted(set(task.schema.labels) - seen))):
+            messages.append(
+                f"{task.name}: some runs have no gold training document with the label {unseen}. Gold alone cannot "
+                "teach it, so where it is tested it lowers macro_f1. Raise the budget, or merge labels."
+            )
+    for plan in {(p.corpus, *p.labellers): p for p in plans if p.composition.reads_test_votes}.values():
+        task, split, chosen = plan.task, plan.split(), plan.resolved.settings.labellers
+        for head in task.schema.heads:
+            training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
+            silent = [unanswered(head, units, task.labellers, plan.labellers) for units in (training, test)]
+            if silent[0] < len(training) and silent[1] > len(test) / 2:
+                whose = f" of {chosen}" if chosen else ""
+                messages += [f"{task.name}: most test {head.unit}s have no vote{whose}, and are scored all the same."]
+    leaks = map(leak_warnings, dict.fromkeys(plan.corpus for plan in plans))
+    return list(dict.fromkeys(chain(messages, *leaks)))

@@ -1,9 +1,10 @@
 """From what was asked to what will run. Everything that can be refused is refused here, before any training."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
+from typing import Any
 
 from bench.data.budgets import OverBudget
 from bench.data.corpus import Corpus
@@ -16,14 +17,13 @@ from bench.exceptions import InputError, unknown
 from bench.model.int8 import require_runtime
 from bench.profiles import profile_settings
 from bench.runs import plugins
-from bench.runs.cautions import run_warnings, unasked_test
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
-from bench.runs.requirements import unmet_by_data, unmet_by_task
+from bench.runs.requirements import run_warnings, unmet_by_data, unmet_by_task
 from bench.runs.resolution import Resolved
-from bench.runs.zero_shot import Describer, described
+from bench.runs.zero_shot import describers_of
 from bench.settings import STRATIFIED, Value
 from bench.storage import make_folder
 from bench.training.method import Method
@@ -59,40 +59,14 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
     return changed
 
 
-def _check_int8(resolved: Resolved) -> None:
-    if resolved.settings.precision == "int8":
-        if resolved.settings.fine_tune and "fine_tune" not in resolved.ignored:
-            raise InputError("precision=int8 is for a frozen encoder, and this run trains it. Leave precision=auto.")
-        require_runtime()
-
-
-def _with_selector(plan: Plan) -> Plan:
-    if (spec := plan.resolved.settings.select) == STRATIFIED:
-        return plan
-    plan = replace(plan, selector=plugins.find(Selector, spec))
-    if not plan.budget.gold:
-        raise InputError(f"select={spec} chooses what a budget buys. Give one with --gold N.")
-    return replace(plan, overridden=plan.without_path(plan.overridden))
-
-
 class Session:
     """Reads each task, plug-in and pool once for all the jobs of one command."""
 
     def __init__(self) -> None:
         self.materials = Materials()
-        self._tasks: dict[TaskSpec, Task] = {}
-        self._compositions: dict[MethodSpec, Composition] = {}
+        self.task: Callable[[Any], Task] = cache(plugins.load_task)
+        self.composition: Callable[[Any], Composition] = cache(Composition.parse)
         self._corpora: dict[tuple[TaskSpec, str], Corpus] = {}
-
-    def task(self, spec: TaskSpec) -> Task:
-        if spec not in self._tasks:
-            self._tasks[spec] = plugins.load_task(spec)
-        return self._tasks[spec]
-
-    def composition(self, spec: MethodSpec) -> Composition:
-        if spec not in self._compositions:
-            self._compositions[spec] = Composition.parse(spec)
-        return self._compositions[spec]
 
     def corpus(self, spec: TaskSpec, options: Options) -> Corpus:
         key = spec, repr((options.data, options.sample, options.pools))
@@ -138,33 +112,34 @@ class Session:
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
-        _check_int8(resolved)
-        reason = unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None)
-        if reason is None:
-            corpus = self.corpus(job.task, options)
-            pools = self._pools(corpus, resolved.methods)
-            for name in pools:
-                self.materials.pool(corpus, name, job.seed)
-            changed = _overridden(job, composition, task, profile, resolved)
-            plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials)
-            plan = _with_selector(plan)
-            reason = unmet_by_data(plan) or unasked_test(plan)
-        if reason is not None:
+        settings, data = resolved.settings, DataFolder(options.data)
+        if settings.precision == "int8":
+            if settings.fine_tune and "fine_tune" not in resolved.ignored:
+                raise InputError("precision=int8 is for a frozen encoder, and this run trains it. Use precision=auto.")
+            require_runtime()
+        if reason := unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None):
+            raise Unfit(composition.name, task.name, reason)
+        corpus, changed = self.corpus(job.task, options), _overridden(job, composition, task, profile, resolved)
+        pools = self._pools(corpus, resolved.methods, job.seed)
+        selector = None if settings.select == STRATIFIED else plugins.find(Selector, settings.select)
+        plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials, {}, selector)
+        if selector and not plan.budget.gold:
+            raise InputError(f"select={settings.select} chooses what a budget buys. Give one with --gold N.")
+        if reason := next(unmet_by_data(plan), None):
             raise Unfit(composition.name, task.name, reason)
         make_folder(options.results, "name another with --results")
         # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
-        stand_in, data = resolved.settings.encoder if corpus.sample else None, DataFolder(options.data)
-        read = described({name: labeller for name, labeller in task.labellers.items() if name in plan.labellers})
-        describers = {name: Describer.of(stand_in or labeller.encoder, data) for name, labeller in read.items()}
-        plan = replace(plan, describers=describers)
-        return replace(plan, encoder=plan.find_encoder()) if composition.needs_encoder else plan
+        read = {name: labeller for name, labeller in task.labellers.items() if name in plan.labellers}
+        describers = describers_of(read, data, settings.encoder if corpus.sample else "")
+        encoder = plan.find_encoder() if composition.needs_encoder else None
+        return replace(plan, overridden=plan.without_path(changed), encoder=encoder, describers=describers)
 
-    def _pools(self, corpus: Corpus, methods: Sequence[Method]) -> dict[str, str]:
-        states, declared = corpus.pools, corpus.task.pools
+    def _pools(self, corpus: Corpus, methods: Sequence[Method], seed: int) -> dict[str, str]:
+        """The fingerprints of the pools that the methods read. It refuses one that the seed holds out whole."""
         # A pool that the user's own task names must be there; a data set's optional file need not.
-        optional = [name for name in states if states[name] != "absent" or declared[name] is None]
+        optional = [name for name, state in corpus.pools.items() if state != "absent" or corpus.is_own_pool(name)]
         names = [n for m in methods for n in (*m.needs.pools, *filter(optional.__contains__, m.needs.optional_pools))]
-        return {name: self.materials.pool_fingerprint(corpus, name) for name in names}
+        return {n: self.materials.pool_fingerprint(corpus, n) for n in names if self.materials.pool(corpus, n, seed)}
 
     def plan_all(self, jobs: Sequence[Job], skip_unfit: bool = False) -> list[Plan]:
         """The jobs' plans. A pair that cannot run is skipped, unless that leaves its method or task nothing."""
@@ -189,7 +164,7 @@ class Session:
             say(f"Skipped: {reason}")
         for message in run_warnings(plans):
             warn(message)
-        return distinct(plans)
+        return list({plan.path: plan for plan in plans}.values())
 
     def check_names(self, jobs: Sequence[Job]) -> None:
         compositions = [self.composition(spec) for spec in dict.fromkeys(job.method for job in jobs)]
@@ -221,10 +196,3 @@ class Session:
         # A plug-in that is not loaded may read another pool, so only a near miss is refused.
         if near := [name for name in task.pools.keys() - pools if get_close_matches(name, pools, cutoff=0.8)]:
             raise InputError(f"{task.name}: {unknown('pool', min(near), pools)}")
-
-
-def distinct(plans: Iterable[Plan]) -> list[Plan]:
-    """Each run once. Where they differ in their encoders, their titles say so."""
-    unique = {plan.path: plan for plan in plans}.values()
-    several = len({plan.encoder_name for plan in unique}) > 1
-    return [replace(plan, names_encoder=several) for plan in unique]

@@ -23,14 +23,21 @@ class Describer:
     files: EncoderFiles
     reading: Reading
 
-    @classmethod
-    def of(cls, encoder: str, data: DataFolder) -> "Describer":
-        files = locate(encoder, data, as_sentence_model=True)
-        return cls(files, reading_of(files))
-
 
 def described(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
     return {name: labeller for name, labeller in labellers.items() if labeller.descriptions}
+
+
+def describers_of(labellers: Mapping[str, Labeller], data: DataFolder, stand_in: str = "") -> dict[str, Describer]:
+    """The encoders of the labellers that have descriptions. A `stand_in` replaces them all."""
+    describers = {}
+    for name, labeller in described(labellers).items():
+        try:
+            files = locate(stand_in or labeller.encoder, data, as_sentence_model=True)
+            describers[name] = Describer(files, reading_of(files))
+        except InputError as error:
+            raise InputError(f"The labeller '{name}' cannot vote without its `encoder`. {error}") from None
+    return describers
 
 
 def zero_shot_votes(
@@ -62,10 +69,4 @@ def with_described_votes(
     documents: Sequence[Document], labellers: Mapping[str, Labeller], data: DataFolder
 ) -> list[Document]:
     """The documents with the votes of `descriptions`, for a command that is no run."""
-    describers = {}
-    for name, labeller in described(labellers).items():
-        try:
-            describers[name] = Describer.of(labeller.encoder, data)
-        except InputError as error:
-            raise InputError(f"The labeller '{name}' cannot vote without its `encoder`. {error}") from None
-    return with_votes(documents, zero_shot_votes(documents, labellers, describers))
+    return with_votes(documents, zero_shot_votes(documents, labellers, describers_of(labellers, data)))

@@ -161,9 +161,9 @@ class Scorer:
         """One metric that reads no rule."""
         return float(self.metrics(self.rows(self.outcomes(documents, predictions, rules=False)).sum(0))[metric])
 
-    def scores(self, rows: Counts) -> dict[str, float]:
+    def scores(self, outcomes: Outcomes) -> dict[str, float]:
         """The metrics for which some document has gold labels."""
-        summed = rows.sum(0, keepdims=True)
+        summed = self.rows(outcomes).sum(0, keepdims=True)
         scored = [head for head in self.schema.heads if self._bearing(head, summed).any()]
         return {name: float(value) for head in scored for name, value in self._metrics_of(head, summed[0]).items()}
 

@@ -134,5 +134,5 @@ class TaskMetric(evaluate.Metric):  # type: ignore[misc]
             decided = np.tile(schema.blank, (len(pairs), 1))
             decided[:, head.columns] = [given or schema.blank[head.columns] for _, given in pairs]
             outcomes = scorer.outcomes([document], [Prediction(None, decided)], rules=False)
-        scores = scorer.scores(scorer.rows(outcomes))
+        scores = scorer.scores(outcomes)
         return {name: value for name, value in scores.items() if not name.startswith("violation_rate/")}

@@ -103,7 +103,7 @@ def test_parts_of_documents_and_much_shorter_ones_get_no_corrected_share(model):
 
 def test_a_cohort_with_no_vote_is_refused(model):
     write_csv("c.csv", [HEADER, *([*row[:-1], ""] for row in turns(3, {"north": 0.5})[1:])])
-    with pytest.raises(InputError, match="No segment of the cohort has a vote"):
+    with pytest.raises(InputError, match="60 of 60 segments have no vote"):
         bench.predict(model, "c.csv")
 
 

@@ -17,7 +17,7 @@ from bench.logic.crisp import broken
 from bench.model.network import Network
 from bench.model.packing import Packing
 from bench.scoring.calibration import calibrated
-from bench.scoring.final import final_scores
+from bench.scoring.metrics import Scorer
 from bench.settings import Settings
 from bench.training.batches import SegmentIndex, collate, make_example
 from bench.training.losses import Supervised
@@ -81,20 +81,18 @@ def test_a_target_on_one_head_leaves_the_others_gold():
 def test_each_head_is_scored_on_its_roles_segments_alone_as_scikit_learn_does():
     documents = answered(1, share=0.9)[0]
     probabilities, chances = guesses(documents)
-    scores = final_scores(SCHEMA, documents, [item.threshold() for item in probabilities])
+    outcomes = (scorer := Scorer(SCHEMA)).outcomes(documents, [item.threshold() for item in probabilities])
+    scores, confusion = scorer.scores(outcomes), scorer.confusion(outcomes)
     assert SCHEMA.metric == "act.macro_f1"
     for head in SCHEMA.segment_heads[:2]:
         gold = head.targets(documents)
         truth, said = gold.values[gold.known].argmax(1), chances[head.name][gold.known].argmax(1)
-        assert scores.metrics[f"{head.name}.macro_f1"] == pytest.approx(metrics.f1_score(truth, said, average="macro"))
-        assert (
-            scores.confusion[head.name]
-            == metrics.confusion_matrix(truth, said, labels=range(len(head.classes))).tolist()
-        )
+        assert scores[f"{head.name}.macro_f1"] == pytest.approx(metrics.f1_score(truth, said, average="macro"))
+        assert confusion[head.name] == metrics.confusion_matrix(truth, said, labels=range(len(head.classes))).tolist()
     gold = SCHEMA.head("topic").targets(documents)
     asked = gold.asked[:, :2]
     expected = metrics.f1_score(gold.values[:, :2][asked], chances["topic"][:, :2][asked] > 0.5)
-    assert scores.metrics["topic.micro_f1"] == pytest.approx(expected)
+    assert scores["topic.micro_f1"] == pytest.approx(expected)
 
 
 def test_the_network_gives_an_exclusive_head_a_softmax_and_its_cross_entropy():

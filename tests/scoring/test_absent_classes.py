@@ -20,7 +20,7 @@ from support import write, write_csv
 
 def of_labels(schema, gold, predicted):
     scorer = Scorer(schema)
-    return scorer.scores(scorer.rows(Outcomes(np.array(gold), np.array(predicted), np.zeros((len(gold), 0), int))))
+    return scorer.scores(Outcomes(np.array(gold), np.array(predicted), np.zeros((len(gold), 0), int)))
 
 
 def test_macro_averages_are_those_of_scikit_learn_whichever_labels_occur():

@@ -33,7 +33,9 @@ def test_gold_is_recorded_stated_and_selected_by(quick, cli):
     bench.sweep("baseline,full_labels", "cssrs", seeds="0,1", grid={"gold": [20, 40, "all"]}, jobs=0, **quick)
     rows = [(row["gold"], row["gold_total"], row["study"]) for row in bench.report(method="baseline")["summary"]]
     assert rows == [(None, 64, "main"), (20, 20, "budget"), (40, 40, "budget")]
-    assert "20 gold (labelled) documents: 15 to train on, and 5 to validate" in cli("report", "--gold=20").out
+    assert (
+        "20 gold (labelled) documents: 15 to train on, and 5 to validate" in cli("report", "--gold=20", "--verbose").out
+    )
     assert cli("compare", "full_labels", "baseline", "--task=cssrs", "--gold=40").status == 0
     assert cli("errors", "--method=baseline", "--task=cssrs", "--gold=40").status == 0
     assert [row["gold_total"] for row in bench.report()["budgets"] if "baseline" in row["method"]] == [20, 40, 64]
@@ -44,8 +46,8 @@ def test_a_default_budget_is_the_main_study_and_either_flag_replaces_it(quick):
         plan_of("baseline", "epitome", **quick, **flag)
         for flag in ({}, {"gold": 100}, {"gold": "all"}, {"labels": 90}, {"labels": "100%"})
     ]
-    assert [(plan.study, len(plan.split().train)) for plan in plans[:2]] == [("main", 75)] * 2
-    assert [(plan.study, plan.budget.gold) for plan in plans[2:]] == [("budget", None)] * 3
+    assert [(plan.description["study"], len(plan.split().train)) for plan in plans[:2]] == [("main", 75)] * 2
+    assert [(plan.description["study"], plan.budget.gold) for plan in plans[2:]] == [("budget", None)] * 3
     assert len({plan.key for plan in plans}) == 3
 
 

@@ -8,18 +8,27 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, TypedDict, Unpack
 
 from bench.display.console import plural, say
 from bench.exceptions import InputError
 from bench.records.record import Record
 from bench.runs.plan import Job, Plan
+from bench.settings import Values
 
 _ARRAY_SIZE = 1000
 """Slurm's default MaxArraySize is 1,001."""
 _LONGEST_POLL_SECONDS = 30
+
+
+class SlurmOptions(TypedDict, total=False):
+    partition: str | None
+    time: str | int | None
+    memory: str | None
+    gpus: int | None
+    cpus: int | None
 
 
 def parse_minutes(duration: str | int) -> int:
@@ -34,30 +43,15 @@ def parse_minutes(duration: str | int) -> int:
     return math.ceil(seconds / 60)
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """What each run asks Slurm for. None leaves the cluster's default."""
-
-    partition: str | None
-    minutes: int
-    memory: str | None
-    gpus: int
-    cpus: int | None
-
-    def __post_init__(self) -> None:
-        if self.memory is not None and not re.fullmatch(r"\d+([KMGT]B?)?", self.memory, re.IGNORECASE):
-            raise InputError(f"--memory {self.memory}: give a size such as 16G.")
-        if self.partition is not None and not re.fullmatch(r"[\w.,+-]+", self.partition):
-            raise InputError("--partition: give a partition's name, as `sinfo` lists it.")
-
-    def parameters(self) -> dict[str, Any]:
-        asked = {
-            "partition": self.partition,
-            "mem": self.memory,
-            "gpus_per_node": self.gpus,
-            "cpus_per_task": self.cpus,
-        }
-        return {"job_name": "bench", "time": self.minutes, **{name: value for name, value in asked.items() if value}}
+def sbatch_parameters(**asked: Unpack[SlurmOptions]) -> Values:
+    """What each run asks Slurm for, under submitit's names. For the rest, the cluster's defaults hold."""
+    if not re.fullmatch(r"(\d+([KMGT]B?)?)?", asked.get("memory") or "", re.IGNORECASE):
+        raise InputError(f"--memory {asked['memory']}: give a size such as 16G.")
+    if not re.fullmatch(r"[\w.,+-]*", asked.get("partition") or ""):
+        raise InputError("--partition: give a partition's name, as `sinfo` lists it.")
+    names = {"partition": "partition", "memory": "mem", "gpus": "gpus_per_node", "cpus": "cpus_per_task"}
+    given: Any = {theirs: asked.get(ours) for ours, theirs in names.items() if asked.get(ours)}
+    return {"job_name": "bench", "time": parse_minutes(asked.get("time") or 240), "signal_delay_s": 15, **given}
 
 
 def _in_queue(array: str) -> bool:
@@ -91,43 +85,31 @@ def _until_time_is_up(work: Callable[[Job], Record | str], job: Job) -> Record |
 
 
 def submit(
-    work: Callable[[Job], Record | str], plans: Sequence[Plan], cluster: Cluster, at_once: int
+    work: Callable[[Job], Record | str], plans: Sequence[Plan], cluster: Values, at_once: int
 ) -> Iterator[tuple[Plan, Record | str]]:
     """Submits the plans, and waits for them. The nodes must share this working folder."""
-    try:
-        import submitit
-    except ImportError:
-        raise InputError(
-            "--slurm needs submitit. Install this project with its extra: pip install '.[slurm]'."
-        ) from None
-    if not (shutil.which("sbatch") and shutil.which("srun")):
-        raise InputError("--slurm: there is no sbatch here. Run this on a login node, or use --jobs alone.")
+    if not (find_spec("submitit") and shutil.which("sbatch") and shutil.which("srun")):
+        raise InputError("--slurm needs a login node with sbatch, and this project's extra: pip install '.[slurm]'.")
+    import submitit
+
     folder = plans[0].job.options.results.resolve() / "slurm"
     for path in (str(folder), sys.executable):
         if not path.isprintable():  # it is written into the job's script, where #SBATCH lines know no quoting of it
             raise InputError(f"--slurm: the path {path!r} has a line end or other control character. Use another.")
     executor = submitit.SlurmExecutor(folder)
-    executor.update_parameters(**cluster.parameters(), signal_delay_s=15, array_parallelism=at_once or _ARRAY_SIZE)
+    executor.update_parameters(**cluster, array_parallelism=at_once or _ARRAY_SIZE)
     for start in range(0, len(plans), _ARRAY_SIZE):
         batch = plans[start : start + _ARRAY_SIZE]
         try:
             tasks = executor.map_array(partial(_until_time_is_up, work), [plan.job for plan in batch])
         except submitit.core.utils.FailedJobError as error:
-            raise InputError(
-                f"Slurm refused the job: {error} Check --partition, --time, --memory and --gpus."
-            ) from None
+            raise InputError(f"Slurm refused the job: {error} Check the flags for the cluster.") from None
         array, pause = tasks[0].job_id.partition("_")[0], 1.0
         say(f"Submitted {plural(len(batch), 'run')} as Slurm job {array}, with logs in {folder}.")
         while not all(task.paths.result_pickle.exists() for task in tasks) and _in_queue(array):
             time.sleep(pause)
             pause = min(1.2 * pause, _LONGEST_POLL_SECONDS)
         for plan, task in zip(batch, tasks, strict=True):
-            if task.paths.result_pickle.exists() and task.exception() is None:
-                late = f"It reached its limit of {plural(cluster.minutes, 'minute')}. Raise --time, and it resumes."
-                yield plan, task.result() or f"{plan.title} failed. {late}"
-            else:
-                fix = "Raise --time or --memory if it ran out, and the same command resumes it"
-                yield (
-                    plan,
-                    f"{plan.title} failed. Slurm job {task.job_id} ended early. {fix}; see {task.paths.stderr}.",
-                )
+            outcome = task.result() if task.paths.result_pickle.exists() and task.exception() is None else None
+            fix = f"Raise --time or --memory if it ran out, and the same command resumes it; see {task.paths.stderr}."
+            yield plan, outcome or f"{plan.title} failed. Slurm job {task.job_id} ended early. {fix}"

@@ -23,9 +23,12 @@ from bench.exceptions import InputError, RunError
 from bench.model.hardware import on_main, processes
 from bench.records.record import Record
 from bench.runs.execution import execute, finished
-from bench.runs.launch.slurm import Cluster, submit
+from bench.runs.launch.slurm import submit
 from bench.runs.plan import Job, Plan
 from bench.runs.session import Session
+from bench.settings import Values
+
+_worker_session = cache(Session)
 
 
 @dataclass(frozen=True)
@@ -43,21 +46,13 @@ def describe(plan: Plan) -> dict[str, Any]:
 
 
 def _attempt(plan: Plan) -> Record | str:
-    if processes().num_processes > 1:
-        return execute(plan)  # a rank that went on past its failure would leave the others waiting for it
     try:
         return execute(plan)
-    except InputError as error:
-        return f"{plan.title} failed. {error}"
-    except RunError as error:
-        if os.environ.get(DEBUG):
+    except (InputError, RunError) as error:
+        # A rank that went on past its failure would leave the others waiting for it.
+        if processes().num_processes > 1 or (isinstance(error, RunError) and os.environ.get(DEBUG)):
             raise
-        return str(error)
-
-
-@cache
-def _worker_session() -> Session:
-    return Session()
+        return str(error) if isinstance(error, RunError) else f"{plan.title} failed. {error}"
 
 
 def work(job: Job) -> Record | str:
@@ -94,14 +89,11 @@ def environments(workers: int, gpus: Sequence[str], cores: int) -> list[dict[str
     return [{**shared, **({"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} if gpus else {})} for i in range(workers)]
 
 
-def _gpus() -> list[str]:
-    visible, count = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
-    return visible.split(",")[:count] if visible else [str(i) for i in range(count)]
-
-
 def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Record | str]]:
     """Each worker is a pool of its own, so that one which is killed takes only its run with it."""
-    slots = environments(min(workers, len(plans)), _gpus(), loky.cpu_count())
+    visible, count = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
+    gpus = visible.split(",")[:count] if visible else list(map(str, range(count)))
+    slots = environments(min(workers, len(plans)), gpus, loky.cpu_count())
     pools = list(map(_pool, slots))
     waiting, idle = deque(plans), list(range(len(slots)))
     running: dict[Future[Record | str], tuple[int, Plan]] = {}
@@ -124,12 +116,12 @@ def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Rec
             pool.shutdown(kill_workers=bool(running))
 
 
-def carry_out(plans: Sequence[Plan], jobs: int, cluster: Cluster | None = None) -> tuple[list[Record], list[FailedRun]]:
+def carry_out(plans: Sequence[Plan], jobs: int, cluster: Values | None = None) -> tuple[list[Record], list[FailedRun]]:
     """`jobs` is the number of worker processes, or of Slurm tasks at once; with 0, the runs happen here."""
     if jobs < 0:
         raise InputError("--jobs: give the number of runs at once, such as 2.")
-    outcomes: dict[str, Record | str | None] = {str(plan.path): on_main(lambda p=plan: finished(p)) for plan in plans}  # type: ignore[misc]
-    pending = [plan for plan in plans if outcomes[str(plan.path)] is None]
+    records = on_main(lambda: {plan.path: finished(plan) for plan in plans})
+    pending = [plan for plan in plans if records[plan.path] is None]
     say(f"{plural(len(plans), 'run')}: {len(plans) - len(pending):,} finished, {len(pending):,} to do.")
     # Another process could not load a class from a notebook, or tell when it had been edited.
     portable = not any(isinstance(spec, type) for plan in plans for spec in (plan.job.task, plan.job.method))
@@ -142,8 +134,9 @@ def carry_out(plans: Sequence[Plan], jobs: int, cluster: Cluster | None = None) 
         results = ((plan, _attempt(plan)) for plan in pending) if here or not jobs else _in_workers(pending, jobs)
     failures = []
     for plan, outcome in results:
-        outcomes[str(plan.path)] = outcome
         if isinstance(outcome, str):
             say(outcome, style="red")
             failures.append(FailedRun(plan, outcome))
-    return [outcome for outcome in outcomes.values() if isinstance(outcome, Record)], failures
+        else:
+            records[plan.path] = outcome
+    return list(filter(None, records.values())), failures

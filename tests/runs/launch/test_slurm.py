@@ -115,4 +115,4 @@ def test_a_run_that_reaches_its_time_limit_says_to_raise_it(slurm):
     done = command(
         "sweep", f"--method={write('slow.py', SLOW)}", "--task=cssrs", "--sample", "--seeds=0", "--slurm", "--time=5"
     )
-    assert (done.status, "limit of 5 minutes. Raise --time" in done.err) == (1, True), done.err
+    assert (done.status, "ended early. Raise --time" in done.err) == (1, True), done.err
