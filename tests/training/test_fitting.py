@@ -33,9 +33,7 @@ def test_gold_is_recorded_stated_and_selected_by(quick, cli):
     bench.sweep("baseline,full_labels", "cssrs", seeds="0,1", grid={"gold": [20, 40, "all"]}, jobs=0, **quick)
     rows = [(row["gold"], row["gold_total"], row["study"]) for row in bench.report(method="baseline")["summary"]]
     assert rows == [(None, 64, "main"), (20, 20, "budget"), (40, 40, "budget")]
-    assert (
-        "20 gold (labelled) documents: 15 to train on, and 5 to validate" in cli("report", "--gold=20", "--verbose").out
-    )
+    assert "20 gold documents: 15 to train on, and 5 to validate" in cli("report", "--gold=20").out
     assert cli("compare", "full_labels", "baseline", "--task=cssrs", "--gold=40").status == 0
     assert cli("errors", "--method=baseline", "--task=cssrs", "--gold=40").status == 0
     assert [row["gold_total"] for row in bench.report()["budgets"] if "baseline" in row["method"]] == [20, 40, 64]
@@ -79,18 +77,18 @@ def test_an_untrained_head_says_nothing_so_constrained_cannot_follow_it(quick):
 def test_only_in_the_papers_form_do_rules_train_the_label_head(quick, method, papers_form):
     settings = {"epochs": 2, "lambda_e": 0, "rules_train_label": papers_form, "first_stage": 0.5}
     found, _ = fitted(method, "cssrs_posts", **{**quick, "settings": settings})
-    assert (found.model.calibration.label.scale != 0) == papers_form  # 0 marks a head that never moved
+    assert (found.model.calibration["label"].scale != 0) == papers_form  # 0 marks a head that never moved
 
 
 def test_under_paper_the_threshold_stays_at_a_half(quick):
     found, split = fitted("multitask", "annomi", profile="paper", **quick)
-    assert found.model.calibration.codes.scale != 1
+    assert found.model.calibration["codes"].scale != 1
     assert all(np.array_equal(item.threshold().codes, item.codes > 0.5) for item in found.model.predict(split.test))
 
 
 def test_a_control_that_trains_on_validation_takes_the_baselines_calibration(quick):
     control, baseline = (fitted(method, "annomi", **quick)[0].model for method in ("clean_validation", "baseline"))
-    assert control.calibration.codes == baseline.calibration.codes
+    assert control.calibration["codes"] == baseline.calibration["codes"]
 
 
 def test_fine_tuning_under_light_takes_the_finetune_settings_and_leaves_the_embeddings(encoder):
