@@ -33,9 +33,9 @@ from .data.sources import DataFolder as DataFolder
 from .data.sources import Source as Source
 from .data.tables.main_table import read_documents as read_documents
 from .data.tables.main_table import read_pool as read_pool
+from .data.tables.reader import read_sheets as read_sheets
+from .data.tables.reader import read_table as read_table
 from .data.tables.rows import Row as Row
-from .data.tables.rows import read_sheets as read_sheets
-from .data.tables.rows import read_table as read_table
 from .data.tables.rows import write_table as write_table
 from .data.task import Task as Task
 from .data.votes import Poll as Poll

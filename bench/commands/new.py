@@ -14,7 +14,7 @@ from bench.data.drafts.gold import await_gold, find_gold
 from bench.data.drafts.layout import ask_about_people, find_layout
 from bench.data.drafts.votes import find_votes
 from bench.data.tables.cells import Listed, Nested, as_cell
-from bench.data.tables.dialects import FLAGS, Dialect
+from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Frame, TableLike, as_table
 from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.vote_files import VOTE_COLUMNS
@@ -103,13 +103,13 @@ def new(
     if from_file is not None and kind != "task":
         raise InputError("--from makes a task from a table: write `bench new task NAME --from FILE`.")
     folder = Path(out or ".").expanduser()
-    dialect = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
+    dialect = Dialect.of_flags(encoding, header_row, first_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS))
     answers = [[str(one) for one in as_list(given or ()) if one != ""] for given in (labels, codes)]
-    if any(answers) and {"label", "codes"} & {*dialect.several, *filter(dialect.columns.get, dialect.columns)}:
+    if any(answers) and any(map(dialect.columns.get, ("label", "codes"))):
         raise InputError("--labels and --codes are for a table with no gold. Leave them out, or its --column.")
     if from_file is not None:
         return _drafted(name, from_file, dialect, folder / "task.toml", overwrite, answers)
-    if dialect != Dialect(set_in=FLAGS) or any(answers):
+    if dialect != Dialect() or any(answers):
         raise InputError(
             "--column, --encoding, --header-row, --first-row, --sheet, --labels and --codes describe a table. "
             "Add --from FILE."

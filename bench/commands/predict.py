@@ -11,9 +11,8 @@ from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
 from bench.data.tables.cohort_roles import Roles
 from bench.data.tables.cohorts import COLUMNS, Cohort, Request, read_cohort
-from bench.data.tables.dialects import FLAGS, Dialect
+from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import TableLike, as_table
-from bench.data.tables.remembered import like_training
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Grid, Heading, Text
@@ -133,14 +132,10 @@ def predict(
         PREDICTIONS.prepare(target, overwrite)
     tables = _held_out(folders, manifest)
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
-    given = Dialect.checked(encoding, header_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS), FLAGS, first_row)
-    dialect = manifest.export.applied(path, like_training(given, manifest.columns, manifest.header_row))
-    request = Request(
-        Roles.checked(schema, manifest.known_roles, roles or {}, drop_roles),
-        *(by, where or {}, random_gold, gold_by_segment),
-        unsettled={"document", "group"} - given.columns.keys() - dialect.unread,
-        nested=manifest.nested,
-    )
+    given = Dialect.of_flags(encoding, header_row, first_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS))
+    dialect = manifest.export.applied(path, given, manifest.columns, manifest.header_row)
+    speakers = Roles.checked(schema, manifest.known_roles, roles or {}, drop_roles)
+    request = Request(speakers, by, where or {}, random_gold, gold_by_segment, manifest.nested)
     files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
     cohort = read_cohort(path, schema, dialect, request, voters, files)
     cohort = replace(cohort, documents=tidied(cohort.documents))

@@ -19,7 +19,8 @@ from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Table, TableLike, as_tables
 from bench.data.tables.join import JOIN_COLUMNS, Join, Joined
-from bench.data.tables.rows import Row, read_table
+from bench.data.tables.reader import read_table
+from bench.data.tables.rows import Row
 from bench.data.tables.vote_cells import VoteCells
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, warn

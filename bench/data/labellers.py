@@ -144,16 +144,11 @@ def check_labellers(labellers: Mapping[str, Labeller], schema: Schema) -> None:
             raise InputError(f"the labeller '{name}': {fault}")
 
 
-def member_name(labeller: str, member: str) -> str:
-    """Of one of several in a labeller's file."""
-    return f"{labeller}/{member}"
-
-
 def owner_of(voter: str, labellers: Mapping[str, Labeller]) -> str:
-    """The declared labeller that a voter is or belongs to, or else the crowd."""
+    """The declared labeller that a voter is or belongs to, or else the crowd. A file's members are FILE/NAME."""
     if voter in labellers:
         return voter
-    files = (name for name, labeller in labellers.items() if labeller.file and voter.startswith(member_name(name, "")))
+    files = (name for name, labeller in labellers.items() if labeller.file and voter.startswith(f"{name}/"))
     return next(files, CROWD)
 
 
@@ -202,7 +197,3 @@ def unanswered(head: Head, units: Iterable[Unit], labellers: Mapping[str, Labell
     """How many units have no vote on this head of the `chosen` labellers, rules aside: those are mostly silent."""
     asked = {name for name in chosen if not (name in labellers and labellers[name].is_rule)}
     return sum(asked.isdisjoint(owner_of(voter, labellers) for voter in head.votes(unit)) for unit in units)
-
-
-def columns_of(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
-    return {name: labeller for name, labeller in labellers.items() if labeller.column}

@@ -15,11 +15,11 @@ from bench.data.samples.text import SampleText
 from bench.data.schema import Schema
 from bench.data.sources import DataFolder
 from bench.data.tables.corrections import add_corrections
-from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.dialects import FILE_KEYS, Dialect, caseless, checked_columns, checked_encoding
 from bench.data.tables.gold_files import add_gold_files
 from bench.data.tables.main_table import COLUMNS, read_documents, read_pool, read_values
 from bench.data.tables.rows import write_table
-from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
+from bench.data.tables.vote_files import VOTE_COLUMNS, VoteFiles
 from bench.data.task import Task
 from bench.data.task_entries import LabellerEntry, listed, parse_task_file
 from bench.display.console import warn
@@ -61,7 +61,9 @@ class OwnTask(Task):
             self.dialect = self._table_dialect(path)
             self.crowd_file = self._crowd_file()
             named = (*COLUMNS, *self.dialect.heads)
-            self.sheet_columns = {ours: theirs for ours, theirs in self.dialect.columns.items() if ours in named}
+            self.sheet_columns = {
+                n: theirs[0] for n, theirs in self.dialect.columns.items() if n in named and len(theirs) == 1
+            }
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -165,28 +167,36 @@ class OwnTask(Task):
         heads = {name for head in self.schema.heads for name in (head.name, head.loss)}
         if entry.on and entry.on not in heads:
             raise InputError(f"`votes_file`: the task has no {entry.on} to vote on. Fix `on`, or leave it out.")
-        return entry.as_labeller({name: named[name] for name in VOTE_COLUMNS if name in named})
+        return entry.as_labeller({name: named[name][0] for name in VOTE_COLUMNS if named.get(name)})
 
     def _table_dialect(self, path: Path) -> Dialect:
-        file = self._file
-        heads = self.schema.segment_heads
+        file, heads, named = self._file, self.schema.segment_heads, tuple(h.name for h in self.schema.named_heads)
         names = (*(self.schema.segment_classes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
-        columns = {
-            **file.columns,
-            **{name: head.column for name, head in file.heads.items() if head.column is not None},
+        given = file.columns | {name: head.column for name, head in file.heads.items() if head.column is not None}
+        set_in = dict.fromkeys((*FILE_KEYS, "exact_ids"), f"to {path.name}")
+        set_in |= {
+            name: f"under `[{f'heads.{name}' if name in named else 'columns'}]` in {path.name}"
+            for name in (*names, *named)
         }
-        named = tuple(head.name for head in self.schema.named_heads)
-        dialect = Dialect.checked(
-            file.encoding, file.header_row, file.sheet, columns, names, path.name, file.first_row, named
+        columns = checked_columns(given, names, named)
+        dialect = Dialect(
+            checked_encoding(file.encoding),
+            file.header_row,
+            file.first_row or 0,
+            file.sheet,
+            columns,
+            {},
+            file.exact_ids,
+            named,
+            set_in,
         )
-        read = {head: {*map(caseless, dialect.several.get(head.name, dialect.spellings(head.name)))} for head in heads}
         for first, second in combinations(() if file.code_columns else heads, 2):
-            if first.overlaps(second) and (shared := read[first] & read[second]):
+            if first.overlaps(second) and (shared := set(dialect.names(first.name)) & set(dialect.names(second.name))):
                 raise InputError(
                     f"the heads '{first.name}' and '{second.name}' both read the column '{min(shared)}'. Only heads of "
                     "different roles can share a column: give each its own `column`, or its own `role`."
                 )
-        return replace(dialect, exact_ids=file.exact_ids)
+        return dialect
 
     def _path(self, name: str) -> Path:
         return self._folder / Path(name).expanduser()
@@ -216,12 +226,10 @@ class OwnTask(Task):
         if sheets := self.corrections:
             documents = add_corrections(documents, answers, sheets, self.schema, self.sheet_columns)
         voters = {**self.labellers, **({CROWD: self.crowd_file} if self.crowd_file else {})}
+        files = VoteFiles(documents, self.schema, self.dialect, voters, self.codebook, read.resorted)
         for name, labeller in voters.items():
             if labeller.file:
-                table = self._path(labeller.file)
-                add_votes(
-                    documents, answers, table, self.schema, self.dialect, voters, name, self.codebook, read.resorted
-                )
+                files.add(answers, name, self._path(labeller.file))
         return Answered(answers.onto(documents, heads), answers)
 
     @property

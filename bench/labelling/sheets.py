@@ -10,8 +10,8 @@ from unicodedata import east_asian_width
 
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head
-from bench.data.tables.asked import ALLOWED, CODEBOOK_TAB
 from bench.data.tables.corrections import SHOWN
+from bench.data.tables.gold_files import ALLOWED, CODEBOOK_TAB
 from bench.data.tables.join import FORMAT
 from bench.display.csv_files import csv_text
 from bench.exceptions import InputError

@@ -76,7 +76,7 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     task, reads_crowd = plan.task, CROWD in _voters(plan)
     if not isinstance(task, OwnTask):
         return {}
-    named = {**{name: [column] for name, column in task.dialect.columns.items()}, **task.dialect.several}
+    named = {name: theirs for name, theirs in task.dialect.columns.items() if theirs}
     unread = () if task.schema.segment_heads else ("role",)
     crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
     columns = {name: theirs for name, theirs in named.items() if name in COLUMNS and name not in unread}

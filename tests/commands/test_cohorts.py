@@ -274,12 +274,12 @@ def test_a_column_that_may_name_the_documents_or_people_is_asked_about(of_posts,
     with pytest.raises(InputError, match="--column group=patient"):
         labelled(of_posts, by_patient, ["document", "text", "gold", "patient"])
     header = ["session", *TURNS[1:]]
-    with pytest.raises(InputError, match="--column 'document=session'"):
+    with pytest.raises(InputError, match="--column document=session"):
         labelled(of_talks, talks(6, 3, 1), header)
     assert labelled(of_talks, talks(6, 3, 1), header, columns={"document": ""})["rates"][0]["documents"] == 60
     rows = [[*row, f"p{i % 20}"] for i, row in enumerate(TRAINING[30:90])]
     model = saved(tmp_path, LABELS, [["document", "text", "label", "group"], *rows], seeds=0)
-    with pytest.raises(InputError, match="--column 'group=writer'"):
+    with pytest.raises(InputError, match="--column group=writer"):
         labelled(model, rows, ["document", "text", "gold", "writer"])
 
 

@@ -124,13 +124,13 @@ def test_the_codebook_names_a_class_alone_or_with_its_head():
 def test_a_cohorts_random_gold_is_read_on_each_roles_head():
     from bench.data.tables.cohort_roles import Roles
     from bench.data.tables.cohorts import Request, read_cohort
-    from bench.data.tables.dialects import FLAGS, Dialect
+    from bench.data.tables.dialects import Dialect
 
     table()
     corpus = bench.load_corpus(task())
     schema, roles = corpus.task.schema, Roles.checked(corpus.task.schema, corpus.roles, {}, ())
     for column, names in (("behaviour", ["act", "talk"]), ("topic", ["topic"])):
-        cohort = read_cohort(Path("t.csv"), schema, Dialect(set_in=FLAGS), Request(roles, gold=column), {}, {})
+        cohort = read_cohort(Path("t.csv"), schema, Dialect(), Request(roles, gold=column), {}, {})
         read = {name: answers for name, answers in gold(corpus, cohort.documents).items() if any(answers)}
         assert read == {name: GOLD[name] for name in names}
 

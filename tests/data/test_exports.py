@@ -77,8 +77,8 @@ def coded(cell, names='["plan", "ideation"]'):
         *((rows(label=lambda _, c=cell: c), LABELS, "as unlabelled, leave its cell empty") for cell in ("-1", "NA")),
         (*coded("1;0;0", "[0, 1, 2]"), "multi-hot"),
         (*coded("[1, 0]"), "multi-hot"),
-        (*coded('{"choices": ["plan", "ideation"]}'), "JSON or Python list"),
-        (*coded("plan#ideation"), "not by '#'"),
+        (*coded('{"choices": ["plan", "ideation"]}'), "are plain names"),
+        (*coded("plan#ideation"), "separated by ';'"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_its_cause(table, declared, message):

@@ -80,7 +80,7 @@ def test_nested_fields_and_lists_of_equal_answers():
     rows = [
         {"data": {"body": "hello"}, "notes": [{"a.b": own}] if own else []} for own in (["low"], ["high"] * 2, None)
     ]
-    with pytest.raises(InputError, match=r"is it 'data\.body'"):
+    with pytest.raises(InputError, match=r"no column 'body'.* named with dots"):
         corpus(rows, LABELS + '[columns]\ntext = "body"', "t.json")
     declared = LABELS + '[columns]\ntext = "data.body"\nlabel = "notes.0.a.b"'
     found = corpus(rows, declared, "t.json").documents
@@ -153,7 +153,7 @@ def test_turns_that_are_listed_by_speaker_are_read_in_order_of_their_begin_times
     body = [["s0.eaf", "ba"[i % 2], form.format(9 * i), i, "a"] for i in (1, 3, 5, 2, 4)]
     write_csv("t.txt", [["document", "role", column, "text", "codes"], *body], delimiter="\t")
     assert turns("t.txt") == [1, 2, 3, 4, 5]
-    assert turns("t.txt", dialect=Dialect(unread=frozenset(["order"]))) == [1, 3, 5, 2, 4]
+    assert turns("t.txt", dialect=Dialect(columns={"order": []})) == [1, 3, 5, 2, 4]
     bench.new("task", "own", from_file="t.txt", columns={"text": "text"})
     assert f'order = "{column.lower()}"' in Path("task.toml").read_text(encoding="utf-8")
 

@@ -8,14 +8,14 @@ from functools import cached_property
 from itertools import chain, islice
 
 from bench.data.drafts.names import LEVELS, NAMES, WORDS
-from bench.data.tables.answer_reader import spelling, yes_or_no
+from bench.data.tables.answer_reader import joined, spelling, yes_or_no
 from bench.data.tables.cells import Listed, as_cell, fault_of
-from bench.data.tables.codes import joined
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.formats import HEADER_SEARCH, read_lines, reading
+from bench.data.tables.formats import HEADER_SEARCH, read_lines
 from bench.data.tables.frames import Table
 from bench.data.tables.main_table import COLUMNS
-from bench.data.tables.rows import looks_missing, read_rows
+from bench.data.tables.reader import read_rows
+from bench.data.tables.rows import looks_missing
 from bench.exceptions import InputError
 
 _USUAL_NAMES = (*COLUMNS, "id", "body", "content", "post", "message", "comment", "utterance", "speaker", "author")
@@ -108,9 +108,8 @@ def _plain(cell: str) -> str:
 def _header(table: Table, dialect: Dialect, given: Sequence[str]) -> tuple[int, list[str]]:
     """The header's row and its names. A title above it has one cell, or lacks the usual names that the next row has."""
     usual = {*_USUAL_NAMES, *given}
-    with reading(table, dialect):
-        lines = ((number, list(map(caseless, cells))) for number, cells in read_lines(table, dialect, [list(usual)]))
-        top = [*islice((one for one in lines if any(one[1]) and not 0 < one[0] < dialect.header_row), HEADER_SEARCH)]
+    lines = ((number, list(map(caseless, cells))) for number, cells in read_lines(table, dialect, [list(usual)]))
+    top = [*islice((one for one in lines if not 0 < one[0] < dialect.header_row), HEADER_SEARCH)]
     if not top:
         raise InputError(f"{table}: the table is empty. It needs a header, and rows of text below it.")
     named = (line for line in top[:2] if len(usual.intersection(line[1])) > 1)
@@ -125,7 +124,7 @@ def _header(table: Table, dialect: Dialect, given: Sequence[str]) -> tuple[int, 
 def read_columns(table: Table, dialect: Dialect, given: Sequence[str]) -> tuple[dict[str, Column], Dialect]:
     """The columns by their names in lowercase, with any dotted name in `given`; and the dialect with its header row."""
     number, names = _header(table, dialect, given)
-    dialect = replace(dialect, header_row=max(number, dialect.header_row), columns={}, several={}, unread=frozenset())
+    dialect = replace(dialect, header_row=max(number, dialect.header_row), columns={})
     rows = read_rows(table, names[:1], [*names, *given], dialect)
     numbers, present = [row.number for row in rows], filter(rows[0].__contains__, [*names, *given])
     return {name: Column(name, [_plain(row.raw(name)) for row in rows], numbers) for name in present}, dialect

@@ -49,8 +49,7 @@ class Draft:
 
     def __init__(self, table: Table, dialect: Dialect, file: str) -> None:
         self.table, self.file = table, file
-        given = {ours: [caseless(name)] for ours, name in dialect.columns.items()}
-        given |= {ours: list(map(caseless, names)) for ours, names in dialect.several.items()}
+        given = {ours: dialect.names(ours) for ours, names in dialect.columns.items() if names}
         parts = [caseless(part) for names in given.values() for name in names for part in (name, *name.split(","))]
         self.columns, read = read_columns(table, dialect, parts)
         self.ours: dict[str, list[Column]] = {ours: [] for ours in dialect.unread}

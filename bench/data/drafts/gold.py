@@ -7,8 +7,7 @@ from itertools import combinations, compress
 from bench.data.drafts.columns import Column, classes_in, level_of, overlap
 from bench.data.drafts.draft import Draft, flag, listed, toml
 from bench.data.drafts.names import PERSONAL
-from bench.data.tables.answer_reader import NO_CODES, yes_or_no
-from bench.data.tables.codes import joined
+from bench.data.tables.answer_reader import NO_CODES, joined, yes_or_no
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import looks_missing
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
+from functools import lru_cache
 from unicodedata import normalize
 
 from bench.data.documents import Vote
@@ -44,6 +45,20 @@ def named(text: str, names: Sequence[str]) -> str | None:
             return matches[0]
     pair = {yes_or_no(name): name for name in names}
     return pair.get(yes_or_no(text)) if len(names) == 2 and pair.keys() == {True, False} else None
+
+
+def joined(cell: str) -> str:
+    """A list that is written out, as pandas saves one in a CSV file, with its items joined by `;`."""
+    items = items_of(cell)
+    return cell if items is None else ";".join(items) or NO_CODES[0]
+
+
+@lru_cache(64)
+def unasked_in(cell: str, head: Head) -> frozenset[str]:
+    """The head's codes that a cell of the column `asked` leaves out. One that lists none of them says nothing."""
+    listed = {caseless(name).removeprefix("'") for name in cell.split(";")}
+    left = frozenset(c for c in head.classes if listed.isdisjoint([caseless(c), caseless(head.full_name(c))]))
+    return frozenset() if head.exclusive or len(left) == len(head.classes) else left
 
 
 def is_multi_hot(text: str, codes: Sequence[str]) -> bool:

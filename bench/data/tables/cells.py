@@ -1,6 +1,6 @@
 """Values of any type as cells of text, and the dotted names that reach into those that are nested."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from bench.data.tables.answer_reader import GAPS
@@ -104,17 +104,3 @@ def reach(value: object, path: str) -> str | None:
         if path.startswith(f"{key}.") and (cell := reach(inner, path[len(key) + 1 :])) is not None:
             return cell
     return None
-
-
-def has_field(cells: Iterable[str]) -> bool:
-    """Whether a dotted name, which gave these cells, has reached a field in any."""
-    return not all(isinstance(cell, Unreached) for cell in cells)
-
-
-def dotted_names(value: object, name: str) -> Iterator[str]:
-    """Those of the plain values in the cell of the column `name`. A list of plain values counts as one."""
-    fields = [] if isinstance(cell := as_cell(value), Listed) else list(_fields(value))
-    if not fields and not isinstance(cell, Nested):
-        yield name
-    for key, inner in fields:
-        yield from dotted_names(inner, f"{name}.{key}")

@@ -12,22 +12,22 @@ from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.tables.cohort_roles import Roles
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.document_rows import by_document, by_unit, segment_of, with_groups
+from bench.data.tables.document_rows import Turns, by_document, by_unit, check_repeats, joined_rows, with_groups
 from bench.data.tables.frames import Table
 from bench.data.tables.gold_cells import read_gold
-from bench.data.tables.join import HeadColumn, Joined
-from bench.data.tables.order import check_repeats, in_order
-from bench.data.tables.people import refuse_unnamed_people
-from bench.data.tables.rows import Row, read_rows
-from bench.data.tables.vote_cells import VoteColumns
-from bench.data.tables.vote_files import VOTE_COLUMNS, add_votes
+from bench.data.tables.ids import refuse_unnamed_people, refuse_unread_ids
+from bench.data.tables.join import HeadColumn
+from bench.data.tables.reader import read_rows
+from bench.data.tables.rows import Row
+from bench.data.tables.vote_cells import add_column_votes, vote_columns
+from bench.data.tables.vote_files import VoteFiles
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
 COLUMNS = ("document", "text", "title", "role", "order", "group")
-_PERSON = "group of one person"
-_FEWEST_PEOPLE = 5
-_SIZE_OF_AN_ARM = 10
+_BY, _GOLD, _WHERE = "--by", "--random-gold", "--where {}"
+"""The names by which the columns that these flags ask for are read."""
+_FEWEST_PEOPLE, _SIZE_OF_AN_ARM = 5, 10
 _FEW_REPEATS = 0.02
 """So small a share of documents from people who have another hardly changes an interval."""
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
@@ -44,8 +44,6 @@ class Request:
     """The column of random gold: labels or, on a task with none, the classes of its heads on segments."""
     gold_by_segment: bool = False
     """Whether single segments were drawn for it, so that an empty cell beside a filled one was not coded."""
-    unsettled: Collection[str] = ()
-    """Those of `document` and `group` that no flag names."""
     nested: Collection[str] = ()
     """Those of `document` and `group` that joined several rows or documents in the model's own table."""
 
@@ -78,16 +76,13 @@ def _cells(rows: Sequence[Row], column: str) -> list[str]:
 
 def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -> list[list[str | None]]:
     """See `Cohort.values`. Each value is spelled as on its first row."""
-    spellings, by = {"": "(empty)"}, request.by
-    values: list[list[str | None]] = []
+    spellings, values = {"": "(empty)" if request.by else "all"}, list[list[str | None]]()
     for rows in documents:
-        cells = (
-            [spellings.setdefault(_spelling(cell), cell) for cell in _cells(rows, by)] if by else ["all"] * len(rows)
-        )
+        cells = [spellings.setdefault(_spelling(cell), cell) for cell in _cells(rows, _BY)]
         values.append([None if request.roles.drops(row) else cell for row, cell in zip(rows, cells, strict=True)])
     for column, listed in request.where.items():
         wanted = set(map(_spelling, [listed] if isinstance(listed, str) else listed))
-        present = [list(map(_spelling, _cells(rows, column))) for rows in documents]
+        present = [list(map(_spelling, _cells(rows, _WHERE.format(column)))) for rows in documents]
         if absent := wanted.difference(*present):
             raise InputError(f"{path}: no row has '{min(absent)}' in the column '{column}'. Fix --where.")
         for kept, cells in zip(values, present, strict=True):
@@ -101,56 +96,55 @@ def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -
     return values
 
 
-def _add_gold(answers: Answers, documents: Sequence[Sequence[Joined]], column: str, request: Request) -> None:
+def _add_gold(answers: Answers, documents: Turns, column: str, request: Request) -> None:
     """Adds the random gold in these rows. A column that is named after a head has that head's gold alone."""
     schema = request.roles.schema
     named = [head for head in schema.segment_heads if caseless(head.name) == caseless(column)]
     heads = [schema.label] if schema.labels else named or sharing_a_column(schema.segment_heads)
     coded = ([one.row for one in rows if any(map(one.is_for, heads))] for rows in documents if not schema.labels)
-    blank = [row for rows in coded if any(r.written(column) for r in rows) for row in rows if not row.written(column)]
+    blank = [row for rows in coded if any(r.written(_GOLD) for r in rows) for row in rows if not row.written(_GOLD)]
     if blank and not request.gold_by_segment:
         raise blank[0].error(
             f"'{column}' is empty in {plural(len(blank), 'row')} of documents that have gold. If those segments have "
             "no code, write 'none' there. If single segments were drawn at random and coded, add --gold-by-segment."
         )
-    gold = read_gold(documents, [HeadColumn(head, column) for head in heads], None, has_key=False)
-    for (head, _), pairs in gold.items():
+    for (head, _), pairs in read_gold(documents, [HeadColumn(head, _GOLD) for head in heads], None, has_key=False):
         answers.column(head, GOLD).update(by_unit(pairs, head, head.noun))
 
 
-def _check_nesting(path: Table, documents: Sequence[Sequence[Row]], absent: str) -> None:
-    """Stops where a column that is not read may be the `absent` one, which is `document` or `group`."""
-    unit = "row" if absent == "document" else "document"
-    for column in filter(None, documents[0][0].unread):
-        cells = [{row.under(column) for row in rows} - {""} for rows in documents]
-        ids = [min(values) for values in cells if len(values) == 1 and not _DATE.match(min(values))]
-        if len(ids) == len(documents) and _FEWEST_PEOPLE <= len(set(ids)) < (1 - _FEW_REPEATS) * len(ids):
-            raise InputError(
-                f"{path} has no column '{absent}', and in the model's table one {absent} had several {unit}s. If "
-                f"'{column}' or another column names them, add `--column '{absent}={column}'`. If each {unit} stands "
-                f"alone, add `--column {absent}=`."
-            )
-    warn(f"{path} has no column '{absent}', nor one of repeating ids, so each {unit} is taken for another person's.")
-
-
-def _check_groups(path: Table, documents: Sequence[Document]) -> None:
-    """A study's table often has its arms in a column named `group`."""
-    groups = len({document.group or (document.id,) for document in documents})
-    if 1 < groups < _FEWEST_PEOPLE and len(documents) >= _SIZE_OF_AN_ARM * groups:
+def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], nested: Collection[str]) -> None:
+    """Stops where the columns `document` and `group`, which no flag has settled, may be other than they seem."""
+    first = tables[0][0]
+    if "group" not in first:
+        refuse_unnamed_people(tables, _FEW_REPEATS)
+    for absent in [name for name in nested if name in unsettled and name not in first][:1]:
+        firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}
+        ids = [column for column, cells in firsts.items() if column and all(cells) and not any(map(_DATE.match, cells))]
+        refuse_unread_ids(tables, ids, absent, _FEW_REPEATS)
+        unit = "row" if absent == "document" else "document"
+        warn(f"{first.file} has no column '{absent}', nor one of repeating ids, so each {unit} is another person's.")
+    # A study's table often has its arms in a column named `group`.
+    groups = len({max(row["group"] for row in rows) or position for position, rows in enumerate(tables)})
+    if "group" in unsettled and 1 < groups < _FEWEST_PEOPLE and len(tables) >= _SIZE_OF_AN_ARM * groups:
         raise InputError(
-            f"{path}: its {len(documents):,} documents are in only {groups} groups, and a group is taken for one "
+            f"{first.file}: its {len(tables):,} documents are in only {groups} groups, and a group is taken for one "
             "person. If they are arms or sites, name the column of people with `--column group=ITS_NAME`, or add "
             "`--column group=` if each document is another person's. If they are people, add `--column group=group`."
         )
 
 
-def _with_people_apart(dialect: Dialect) -> Dialect:
-    """Where another column has the people, --by and --where may still name a table's own `group`, such as its arms."""
-    columns, fallbacks = dict(dialect.columns), dict(dialect.fallbacks)
-    columns[_PERSON] = columns.pop("group")
-    if "group" in fallbacks:
-        fallbacks[_PERSON] = fallbacks.pop("group")
-    return replace(dialect, columns=columns, fallbacks=fallbacks)
+def _rows(
+    path: Table, dialect: Dialect, request: Request, flagged: Sequence[str], voters: Mapping[str, Sequence[str]]
+) -> list[Row]:
+    """A flag may ask for one of our columns. But `group` is the table's own, which may hold a study's arms."""
+    flags = {_BY: request.by, _GOLD: request.gold, **{_WHERE.format(column): column for column in request.where}}
+    asked = {
+        flag: [name] if caseless(name) == "group" else dialect.spellings(name) for flag, name in flags.items() if name
+    }
+    columns = {**dialect.columns, **voters, **{flag: names[:1] for flag, names in asked.items()}}
+    dialect = replace(dialect, columns=columns, fallbacks={**dialect.fallbacks, **asked})
+    needed = ["text", *["role"] * bool(request.roles.schema.coded_roles), *flagged, *asked]
+    return read_rows(path, [*dict.fromkeys(needed)], (*COLUMNS, *voters), dialect)
 
 
 def read_cohort(
@@ -162,43 +156,23 @@ def read_cohort(
     vote_files: Mapping[str, Table],
 ) -> Cohort:
     """Its documents have the votes in the columns of the `labellers`, and those in the `vote_files`."""
-    voters, roles, person = VoteColumns(labellers, schema), request.roles, "group"
-    asked = [*filter(None, [request.by, request.gold]), *request.where]
-    if "group" in dialect.columns and "group" in map(caseless, asked):
-        dialect, person = _with_people_apart(dialect), _PERSON
-    named = (name for name in dialect.columns if name not in (*VOTE_COLUMNS, *dialect.fallbacks))
-    needed = list(dict.fromkeys(["text", *(["role"] if schema.coded_roles else []), *named, *asked]))
-    dialect = replace(dialect, columns={**dialect.columns, **voters.columns})
-    table = read_rows(path, needed, (*COLUMNS, person, *voters.columns), dialect)
-    has_ids = "document" in table[0] and "document" not in dialect.unread
-    if not has_ids:
+    flagged = [name for name in COLUMNS if dialect.columns.get(name) and name not in dialect.fallbacks]
+    table, answers = _rows(path, dialect, request, flagged, vote_columns(labellers)), Answers()
+    if "document" not in table[0]:
         say(f"Each row of {path} is a document, named by its number. To join rows, give --column document=ITS_NAME.")
-    named_rows = ((row.required("document") if has_ids else str(row.number), row) for row in table)
-    rows_of = {name: in_order(rows) for name, rows in by_document(named_rows, not schema.has_passages).items()}
-    documents = [
-        Document(name, tuple(segment_of(row, roles.of(row)) for row in rows)) for name, rows in rows_of.items()
-    ]
-    joined = [[Joined(row, document, i) for i, row in enumerate(rows_of[document.id])] for document in documents]
-    tables, answers = list(rows_of.values()), Answers()
+    joined = [joined_rows(*named, request.roles.of) for named in by_document(table, not schema.has_passages).items()]
+    tables = [[one.row for one in rows] for rows in joined]
     check_repeats(joined, not schema.has_passages)
-    if person not in table[0]:
-        refuse_unnamed_people(tables, _FEW_REPEATS)
-    for name, column in (("document", "document"), ("group", person)):
-        if name in request.unsettled and name in request.nested and column not in table[0]:
-            _check_nesting(path, tables, name)
-            break
-    if "group" not in dialect.unread:
-        documents = with_groups(documents, tables, person)
-    if "group" in request.unsettled:
-        _check_groups(path, documents)
-    voters.add(answers, joined, saved=True)
+    documents = with_groups([first.document for first, *_ in joined], tables)
+    _check_people(tables, {"document", "group"}.difference(flagged, dialect.unread), request.nested)
+    add_column_votes(answers, joined, schema, labellers, saved=True)
     for name, file in vote_files.items():
-        add_votes(documents, answers, file, schema, dialect, labellers, name)
+        VoteFiles(documents, schema, dialect, labellers).add(answers, name, file)
     values = _values(path, tables, request)
     kept = [i for i, cells in enumerate(values) if any(cell is not None for cell in cells)]
-    roles.check([row for i in kept for row in tables[i]])
+    request.roles.check([row for i in kept for row in tables[i]])
     if request.gold:
-        counted = ([one for one in joined[i] if schema.labels or values[i][one.position or 0]] for i in kept)
-        _add_gold(answers, list(counted), request.gold, request)
+        counted = [[one for one in joined[i] if schema.labels or values[i][one.position or 0]] for i in kept]
+        _add_gold(answers, counted, request.gold, request)
     documents = answers.onto([documents[i] for i in kept], schema.heads)
     return Cohort(documents, [values[i] for i in kept], [tables[i][0].number for i in kept])

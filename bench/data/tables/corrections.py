@@ -1,10 +1,9 @@
 """Sheets in which an expert has checked gold again. A filled cell replaces it, and an empty one keeps it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,17 +13,16 @@ from bench.data.heads import LABEL, Head, Place
 from bench.data.schema import Schema
 from bench.data.splits import assign_folds
 from bench.data.tables.answer_reader import AnswerReader
-from bench.data.tables.codes import gold_in, has_gold
+from bench.data.tables.gold_cells import gold_in, gold_rows
 from bench.data.tables.gold_files import sheet_rows
-from bench.data.tables.join import HeadColumn, Join, Joined, rows_for
+from bench.data.tables.join import HeadColumn, Join, Joined
 from bench.data.tables.rows import Row
 from bench.display.console import plural
 from bench.exceptions import InputError
 
 SHOWN = "gold so far"
 _ROWS_SHOWN = 10
-_Versions = defaultdict[tuple[Head, Place], set[object]]
-"""Every gold that a unit has had."""
+_Gold = Mapping[Head, dict[Place, Vote]]
 
 
 def _read(
@@ -50,11 +48,9 @@ def checked_units(
     return checked
 
 
-def _correct(
-    sheet: Sequence[Joined], column: HeadColumn, columns: Sequence[HeadColumn], gold: dict[Place, Vote]
-) -> None:
+def _correct(rows: Iterable[Joined], column: HeadColumn, gold: dict[Place, Vote]) -> None:
     head, corrected = column.head, dict[Place, Row]()
-    for joined in chain(*rows_for([sheet], column, columns, partial(has_gold, column=column.name, head=head))):
+    for joined in rows:
         if (answer := gold_in(row := joined.row, column.name, head)) is None:
             continue
         if (before := gold.get(joined.place)) is None:
@@ -64,31 +60,20 @@ def _correct(
             raise row.error(f"row {corrected[joined.place].number} gives this {head.unit} another answer. Keep one.")
 
 
-def _refuse_other_labels(sheet: Sequence[Joined], schema: Schema) -> None:
-    for joined in sheet if schema.segment_heads and schema.labels else ():
-        if gold_in(joined.row, LABEL, schema.label) not in (None, joined.document.label):
-            raise joined.row.error(
-                "on a task with codes, a sheet corrects only codes. Change the label in your own table."
-            )
-
-
-def _refuse_typed_over(sheet: Sequence[Joined], columns: Sequence[HeadColumn], versions: _Versions) -> None:
+def _refuse_typed_over(sheet: Sequence[Joined], columns: Sequence[HeadColumn], versions: Sequence[_Gold]) -> None:
     """`SHOWN` has a gold that the row's unit has had, on one of the sheet's heads. Anything else was typed there."""
     filled = {joined.place for joined in sheet if any(joined.row.written(name) for _, name in columns)}
     readers, rows = {head: AnswerReader.of(head) for head, _ in columns}, list[Row]()
-    for joined in (joined for joined in sheet if joined.row[SHOWN] and joined.place not in filled):
-        heads = [head for head in readers if (head, joined.place) in versions]
-        if heads and not any(readers[head].read(joined.row[SHOWN]) in versions[head, joined.place] for head in heads):
-            rows.append(joined.row)
+    for one in (one for one in sheet if one.row[SHOWN] and one.place not in filled):
+        had = [(head, gold[head][one.place]) for gold in versions for head in readers if one.place in gold[head]]
+        if had and all(readers[h].read(one.row[SHOWN]) != (a if h.exclusive else frozenset(a)) for h, a in had):
+            rows.append(one.row)
     if rows:
-        numbers, names = (
-            ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN]),
-            "' or '".join(c.name for c in columns),
-        )
+        numbers = ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN])
         raise InputError(
             f"{rows[0].file}: '{SHOWN}' is not the task's gold in {plural(len(rows), 'row')} ({numbers}), and nothing "
-            f"is read from there. If those are corrections, move them to the column '{names}'. If the main table has "
-            "changed since, empty those cells."
+            f"is read from there. If those are corrections, move them to: {', '.join(name for _, name in columns)}. If "
+            "the main table has changed since, empty those cells."
         )
 
 
@@ -98,17 +83,17 @@ def add_corrections(
     """A later sheet wins. Folds are cut by label, so each document keeps the one that it had before."""
     join, gold = Join(documents), {head: answers.column(head, GOLD) for head in schema.gold_heads}
     sheets = [_read(path, join, schema.gold_heads, names) for path in paths]
-    listed = {(head, j.place) for sheet, _ in sheets for j in sheet for head in gold if j.place in gold[head]}
-    original, versions = {(head, place): gold[head][place] for head, place in listed}, _Versions(set)
-    for sheet, columns in [([], []), *sheets]:
-        _refuse_other_labels(sheet, schema)
-        for column in columns:
-            _correct(sheet, column, columns, gold[column.head])
-        for head, place in listed:
-            versions[head, place].add(answer if isinstance(answer := gold[head][place], str) else frozenset(answer))
+    versions = [{head: dict(gold[head]) for head in gold}]
+    for sheet, columns in sheets:
+        for one in sheet if schema.segment_heads and schema.labels else ():
+            if gold_in(one.row, LABEL, schema.label) not in (None, one.document.label):
+                raise one.row.error("on a task with codes, a sheet corrects only codes. Change the label in its table.")
+        for column, rows in gold_rows([sheet], columns).items():
+            _correct(chain(*rows), column, gold[column.head])
+        versions.append({head: dict(gold[head]) for head in gold})
     for sheet, columns in sheets:
         _refuse_typed_over(sheet, columns, versions)
-    changed = {place for head, place in listed if gold[head][place] != original[head, place]}
+    changed = {place for head in gold for place, answer in gold[head].items() if answer != versions[0][head][place]}
     changes, fixed = Counter(name for name, _ in changed), documents[0].split or documents[0].fold is not None
     folds = [document.fold for document in documents] if fixed else assign_folds(documents)
     return [replace(d, fold=fold, corrected=changes[d.id]) for d, fold in zip(documents, folds, strict=True)]

@@ -5,7 +5,6 @@ import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import datetime, time
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -31,24 +30,23 @@ def is_header(cells: Iterable[str], required: Wanted) -> bool:
     return all(any(f"{one}.".startswith(f"{name}.") for one in choice for name in names) for choice in required)
 
 
-@contextmanager
-def reading(table: Table, dialect: Dialect) -> Iterator[None]:
-    """Gives a message for a file that cannot be opened or decoded meanwhile."""
-    if isinstance(table, Path) and not table.is_file():
-        raise InputError(f"{table}: no such file. Check the path.")
+def read_lines(table: Table, dialect: Dialect, required: Wanted) -> Lines:
+    """The lines that are not empty. A header that is no row of the file, as in JSON, has the number 0."""
     try:
-        yield
+        yield from (line for line in _lines(table, dialect, required) if any(map(str.strip, line[1])))
     except UnicodeError:
         other = "cp1252" if dialect.encoding == "utf-8-sig" else "utf-8"
-        fix = dialect.fix("Save it as UTF-8", "encoding", other, " (Excel's CSV is cp1252, its Unicode text utf-16)")
+        fix = dialect.fix("Excel's CSV is cp1252, and its Unicode text utf-16. Save it as UTF-8", "encoding", other)
         raise InputError(f"{table}: its encoding is not {dialect.encoding.removesuffix('-sig')}. {fix}") from None
     except OSError as error:
         raise InputError(f"{table}: cannot be read ({error.strerror}).") from None
 
 
-def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
+def _lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
     if isinstance(path, Frame):
         return enumerate(map(list, [path.header, *path.rows]))
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check the path.")
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt" | ".tab":
             return _delimited(path, dialect, required)
@@ -58,9 +56,7 @@ def read_lines(path: Table, dialect: Dialect, required: Wanted) -> Lines:
             return _parquet(path)
         case ".xlsx":
             return _workbook(path, dialect, required)
-    raise InputError(
-        f"{path}: not a kind of table that is read. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
-    )
+    raise InputError(f"{path}: not a kind of table that is read. Save it as .csv, .tsv, .jsonl, .parquet or .xlsx.")
 
 
 def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
@@ -125,21 +121,17 @@ def _check_long_row(path: Path, dialect: Dialect, number: int, last_line: int) -
 def _json(path: Path, dialect: Dialect) -> Lines:
     """One array of objects, or an object on each line."""
     text = path.read_text(encoding=dialect.encoding)
-    is_array, number, values = text.lstrip().startswith("["), 1, {}
-    form = "Give a JSON object on each line, or one array of them, with nothing around it."
-    try:
-        for number, piece in enumerate([text] if is_array else text.split("\n"), 1):
-            if piece.strip():
-                values[number] = json.loads(piece)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {number + error.lineno - 1}: not valid JSON ({error.msg}). {form}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}, line {number}: a value is too long or too deeply nested. {form}") from None
-    objects = {}
-    for number, value in enumerate(values[1], 1) if is_array else values.items():
-        if not isinstance(value, dict):
-            raise InputError(f"{path}, row {number}: not a JSON object. {form}")
-        objects[number] = {caseless(key): cell for key, cell in value.items()}
+    is_array, objects = text.lstrip().startswith("["), {}
+    for line, piece in enumerate([text] if is_array else text.split("\n"), 1):
+        try:
+            values = json.loads(piece) if is_array else [json.loads(piece.strip() or "{}")]
+            for number, value in enumerate(values, line):
+                objects[number] = {caseless(key): cell for key, cell in value.items()}
+        except (ValueError, RecursionError, AttributeError) as error:
+            raise InputError(
+                f"{path}, line {line + getattr(error, 'lineno', 1) - 1}: not valid JSON for a table. Give a JSON "
+                "object on each line, or one array of them, with nothing around it."
+            ) from None
     header = list(dict.fromkeys(chain.from_iterable(objects.values())))
     yield 0, header
     for number, value in objects.items():
@@ -192,7 +184,7 @@ def sheet_lines(workbook: Path | IO[bytes], name: str) -> dict[str, list[tuple[i
             top, *below = lines[merged.min_row - 1 : merged.max_row]
             for line in (line for line in below if any(line)):
                 line[merged.min_col - 1] = Merged(top[merged.min_col - 1])
-        sheets[sheet.title] = list(enumerate(lines, 1))
+        sheets[sheet.title] = [line for line in enumerate(lines, 1) if any(map(str.strip, line[1]))]
     return sheets
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -11,17 +11,21 @@ from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import Head, Place
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY, assign_folds
-from bench.data.tables.asked import asked_by_tab, asked_in
+from bench.data.tables.answer_reader import unasked_in
 from bench.data.tables.dialects import Dialect, caseless
+from bench.data.tables.formats import sheet_lines
 from bench.data.tables.gold_cells import EmptyCodes, read_gold
-from bench.data.tables.join import JOIN_COLUMNS, HeadColumn, Join, Joined
-from bench.data.tables.rows import Row, read_table
+from bench.data.tables.join import JOIN_COLUMNS, HeadColumn, Join, Joined, of_known_format
+from bench.data.tables.reader import read_table
+from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
 
 _FOLDS = {"train": TRAINS_ONLY, **{str(fold): fold for fold in range(FOLDS)}}
 _NO_CHANCE = 1e-3
+CODEBOOK_TAB, ALLOWED = "Codebook", "Allowed answer"
+_Filled = Sequence[tuple[Joined, Vote]]
 _OURS = (*JOIN_COLUMNS, "role", "fold", "asked")
 
 
@@ -37,11 +41,8 @@ def sheet_rows(
     """A sheet's rows, and the heads that it has a column for. That is named after the head, or as in the task."""
     names = [head.name for head in heads]
     required = ("document", *(["segment"] if heads[0].unit == "segment" else []), *([] if names[1:] else names))
-    dialect = Dialect(
-        columns={name: theirs for name, theirs in columns.items() if caseless(theirs) not in _OURS},
-        fallbacks={name: [name] for name in (*required, *names, "text")},
-        heads=tuple(names),
-    )
+    named = {name: [theirs] for name, theirs in columns.items() if caseless(theirs) not in _OURS}
+    dialect = Dialect(columns=named, fallbacks={name: [name] for name in required}, heads=tuple(names))
     rows = list(read_table(path, required, (*JOIN_COLUMNS, *names, *optional), dialect))
     present = [HeadColumn(head, head.name) for head in heads if rows and head.name in rows[0]]
     if rows and not present:
@@ -49,43 +50,25 @@ def sheet_rows(
     return rows, present
 
 
-@dataclass(frozen=True)
-class _Answered:
-    """What one sheet says on one head."""
-
-    path: Path
-    head: Head
-    answers: Sequence[tuple[Joined, Vote]]
-    tells_asked: bool
+def _asked_by_tab(path: Path) -> str:
+    """What a workbook's tab of allowed answers lists, as a cell of `asked`. Empty where there is no such tab."""
+    if path.suffix.lower() != ".xlsx" or CODEBOOK_TAB not in sheet_lines(path, str(path)):
+        return ""
+    rows = read_table(path, (), [ALLOWED, "bench_format"], Dialect(sheet=CODEBOOK_TAB))
+    return ";".join(of_known_format(row)[ALLOWED] for row in rows)
 
 
-def _with_unasked(path: Path, head: Head, filled: Sequence[tuple[Joined, Vote]], in_tab: str) -> _Answered:
-    """A code that the sheet neither lists nor uses was not asked about."""
-    if head.exclusive:
-        return _Answered(path, head, filled, True)
-    listed = next(filter(None, (joined.row["asked"] for joined, _ in filled)), "") or in_tab
-    unused = set(head.classes).difference(*(codes for _, codes in filled))
-    answers = [(j, codes_of(codes, unused.difference(asked_in(j.row["asked"] or listed, head)))) for j, codes in filled]
-    return _Answered(path, head, answers, bool(listed))
+def _turns(listed: Sequence[Joined], columns: Sequence[HeadColumn]) -> list[list[Joined]]:
+    """Each document's rows, without the empty ones in which a long text goes on."""
+    units = grouped(listed, lambda one: one.place).values()
+    filled = ([one for one in unit if any(one.row.written(name) for _, name in columns)] or unit[:1] for unit in units)
+    return list(grouped(chain(*filled), lambda one: one.document.id).values())
 
 
-def _read(
-    path: Path, join: Join, heads: Sequence[Head], names: Mapping[str, str], empty: EmptyCodes
-) -> tuple[list[Joined], list[_Answered]]:
-    rows, columns = sheet_rows(path, heads, names, ["fold", "asked"])
-    listed, in_tab = list(join.rows(rows, heads[0].unit == "segment", is_sheet=True)), asked_by_tab(path)
-    # A long text goes on in further rows, which are left empty.
-    units = grouped(listed, lambda joined: joined.place).values()
-    filled = ([j for j in unit if any(j.row.written(name) for _, name in columns)] or unit[:1] for unit in units)
-    documents = list(grouped(chain(*filled), lambda joined: joined.document.id).values())
-    gold = read_gold(documents, columns, empty)
-    return listed, [_with_unasked(path, column.head, answers, in_tab) for column, answers in gold.items()]
-
-
-def _add_gold(sheet: _Answered, gold: dict[Place, Vote]) -> set[str]:
+def _add_gold(given: _Filled, head: Head, gold: dict[Place, Vote]) -> set[str]:
     """Only documents that are filled in whole count. Returns those that had no gold before."""
-    head, begun, new = sheet.head, [], set()
-    for name, answers in grouped(sheet.answers, lambda pair: pair[0].document.id).items():
+    begun, new = list[Row](), set()
+    for name, answers in grouped(given, lambda pair: pair[0].document.id).items():
         places = head.places([answers[0][0].document])
         filled = {place: gold[place] for place in places if place in gold}
         before = len(filled)
@@ -100,23 +83,21 @@ def _add_gold(sheet: _Answered, gold: dict[Place, Vote]) -> set[str]:
             new |= {name} if len(filled) > before else set()
     if begun:
         warn(
-            f"{sheet.path} has {plural(len(begun), 'conversation')} coded only in part (first: row {begun[0].number}), "
-            f"left out for now. Fill every turn's '{head.name}'{'' if head.exclusive else ', with none for no code'}."
+            f"{begun[0].file} has {plural(len(begun), 'conversation')} coded only in part (first: row {begun[0].number}"
+            f"), left out for now. Fill every turn's '{head.name}'{', with none for no code' * (not head.exclusive)}."
         )
     return new
 
 
-def _refuse_late_codes(sheet: _Answered, gold: Mapping[Place, Vote]) -> None:
-    """For a sheet that does not tell its codes: Fisher's exact test on each code that it never gives."""
-    here = {joined.document.id for joined, _ in sheet.answers}
-    coded = here | {name for name, _ in gold}
-    for code in sorted(set(sheet.head.classes).difference(*(answer for _, answer in sheet.answers))):
-        having = len({name for (name, _), answer in gold.items() if code in answer} - here)
-        if math.comb(len(coded - here), having) / math.comb(len(coded), having) < _NO_CHANCE:
-            raise InputError(
-                f"{sheet.path} never has the code '{code}', which {plural(having, 'other document')} have. Was it "
-                "added later? Give the sheet a column `asked`, with the codes that its expert knew of, joined by ';'."
-            )
+def _refuse_late_code(path: Path, code: str, given: _Filled, gold: Mapping[Place, Vote]) -> None:
+    """For a sheet that does not tell its codes, and never gives this one: Fisher's exact test."""
+    here = {joined.document.id for joined, _ in given}
+    coded, having = here | {name for name, _ in gold}, len({name for (name, _), a in gold.items() if code in a} - here)
+    if math.comb(len(coded - here), having) / math.comb(len(coded), having) < _NO_CHANCE:
+        raise InputError(
+            f"{path} never has the code '{code}', which {plural(having, 'other document')} have. Was it added later? "
+            "Give the sheet a column `asked`, with the codes that its expert knew of, joined by ';'."
+        )
 
 
 def _fold(joined: Joined) -> int:
@@ -149,19 +130,25 @@ def add_gold_files(
     answers: Answers,
     paths: Sequence[Path],
     schema: Schema,
-    columns: Mapping[str, str],
+    names: Mapping[str, str],
     empty: EmptyCodes,
 ) -> list[Document]:
     """Where folds rotate, each document comes back with its `fold`: the main table's gold keeps those that it had."""
     join, heads = Join(documents), schema.gold_heads
-    read = [_read(path, join, heads, columns, empty) for path in paths]
-    listed, sheets = (
-        [joined for rows, _ in read for joined in rows],
-        [sheet for _, of_heads in read for sheet in of_heads],
-    )
-    new_gold = set[str]().union(*(_add_gold(sheet, answers.column(sheet.head, GOLD)) for sheet in sheets))
-    for sheet in (sheet for sheet in sheets if not sheet.tells_asked):
-        _refuse_late_codes(sheet, answers.column(sheet.head, GOLD))
+    listed, new_gold, doubts = list[Joined](), set[str](), []
+    for path in paths:
+        rows, columns = sheet_rows(path, heads, names, ["fold", "asked"])
+        sheet, in_tab = list(join.rows(rows, heads[0].unit == "segment", is_sheet=True)), _asked_by_tab(path)
+        listed += sheet
+        for (head, _), given in read_gold(_turns(sheet, columns), columns, empty):
+            gold, asked = answers.column(head, GOLD), next(filter(None, (j.row["asked"] for j, _ in given)), in_tab)
+            if not head.exclusive:  # a code that the sheet neither lists nor uses was not asked about
+                unused = set(head.classes).difference(*(codes for _, codes in given))
+                given = [(j, codes_of(codes, unused & unasked_in(j.row["asked"] or asked, head))) for j, codes in given]
+                doubts += [(path, code, given, gold) for code in sorted(unused) if not asked]
+            new_gold |= _add_gold(given, head, gold)
+    for doubt in doubts:
+        _refuse_late_code(*doubt)
     # A chosen document only trains, also once its gold has been copied into the main table.
     chosen = {joined.document.id for joined in listed if "fold" in joined.row and _fold(joined) == TRAINS_ONLY}
     tested = {d.group or d.id for d in documents if schema.is_gold(d) and not d.split and d.id not in chosen}

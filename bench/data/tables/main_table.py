@@ -2,67 +2,109 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from difflib import get_close_matches
+from itertools import chain, pairwise, product
 from typing import cast
+from unicodedata import normalize
 
 from bench.data.answers import Answered, Answers
 from bench.data.documents import Document, Part
-from bench.data.heads import LABEL
+from bench.data.heads import CODES, LABEL
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
-from bench.data.tables.codes import tick_columns
 from bench.data.tables.dialects import Dialect, caseless
-from bench.data.tables.document_rows import agreed, by_document, segment_of, with_groups
+from bench.data.tables.document_rows import (
+    agreed,
+    by_document,
+    check_repeats,
+    first_rows,
+    id_of,
+    joined_rows,
+    segment_of,
+    with_groups,
+)
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables
-from bench.data.tables.gold_cells import EmptyCodes, add_gold
+from bench.data.tables.gold_cells import EmptyCodes, add_gold, is_ticked, tick_column
+from bench.data.tables.ids import refuse_unnamed_people
 from bench.data.tables.join import Join, Joined
-from bench.data.tables.order import check_repeats, in_order
-from bench.data.tables.people import refuse_unnamed_people
-from bench.data.tables.rows import Row, read_rows, read_table
-from bench.data.tables.table_checks import check_gold_columns, check_named_columns, check_roles
-from bench.data.tables.tags import by_segment
-from bench.data.tables.vote_cells import VoteColumns
-from bench.display.console import plural, warn
+from bench.data.tables.order import in_order
+from bench.data.tables.reader import read_rows, read_table
+from bench.data.tables.rows import Row
+from bench.data.tables.vote_cells import add_column_votes, vote_columns
+from bench.data.tables.vote_files import VOTE_COLUMNS
+from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
 
-_DOCUMENT_COLUMNS = (LABEL, "split", "group")
-COLUMNS = ("document", "text", "role", "codes", "order", "title", *_DOCUMENT_COLUMNS)
+COLUMNS = ("document", "text", "role", "codes", "order", "title", LABEL, "split", "group")
 _SPLITS = {"train": "train", "validation": "validation", "dev": "validation", "test": "test"}
+_OTHER_WAYS = {CODES: " Or use `code_columns = true`.", LABEL: ' Or use `labels_file = "..."`.'}
 
 
-def _rows(table: Table, schema: Schema, dialect: Dialect, code_columns: bool, votes: Mapping[str, str]) -> list[Row]:
-    ticks = [tick_columns(head, dialect) for head in schema.segment_heads if code_columns]
-    further = {key: column for columns in (*ticks, votes) for key, column in columns.items()}
+def _rows(
+    table: Table, schema: Schema, dialect: Dialect, code_columns: bool, voters: Mapping[str, Labeller]
+) -> list[Row]:
+    ticked = [head for head in schema.segment_heads if code_columns and not head.exclusive]
+    further = {tick_column(h.full_name(c)): dialect.columns.get(h.full_name(c), [c]) for h in ticked for c in h.classes}
+    further |= vote_columns(voters)
     roles = ["role"] if schema.segment_heads else []
-    optional = ("document", *roles, "order", "title", "split", "group", *(head.name for head in schema.heads))
-    required = ("document", "text", *roles) if schema.coded_roles else ("document",) * ("document" in dialect.columns)
-    dialect = replace(dialect, columns={**dialect.columns, **further})
-    rows = read_rows(table, [*dict.fromkeys((*required, "text"))], (*optional, *further), dialect)
+    optional = ("document", *roles, "order", "title", "split", "group", *(head.name for head in schema.heads), *further)
+    required = ["document", *roles] if schema.coded_roles else ["document"] * bool(dialect.columns.get("document"))
+    rows = read_rows(table, [*required, "text"], optional, replace(dialect, columns={**dialect.columns, **further}))
     if "document" not in rows[0]:
         fix = dialect.fix("If one person has several, rename the column of ids", "document", "ITS_NAME")
         warn(f"{table} has no column 'document', so each row is one, named by its number. {fix}")
-    for columns in ticks:
-        if 0 < len(absent := [column for key, column in columns.items() if key not in rows[0]]) < len(columns):
+    for head in ticked:
+        if 0 < len(absent := [c for c in head.full_names if tick_column(c) not in rows[0]]) < len(head.classes):
             raise InputError(f"{table}: no column for the code '{absent[0]}'. Add it, or name it under [columns].")
     return rows
 
 
-def _id(row: Row, table: Table, tables: Sequence[Table]) -> str:
-    number = f"{table.name}:{row.number}" if len(tables) > 1 else str(row.number)
-    return row.required("document") if "document" in row else number
-
-
 def _joined(name: str, rows: Sequence[Row], schema: Schema) -> list[Joined]:
-    """A document's rows, in the order of its segments."""
-
-    def role(row: Row) -> str | None:
+    def role_of(row: Row) -> str | None:
         return caseless(row.required("role") if schema.coded_roles else row["role"]) or None
 
-    alike = {further[0].number: further for further in by_segment(rows, schema)}
-    firsts = in_order([further[0] for further in alike.values()])
-    document = Document(name, tuple(segment_of(row, role(row)) for row in firsts))
-    return [Joined(row, document, position) for position, first in enumerate(firsts) for row in alike[first.number]]
+    listing = (head.name for head in schema.segment_heads if not head.exclusive and not rows[0].parts(head.name))
+    return joined_rows(name, rows, role_of, next(filter(rows[0].__contains__, listing), ""))
+
+
+def _check_named_columns(samples: Sequence[Row], dialect: Dialect, optional: Collection[str]) -> None:
+    """Some table has each column that the task file names. `samples` has a row of each table."""
+    for column in (column for column in dialect.columns if column not in (*VOTE_COLUMNS, *dialect.unread)):
+        for theirs in (name for name in dialect.names(column) if not any(name in row.header for row in samples)):
+            if column not in optional:
+                key = f"`column` under [heads.{column}]" if column in dialect.heads else f"`{column}` under [columns]"
+                raise InputError(f"{samples[0].file}: no column '{theirs}'. Fix {key}.")
+            say(f"{samples[0].file} has no column '{theirs}', so it gives no gold {column}.")
+
+
+def _check_gold_columns(samples: Sequence[Row], schema: Schema, has_labels_file: bool) -> None:
+    for head in schema.segment_heads if has_labels_file else schema.heads:
+        lacking = [row for row in samples if head.name not in row and not is_ticked(row, head)]
+        if head in schema.gold_heads and len(lacking) == len(samples):
+            fix = samples[0].dialect.fix("Rename the column of gold", head.name, "ITS_NAME")
+            raise InputError(
+                f"{samples[0].file}: no column '{head.name}'. {fix}{_OTHER_WAYS.get(head.name, '')} Votes alone are "
+                "not enough for scoring. With no gold yet, set `gold_files = []`."
+            )
+        for row in lacking:
+            (say if head.unit == "segment" else warn)(
+                f"{row.file} has no column '{head.name}', so it has no gold there."
+            )
+
+
+def _check_roles(rows: Sequence[Joined], coded_roles: Sequence[str], others: Collection[str]) -> None:
+    """Each coded role speaks. A mistyped role is refused, since its rows would lose their gold and predictions."""
+    roles = grouped(rows, lambda joined: joined.segment.role or "")
+    if absent := [role for role in coded_roles if role not in roles]:
+        raise InputError(f"{rows[0].row.file}: no row has the coded role '{absent[0]}'. Fix the role column.")
+    for role, coded in product(sorted(roles.keys() - {*coded_roles, *map(caseless, others)}), coded_roles):
+        is_near = get_close_matches(normalize("NFKC", role), [coded], cutoff=0.8)
+        if is_near and len(roles[role]) < 0.9 * len(roles[coded]):
+            raise roles[role][0].row.error(
+                f"its role, in {plural(len(roles[role]), 'row')}, is nearly '{coded}'. Correct it. If it is another "
+                'speaker, list it in the task file, as in `other_roles = ["ITS NAME"]`.'
+            )
 
 
 def _with_splits(documents: Sequence[Document], rows: Sequence[Sequence[Row]]) -> Iterator[Document]:
@@ -96,68 +138,58 @@ def read_documents(
 
     Each is a path, a pandas DataFrame or a `datasets.Dataset`.
     """
-    tables, dialect, voters = as_tables(files), dialect or Dialect(), VoteColumns(labellers or {}, schema)
-    read = [_rows(table, schema, dialect, code_columns, voters.columns) for table in tables]
-    named_rows = ((_id(row, table, tables), row) for table, rows in zip(tables, read, strict=True) for row in rows)
-    rows_of = by_document(named_rows, limited=not schema.has_passages)
+    dialect, voters, answers = dialect or Dialect(), labellers or {}, Answers()
+    tables = [_rows(table, schema, dialect, code_columns, voters) for table in as_tables(files)]
+    rows_of = by_document(chain(*tables), not schema.has_passages, len(tables) > 1)
     joined = [_joined(name, rows, schema) for name, rows in rows_of.items()]
-    documents, samples, answers = [first.document for first, *_ in joined], [rows[0] for rows in read], Answers()
+    documents, samples = [first.document for first, *_ in joined], [rows[0] for rows in tables]
     check_repeats(joined, not schema.has_passages)
-    voters.add(answers, joined)
-    label_rows: list[Joined] = []
+    add_column_votes(answers, joined, schema, voters)
+    labelled: list[Joined] = []
     if labels_file is not None:
-        labels = as_table(labels_file, " of labels")
-        if not all("document" in row for row in samples):
-            raise InputError(f"{labels} is joined on the column 'document', which {tables[0]} lacks. Name its ids.")
-        rows = read_rows(labels, ("document", LABEL), _DOCUMENT_COLUMNS, replace(dialect, sheet=None, first_row=0))
-        label_rows = Join(documents).known_rows(rows, False, "row")
-    of_labels = [one.row for one in label_rows[:1]]
-    check_named_columns([*samples, *of_labels], dialect, [head.name for head in schema.heads if not needs_gold])
+        labels, keys = as_table(labels_file, " of labels"), replace(dialect, sheet=None, first_row=0)
+        if lacking := [row for row in samples if "document" not in row]:
+            raise InputError(
+                f"{labels} is joined on the column 'document', which {lacking[0].file} lacks. Name its ids."
+            )
+        labelled = Join(documents).known_rows(
+            read_rows(labels, ("document", LABEL), ("split", "group"), keys), False, "row"
+        )
+    still_to_come = [head.name for head in schema.heads if not needs_gold]
+    _check_named_columns([*samples, *(one.row for one in labelled[:1])], dialect, still_to_come)
     if needs_gold:
-        check_gold_columns(samples, of_labels, schema, dialect, bool(labellers))
-    check_roles(list(chain(*joined)), schema.coded_roles, other_roles)
-    for one in label_rows:
+        _check_gold_columns(samples, schema, bool(labelled))
+    _check_roles(list(chain(*joined)), schema.coded_roles, other_roles)
+    for one in labelled:
         rows_of[one.document.id].append(one.row)
-    documents = with_groups(documents, list(rows_of.values()), "group")
-    documents = list(_with_splits(documents, list(rows_of.values())))
+    documents = list(_with_splits(with_groups(documents, [*rows_of.values()]), [*rows_of.values()]))
     if dialect.set_in and not any(document.group or document.split for document in documents):
         for alike in grouped(joined, lambda rows: rows[0].row.file).values():
             refuse_unnamed_people([[one.row for one in rows] for rows in alike])
-    add_gold(answers, [*joined, *([one] for one in label_rows)], schema.heads, empty_codes)
+    add_gold(answers, [*joined, *([one] for one in labelled)], schema.heads, empty_codes)
     documents = answers.onto(documents, schema.heads)
-    if label_rows and (lacking := [rows_of[document.id][0] for document in documents if document.label is None]):
+    if labelled and (lacking := [rows_of[document.id][0] for document in documents if document.label is None]):
         warn(f"{labels} gives no label for {plural(len(lacking), 'document')} (first: {lacking[0].place}).")
-    firsts = ([alike[0].row for alike in grouped(rows, lambda one: one.position).values()] for rows in joined)
-    moved = (a for rows in firsts for a, b in pairwise(rows) if a.number > b.number)
+    moved = (a.row for rows in joined for a, b in pairwise(first_rows(rows)) if a.row.number > b.row.number)
     return Answered(documents, answers, any("order" not in row for row in moved))
 
 
 def read_values(tables: Sequence[Table], labels: Table | None, column: str, dialect: Dialect) -> dict[str, set[str]]:
     """Document id → its values in `column`, each as it is first spelled."""
-    dialect = replace(dialect, columns={**dialect.columns, "by": dialect.columns.get(column, column)})
-    rows = [(table, row) for table in tables for row in read_table(table, ["text"], ("document", "by"), dialect)]
-    if labels:
-        rows += [
-            (labels, row) for row in read_table(labels, ["document"], ["by"], replace(dialect, sheet=None, first_row=0))
-        ]
-    if not any("by" in row for _, row in rows):
+    dialect = replace(dialect, columns={**dialect.columns, "--by": dialect.names(column)[:1]})
+    rows = [row for table in tables for row in read_table(table, ["text"], ("document", "--by"), dialect)]
+    rows += read_table(labels, ["document"], ["--by"], replace(dialect, sheet=None, first_row=0)) if labels else ()
+    if not any("--by" in row for row in rows):
         raise InputError(f"{tables[0]}: no column '{column}'. Fix --by.")
     values, spellings = dict[str, set[str]](), dict[str, str]()
-    for table, row in rows:
-        if cell := row["by"]:
-            values.setdefault(_id(row, table, tables), set()).add(spellings.setdefault(caseless(cell), cell))
+    for row in rows:
+        if cell := row["--by"]:
+            values.setdefault(id_of(row, len(tables) > 1), set()).add(spellings.setdefault(caseless(cell), cell))
     return values
 
 
 def read_pool(path: TableLike, dialect: Dialect | None = None) -> list[Document]:
     """A table with `text`, and optionally `document`, `title` and `label`. Without `document`, each row is a post."""
-    table = read_table(path, ("text",), ("document", "title", LABEL), dialect)
-    named_rows = ((row.required("document") if "document" in row else str(row.number), row) for row in table)
-    return [
-        Document(
-            rows[0]["document"],
-            tuple(map(segment_of, in_order(rows))),
-            agreed(((row, caseless(row[LABEL])) for row in rows), LABEL),
-        )
-        for rows in by_document(named_rows, limited=False).values()
-    ]
+    posts = by_document(read_table(path, ("text",), ("document", "title", LABEL), dialect), limited=False).values()
+    labels = (agreed(((row, caseless(row[LABEL])) for row in rows), LABEL) for rows in posts)
+    return [Document(rows[0]["document"], tuple(map(segment_of, in_order(rows))), next(labels)) for rows in posts]

@@ -1,17 +1,17 @@
 """Votes in the cells of a user's table. No message quotes one, since a model's answer may repeat the text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain
 
 from bench.data.answers import Answers, Rater
 from bench.data.documents import Vote
 from bench.data.heads import Head, sharing_a_column
-from bench.data.labellers import Labeller, columns_of
+from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.tables.answer_reader import AnswerReader, NoAnswer, spelling
 from bench.data.tables.cells import Unreached
-from bench.data.tables.document_rows import by_unit
+from bench.data.tables.document_rows import Turns, by_unit
 from bench.data.tables.join import HeadColumn, Joined, rows_for
 from bench.data.tables.rows import Row
 from bench.data.tables.wrapping import structure_in, unwrapped
@@ -19,10 +19,10 @@ from bench.display.console import plural, warn
 from bench.exceptions import InputError
 
 _ROWS_SHOWN = 5
-
-
-def _is_value(reader: AnswerReader, ours: str) -> bool:
-    return not ours or not isinstance(reader.read(ours), NoAnswer)
+_SAVED_FIX = (
+    'Correct or empty those cells. Or give it `values` or `otherwise = "abstain"` in the task file, and save the '
+    "model again."
+)
 
 
 class VoteCells:
@@ -31,13 +31,12 @@ class VoteCells:
     def __init__(self, labeller: Labeller, schema: Schema, head: Head, whose: str) -> None:
         """Each of the labeller's `values` serves the heads whose classes it names."""
         readers = {other: AnswerReader.of(other) for other in schema.heads}
-        fitting = {
-            theirs: [other for other, reader in readers.items() if _is_value(reader, ours)]
-            for theirs, ours in labeller.values.items()
-        }
-        if not all(fitting.values()):
-            raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(head.classes)}.')
-        values = {theirs: ours for theirs, ours in labeller.values.items() if head in fitting[theirs]}
+        values = dict[str, str]()
+        for theirs, ours in labeller.values.items():
+            fitting = [h for h, reader in readers.items() if not ours or not isinstance(reader.read(ours), NoAnswer)]
+            if not fitting:
+                raise InputError(f'The `values` of {whose} must map to "" or to: {", ".join(head.classes)}.')
+            values |= {theirs: ours} if head in fitting else {}
         # Answers match in any case, but where `none` is an answer, a key None stands for Python's spelling alone.
         self._for_none = values.pop("None", None) if not head.exclusive or "none" in head.classes else None
         self._reader, self._abstains, self.whose = AnswerReader.of(head, values), labeller.otherwise == "abstain", whose
@@ -69,6 +68,31 @@ class VoteCells:
         nothing = () if "segment" in row else (frozenset[str](), "none")
         return self._reader.read(row.written(column)) not in (*nothing, *NoAnswer)
 
+    def check(self, fix: str) -> None:
+        """Refuses the unreadable cells with this advice, unless they abstain."""
+        if not (rows := self._unreadable):
+            return
+        numbers = ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN] if row.file == rows[0].file)
+        cells, names = f"{plural(len(rows), 'cell')} (first: row {numbers})", ", ".join(self._reader.names)
+        if not self._abstains:
+            expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
+            if any(isinstance(text, Unreached) for text in self._answers):
+                fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
+            raise rows[0].error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {names}. {fix}")
+        if len(rows) > self._votes:
+            warn(f"{rows[0].file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
+
+    def _fix_in_task_file(self) -> str:
+        odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE and not self._abstains]
+        for name, reader in self._other_readers.items():
+            if any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
+                return f'Some are answers on `{name}`. If it votes there, give it `on = "{name}"` in the task file.'
+        has_json = any(isinstance(structure_in(text), dict) for text in odd)
+        return "Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. " * has_json + (
+            f'In the task file, give it `values = {{ "ITS ANSWER" = "{self._reader.names[0]}" }}` to map its answers '
+            '("" abstains), or `otherwise = "abstain"` to leave all such cells out.'
+        )
+
     def doubt(self) -> tuple[str, dict[str, str], dict[str, str]] | None:
         """Why some of its answers can be read in two ways, and the `values` for each."""
         names, mapped = self._reader.names, self._reader.values
@@ -83,54 +107,19 @@ class VoteCells:
             return why, {"": ""}, {"": "none"}
         return None
 
-    def check(self, fix: str = "") -> None:
-        """`fix` replaces the advice to edit the task file."""
-        if not self._unreadable:
-            return
-        first, names = self._unreadable[0], self._reader.names
-        numbers = [str(row.number) for row in self._unreadable[:_ROWS_SHOWN] if row.file == first.file]
-        cells = f"{plural(len(self._unreadable), 'cell')} (first: row {', '.join(numbers)})"
-        if not self._abstains:
-            expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
-            has_task_file = not fix
-            fix = fix or (
-                f'In the task file, give it `values = {{ "ITS ANSWER" = "{names[0]}" }}` to map its answers ("" '
-                'abstains), or `otherwise = "abstain"` to leave all such cells out.'
-            )
-            odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE]
-            if any(isinstance(text, Unreached) for text in odd):
-                fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
-            elif has_task_file and any(isinstance(structure_in(text), dict) for text in odd):
-                fix = f"Some are JSON: name the field that holds the answer with a dot, as in COLUMN.label. {fix}"
-            for name, reader in self._other_readers.items():
-                if has_task_file and any(reader.read(text) not in (frozenset(), *NoAnswer) for text in odd):
-                    fix = f'Some are answers on `{name}`. If it votes there, give it `on = "{name}"` in the task file.'
-            raise first.error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {', '.join(names)}. {fix}")
-        if len(self._unreadable) > self._votes:
-            warn(f"{first.file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
-
-
-def check_votes(cells: Sequence[VoteCells], file: str, saved: bool = False) -> None:
-    """`saved` is for the labellers of a saved model, which no task file can change."""
-    fix = (
-        'Correct or empty those cells. Or give it `values` or `otherwise = "abstain"` in the task file, and save the '
-        "model again."
-    )
-    for reader in cells:
-        reader.check(fix if saved else "")
-    # A saved model reads them as its task did.
-    for reader in () if saved else cells:
-        if doubt := reader.doubt():
-            why, *choices = doubt
-            first, second = (", ".join(f'"{a}" = "{b}"' for a, b in values.items()) for values in choices)
+    def check_labeller(self, file: object, saved: bool) -> None:
+        """Also refuses answers that are in doubt. A `saved` model reads those as its task did."""
+        self.check(_SAVED_FIX if saved else self._fix_in_task_file())
+        if not saved and (doubt := self.doubt()):
+            first, second = (", ".join(f'"{a}" = "{b}"' for a, b in values.items()) for values in doubt[1:])
             raise InputError(
-                f"{file}: the votes of {reader.whose} are {why}. In the task file, give it "
+                f"{file}: the votes of {self.whose} are {doubt[0]}. In the task file, give it "
                 f'`values = {{ {first} }}` or `values = {{ {second} }}` ("" abstains).'
             )
 
 
 def read_votes(
-    documents: Sequence[Sequence[Joined]], cells: Mapping[HeadColumn, VoteCells]
+    documents: Turns, cells: Mapping[HeadColumn, VoteCells]
 ) -> Iterator[tuple[Head, list[tuple[Joined, Vote]]]]:
     """One labeller's votes on each head."""
     for column, reader in cells.items():
@@ -139,28 +128,23 @@ def read_votes(
         yield column.head, [(joined, vote) for joined, vote in votes if vote is not None]
 
 
-class VoteColumns:
-    """The labellers that have a column of the table."""
+def vote_columns(labellers: Mapping[str, Labeller]) -> dict[str, list[str]]:
+    """For `Dialect.columns`: those of the labellers that have a column of the table."""
+    return {f"vote {name}": [labeller.column] for name, labeller in labellers.items() if labeller.column}
 
-    def __init__(self, labellers: Mapping[str, Labeller], schema: Schema) -> None:
-        voters = columns_of(labellers)
-        self.columns = {f"vote {name}": labeller.column or "" for name, labeller in voters.items()}
-        """The names under which the table's reader finds them."""
-        self._cells = {
-            name: {
-                HeadColumn(head, f"vote {name}"): VoteCells(labeller, schema, head, f"the labeller '{name}'")
-                for head in sharing_a_column(labeller.heads(schema))
-            }
-            for name, labeller in voters.items()
-        }
 
-    def add(self, answers: Answers, documents: Sequence[Sequence[Joined]], saved: bool = False) -> None:
-        """Adds their votes in the documents' rows."""
-        file = documents[0][0].row.file
-        for name, cells in self._cells.items():
-            if not (having := [rows for rows in documents if f"vote {name}" in rows[0].row]):
-                column = self.columns[f"vote {name}"]
-                raise InputError(f"{file}: no column '{column}', which holds the votes of the labeller '{name}'.")
-            for head, votes in read_votes(having, cells):
-                answers.column(head, Rater("labeller", name)).update(by_unit(votes, head, f"vote of '{name}'"))
-        check_votes([reader for cells in self._cells.values() for reader in cells.values()], file, saved)
+def add_column_votes(
+    answers: Answers, documents: Turns, schema: Schema, labellers: Mapping[str, Labeller], saved: bool = False
+) -> None:
+    file = documents[0][0].row.file
+    for name, labeller in labellers.items():
+        if not labeller.column:
+            continue
+        whose, heads = f"the labeller '{name}'", sharing_a_column(labeller.heads(schema))
+        cells = {HeadColumn(head, f"vote {name}"): VoteCells(labeller, schema, head, whose) for head in heads}
+        if not (having := [rows for rows in documents if f"vote {name}" in rows[0].row]):
+            raise InputError(f"{file}: no column '{labeller.column}', which holds the votes of {whose}.")
+        for head, votes in read_votes(having, cells):
+            answers.column(head, Rater("labeller", name)).update(by_unit(votes, head, f"vote of '{name}'"))
+        for reader in cells.values():
+            reader.check_labeller(file, saved)
