@@ -89,11 +89,11 @@ class CohortNumbers:
     def _units(self, head: Head) -> Part:
         """All of a head's units, whether or not they count."""
         schema, documents, classes = self.manifest.task_schema, self.cohort.documents, slice(len(head.classes))
-        owners, gold = np.repeat(np.arange(len(documents)), head.sizes(documents)), head.targets(documents)
+        owners = np.repeat(np.arange(len(documents)), head.sizes(documents))
         return Part(
             np.array([chances_of(schema, head, documents, seed)[:, classes] for seed in self.seeds], np.float64),
             decisions_of(schema, head, documents, self.decided)[:, classes].astype(np.float64),
-            np.where(gold.asked, gold.values, np.nan)[:, classes].astype(np.float64),
+            head.gold_table(documents),
             *(self._groups[owners], owners, self._seen[owners]),
             "more votes are missing than among the held-out documents" if head.name in self.unanswered else None,
         )

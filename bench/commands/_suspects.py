@@ -53,11 +53,11 @@ def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probab
 
 def _doubts(schema: Schema, head: Head, documents: list[Document], held_out: list[Probabilities]) -> Iterator[_Suspect]:
     """Each of the head's units that has gold."""
-    targets, poll = head.targets(documents), Poll.of(head, documents)
-    tables = np.where(targets.asked, targets.values, np.nan), chances_of(schema, head, documents, held_out)
-    gold, model = (table[targets.known, : len(head.classes)].astype(np.float64) for table in tables)
-    doubt = doubts(gold, model, poll.shares[targets.known], poll.covered[targets.known], head.exclusive).tolist()
-    units = compress(((document, span.start) for document in documents for span in head.spans(document)), targets.known)
+    gold, poll = head.gold_table(documents), Poll.of(head, documents)
+    known, tables = ~np.isnan(gold).all(1), (gold, chances_of(schema, head, documents, held_out), poll.shares)
+    gold, model, shares = (head.by_question(table[known]) for table in tables)
+    doubt = doubts(gold, model, shares, poll.covered[known]).tolist()
+    units = compress(((document, span.start) for document in documents for span in head.spans(document)), known)
     return (_Suspect(head, *unit, size) for unit, size in zip(units, doubt, strict=True))
 
 

@@ -58,7 +58,7 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
     named = {
         (kind, name): name if names.count(name) == 1 or kind == "gold" else f"{name} ({kind})" for kind, name in raters
     }
-    classes = len(head.classes) if head.exclusive else 2
+    classes = head.by_question(np.zeros((0, len(head.classes)))).shape[2]
     for i, output in enumerate(head.questions):
         answers = {rater: numbers[:, i] for rater, numbers in raters.items() if (numbers[:, i] >= 0).any()}
         if len(answers) > _MOST_RATERS:

@@ -28,14 +28,14 @@ from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.grouping import grouped
 from bench.logic.language import NO_CODE
-from bench.records.prediction_tables import no_code_columns, probability_columns
+from bench.records.prediction_tables import probability_columns
 from bench.reporting import sections
 from bench.reporting.cells import span
 from bench.reporting.classes import classes_as_json
 from bench.runs.options import DataOptions
 from bench.runs.plan import TaskSpec
 from bench.scoring.metrics import Scorer
-from bench.scoring.predictions import Prediction, by_document, gold_labels
+from bench.scoring.predictions import Prediction, by_document
 from bench.scoring.reliability import Bins, assess
 from bench.scoring.summary import Summary, TestedRun
 
@@ -55,9 +55,7 @@ _Answers = dict[tuple[str, Place], _Answer]
 
 def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
     on_segments = [name for head in schema.segment_heads for name in ("segment", head.name)]
-    columns = (
-        name for head in schema.heads for name in (head.name, *no_code_columns(head), *probability_columns(head))
-    )
+    columns = (name for head in schema.heads for name in (head.name, *head.no_code, *probability_columns(head)))
     dialect, required = Dialect(fallbacks={"document": ["user_id"]}), [*dict.fromkeys(on_segments)] or ["label"]
     rows, strays = list(read_table(path, required, (*JOIN_COLUMNS, *columns), dialect)), list[Row]()
     if not rows:
@@ -82,9 +80,7 @@ def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> No
     if not joined.is_for(head, bool(answer)) or (head.unit == "segment" and position is None):
         return
     on = [name in ({answer} if isinstance(answer, str) else answer or ()) for name in head.classes]
-    on += [
-        row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in no_code_columns(head)
-    ]
+    on += [row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in head.no_code]
     key = head.name, (joined.document.id, position)
     if key not in answers or not any(answers[key].on):
         answers[key] = _Answer(row, on)
@@ -188,9 +184,11 @@ def _scored(corpus: Corpus, schema: Schema, documents: Sequence[Document], answe
         warn(f"{file} leaves out {plural(absent, 'uncoded document')}: the document scores are of the others alone.")
     for fold in range(FOLDS) if corpus.folds else [None]:
         tested = [d for d in documents if not corpus.folds or corpus.folds[corpus.places[d.id][0]] == fold]
-        decided, has_row = _decided(schema, tested, answers), np.array([d.id in answered for d in tested], bool)
+        decided = _decided(schema, tested, answers)
         outcomes, groups = scorer.outcomes(tested, decided), np.array([corpus.places[d.id][1] for d in tested])
-        outcomes.gold[has_row] = gold_labels(schema, tested)[has_row]  # so an abstention counts as a miss
+        for i, document in enumerate(tested):
+            if schema.labels and document.label and document.id in answered:  # so an abstention counts as a miss
+                outcomes.gold[i] = schema.labels.index(document.label)
         broken = scorer.rule_violations(tested, decided)
         yield TestedRun(0, fold, groups, outcomes, broken, *_assessed(schema, tested, answers))
 

@@ -21,6 +21,7 @@ Place = tuple[str, int | None]
 """A unit's name: its document's id and, for a segment, its position there."""
 LABEL, CODES = "label", "codes"
 """The heads of which a task's `labels` and `codes` are the short form."""
+_LEAST_CHANCE = 1e-7
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +94,15 @@ class Head:
     def questions(self) -> tuple[str, ...]:
         """What a rater decides: which class it is, or each code by itself."""
         return (self.name,) if self.exclusive else self.full_names
+
+    @property
+    def no_code(self) -> tuple[str, ...]:
+        """The output that says that a unit has none of the classes. An exclusive head has none."""
+        return self.outputs[len(self.classes) :]
+
+    @property
+    def usual_metric(self) -> str:
+        return "macro_f1" if self.exclusive else "micro_f1"
 
     @property
     def loss(self) -> str:
@@ -193,6 +203,16 @@ class Head:
         weights = np.array([unit.weight for unit in units], np.float32)
         return Targets(np.nan_to_num(values), known, weights, any(row is not None for row in soft), ~np.isnan(values))
 
+    def gold_table(self, documents: Sequence[Document]) -> NDArray[np.float64]:
+        """[units, classes]: the targets, with NaN where they are unknown."""
+        targets = self.targets(documents)
+        return np.where(targets.asked, targets.values, np.nan)[:, : len(self.classes)].astype(np.float64)
+
+    def by_question(self, table: NDArray[Any]) -> NDArray[Any]:
+        """[N, questions, answers], from the probabilities [N, classes or outputs]. A code's answers are no and yes."""
+        table = table[:, : len(self.classes)].astype(np.float64)
+        return table[:, None] if self.exclusive else np.stack([1 - table, table], -1)
+
     def supervised(self, document: Document) -> bool:
         """Whether any of its units has gold or a target."""
         return any(self.target(unit) is not None or self.answer(unit) is not None for unit in self.units([document]))
@@ -230,6 +250,13 @@ class Head:
         from scipy.special import expit, softmax
 
         return np.asarray(softmax(logits, axis=1) if self.exclusive else expit(logits))
+
+    def logits(self, chances: NDArray[Any]) -> NDArray[np.float64]:
+        """The inverse of `chances`, kept finite."""
+        from scipy.special import logit
+
+        exact, least = chances.astype(np.float64), _LEAST_CHANCE
+        return np.asarray(np.log(exact.clip(least**4)) if self.exclusive else logit(exact.clip(least, 1 - least)))
 
     def completed(self, chances: NDArray[Any]) -> NDArray[Any]:
         """[N, outputs], from the probabilities of the classes.

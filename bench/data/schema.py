@@ -39,8 +39,7 @@ class Schema:
     """Further heads on segments, as in `Head("act", ("question", "other"), exclusive=True, role="therapist")`."""
 
     def __post_init__(self) -> None:
-        usual = self.prefix(self.ranked) + ("macro_f1" if self.ranked.exclusive else "micro_f1")
-        object.__setattr__(self, "metric", self.metric or usual)
+        object.__setattr__(self, "metric", self.metric or self.prefix(self.ranked) + self.ranked.usual_metric)
 
     @cached_property
     def label(self) -> Head:

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
+from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.data.seen import marks_of, recognised
 from bench.data.speakers import role_weights, swapped
@@ -22,11 +23,21 @@ from bench.records.predictions import Decided
 from bench.records.record import Record
 from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.decisions import HeldOut
-from bench.scoring.questions import Question, document_decisions, document_gold, document_scores, segment_gold
+from bench.scoring.predictions import chances_of, decisions_of
+from bench.scoring.questions import Question
 from bench.scoring.reliability import calibration_error
 
 HELD_OUT = "held_out.safetensors"
 Tables = Mapping[str, NDArray[Any]]
+
+
+def _document_tables(schema: Schema, head: Head, documents: Sequence[Document], test: Decided) -> NDArray[Any]:
+    """[3, documents, classes]: the highest score, decision and gold of each one's units. NaN where any is unknown."""
+    size, ends = len(head.classes), np.cumsum(head.sizes(documents))[:-1]
+    scores = chances_of(schema, head, documents, test.probabilities)[:, :size]
+    decided = decisions_of(schema, head, documents, test.predictions)[:, :size]
+    parts = np.split(np.array([scores, decided, head.gold_table(documents)]), ends, 1)
+    return np.stack([part.max(1) if part.size else np.full((3, size), np.nan) for part in parts], 1)
 
 
 def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes: bool) -> Tables:
@@ -42,21 +53,18 @@ def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes:
         "positions": np.array(test.positions),
         "groups": np.array([corpus.places[document.id][1] for document in documents]),
         "words": np.array([document.words for document in documents]),
-        "scores": document_scores(schema, test.probabilities).astype(np.float32),
-        "decided": document_decisions(schema, test.predictions).astype(np.float16),
-        "gold": document_gold(schema, documents).astype(np.float16),
     }
+    of_documents = np.concatenate([_document_tables(schema, head, documents, test) for head in schema.heads], 2)
+    tables |= zip(("scores", "decided", "gold"), of_documents.astype(np.float32), strict=True)
     if schema.segment_heads:
-        gold, sizes = segment_gold(schema, documents), [len(output.codes) for output in test.predictions]
+        gold, classes = schema.segment_targets(documents), ~schema.blank
         of_segments: Tables = {
-            "documents": np.repeat(np.arange(len(documents)), sizes),
-            "scores": np.concatenate([output.codes[:, ~schema.blank] for output in test.probabilities]).astype(
-                np.float32
-            ),
-            "decided": np.concatenate([output.codes[:, ~schema.blank] for output in test.predictions]),
-            "gold": gold.astype(np.float16),
+            "documents": np.repeat(np.arange(len(documents)), [len(one.codes) for one in test.predictions]),
+            "scores": np.concatenate([one.codes[:, classes] for one in test.probabilities], dtype=np.float32),
+            "decided": np.concatenate([one.codes[:, classes] for one in test.predictions]),
+            "gold": np.where(gold.asked, gold.values, np.nan)[:, classes].astype(np.float16),
         }
-        tables |= {f"segment_{name}": table[~np.isnan(gold).all(1)] for name, table in of_segments.items()}
+        tables |= {f"segment_{name}": table[gold.known] for name, table in of_segments.items()}
     return tables
 
 
@@ -85,7 +93,7 @@ class Tested:
         """Which of a cohort's documents some seed has learnt from."""
         if all("seen" in tables for tables in self.each):
             return recognised(documents, self.joined("seen"))
-        # Without marks, the task's tables table shows by its documents' lengths, row for row.
+        # Without marks, the task's own table shows by its documents' lengths, row for row.
         lengths, positions = np.array([document.words for document in documents]), self.joined("positions")
         comparable = self.complete and positions.max() < len(lengths) and np.ptp(lengths[positions]) > 0
         return np.full(len(lengths), comparable and np.array_equal(lengths[positions], self.joined("words")))

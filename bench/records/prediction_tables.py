@@ -19,11 +19,6 @@ NOT_CLINICAL = "These are a research tool's predictions. They are no clinical de
 PREDICTIONS = Outputs("predictions")
 
 
-def no_code_columns(head: Head) -> tuple[str, ...]:
-    """The column for the decision that a segment has none of a head's classes. An exclusive head has none."""
-    return head.outputs[len(head.classes) :]
-
-
 def probability_columns(head: Head) -> list[str]:
     """The column for each of a head's outputs."""
     return [f"p({LABEL}.{name})" if head.unit == "document" else f"p({name})" for name in head.outputs]
@@ -36,14 +31,14 @@ def prediction_rows(
     heads = dict.fromkeys([*schema.segment_heads, *schema.heads])
     cells = defaultdict[Place, dict[str, object]](dict)
     for head in heads:
-        columns = head.name, *no_code_columns(head), *probability_columns(head)
+        columns = head.name, *head.no_code, *probability_columns(head)
         decisions = decisions_of(schema, head, documents, decided).astype(int).tolist()
         chances = chances_of(schema, head, documents, probabilities).astype(float).round(6).tolist()
         for place, on, row in zip(head.places(documents), decisions, chances, strict=True):
-            answer = ";".join(compress(head.classes, on)) or "none" * (not head.exclusive)
+            answer = ";".join(compress(head.classes, on)) or "none" * len(head.no_code)
             cells[place].update(zip(columns, (answer, *on[len(head.classes) :], *row), strict=True))
     header = ["document", *["segment"] * bool(schema.segment_heads)]
-    header += [name for head in heads for name in (head.name, *no_code_columns(head))]
+    header += [name for head in heads for name in (head.name, *head.no_code)]
     header += [name for head in heads for name in probability_columns(head)]
     rows = (
         {"document": document.id, "segment": position, **cells[document.id, None], **cells[document.id, position]}

@@ -26,7 +26,6 @@ _OWN_DOUBT = 1
 """Where the metric counts codes apart, one with n positives goes n / (n + this) from the shared threshold."""
 _DOUBT = 5
 """A threshold that rests on n documents or positives goes n / (n + this) of the way from doing nothing."""
-_LEAST = 1e-7
 
 
 @dataclass(frozen=True)
@@ -53,18 +52,13 @@ Calibration = Mapping[str, Scaling | None]
 """By the name of a head. One that has none is left as it is."""
 
 
-def _logits(head: Head, chances: NDArray[Any]) -> Numbers:
-    exact = chances.astype(np.float64)
-    return np.asarray(np.log(exact.clip(_LEAST**4)) if head.exclusive else logit(exact.clip(_LEAST, 1 - _LEAST)))
-
-
 def _scaled(heads: Sequence[Head], calibration: Calibration, table: NDArray[Any]) -> tuple[NDArray[Any], Any]:
     """The calibrated probabilities of the heads on one kind of unit, and their offsets if any has some."""
     table, offsets = table.astype(np.float32), np.zeros(table.shape[1], np.float32)
     for head in heads:
         if scaling := calibration.get(head.name):
             rows = table[:, head.columns].any(1) if head.among else slice(None)
-            table[rows, head.columns] = head.chances(scaling.apply(_logits(head, table[rows, head.columns])))
+            table[rows, head.columns] = head.chances(scaling.apply(head.logits(table[rows, head.columns])))
             offsets[head.columns] = scaling.offsets or 0
     return table, offsets if offsets.any() else None
 
@@ -181,7 +175,7 @@ def calibrate(
     for head in schema.heads:
         if (gold := head.targets(documents)).known.any():
             size, earlier = len(head.classes), map(head.answer, head.units(trained_on))
-            logits = _logits(head, chances_of(schema, head, documents, probabilities))[gold.known, :size]
+            logits = head.logits(chances_of(schema, head, documents, probabilities))[gold.known, :size]
             on, asked = gold.values[gold.known, :size] > 0, gold.asked[gold.known, :size]
             if head.exclusive:
                 seen = np.array([head.classes.index(answer) for answer in earlier if answer], np.int64)

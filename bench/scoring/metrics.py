@@ -1,6 +1,5 @@
 """Every metric, as a function of counts that add over documents. So pooling folds, or leaving one out, is a sum."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -32,17 +31,18 @@ def _scores(prefix: str, hits: Numbers, alarms: Numbers, misses: Numbers) -> dic
     }
 
 
-def _by_class(names: Sequence[str], averaged: int, counts_absent: bool, *counts: Numbers) -> dict[str, Numbers]:
-    """Macro and micro averages over the first `averaged` classes, and the scores of every class.
+def _by_class(head: Head, counts_absent: bool, counts: Numbers) -> dict[str, Numbers]:
+    """Macro and micro averages over a head's classes, and the scores of every output.
 
     As in scikit-learn, a class that is in neither the gold nor the predictions is left out of a macro average.
     """
-    each = _scores("", *counts)
+    each, averaged = _scores("", *counts), len(head.classes)
+    names = [output.removeprefix(head.full_name("")) for output in head.outputs]
     # Folds pool with fractional weights, so a count that is taken out again can leave a rounding error.
-    counted = ((np.sum(counts, 0) > 1e-9) | counts_absent)[..., :averaged]
+    counted = ((counts.sum(0) > 1e-9) | counts_absent)[..., :averaged]
     return {
         **{f"macro_{name}": _ratio((v[..., :averaged] * counted).sum(-1), counted.sum(-1)) for name, v in each.items()},
-        **_scores("micro_", *(count[..., :averaged].sum(-1) for count in counts)),
+        **_scores("micro_", *counts[..., :averaged].sum(-1)),
         **{f"{name}/{label}": values[..., i] for i, label in enumerate(names) for name, values in each.items()},
     }
 
@@ -136,8 +136,8 @@ class Scorer:
             row[at[f"annotated of {head.name}"]] = annotated.sum()
             row[at[f"coded alarms of {head.name}"]] = (~on & said)[on.any(1)].sum()
             row[at["unasked"]][head.columns] = (~targets.asked[annotated, head.columns]).sum(0)
-            if head.exclusive:
-                row[at[f"confusion of {head.name}"]] = (on.T.astype(np.int64) @ said).ravel()
+            if cells := at.get(f"confusion of {head.name}"):
+                row[cells] = (on.T.astype(np.int64) @ said).ravel()
 
     def rows(self, outcomes: Outcomes) -> Counts:
         """[N, width]"""
@@ -163,62 +163,59 @@ class Scorer:
 
     def scores(self, outcomes: Outcomes) -> dict[str, float]:
         """The metrics for which some document has gold labels."""
-        summed = self.rows(outcomes).sum(0, keepdims=True)
-        scored = [head for head in self.schema.heads if self._bearing(head, summed).any()]
-        return {name: float(value) for head in scored for name, value in self._metrics_of(head, summed[0]).items()}
+        summed = self.rows(outcomes).sum(0)
+        return {name: float(value) for name, value in self.metrics(summed).items() if self.bears_on(name, summed)}
 
-    def rule_violations(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> Counter[str]:
+    def rule_violations(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> dict[str, int]:
         """Each rule's text → the segments that break it."""
-        broken = np.zeros(len(self.schema.parsed_rules), np.int64)
+        counts = np.zeros(len(self.schema.parsed_rules), np.int64)
         for pair in zip(documents, predictions, strict=True):
-            broken += self.broken(*pair).sum(1)
-        return Counter({rule.text: int(count) for rule, count in zip(self.schema.parsed_rules, broken, strict=True)})
-
-    def _bearing(self, head: Head, rows: Counts | Numbers) -> NDArray[np.bool_]:
-        return np.asarray(rows[:, self._at.get(f"annotated of {head.name}", self._at["gold"])].sum(1) > 0)
+            counts += self.broken(*pair).sum(1)
+        return {rule.text: int(count) for rule, count in zip(self.schema.parsed_rules, counts, strict=True)}
 
     def bears_on(self, metric: str, rows: Counts | Numbers) -> NDArray[np.bool_]:
         """Which rows a metric depends on."""
-        return self._bearing(self.schema.head_of(metric), rows)
+        gold = self._at.get(f"annotated of {self.schema.head_of(metric).name}", self._at["gold"])
+        return np.asarray(rows[..., gold].sum(-1) > 0)
 
     def metrics(self, summed: Counts | Numbers) -> dict[str, Numbers]:
         """From summed rows [..., width] to name → values [...]."""
         heads = dict.fromkeys([*self.schema.segment_heads, *self.schema.heads])
         return {name: values for head in heads for name, values in self._metrics_of(head, summed).items()}
 
+    def class_counts(self, head: Head, rows: Counts | Numbers) -> Numbers:
+        """[3, ..., outputs]: a head's true positives, false positives and false negatives, from rows [..., width]."""
+        if head.unit == "segment":
+            return np.array([rows[..., self._at[name]][..., head.columns] for name in ("hits", "alarms", "misses")])
+        right, predicted, gold = (rows[..., self._at[name]] for name in ("right", "predicted", "gold"))
+        return np.array([right, predicted - right, gold - right])
+
     def _metrics_of(self, head: Head, summed: Counts | Numbers) -> dict[str, Numbers]:
-        counts, schema = np.asarray(summed, np.float64), self.schema
-        part = {name: counts[..., at] for name, at in self._at.items()}
-        scores = self._label_metrics(part) if head.unit == "document" else self._segment_metrics(head, part)
+        summed, schema = np.asarray(summed, np.float64), self.schema
+        part, counts = {name: summed[..., at] for name, at in self._at.items()}, self.class_counts(head, summed)
+        if head not in schema.gold_heads:  # beside heads on segments, the highest label alone is scored
+            scores = _scores("", *counts[..., -1])
+        else:
+            scores = _by_class(head, schema.counts_absent, counts)
+            scores |= self._of_sets_and_grades(part) if head == schema.label else {}
+        if head.no_code:
+            hits, _, misses = counts[..., :-1].sum(-1)
+            scores |= _scores("coded_micro_", hits, part[f"coded alarms of {head.name}"][..., 0], misses)
+        if head == schema.label and schema.ordered:
+            scores["kappa"] = _kappa(part)
         named = {schema.prefix(head) + name: values for name, values in scores.items()}
         for i, group in enumerate(schema.rule_groups if head == schema.ranked else ()):
             named[f"violation_rate/{group}"] = _ratio(part["violations"][..., i], part["checked"][..., 0])
         return named
 
-    def _label_metrics(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
-        labels, gold, predicted, right = self.schema.labels, part["gold"], part["predicted"], part["right"]
-        kappa = {"kappa": _kappa(part)} if self.schema.ordered else {}
-        if self.schema.segment_heads:  # beside those, the highest label alone is scored
-            return _scores("", right[..., -1], (predicted - right)[..., -1], (gold - right)[..., -1]) | kappa
-        scores = _by_class(labels, len(labels), self.schema.counts_absent, right, predicted - right, gold - right)
+    def _of_sets_and_grades(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
+        scores = {}
         for i, (name, members) in enumerate(zip(self.schema.positive_sets, self._sets, strict=True)):
             hits = part["within_set"][..., i]
-            scores |= _scores(f"{name}_", hits, predicted @ members - hits, gold @ members - hits)
+            scores |= _scores(f"{name}_", hits, part["predicted"] @ members - hits, part["gold"] @ members - hits)
         if self.schema.graded:
-            scores |= _scores("graded_", right.sum(-1), part["too_high"][..., 0], part["too_low"][..., 0])
-        return scores | kappa
-
-    def _segment_metrics(self, head: Head, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
-        hits, alarms, misses = (part[name][..., head.columns] for name in ("hits", "alarms", "misses"))
-        names = [output.removeprefix(head.full_name("")) for output in head.outputs]
-        scores = _by_class(names, len(head.classes), self.schema.counts_absent, hits, alarms, misses)
-        coded = hits[..., :-1].sum(-1), part[f"coded alarms of {head.name}"][..., 0], misses[..., :-1].sum(-1)
-        return scores if head.exclusive else scores | _scores("coded_micro_", *coded)
-
-    def by_code(self, outcomes: Outcomes) -> Counts:
-        """[`Schema.segment_classes`, 3, N]: each document's hits, false alarms and misses."""
-        counts = np.stack([outcomes.codes[:, self._at[name]] for name in ("hits", "alarms", "misses")])
-        return counts.transpose(2, 0, 1)[~self.schema.blank]
+            scores |= _scores("graded_", part["right"].sum(-1), part["too_high"][..., 0], part["too_low"][..., 0])
+        return scores
 
     def violations(self, summed: Counts | Numbers) -> dict[str, int]:
         return dict(zip(self.schema.rule_groups, summed[self._at["violations"]].tolist(), strict=True))
@@ -235,10 +232,8 @@ class Scorer:
             return matrix
         summed, matrices = np.sum([one.codes.sum(0) for one in outcomes], 0), {}
         for head in self.schema.segment_heads:
-            if head.exclusive:
-                matrices[head.name] = (
-                    summed[self._at[f"confusion of {head.name}"]].reshape(len(head.classes), -1).tolist()
-                )
+            if cells := self._at.get(f"confusion of {head.name}"):
+                matrices[head.name] = summed[cells].reshape(len(head.classes), -1).tolist()
                 continue
             counts = (summed[self._at[name]][head.columns].tolist() for name in ("hits", "alarms", "misses", "unasked"))
             total = summed[self._at[f"annotated of {head.name}"]].item()

@@ -96,9 +96,3 @@ def by_document(
         table[rows, head.columns] = chances.get(head.name, head.chances(np.zeros((1, len(head.outputs)))))
     ends = np.cumsum([len(schema.coded_positions(document)) for document in documents])
     return list(map(Probabilities, labels, np.split(codes, ends[:-1])))
-
-
-def gold_labels(schema: Schema, documents: Sequence[Document]) -> NDArray[np.int64]:
-    """Each one's index among the labels, or −1."""
-    places = {label: i for i, label in enumerate(schema.labels)}
-    return np.array([places.get(document.label or "", -1) for document in documents], np.int64)

@@ -28,11 +28,15 @@ class Bins:
     """With several labels, summed over them all."""
 
     @classmethod
-    def of(cls, chances: Numbers, true: NDArray[np.bool_], squared_errors: Numbers) -> "Bins":
-        place = np.minimum(chances * BINS, BINS - 1).astype(int)
-        sums = (np.bincount(place, weights, BINS).round(6) for weights in (chances, squared_errors))
+    def of(cls, chances: Numbers, gold: Numbers) -> "Bins":
+        """The arrays are [..., answers], and the gold is NaN where it is unknown. The likeliest answer is binned."""
+        known = ~np.isnan(gold[..., 0])
+        chances, gold = chances[known].astype(np.float64), gold[known]
+        highest, is_true = chances.max(1), gold[np.arange(len(gold)), chances.argmax(1)] > 0
+        place = np.minimum(highest * BINS, BINS - 1).astype(int)
+        sums = (np.bincount(place, weights, BINS).round(6) for weights in (highest, ((chances - gold) ** 2).sum(1)))
         probability, squared_error = (tuple(values.tolist()) for values in sums)
-        count, hits = (tuple(np.bincount(places, minlength=BINS).tolist()) for places in (place, place[true]))
+        count, hits = (tuple(np.bincount(places, minlength=BINS).tolist()) for places in (place, place[is_true]))
         return cls(count, probability, hits, squared_error)
 
     @property
@@ -59,17 +63,16 @@ def of_bins(sums: Numbers) -> dict[str, float]:
 
 def calibration_error(chances: Numbers, true: NDArray[np.bool_]) -> float:
     """Of one yes-or-no question."""
-    return of_bins(np.array(astuple(Bins.of(chances, true, (chances - true) ** 2))))["calibration_error"]
+    return of_bins(np.array(astuple(Bins.of(chances[:, None], true[:, None] * 1.0))))["calibration_error"]
 
 
-def auroc(chances: Numbers, true: NDArray[np.bool_]) -> float | None:
+def _auroc(chances: Numbers, true: Numbers) -> float | None:
     """The mean over the columns that have both positives and negatives. A tie counts half, and NaN not at all."""
     areas = []
-    for column, on in zip(chances.T, true.T, strict=True):
-        column, on = column[~np.isnan(column)], on[~np.isnan(column)]
-        if on.any() and not on.all():
-            negatives = np.sort(column[~on])
-            below = np.searchsorted(negatives, column[on], "left") + np.searchsorted(negatives, column[on], "right")
+    for column, gold in zip(chances.T, true.T, strict=True):
+        positives, negatives = column[gold == 1], np.sort(column[gold == 0])
+        if len(positives) and len(negatives):
+            below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
             areas.append(below.mean() / (2 * len(negatives)))
     return float(np.mean(areas)) if areas else None
 
@@ -83,24 +86,19 @@ def assess(
     schema: Schema, documents: Sequence[Document], probabilities: Sequence[Probabilities]
 ) -> tuple[dict[str, float], dict[str, Bins]]:
     """The metrics, and the bins of each head and of each class on segments."""
-    metrics: dict[str, float] = {}
-    bins = {}
+    metrics, bins = dict[str, float](), {}
     for head in schema.heads:
-        if not (gold := head.targets(documents)).known.any():
+        table, gold = chances_of(schema, head, documents, probabilities), head.gold_table(documents)
+        if np.isnan(gold).all():
             continue
-        size = len(head.classes)
-        chances = chances_of(schema, head, documents, probabilities)[gold.known, :size].astype(np.float64)
-        true, asked = gold.values[gold.known, :size] > 0, gold.asked[gold.known, :size]
-        squared, kept = (chances - true) ** 2, slice(int(head.exclusive and size == 2), None)
-        if head.exclusive:
-            likeliest = np.arange(len(chances)), kept.start + chances[:, kept].argmax(1)
-            bins[head.name] = Bins.of(chances[likeliest], true[likeliest], squared[:, kept].sum(1))
-        else:
-            bins[head.name] = Bins.of(chances[asked], true[asked], squared[asked])
-        for i, name in enumerate(head.full_names if head.unit == "segment" else ()):
-            if (rows := asked[:, i]).any():
-                bins[of_code(name)] = Bins.of(chances[rows, i], true[rows, i], squared[rows, i])
-        area = auroc(np.where(asked, chances, np.nan)[:, kept], true[:, kept])
+        chances, true = head.by_question(table), head.by_question(gold)
+        if chances.shape[2] == 2:  # the second answer tells of both
+            chances, true = chances[..., 1:], true[..., 1:]
+        bins[head.name] = Bins.of(chances, true)
+        for i, name in enumerate(head.full_names if head in schema.segment_heads else ()):
+            if not np.isnan(gold[:, i]).all():
+                bins[of_code(name)] = Bins.of(table[:, [i]], gold[:, [i]])
+        area = _auroc(chances.reshape(len(gold), -1), true.reshape(len(gold), -1))
         scores = {"auroc": area, **of_bins(np.array(astuple(bins[head.name])))}
         metrics |= {schema.prefix(head) + name: value for name, value in scores.items() if value is not None}
     return metrics, bins

@@ -20,12 +20,9 @@ CODE_VIOLATIONS = "violation_rate"
 
 def main_metrics(schema: Schema) -> dict[Head, str]:
     """The metric that stands for each head, starting with the task's own."""
-    ranking, usual = schema.head_of(schema.metric), {True: "macro_f1", False: "micro_f1"}
-    return {ranking: schema.metric} | {
-        head: schema.prefix(head) + ("f1" if head.unit == "document" else usual[head.exclusive])
-        for head in schema.heads
-        if head != ranking
-    }
+    ranking = schema.head_of(schema.metric)
+    usual = {head: head.usual_metric if head in schema.gold_heads else "f1" for head in schema.heads if head != ranking}
+    return {ranking: schema.metric} | {head: schema.prefix(head) + name for head, name in usual.items()}
 
 
 @dataclass(frozen=True)
@@ -112,23 +109,19 @@ class Summary:
             if scorer.bears_on(name, self._totals).any()
         }
 
-    def _by_class(self, head: Head, outcomes: Outcomes) -> Counts:
-        """[classes, 3, N]: each document's hits, false alarms and misses."""
-        if head.unit == "segment":
-            return self._scorer.by_code(outcomes)[np.isin(self.schema.segment_classes, head.full_names)]
-        gold, said = (side == np.arange(len(head.classes))[:, None] for side in (outcomes.gold, outcomes.predicted))
-        return np.stack([gold & said, ~gold & said, gold & ~said], 1).astype(np.int64)
+    def _by_class(self, head: Head) -> Numbers:
+        """[classes, 3, N]: the hits, false alarms and misses of every run's documents, times that run's weight."""
+        rows = [self._scorer.rows(run.outcomes) * weight for run, weight in zip(self.runs, self._weights, strict=True)]
+        return self._scorer.class_counts(head, np.concatenate(rows)).transpose(2, 0, 1)[: len(head.classes)]
 
     def classes(self, head: Head) -> dict[str, ClassScores]:
         """The scores of a head's classes, pooled over the seeds. Empty where the head has no test gold."""
         if main_metrics(self.schema)[head] not in self.counted_metrics:
             return {}
-        parts = zip(self.runs, self._weights, strict=True)
-        counts = np.concatenate([self._by_class(head, run.outcomes) * weight for run, weight in parts], axis=2)
         groups, scores = np.concatenate([run.groups for run in self.runs]), {}
-        for name, (hits, alarms, misses) in zip(head.classes, counts, strict=True):
+        for name, (hits, alarms, misses) in zip(head.classes, self._by_class(head), strict=True):
             key = of_code(head.full_name(name))
-            binned = head.unit == "segment" and any(key in run.bins for run in self.runs)
+            binned = head in self.schema.segment_heads and any(key in run.bins for run in self.runs)
             error = of_bins(self.bins(key))["calibration_error"] if binned else None
             scores[name] = class_scores(hits, alarms, misses, groups, error)
         return scores
@@ -209,8 +202,7 @@ class Summary:
         """For each class, the test groups whose gold has it, and those in which some run finds it."""
         groups, sizes = np.concatenate([run.groups for run in self.runs]), {}
         for head in self.schema.heads:
-            counts = np.concatenate([self._by_class(head, run.outcomes) for run in self.runs], 2)
-            for name, (hits, _, misses) in zip(head.classes, counts, strict=True):
+            for name, (hits, _, misses) in zip(head.classes, self._by_class(head), strict=True):
                 sizes[head, name] = len(np.unique(groups[hits + misses > 0])), len(np.unique(groups[hits > 0]))
         return sizes
 

@@ -9,20 +9,12 @@ _VOTE_WEIGHTS = np.linspace(0, 0.5, 6)
 """No more, since votes that copy the gold would hide all its errors."""
 
 
-def doubts(gold: Numbers, chances: Numbers, shares: Numbers, voted: NDArray[np.bool_], exclusive: bool) -> Numbers:
-    """[N], from −1 to 1: how much likelier another answer is than the gold. The arrays are [N, classes].
+def doubts(gold: Numbers, chances: Numbers, shares: Numbers, voted: NDArray[np.bool_]) -> Numbers:
+    """[N], from −1 to 1: how much likelier another answer is than the gold. The arrays are [N, questions, answers].
 
-    The votes' `shares` are mixed with the model's `chances`, at the weight under which the gold is likeliest. A code
-    that the gold was not asked about is NaN.
+    The votes' `shares` are mixed with the model's `chances`, at the weight under which the gold is likeliest. The gold
+    is NaN where it was not asked for.
     """
-
-    def mixed(weight: float) -> Numbers:
-        return np.asarray(chances + weight * voted[:, None] * (shares - chances))
-
-    def fit(mix: Numbers) -> float:
-        return float(np.nansum(np.log(((mix * gold).sum(1) if exclusive else 1 - np.abs(gold - mix)) + 1e-3)))
-
-    best = max(map(mixed, _VOTE_WEIGHTS), key=fit)
-    if exclusive:
-        return np.asarray((best * (1 - gold)).max(1) - (best * gold).sum(1))
-    return np.asarray(2 * np.nanmax(np.abs(gold - best), 1) - 1)
+    mixes = (chances + weight * voted[:, None, None] * (shares - chances) for weight in _VOTE_WEIGHTS)
+    best = max(mixes, key=lambda mix: np.nansum(np.log((mix * gold).sum(2) + 1e-3)))
+    return np.asarray(np.nanmax((best * (1 - gold)).max(2) - (best * gold).sum(2), 1))
