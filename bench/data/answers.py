@@ -74,16 +74,6 @@ class Answers:
                 answers[place][rater.name] = answer
         return answers
 
-    def settle_gold(self, head: Head) -> list[Place]:
-        """Makes the experts' majority the gold, and returns the units on which they tie."""
-        ties = []
-        for place, answers in self.by_place(head, self.raters(head, "expert")).items():
-            if (agreed := majority(answers.values())) is None:
-                ties.append(place)
-            else:
-                self.column(head, GOLD)[place] = agreed
-        return ties
-
     def onto(self, documents: Sequence[Document], heads: Sequence[Head], gold: Rater = GOLD) -> list[Document]:
         """The documents with these votes, and with the answers of the rater `gold` as their gold."""
         for head in heads:

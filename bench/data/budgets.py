@@ -17,11 +17,6 @@ MIN_GOLD = 4
 TWO_BUDGETS = "--gold and --labels are two ways to set one budget. Give one of them, once."
 
 
-def at_random(documents: Sequence[Document], count: int, seed: int) -> list[Document]:
-    """With no look at their labels."""
-    return sorted(documents, key=lambda document: derive_seed("random", seed, document.id))[:count]
-
-
 def parse_budget(budget: str | int) -> str | None:
     """The one spelling of a label budget: `40`, `25%`, or None for all the labels."""
     if budget == "all":
@@ -57,7 +52,8 @@ def _cut(split: Split, train: int, validation: int, seed: int, schema: Schema, c
         kept, validating = take(split.train, train, "budget", seed), take(gold, validation, "budget", seed)
     else:
         chosen = {document.id for document in choose(split.train, train)}
-        kept, validating = tuple(d for d in split.train if d.id in chosen), tuple(at_random(gold, validation, seed))
+        kept = tuple(document for document in split.train if document.id in chosen)
+        validating = tuple(sorted(gold, key=lambda document: derive_seed("random", seed, document.id))[:validation])
     names = {document.id for document in (*kept, *validating)}
     rest = [document for document in split.train if document.id not in names]
     return replace(

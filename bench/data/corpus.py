@@ -33,17 +33,32 @@ def tidied(documents: Iterable[Document]) -> list[Document]:
     ]
 
 
-def warn_of_empty(documents: Iterable[Document], name: str) -> None:
-    if empty := sum(not any(s.text or s.title for s in document.segments) for document in documents):
-        warn(f"{name} has {plural(empty, 'document')} with no text. Each is kept, and predicted from no words.")
-
-
 def write_sample(task: Task, folder: Path) -> None:
     try:
         task.write_sample(folder)
     except NotImplementedError:
         raise InputError(f"The task {task.name} has no sample: give it a `write_sample`.") from None
     (folder / SAMPLE_MARK).write_text("This data is synthetic. Scores on it are not findings.\n", encoding="utf-8")
+
+
+def _faults(document: Document, task: Task) -> dict[str, bool]:
+    schema, segments = task.schema, document.segments
+    codes, gold = set(schema.segment_classes), [segment.codes for segment in segments if segment.codes]
+    votes = [{vote} if isinstance(vote, str) else vote for segment in segments for vote in segment.votes.values()]
+    voted = {position for position, segment in enumerate(segments) if segment.votes}
+    owners = {owner_of(v, task.labellers) for v in voters_of([document])}
+    one_of = [head.full_names for head in schema.segment_heads if head.exclusive]
+    return {
+        "an undeclared label": document.label not in (None, *schema.labels),
+        "a vote for an undeclared label": not set(document.votes.values()) <= set(schema.labels),
+        "a vote for an undeclared code": not all(map(codes.issuperset, votes)),
+        "a vote on a segment of a role that is not coded": not voted.issubset(schema.coded_positions(document)),
+        "a vote of a labeller that the task's `labellers` lack": CROWD in owners and not task.crowd,
+        "an undeclared code": not all(map(codes.issuperset, gold)),
+        "a segment with several classes of an exclusive head": any(len(g & {*h}) > 1 for h in one_of for g in gold),
+        f"over {MAX_SEGMENTS:,} segments": not schema.has_passages and len(segments) > MAX_SEGMENTS,
+        f"a text of over {MAX_CHARACTERS:,} characters": any(len(s.text) > MAX_CHARACTERS for s in segments),
+    }
 
 
 class Corpus:
@@ -65,13 +80,12 @@ class Corpus:
         self.documents = tuple(self._as_read if self.sample else with_copies_grouped(self._as_read))
         self._pools: dict[str, tuple[Document, ...]] = {}
         self._check_documents()
-        if not self.documents:
-            raise InputError(f"{task.name}: the data has no rows. Export or download it again.")
         if needs_gold:
             self.require_gold()
         self.documents = tuple(with_rule_votes(self.documents, task.labellers, task.schema))
         self._check_votes()
-        warn_of_empty(self.documents, task.name)
+        if empty := sum(not document.words for document in self.documents):
+            warn(f"{task.name} has {plural(empty, 'document')} with no text, kept and predicted from no words.")
         self.size = size = len(documents), sum(len(document.segments) for document in documents)
         if not self.sample and task.size is not None and task.size != size:
             here, released = ("{:,} documents with {:,} segments".format(*counts) for counts in (size, task.size))
@@ -186,55 +200,28 @@ class Corpus:
 
     def _check_documents(self) -> None:
         """What every reader must guarantee. The table reader has already said the same with the row."""
-        schema = self.task.schema
-        repeats, codes = Counter(document.id for document in self.documents), set(schema.segment_classes)
+        if not self.documents:
+            raise InputError(f"{self.task.name}: the data has no rows. Export or download it again.")
+        repeats, is_fixed = Counter(document.id for document in self.documents), bool(self.documents[0].split)
         for position, document in enumerate(self.documents, 1):
             faults = {
-                "has the id of another": repeats[document.id] > 1,
-                "has an undeclared label": document.label not in (None, *schema.labels),
-                "has a vote for an undeclared label": not set(document.votes.values()) <= set(schema.labels),
-                "has a vote for an undeclared code": any(
-                    not codes.issuperset([vote] if isinstance(vote, str) else vote)
-                    for segment in document.segments
-                    for vote in segment.votes.values()
-                ),
-                "has a vote on a segment of a role that is not coded": sum(bool(s.votes) for s in document.segments)
-                > sum(bool(document.segments[i].votes) for i in schema.coded_positions(document)),
-                "has a vote of a labeller that the task's `labellers` lack": not self.task.crowd
-                and any(owner_of(voter, self.task.labellers) == CROWD for voter in voters_of([document])),
-                "has an undeclared code": any(s.codes and s.codes - codes for s in document.segments),
-                "has a segment with several classes of an exclusive head": any(
-                    len(s.codes.intersection(head.full_names)) > 1
-                    for head in schema.segment_heads
-                    for s in document.segments
-                    if head.exclusive and s.codes
-                ),
-                f"has over {MAX_SEGMENTS:,} segments": not schema.has_passages
-                and len(document.segments) > MAX_SEGMENTS,
-                f"has a text of over {MAX_CHARACTERS:,} characters": any(
-                    len(segment.text) > MAX_CHARACTERS for segment in document.segments
-                ),
-                "has a split where others have none, or the reverse": (document.split is None)
-                != (self.documents[0].split is None),
+                "the id of another": repeats[document.id] > 1,
+                **_faults(document, self.task),
+                "a split where others have none, or the reverse": bool(document.split) != is_fixed,
             }
             if fault := next(filter(faults.get, faults), None):
-                raise InputError(f"{self.task.name}: document {position} {fault}. Fix the data.")
+                raise InputError(f"{self.task.name}: document {position} has {fault}. Fix the data.")
 
     def _check_votes(self) -> None:
-        voting = voters_of(self.documents)
+        task, voting = self.task, voters_of(self.documents)
         if len(voting) > MAX_LABELLERS:
-            raise InputError(
-                f"{self.task.name}: there are {len(voting):,} labellers, and the limit is {MAX_LABELLERS:,}."
-            )
-        heard = {owner_of(voter, self.task.labellers) for voter in voting}
-        silent = [
-            name for name, labeller in self.task.labellers.items() if not (name in heard or labeller.descriptions)
-        ]
+            raise InputError(f"{task.name}: there are {len(voting):,} labellers, and the limit is {MAX_LABELLERS:,}.")
+        heard = {owner_of(voter, task.labellers) for voter in voting}
+        silent = [name for name, labeller in task.labellers.items() if not (name in heard or labeller.descriptions)]
         if silent and not self.sample:
-            warn(f"{self.task.name}: no document has a vote of {', '.join(silent)}.")
-        self.gold_copies: list[str] = []
-        if voting and not self.sample and self.task.source is None:
-            self.gold_copies += gold_copy_warnings(self.task.name, self.task.schema, self._as_read, self.task.labellers)
+            warn(f"{task.name}: no document has a vote of {', '.join(silent)}.")
+        is_users = voting and not self.sample and task.source is None
+        self.gold_copies = list(gold_copy_warnings(task, self._as_read)) if is_users else []
         for message in self.gold_copies:
             warn(message)
 
@@ -244,11 +231,7 @@ class Corpus:
         kind = "coded" if schema.segment_heads else "labelled"
         gold = list(map(schema.is_gold, self.documents))
         has_votes = bool(self.task.labellers or self.task.crowd)
-        why = (
-            " Votes alone are not enough: scoring needs gold labels, and about 100 are a good start."
-            if has_votes
-            else ""
-        )
+        why = " Votes alone are not enough: scoring needs gold labels, and about 100 are a good start." * has_votes
         for head in schema.segment_heads if any(gold) else ():
             asked = [column.any() for column in head.targets(self.documents).asked.T]
             if not any(asked):

@@ -82,22 +82,11 @@ def assign_folds(documents: Sequence[Document]) -> list[int]:
     return [placed[document.group or document.id] for document in documents]
 
 
-def stratified_order(documents: Sequence[Document], *salt: object) -> list[Document]:
-    """An order of which every prefix has the labels in proportion, so that cuts of it are nested and stratified."""
-    strata: defaultdict[str, list[Document]] = defaultdict(list)
-    for document in sorted(documents, key=lambda document: derive_seed(*salt, document.id)):
-        strata[document.label or ""].append(document)
-    ranked = [
-        ((i + 0.5) / len(members), label, document)
-        for label, members in strata.items()
-        for i, document in enumerate(members)
-    ]
-    return [document for *_, document in sorted(ranked, key=lambda item: item[:2])]
-
-
 def take(documents: Sequence[Document], count: int, *salt: object) -> tuple[Document, ...]:
-    """A stratified subset, in the original order."""
-    chosen = {document.id for document in stratified_order(documents, *salt)[:count]}
+    """A stratified subset, in the original order. A smaller one lies within a larger."""
+    strata = grouped(sorted(documents, key=lambda d: derive_seed(*salt, d.id)), lambda d: d.label or "")
+    ranked = (((i + 0.5) / len(alike), label, d.id) for label, alike in strata.items() for i, d in enumerate(alike))
+    chosen = {name for *_, name in sorted(ranked)[:count]}
     return tuple(document for document in documents if document.id in chosen)
 
 

@@ -60,10 +60,8 @@ class OwnTask(Task):
             self.crowd = file.votes_file is not None
             self.dialect = self._table_dialect(path)
             self.crowd_file = self._crowd_file()
-            named = (*COLUMNS, *self.dialect.heads)
-            self.sheet_columns = {
-                n: theirs[0] for n, theirs in self.dialect.columns.items() if n in named and len(theirs) == 1
-            }
+            named = {name: self.dialect.columns.get(name, ()) for name in (*COLUMNS, *self.dialect.heads)}
+            self.sheet_columns = {name: theirs[0] for name, theirs in named.items() if len(theirs) == 1}
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -127,11 +125,8 @@ class OwnTask(Task):
     def before_gold(self, votes: bool) -> None:
         """From now on its table needs no column of gold. Without `votes`, it has no labellers."""
         self.gold_may_come = True
-        late = [
-            name
-            for name, labeller in self.labellers.items()
-            if labeller.file and not self._path(labeller.file).exists()
-        ]
+        files = {name: self._path(labeller.file) for name, labeller in self.labellers.items() if labeller.file}
+        late = [name for name, file in files.items() if not file.exists()]
         if late and votes:
             warn(f"The file of {', '.join(late)} does not exist yet, so its votes are left out.")
         self.labellers = {name: labeller for name, labeller in self.labellers.items() if votes and name not in late}
@@ -143,19 +138,14 @@ class OwnTask(Task):
             return _class_named(given, heads, f"the labeller '{name}'") or given
 
         chosen = [head for head in self.schema.segment_heads if head.name == entry.on] or self.schema.segment_heads
-        encoder = str(self._path(entry.encoder)) if self._path(entry.encoder).is_dir() else entry.encoder
-        descriptions = {declared(label): words for label, words in entry.descriptions.items()}
-        label, code = entry.label and declared(entry.label), entry.code and declared(entry.code, chosen)
-        keywords = tuple(listed(entry.keywords))
         return replace(
             entry.as_labeller({}),
-            column=entry.column,
-            keywords=keywords,
-            pattern=entry.pattern,
-            label=label,
-            descriptions=descriptions,
-            encoder=encoder,
-            code=code,
+            keywords=tuple(listed(entry.keywords)),
+            label=entry.label and declared(entry.label),
+            code=entry.code and declared(entry.code, chosen),
+            descriptions={declared(label): words for label, words in entry.descriptions.items()},
+            encoder=str(self._path(entry.encoder)) if self._path(entry.encoder).is_dir() else entry.encoder,
+            **entry.model_dump(include={"column", "pattern"}),
         )
 
     def _crowd_file(self) -> Labeller | None:
@@ -174,22 +164,10 @@ class OwnTask(Task):
         names = (*(self.schema.segment_classes if file.code_columns else ()), *COLUMNS, *VOTE_COLUMNS)
         given = file.columns | {name: head.column for name, head in file.heads.items() if head.column is not None}
         set_in = dict.fromkeys((*FILE_KEYS, "exact_ids"), f"to {path.name}")
-        set_in |= {
-            name: f"under `[{f'heads.{name}' if name in named else 'columns'}]` in {path.name}"
-            for name in (*names, *named)
-        }
-        columns = checked_columns(given, names, named)
-        dialect = Dialect(
-            checked_encoding(file.encoding),
-            file.header_row,
-            file.first_row or 0,
-            file.sheet,
-            columns,
-            {},
-            file.exact_ids,
-            named,
-            set_in,
-        )
+        set_in |= dict.fromkeys(names, f"under `[columns]` in {path.name}")
+        set_in |= {name: f"under `[heads.{name}]` in {path.name}" for name in named}
+        keys = checked_encoding(file.encoding), file.header_row, file.first_row or 0, file.sheet
+        dialect = Dialect(*keys, checked_columns(given, names, named), {}, file.exact_ids, named, set_in)
         for first, second in combinations(() if file.code_columns else heads, 2):
             if first.overlaps(second) and (shared := set(dialect.names(first.name)) & set(dialect.names(second.name))):
                 raise InputError(

@@ -77,19 +77,14 @@ class WrenchTask(Task):
     def write_folder(self, folder: Path) -> None:
         """A synthetic one."""
         text, labels = SampleText(self.name), self.schema.labels
-        places = {label: i for i, label in enumerate((None, *labels), -1)}
+        places, count = {label: i for i, label in enumerate((None, *labels), -1)}, len(self.labellers)
         write_text(folder / "label.json", json.dumps(dict(enumerate(labels))))
         for name, size in zip(_FILES.values(), (170, 36, 36), strict=True):
             rows = {}
             for number in range(size):
-                label, asked = (
-                    number % len(labels),
-                    range(number % 4, len(self.labellers), max(4, len(self.labellers) // 4)),
-                )
-                votes = [
-                    places[text.vote(labels[label], labels)] if i in asked or i == number % len(self.labellers) else -1
-                    for i in range(len(self.labellers))
-                ]
+                label = number % len(labels)
+                asked = {*range(number % 4, count, max(4, count // 4)), number % (count or 1)}
+                votes = [places[text.vote(labels[label], labels)] if i in asked else -1 for i in range(count)]
                 rows[number] = {"label": label, "data": {"text": text.topic(label)}, "weak_labels": votes}
             write_text(folder / name, json.dumps(rows))
 
@@ -108,13 +103,9 @@ class WrenchFolder(WrenchTask):
         labels = tuple(str(names[str(i)]) for i in range(len(names)))
         spellings = {"": "micro_f1", "accuracy": "micro_f1", **({"f1": f"f1/{labels[1]}"} if len(labels) == 2 else {})}
         self.schema = Schema(labels=labels, metric=spellings.get(metric, metric))
-        self.scoring = f"{self.name} is scored by {self.schema.metric}."
-        if not metric:
-            other = "f1" if len(labels) == 2 else "macro_f1"
-            self.scoring = (
-                f"{self.name} is scored by accuracy (micro_f1). WRENCH scores some sets by F1: for that, give "
-                f"--task {shlex.quote(f'{folder}:{other}')}."
-            )
+        other = shlex.quote(f"{folder}:{'f1' if len(labels) == 2 else 'macro_f1'}")
+        by_default = f"accuracy (micro_f1). WRENCH scores some sets by F1: for that, give --task {other}"
+        self.scoring = f"{self.name} is scored by {self.schema.metric if metric else by_default}."
         first = next(iter(_load(folder / _FILES["train"]).values()))
         votes = first.get("weak_labels") if isinstance(first, dict) else None
         self.labellers = self.numbered(len(votes) if isinstance(votes, list) else 0)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Literal
 
-from bench.data.answers import GOLD, Answers, Rater
+from bench.data.answers import GOLD, Answers, Rater, majority
 from bench.data.documents import Vote
 from bench.data.heads import Head
 from bench.data.tables.answer_reader import NO_CODES, is_multi_hot, joined, named
@@ -167,7 +167,10 @@ def add_gold(answers: Answers, documents: Turns, heads: Sequence[Head], empty: E
     for (head, rater), pairs in given.items():
         answers.column(head, rater).update(by_unit(pairs, head, head.noun))
     for head in heads:
-        if ties := answers.settle_gold(head):
+        experts = answers.by_place(head, answers.raters(head, "expert"))
+        agreed = {place: majority(said.values()) for place, said in experts.items()}
+        answers.column(head, GOLD).update((place, gold) for place, gold in agreed.items() if gold is not None)
+        if ties := [place for place, gold in agreed.items() if gold is None]:
             tied = next(one.row for one in chain(*documents) if one.place_in(head) == ties[0])
             units = f"{plural(len(ties), head.unit)} (first: {tied.place})"
             warn(f"The experts have no strict majority on {units}. Such a {head.unit} has no gold.")

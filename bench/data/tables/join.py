@@ -139,7 +139,9 @@ class Join:
                     raise row.error("the main table has no document with this id. Has the id or the table changed?")
                 strays.append(row)
                 continue
-            joined = Joined(row, alike[0], self._position(row, alike[0]) if by_segment else None)
+            joined, size = Joined(row, alike[0], row.integer("segment") if by_segment else None), len(alike[0].segments)
+            if joined.position is not None and not 0 <= joined.position < size:
+                raise row.error(f"this document's segments are 0 to {size - 1}, counted over all roles. {_MOVED}")
             same = self._has_same_text(joined)
             # A spreadsheet saves 007 as 7, but only the text can show that they are one document.
             if name not in self._by_id and not (same and len(alike) == 1):
@@ -164,15 +166,6 @@ class Join:
             left_out = f"{plural(len(strays), noun)} for unknown documents (first: row {strays[0].number})"
             warn(f"{strays[0].file} has {left_out}, left out.")
         return joined
-
-    @staticmethod
-    def _position(row: Row, document: Document) -> int:
-        if not 0 <= (position := row.integer("segment")) < len(document.segments):
-            raise row.error(
-                f"this document's segments are 0 to {len(document.segments) - 1}, counted over all roles. Has the main "
-                "table changed?"
-            )
-        return position
 
     def _has_same_text(self, joined: Joined) -> bool | None:
         """None where the row does not tell. It refuses a row that is surely about another text."""
