@@ -2,30 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from bench import (
-    DataFolder,
-    Document,
-    Download,
-    Head,
-    Labeller,
-    Row,
-    SampleText,
-    Schema,
-    Segment,
-    Source,
-    read_table,
-    write_table,
-)
+from bench import DataFolder, Document, Download, Head, Labeller, Row, SampleText, Schema, Segment, Source
 
-from . import codebooks, rmhd
+from . import codebooks
+from .open_data import OpenTask, Table
 
 FULL = Download(
     "https://raw.githubusercontent.com/uccollab/AnnoMI/42936645ec3857a9c84ab296a36a3c34b779ef49/AnnoMI-full.csv",
     "3b60fec5e9d83cbb18ade0e412fb9afaef3b81724748a5d715f844bdd7432c9f",
 )
-ANNOMI = Source("annomi", "By Wu et al. (2022), released for research with no licence stated.", (FULL,))
 
 SUBTYPES = {
     "question": ("open", "closed"),
@@ -57,9 +43,9 @@ _PATTERNS = {
 }
 
 
-class _Release(rmhd.WithForums):
+class _Release(OpenTask):
     citation = "Wu et al. 2023, Future Internet 15(3):110"
-    source = ANNOMI
+    source = Source("annomi", "By Wu et al. (2022), released for research with no licence stated.", (FULL,))
     size = (133, 9699)
 
     def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
@@ -67,7 +53,7 @@ class _Release(rmhd.WithForums):
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         sessions: defaultdict[str, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for row in read_table(data.file(ANNOMI, FULL), [*_COLUMNS, *(_ACTS[head] for head in self.schema.named_heads)]):
+        for row in self.rows(data, FULL, [*_COLUMNS, *(_ACTS[head] for head in self.schema.named_heads)]):
             sessions[row.required("transcript_id")][row.integer("utterance_id")].append(row)
         for name, turns in sessions.items():
             segments = []
@@ -78,8 +64,7 @@ class _Release(rmhd.WithForums):
             label = first.choose(first["mi_quality"], labels, "label") if labels else None
             yield Document(name, tuple(segments), label, group=first["video_url"])
 
-    def write_sample(self, folder: Path) -> None:
-        text = SampleText("annomi")
+    def sample(self, text: SampleText) -> Iterator[Table]:
         rows = []
         for number in range(40):
             quality = "low" if number % 4 == 0 else "high"
@@ -95,8 +80,7 @@ class _Release(rmhd.WithForums):
                 talk = _CLIENT.classes[ord(reply[0]) % 3]  # it follows from the opening words, so it can be learnt
                 rows.append((*session, 2 * turn, "therapist", said, *cells, act, "n/a"))
                 rows.append((*session, 2 * turn + 1, "client", reply, *["n/a"] * len(cells), "n/a", talk))
-        write_table(folder / ANNOMI.name / FULL.name, (*_COLUMNS, *_ACTS.values()), rows)
-        rmhd.write_sample(folder)
+        yield [(*_COLUMNS, *_ACTS.values()), *rows]
 
 
 def _majority(votes: Iterable[str], annotators: int) -> frozenset[str]:

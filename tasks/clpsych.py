@@ -7,19 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from bench import (
-    DataFolder,
-    Document,
-    InputError,
-    Row,
-    SampleText,
-    Schema,
-    Segment,
-    Source,
-    Task,
-    read_table,
-    write_table,
-)
+from bench import DataFolder, Document, Row, SampleText, Schema, Segment, Source, Task, read_table, write_table
 
 from . import rmhd
 
@@ -58,7 +46,7 @@ def _labels(folder: Path, letter: str, part: Part) -> dict[str, str] | None:
     labels: dict[str, str] = {}
     for row in read_table(path, ("user_id",), ("label", "raw_label")):
         if "label" not in row and "raw_label" not in row:
-            raise InputError(f"{path}: no column 'label' or 'raw_label'. Rename the column that holds a to d.")
+            raise row.error("there is no column 'label' or 'raw_label'. Rename the column that holds a to d.")
         user, cell = row.required("user_id").removesuffix(".0"), row["label"] or row["raw_label"]
         label = "a" if _is_control(user) and cell.casefold() in ("", "none") else row.choose(cell, LABELS, "label")
         if labels.setdefault(user, label) != label:
@@ -78,10 +66,8 @@ def _in_order(posts: list[Row]) -> tuple[Segment, ...]:
 def _users(data: DataFolder, letter: str, part: Part) -> Iterator[Document]:
     folder = _folder(data, part)
     labels = _labels(folder, letter, part)
-    index = {
-        row.required("post_id"): row
-        for row in read_table(folder / f"task_{letter}_{part}.posts.csv", _INDEX_COLUMNS[:2])
-    }
+    entries = read_table(folder / f"task_{letter}_{part}.posts.csv", _INDEX_COLUMNS[:2])
+    index = {entry.required("post_id"): entry for entry in entries}
     for entry in index.values():
         if labels is not None and entry.required("user_id") not in labels and not _is_control(entry["user_id"]):
             raise entry.error("this user has no label. The label file may be truncated: copy it again.")
@@ -113,12 +99,7 @@ class _CLPsych(Task):
     validation_share = 0.2
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        train, test = (list(_users(data, self.letter, part)) for part in ("train", "test"))
-        if both := {user.id for user in train} & {user.id for user in test}:
-            raise InputError(
-                f"{data.folder(UMD)}: the train and test files share {len(both)} of their users. Copy them again."
-            )
-        return chain(train, test)
+        return chain(_users(data, self.letter, "train"), _users(data, self.letter, "test"))
 
     def has_pool(self, name: str, data: DataFolder) -> bool:
         if name.startswith("offtopic"):

@@ -1,31 +1,16 @@
 """Reddit C-SSRS: users rated by psychiatrists (Gaur et al. 2019), and their posts (Gaur et al. 2021)."""
 
 import ast
-import io
 import re
 import warnings
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bench import (
-    DataFolder,
-    Document,
-    Download,
-    InputError,
-    Row,
-    SampleText,
-    Schema,
-    Segment,
-    Source,
-    Values,
-    read_sheets,
-    read_table,
-    write_table,
-)
+from bench import DataFolder, Document, Download, Row, SampleText, Schema, Segment, Source, Values, read_sheets
 
 from . import codebooks, rmhd
+from .open_data import OpenTask, Table, unzipped, workbook, zipped
 
 _FOLDER = (
     "https://raw.githubusercontent.com/AmanuelF/Suicide-Risk-Assessment-using-Reddit/"
@@ -46,8 +31,10 @@ CSSRS = Source(
 
 LABELS = ("Supportive", "Indicator", "Ideation", "Behavior", "Attempt")
 CODES = ("indicator", "ideation", "behavior", "attempt")
+_USER, _POST = ("User", "Post", "Label"), ("Reddit Post", "Suicide Risk")
 _CELL_LIMIT = 32_700
 """The release passed through a spreadsheet, which cut longer cells in mid-post."""
+_WORKBOOK = "post_level_annotations_anonymized/Redditors_and_posts_batch_{}_anonymized.xlsx"
 _CODED_BATCHES = ("I", "II", "V")
 """In batches III and IV, most posts have no label."""
 _LEVELS = {"sup": 0, "uni": 0, "non": 0, "ind": 1, "ide": 2, "beh": 3, "att": 4}
@@ -73,21 +60,29 @@ def _as_utf8(post: str) -> str:
     return re.sub("[\xc2-\xf4][\x80-\xbf]+", lambda run: run[0].encode("latin-1").decode(errors="ignore"), post)
 
 
-def _users(data: DataFolder) -> Iterator[Document]:
-    for row in read_table(data.file(CSSRS, USERS), ("User", "Post", "Label")):
-        label = row.choose(row["Label"], LABELS, "label")
-        yield Document(row.required("User"), tuple(map(Segment, _posts(row))), label)
-
-
-class _Release(rmhd.WithForums):
+class _Release(OpenTask):
     source = CSSRS
 
     def settings(self, profile: str) -> Values:
         # The release has lost its apostrophes, so theirs would give added users away.
         return {"apostrophes": False}
 
-    def write_sample(self, folder: Path) -> None:
-        _write_sample(folder)
+    def read(self, data: DataFolder) -> Iterator[Document]:
+        for row in self.rows(data, USERS, _USER):
+            label = row.choose(row["Label"], LABELS, "label")
+            yield Document(row.required("User"), tuple(map(Segment, _posts(row))), label)
+
+    def sample(self, text: SampleText) -> Iterable[Table | bytes]:
+        users, books = [], defaultdict[str, dict[str, Table]](dict)
+        for number in range(80):
+            level = (0, 1, 2, 2, 3, 4, 0, 2, 1, 3, 2)[number % 11]
+            levels = [level, *(text.random.randint(0, level) for _ in range(text.random.randint(1, 3)))]
+            posts = [f"Day {number}.{i}: {text.post(mood)}" for i, mood in enumerate(levels)]
+            users.append((f"user-{number}", repr(posts), LABELS[level]))
+            if number % 2:
+                rows = ((i, f"'{post}", LABELS[levels[i]].lower()) for i, post in enumerate(posts))
+                books[_CODED_BATCHES[number % 3]][f"user-{1000 - number}"] = [("", *_POST), *rows]
+        return [_USER, *users], zipped({_WORKBOOK.format(batch): workbook(tabs) for batch, tabs in books.items()})
 
 
 class Cssrs(_Release):
@@ -99,9 +94,6 @@ class Cssrs(_Release):
     size = (500, 9127)
     pools = dict.fromkeys(rmhd.FORUMS, rmhd.RMHD)
     levels = {"low": "Indicator", "medium": "Ideation"}
-
-    def read(self, data: DataFolder) -> Iterator[Document]:
-        return _users(data)
 
 
 def _opening(post: str) -> str:
@@ -118,16 +110,8 @@ def _codes(row: Row) -> frozenset[str] | None:
 
 
 def _sheets(path: Path) -> Iterator[list[Row]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            books = {name: archive.read(name) for name in archive.namelist() if name.endswith(".xlsx")}
-    except zipfile.BadZipFile:
-        raise InputError(f"{path}: not a whole zip file. Delete it, and it is downloaded again.") from None
     for batch in _CODED_BATCHES:
-        name = next((name for name in books if f"_batch_{batch}_" in name), None)
-        if name is None:
-            raise InputError(f"{path}: it lacks the workbook of batch {batch}. Delete it, and it is downloaded again.")
-        yield from read_sheets(io.BytesIO(books[name]), f"{path}, batch {batch}", ("Reddit Post", "Suicide Risk"))
+        yield from read_sheets(unzipped(path, _WORKBOOK.format(batch)), f"{path}, batch {batch}", _POST)
 
 
 def _annotated(posts: tuple[Segment, ...], sheet: list[Row]) -> tuple[Segment, ...]:
@@ -162,7 +146,7 @@ class CssrsPosts(_Release):
     pools = {"unlabelled": rmhd.RMHD, "offtopic": rmhd.RMHD}
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        users = list(_users(data))
+        users = list(super().read(data))
         authors = defaultdict(set)
         for user in users:
             for post in user.segments:
@@ -177,29 +161,3 @@ class CssrsPosts(_Release):
         for user in users:
             label = "higher" if user.label in LABELS[3:] else "lower"
             yield Document(user.id, _annotated(user.segments, sheets.get(user.id, [])), label)
-
-
-def _write_sample(folder: Path) -> None:
-    import openpyxl
-
-    text = SampleText("cssrs")
-    books = {batch: openpyxl.Workbook() for batch in _CODED_BATCHES}
-    for book in books.values():
-        book.remove(book.active)
-    users = []
-    for number in range(80):
-        level = (0, 1, 2, 2, 3, 4, 0, 2, 1, 3, 2)[number % 11]
-        levels = [level, *(text.random.randint(0, level) for _ in range(text.random.randint(1, 3)))]
-        posts = [f"Day {number}.{i}: {text.post(mood)}" for i, mood in enumerate(levels)]
-        users.append((f"user-{number}", repr(posts), LABELS[level]))
-        if number % 2:
-            sheet = books[_CODED_BATCHES[number % 3]].create_sheet(f"user-{1000 - number}")
-            sheet.append(("", "Reddit Post", "Suicide Risk"))
-            for i, post in enumerate(posts):
-                sheet.append((i, f"'{post}", LABELS[levels[i]].lower()))
-    write_table(folder / CSSRS.name / USERS.name, ("User", "Post", "Label"), users)
-    with zipfile.ZipFile(folder / CSSRS.name / POSTS.name, "w") as archive:
-        for batch, book in books.items():
-            with archive.open(f"Redditors_and_posts_batch_{batch}_anonymized.xlsx", "w") as file:
-                book.save(file)
-    rmhd.write_sample(folder)

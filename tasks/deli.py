@@ -4,23 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
-from pathlib import Path
 
-from bench import (
-    DataFolder,
-    Document,
-    Download,
-    InputError,
-    Labeller,
-    Row,
-    SampleText,
-    Schema,
-    Segment,
-    Source,
-    read_table,
-)
+from bench import DataFolder, Document, Download, Labeller, Row, SampleText, Schema, Segment, Source
 
-from . import codebooks, rmhd
+from . import codebooks
+from .open_data import OpenTask
 
 _FOLDER = (
     "https://raw.githubusercontent.com/Videepvv/LLM-Dialogue-Annotation-AIED/"
@@ -64,7 +52,7 @@ def _codes(row: Row, side: str) -> frozenset[str]:
     return frozenset(filter(None, (_TYPES.get(kind), _TARGETS.get(target))))
 
 
-class Deli(rmhd.WithForums):
+class Deli(OpenTask):
     """Seven codes on 5,000 utterances of 183 group chats, with three LLMs' votes."""
 
     name = "deli"
@@ -90,29 +78,23 @@ class Deli(rmhd.WithForums):
     def read(self, data: DataFolder) -> Iterator[Document]:
         """The first file has every utterance, and the others stop early."""
         files = {
-            name: {row.integer("idx"): row for row in read_table(data.file(DELI, download), _COLUMNS)}
+            name: {row.integer("idx"): row for row in self.rows(data, download, _COLUMNS)}
             for name, download in FILES.items()
         }
         chats: defaultdict[str, list[Segment]] = defaultdict(list)
         for number, row in sorted(files["gpt"].items()):
             others = {name: rows[number] for name, rows in files.items() if number in rows}
             if any(other["utterance"] != row["utterance"] for other in others.values()):
-                raise InputError(f"{row.place}: the three files differ in this utterance. Download them again.")
+                raise row.error("the three files differ in this utterance. Download them again.")
             votes = {name: _codes(other, "pred") for name, other in others.items()}
             chats[row.required("group_id")].append(Segment(row["utterance"], codes=_codes(row, "gt"), votes=votes))
         return (Document(name, tuple(segments)) for name, segments in chats.items())
 
-    def write_sample(self, folder: Path) -> None:
-        text, kinds = SampleText(self.name), list(_CUES)
+    def sample(self, text: SampleText) -> Iterator[bytes]:
+        kinds = list(_CUES)
         turns = [(f"chat-{chat}", text.random.choice(kinds)) for chat in range(40) for _ in range(4 + chat % 4)]
         rows = [(i, chat, text.utterance(_CUES[kind]), *kind) for i, (chat, kind) in enumerate(turns)]
-        (folder / DELI.name).mkdir(parents=True, exist_ok=True)
-        for download, share in zip(FILES.values(), (1, 0.6, 0.45), strict=True):
-            guesses = (row[3:] if text.random.random() < 0.75 else text.random.choice(kinds) for row in rows)
-            entries = [
-                dict(zip(_COLUMNS, (*row, *guess), strict=True)) for row, guess in zip(rows, guesses, strict=True)
-            ]
-            (folder / DELI.name / download.name).write_text(
-                json.dumps(entries[: int(share * len(entries))]), encoding="utf-8"
-            )
-        rmhd.write_sample(folder)
+        for share in (1, 0.6, 0.45):
+            guessed = [(*row, *(row[3:] if text.random.random() < 0.75 else text.random.choice(kinds))) for row in rows]
+            entries = [dict(zip(_COLUMNS, row, strict=True)) for row in guessed]
+            yield json.dumps(entries[: int(share * len(entries))]).encode()

@@ -1,12 +1,12 @@
 """Emotional reactions in replies to people who seek support on Reddit (Sharma et al. 2020)."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench import DataFolder, Document, Download, SampleText, Schema, Segment, Source, read_table, write_table
+from bench import DataFolder, Document, Download, SampleText, Schema, Source
 
-from . import codebooks, rmhd
-from .spans import marked, sentences_of
+from . import codebooks
+from .open_data import OpenTask, Table
+from .spans import coded_sentences
 
 REACTIONS = Download(
     "https://raw.githubusercontent.com/behavioral-data/Empathy-Mental-Health/"
@@ -21,7 +21,7 @@ EPITOME = Source(
 _COLUMNS = ("sp_id", "rp_id", "response_post", "level", "rationales")
 
 
-class Epitome(rmhd.WithForums):
+class Epitome(OpenTask):
     """The sentences that show an emotional reaction in 3,023 replies, each with its level of reaction."""
 
     name = "epitome"
@@ -40,32 +40,22 @@ class Epitome(rmhd.WithForums):
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         seen = set()
-        for row in read_table(data.file(EPITOME, REACTIONS), _COLUMNS):
+        for row in self.rows(data, REACTIONS, _COLUMNS):
             name = f"{row.required('sp_id')}/{row.required('rp_id')}"
             if name in seen:
                 continue
             seen.add(name)
-            sentences = sentences_of(row["response_post"])
-            on, _ = marked(sentences, row["rationales"].split("|"))
-            segments = (
-                Segment(s, codes=frozenset(self.schema.codes if is_on else ()))
-                for s, is_on in zip(sentences, on, strict=True)
-            )
+            segments = coded_sentences(row["response_post"], {"reaction": row["rationales"].split("|")})
             label = self.schema.labels[int(row.choose(row["level"], ("0", "1", "2"), "level"))]
-            yield Document(name, tuple(segments), label, group=row["sp_id"])
+            yield Document(name, segments, label, group=row["sp_id"])
 
-    def write_sample(self, folder: Path) -> None:
-        text = SampleText(self.name)
+    def sample(self, text: SampleText) -> Iterator[Table]:
         cues = ("", "I hope that you feel better soon.", "I feel so sad for you, and I am here to listen.")
         rows = []
-        for number in range(180):
-            level = (0, 1, 0, 0, 2, 1)[number % 6]
+        for number, level in enumerate((0, 1, 0, 0, 2, 1) * 30):
             sentences = [text.small_talk(1) for _ in range(text.random.randint(1, 3))]
             span = text.utterance(cues[level]) if level else ""
             sentences.insert(text.random.randint(0, len(sentences)), span)
             marks = cues[level] if cues[level] in span else span
-            rows.append(
-                (f"post{min(number, 177)}", f"reply{number}", " ".join(sentences), level, marks and f"{marks}|")
-            )
-        write_table(folder / EPITOME.name / REACTIONS.name, _COLUMNS, rows)
-        rmhd.write_sample(folder)
+            rows.append((f"post{min(number, 177)}", f"reply{number}", " ".join(sentences), level, f"{marks}|"))
+        yield [_COLUMNS, *rows]

@@ -1,12 +1,11 @@
 """The two risk factors of the interpersonal theory of suicide, in Reddit posts (Garg et al. 2023)."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
-from bench import DataFolder, Document, Download, SampleText, Schema, Segment, Source, read_table, write_table
+from bench import DataFolder, Document, Download, SampleText, Schema, Source
 
-from . import rmhd
-from .spans import letters, marked, sentences_of
+from .open_data import OpenTask, Table
+from .spans import coded_sentences, letters
 
 _FOLDER = "https://raw.githubusercontent.com/drmuskangarg/Irf/1e46a3d955cfd1e457d2869f1b6c2954aaaf7971/"
 IRF = Source(
@@ -23,13 +22,12 @@ _FACTORS = {"thwarted": "belong", "burdensome": "burden"}
 _COLUMNS = ("text", "belong", "belong_exp", "burden", "burden_exp")
 
 
-def _marked(sentences: Sequence[str], span: str) -> list[bool]:
+def _ascii_letters(text: str) -> str:
     """The release garbles its apostrophes into accented letters, which the spans do not always have."""
-    *plain, span = (text.encode("ascii", "ignore").decode() for text in (*sentences, span))
-    return marked(plain, [span])[0]
+    return letters(text.encode("ascii", "ignore").decode())
 
 
-class InterpersonalRisk(rmhd.WithForums):
+class InterpersonalRisk(OpenTask):
     """The sentences that show thwarted belonging or perceived burdensomeness in 3,519 posts, each with its factors."""
 
     name = "irf"
@@ -62,20 +60,20 @@ class InterpersonalRisk(rmhd.WithForums):
     def read(self, data: DataFolder) -> Iterator[Document]:
         groups, seen = dict[str, str](), set()
         for download in IRF.downloads:
-            for number, row in enumerate(read_table(data.file(IRF, download), _COLUMNS)):
+            for number, row in enumerate(self.rows(data, download, _COLUMNS)):
                 if row["text"] in seen:
                     continue
                 seen.add(row["text"])
-                name, sentences = f"{download.name.partition('_')[0]}-{number}", sentences_of(row["text"])
+                name = f"{download.name.partition('_')[0]}-{number}"
                 has = {code: row.choose(row[column], ("0", "1"), column) == "1" for code, column in _FACTORS.items()}
-                on = {code: _marked(sentences, row[f"{_FACTORS[code]}_exp"]) for code in has if has[code]}
-                segments = (Segment(s, codes=frozenset(c for c in on if on[c][i])) for i, s in enumerate(sentences))
+                spans = {code: [row[f"{column}_exp"]] for code, column in _FACTORS.items() if has[code]}
+                segments = coded_sentences(row["text"], spans, _ascii_letters)
                 label = self.schema.labels[has["thwarted"] + 2 * has["burdensome"]]
-                yield Document(name, tuple(segments), label, group=groups.setdefault(letters(row["text"]), name))
+                yield Document(name, segments, label, group=groups.setdefault(letters(row["text"]), name))
 
-    def write_sample(self, folder: Path) -> None:
-        text, cues = SampleText(self.name), ("I feel very lonely.", "I am only trouble for my family.")
-        for download, size in zip(IRF.downloads, (120, 30, 30), strict=True):
+    def sample(self, text: SampleText) -> Iterator[Table]:
+        cues = "I feel very lonely.", "I am only trouble for my family."
+        for size in (120, 30, 30):
             rows = []
             for number in range(size):
                 spans = [text.utterance(cue) if number % 6 % 4 >> i & 1 else "" for i, cue in enumerate(cues)]
@@ -83,5 +81,4 @@ class InterpersonalRisk(rmhd.WithForums):
                 text.random.shuffle(post)
                 marks = [cue if cue in span else span for cue, span in zip(cues, spans, strict=True)]
                 rows.append((" ".join(post).strip(), *(cell for mark in marks for cell in (int(bool(mark)), mark))))
-            write_table(folder / IRF.name / download.name, _COLUMNS, rows)
-        rmhd.write_sample(folder)
+            yield [_COLUMNS, *rows]

@@ -1,25 +1,12 @@
 """Persuasion for Good: one crowd worker asks another to give to charity (Wang et al. 2019)."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
-from bench import (
-    DataFolder,
-    Document,
-    Download,
-    InputError,
-    Labeller,
-    Row,
-    SampleText,
-    Schema,
-    Segment,
-    Source,
-    read_table,
-    write_table,
-)
+from bench import DataFolder, Document, Download, InputError, Labeller, Row, SampleText, Schema, Segment, Source
 
-from . import codebooks, rmhd
+from . import codebooks
+from .open_data import OpenTask, Table, workbook
 
 _FOLDER = "https://raw.githubusercontent.com/ohyj1002/persuasionforgood/3fbc0df7bd2a081413cad6e6092e7c712efc26c4/data/"
 CODED = Download(
@@ -45,6 +32,7 @@ _CUES = {
     "disagree-donation-more": "I cannot add any more.",
 }
 _TURN = ("B2", "Turn", "B4", "Unit")
+_PERSON = ("B2", "B3", "B4", "B6")
 _CODE_COLUMNS = ("ee_label_1", "ee_label_2")
 # Model-written from the codes' names, in one attempt, before any score was seen. Do not tune them on gold.
 _PATTERNS = {
@@ -65,10 +53,10 @@ def _role(row: Row) -> str:
     return ("persuader", "persuadee")[int(row.choose(row["B4"], ("0", "1"), "role in B4"))]
 
 
-def _dialogues(path: Path, coded: bool) -> dict[str, tuple[Segment, ...]]:
+def _dialogues(table: Iterable[Row], coded: bool) -> dict[str, tuple[Segment, ...]]:
     """Merges the rows of each turn: the workbook has one for every sentence."""
     turns: defaultdict[str, defaultdict[tuple[int, str], list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in read_table(path, _TURN + _CODE_COLUMNS if coded else _TURN):
+    for row in table:
         turns[row.required("B2")][row.integer("Turn"), _role(row)].append(row)
 
     def merged(role: str, rows: list[Row]) -> Segment:
@@ -78,7 +66,7 @@ def _dialogues(path: Path, coded: bool) -> dict[str, tuple[Segment, ...]]:
     return {name: tuple(merged(role, rows) for (_, role), rows in merging.items()) for name, merging in turns.items()}
 
 
-class PersuasionForGood(rmhd.WithForums):
+class PersuasionForGood(OpenTask):
     """The persuadee's stance on giving in 300 dialogues; for 717 more, only whether they then gave."""
 
     name = "p4g"
@@ -97,9 +85,9 @@ class PersuasionForGood(rmhd.WithForums):
     off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
-        dialogues = _dialogues(data.file(P4G, DIALOGUES), coded=False) | _dialogues(data.file(P4G, CODED), coded=True)
-        people = read_table(data.file(P4G, PEOPLE), ("B2", "B3", "B4", "B6"))
-        persuadees = {row["B2"]: row for row in people if _role(row) == "persuadee"}
+        dialogues = _dialogues(self.rows(data, DIALOGUES, _TURN), coded=False)
+        dialogues |= _dialogues(self.rows(data, CODED, _TURN + _CODE_COLUMNS), coded=True)
+        persuadees = {row["B2"]: row for row in self.rows(data, PEOPLE, _PERSON) if _role(row) == "persuadee"}
         if dialogues.keys() != persuadees.keys():
             raise InputError(
                 f"{data.folder(P4G)}: {len(dialogues.keys() ^ persuadees.keys())} dialogues are in only one of "
@@ -109,13 +97,8 @@ class PersuasionForGood(rmhd.WithForums):
             row = persuadees[name]
             yield Document(name, segments, "donated" if row.real("B6") > 0 else "declined", group=row["B3"])
 
-    def write_sample(self, folder: Path) -> None:
-        import openpyxl
-
-        text = SampleText(self.name)
-        book = openpyxl.Workbook()
-        book.active.append(_TURN + _CODE_COLUMNS)
-        turns, people = [], []
+    def sample(self, text: SampleText) -> Iterable[Table | bytes]:
+        turns, people, coded = [], [], []
         for number in range(70):
             name, gave = f"dialogue-{number}", number % 2
             people += [(name, f"asker-{number}", 0, 0.0), (name, f"giver-{number % 65}", 1, 0.5 * gave)]
@@ -126,9 +109,5 @@ class PersuasionForGood(rmhd.WithForums):
                 answered = (name, turn, 1, text.utterance(code and _CUES[code]))
                 turns += [asked, answered]
                 if number < 40:
-                    book.active.append(asked)
-                    book.active.append((*answered, code or "other"))
-        write_table(folder / P4G.name / DIALOGUES.name, _TURN, turns)
-        write_table(folder / P4G.name / PEOPLE.name, ("B2", "B3", "B4", "B6"), people)
-        book.save(folder / P4G.name / CODED.name)
-        rmhd.write_sample(folder)
+                    coded += [asked, (*answered, code or "other")]
+        return workbook({"Sheet": [_TURN + _CODE_COLUMNS, *coded]}), [_TURN, *turns], [_PERSON, *people]

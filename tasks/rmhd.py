@@ -1,9 +1,9 @@
 """Pools of posts from related forums: the Reddit Mental Health Dataset (Low et al. 2020, JMIR 22(10):e22635)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench import DataFolder, Document, Download, SampleText, Segment, Source, Task, read_table, write_table
+from bench import DataFolder, Document, Download, SampleText, Segment, Source, read_table, write_table
 
 POSTS = Download(
     "https://raw.githubusercontent.com/danielmlow/construct-tracker/5cacf8f6da25caa5bbf4d6a5ca733c52be7fec69/"
@@ -35,12 +35,3 @@ def write_sample(folder: Path) -> None:
         for _ in range(40 // len(forums))
     ]
     write_table(folder / RMHD.name / POSTS.name, ("subreddit", "post"), rows)
-
-
-class WithForums(Task):
-    """A task whose pools are these forums."""
-
-    pools: Mapping[str, Source | None] = {"offtopic": RMHD}
-
-    def read_pool(self, name: str, data: DataFolder) -> Iterator[Document]:
-        return read_pool(name, data)

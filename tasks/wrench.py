@@ -5,6 +5,7 @@ from pathlib import Path
 from bench import DataFolder, Download, Schema, Source, WrenchTask
 
 from . import codebooks, rmhd
+from .open_data import OpenTask
 
 _FILES = ("label.json", "train.json", "valid.json", "test.json")
 _CHECKSUMS = {
@@ -46,9 +47,8 @@ def _source(name: str, terms: str, address: str = _WRENCH) -> Source:
     return Source(f"wrench/{name}", f"From WRENCH (Zhang et al. 2021), which is Apache-2.0. {terms}", tuple(files))
 
 
-class _Published(rmhd.WithForums, WrenchTask):
+class _Published(OpenTask, WrenchTask):
     citation = "Zhang et al. 2021, arXiv 2109.11377"
-    source: Source
     default_gold = 100
     curve_methods = ("baseline", "relabel")
 
@@ -100,13 +100,7 @@ class SemEval(_Published):
 
     name = "semeval"
     codebook = codebooks.SEMEVAL
-    schema = Schema(
-        labels=(
-            *("Cause-Effect", "Component-Whole", "Content-Container", "Entity-Destination", "Entity-Origin"),
-            *("Instrument-Agency", "Member-Collection", "Message-Topic", "Product-Producer"),
-        ),
-        metric="micro_f1",
-    )
+    schema = Schema(labels=tuple(codebooks.SEMEVAL), metric="micro_f1")
     source = _source(name, "Its makers state no licence.", _DYGEN)
     size = (2527, 2527)
     labellers = WrenchTask.numbered(164)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.data.answers import GOLD, Answers
 from bench.data.budgets import Choose
 from bench.data.corpus import Corpus
 from bench.data.documents import Document, fingerprint
-from bench.data.heads import Head
 from bench.data.samples.text import SampleText
 from bench.data.splits import Split, take
 from bench.data.task import Task
@@ -117,26 +117,15 @@ class _Trial:
 
 def _scrambled(corpus: Corpus, seed: int, votes: bool) -> Corpus:
     """The same split, with all the test gold changed and, with `votes`, every vote on a test document."""
-    test = {document.id for document in corpus.split(seed).test}
-
-    def other(head: Head, answer: str | frozenset[str] | None) -> str | frozenset[str] | None:
-        if isinstance(answer, frozenset):
-            return frozenset(head.classes) - answer
-        return answer and head.classes[head.classes.index(answer) - 1]
-
-    def scramble(document: Document) -> Document:
-        for head in corpus.task.schema.heads:
-            units = dict(zip(head.places([document]), head.units([document]), strict=True))
-            gold = {place: other(head, head.answer(unit)) for place, unit in units.items()}
-            cast = {
-                place: {name: other(head, vote) if votes else vote for name, vote in head.votes(unit).items()}
-                for place, unit in units.items()
-            }
-            document = head.answered(document, gold, cast)
-        return document
-
+    heads, test = corpus.task.schema.heads, corpus.split(seed).test
+    answers = Answers.of(test, heads)
+    for head in heads:
+        for rater in [GOLD, *(answers.raters(head, "labeller") if votes else ())]:
+            column = answers.column(head, rater)
+            column |= {place: head.other_than(answer) for place, answer in column.items()}
+    changed = {document.id: document for document in answers.onto(test, heads)}
     scrambled = copy.copy(corpus)  # with its folds, which are cached
-    scrambled.documents = tuple(scramble(d) if d.id in test else d for d in corpus.documents)
+    scrambled.documents = tuple(changed.get(document.id, document) for document in corpus.documents)
     return scrambled
 
 
@@ -221,7 +210,7 @@ def _tried(plan: Plan, earlier: Sequence[Plan]) -> list[str]:
     """
 
     def kind(task: Task) -> object:
-        return [(head.unit, head.exclusive) for head in task.schema.heads], bool(task.labellers or task.crowd)
+        return [(head.unit, head.kind) for head in task.schema.heads], bool(task.labellers or task.crowd)
 
     repeat = all(kind(plan.task) != kind(other.task) for other in earlier)
     plan = _with(plan, refit=False) if earlier else plan

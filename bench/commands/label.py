@@ -70,8 +70,6 @@ def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, list
     if causes:
         rows = [(cause.value, f"{count:,}", _ADVICE[cause]) for cause, count in causes.items()]
         blocks.append(Grid("Abstentions", ("Cause", "Count", "What to do"), rows))
-    if failures:
-        warn(f"{plural(failures, unit)} got no answer because of a failure. The same command asks again.")
     usage = f'To use the votes, put `llm = {{ file = "{listed}" }}` under [labellers] in the task file.'
     blocks.append(Text(usage if answered else "The file has no vote, so it is of no use yet."))
     by_cause = {cause.value: count for cause, count in causes.items()}
@@ -103,12 +101,10 @@ def label(
     """Asks `model`, on an OpenAI-compatible `server` or else in this process. The same call resumes."""
     if min(jobs, max_tokens, 1 if limit is None else limit) < 1 or context < 0 or not timeout > 0:
         raise InputError("--jobs, --limit, --max-tokens and --timeout must be above 0, and --context not below it.")
-    if server is not None and not is_on_this_machine(server) and not allow_remote:
-        raise InputError("That server is not on this machine. If your texts may be sent there, add --allow-remote.")
-    if server is not None and re.search(r":(.*-)?cloud$", str(model)) and not allow_remote:
-        raise InputError(
-            "Ollama runs a cloud model on its own machines. If your texts may go there, add --allow-remote."
-        )
+    # Ollama runs a cloud model on its own machines.
+    is_remote = server is not None and (not is_on_this_machine(server) or re.search(r":(.*-)?cloud$", str(model)))
+    if is_remote and not allow_remote:
+        raise InputError("That server or model is not on this machine. If your texts may go there, add --allow-remote.")
     corpus = Session().unfinished_corpus(task, Options.of(data=data, sample=sample), votes=False)
     schema, codebook, wording = corpus.task.schema, corpus.task.codebook, _wording(prompt)
     heads = [head for head in schema.heads if head.name == on] if on else schema.gold_heads

@@ -1,12 +1,13 @@
 """`bench list`: methods, tasks, their settings, and which pairs run."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from bench.data.task import Task
 from bench.display.blocks import Block, Grid, Heading, first_line
 from bench.display.result import Result
-from bench.grouping import grouped
 from bench.profiles import PROFILES, profile_settings
 from bench.runs import plugins
 from bench.runs.composition import Composition
@@ -17,6 +18,8 @@ from bench.runs.requirements import unmet_by_task
 from bench.settings import MethodSettings, Settings, pick
 from bench.training.method import Method
 from bench.training.selector import Selector
+
+_TASK_CELLS = itemgetter("name", "data", "metric", "summary")
 
 
 def _settings(model: type[MethodSettings]) -> dict[str, dict[str, Any]]:
@@ -43,10 +46,7 @@ def _task(task: Task) -> dict[str, Any]:
         "metric": task.schema.metric,
         "labels": list(task.schema.labels),
         "codes": list(task.schema.codes),
-        "heads": {
-            head.name: {"unit": head.unit, "role": head.role, "one_of" if head.exclusive else "any_of": [*head.classes]}
-            for head in task.schema.heads
-        },
+        "heads": {h.name: {"unit": h.unit, "role": h.role, h.kind: [*h.classes]} for h in task.schema.heads},
         "rules": {group: list(rules) for group, rules in task.schema.rules.items()},
         "pools": list(task.pools),
     }
@@ -65,14 +65,12 @@ def _shared_settings() -> Grid:
     return Grid("Shared, by profile and kind of task", ("Setting", *columns, "Meaning"), rows)
 
 
-def _own_settings(methods: Sequence[Mapping[str, Any]]) -> Grid:
-    owned = [(name, method["name"], facts) for method in methods for name, facts in method["settings"].items()]
-    rows = [
-        (name, default, meaning, ", ".join(owner for _, owner, _ in alike))
-        for (name, default, meaning), alike in grouped(
-            owned, lambda item: (item[0], str(item[2]["default"]), item[2]["description"] or "")
-        ).items()
-    ]
+def _method_settings(methods: Sequence[Mapping[str, Any]]) -> Grid:
+    owners = defaultdict(list)
+    for method in methods:
+        for name, facts in method["settings"].items():
+            owners[name, str(facts["default"]), facts["description"] or ""].append(method["name"])
+    rows = [(*setting, ", ".join(names)) for setting, names in owners.items()]
     return Grid("The methods' own", ("Setting", "Default", "Meaning", "Methods"), rows)
 
 
@@ -90,22 +88,14 @@ def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     ticks = [(c.name, *("-" if why_not[c.name, t.name] else "yes" for t in tasks)) for c in compositions]
     selectors = {name: first_line(selector) for name, selector in plugins.registry(Selector).classes.items()}
     blocks: list[Block] = [
-        Heading("Methods"),
-        Grid("", ("Method", "Kind", "What it does"), [(m["name"], m["kind"], m["summary"]) for m in methods]),
-        Heading("Tasks"),
-        Grid(
-            "",
-            ("Task", "Data", "Ranked by", "What it is"),
-            [(t["name"], t["data"], t["metric"], t["summary"]) for t in described],
-        ),
-        Heading("Selectors"),
-        Grid("For --set select=NAME and `bench next`", ("Selector", "What it buys"), list(selectors.items())),
-        Heading("Which pairs run"),
-        Grid("--method or --task shows why not", ("Method", *(one.name for one in tasks)), ticks),
+        Grid("Methods", ("Method", "Kind", "What it does"), [(m["name"], m["kind"], m["summary"]) for m in methods]),
+        Grid("Tasks", ("Task", "Data", "Ranked by", "What it is"), [*map(_TASK_CELLS, described)]),
+        Grid("Selectors, for --set select=NAME and `bench next`", ("Selector", "What it buys"), [*selectors.items()]),
+        Grid("Which pairs run. --method or --task shows why not", ("Method", *(one.name for one in tasks)), ticks),
     ]
     if (task or method != "all") and (reasons := [(*pair, why) for pair, why in why_not.items() if why]):
         blocks.append(Grid("", ("Method", "Task", "Why not"), reasons))
-    theirs = _own_settings(methods)
+    theirs = _method_settings(methods)
     blocks += [Heading("Settings, for --set"), _shared_settings(), *([theirs] if theirs.rows else [])]
     values = {
         "methods": methods,

@@ -34,17 +34,17 @@ from bench.settings import Values
 from bench.storage import cache_folder, digest, write_text
 from bench.training.selector import Selector, next_batch
 
+_TAKEN = "the rest have gold, stand in a sheet, or are in a group that is tested on"
+
+
+def _paid(corpus: Corpus) -> list[Document]:
+    return [d for d in corpus.documents if corpus.task.schema.is_gold(d) and d.split in (None, "train")]
+
 
 def _chosen(
-    corpus: Corpus,
-    options: Options,
-    selector: Selector,
-    paid: Sequence[Document],
-    among: Sequence[Document],
-    count: int,
-    seed: int,
+    corpus: Corpus, options: Options, selector: Selector, among: Sequence[Document], count: int, seed: int
 ) -> list[Document]:
-    task, data = corpus.task, DataFolder(options.data)
+    task, paid, data = corpus.task, _paid(corpus), DataFolder(options.data)
     settings = resolve((), (), task, "light", options.settings).settings
     encoder = Encoder(locate(settings.encoder, data), ExtraTokens(corpus.speakers, task.markers), settings)
     describers = describers_of(task.labellers, data) if paid else {}
@@ -90,20 +90,17 @@ def next_documents(
     Outputs().prepare(target, overwrite=False)
     options = Options.of(data=data, encoder=encoder, settings=settings)
     corpus = Session().unfinished_corpus(task, options, votes=True)
-    loaded = corpus.task
-    paid = [d for d in corpus.documents if loaded.schema.is_gold(d) and d.split in (None, "train")]
+    loaded, paid = corpus.task, _paid(corpus)
     selector = plugins.find(Selector, select or ("uncertain" if paid else "cover"))()
     generator = random.Random(f"{seed} {len(paid)}")
     drawn = draw(corpus, n, random_share, generator)
     count = min(n - len(drawn.random), len(drawn.candidates))
-    chosen = _chosen(corpus, options, selector, paid, drawn.candidates, count, seed) if count else []
+    chosen = _chosen(corpus, options, selector, drawn.candidates, count, seed) if count else []
     batch: list[tuple[Document, int | None]] = [*drawn.random, *((document, None) for document in chosen)]
     if not batch:
-        raise InputError(
-            f"{loaded.name} has no document left to code, outside its sheets and the groups that are tested on."
-        )
+        raise InputError(f"{loaded.name} has no document left to code: {_TAKEN}.")
     if len(batch) < n:
-        warn(f"The batch has only {plural(len(batch), 'document')}: the rest have gold, a sheet or a tested group.")
+        warn(f"The batch has only {plural(len(batch), 'document')}: {_TAKEN}.")
     generator.shuffle(batch)  # so that a sheet which is filled halfway has both kinds
     names = sheet_names(loaded.sheet_columns) if isinstance(loaded, OwnTask) else {}
     sheet = Sheet(loaded.schema.gold_heads, names, loaded.codebook)

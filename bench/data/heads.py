@@ -114,6 +114,17 @@ class Head:
         """What a message calls one of its classes."""
         return {LABEL: "label", CODES: "code"}.get(self.name, f"{self.name} class")
 
+    @property
+    def kind(self) -> str:
+        """The key that declares its classes in a task file."""
+        return "one_of" if self.exclusive else "any_of"
+
+    def cell(self, answer: Vote | None) -> str:
+        """An answer as a table spells it. With no answer, the cell is empty."""
+        if isinstance(answer, frozenset):
+            return ";".join(name for name in self.classes if name in answer) or "none"
+        return answer or ""
+
     def overlaps(self, other: "Head") -> bool:
         """Whether some unit can have both heads."""
         return self.unit == other.unit and len({self.role, other.role} - {None}) < 2
@@ -179,6 +190,12 @@ class Head:
             return [name == answer for name in self.classes]
         left = unasked(answer)
         return [*(np.nan if name in left else name in answer for name in self.classes), np.nan if left else not answer]
+
+    def other_than(self, answer: Vote) -> Vote:
+        """An answer that differs from this one on every question."""
+        if isinstance(answer, str):
+            return self.classes[self.classes.index(answer) - 1]
+        return frozenset(self.classes) - answer
 
     def answer_from(self, on: NDArray[np.bool_]) -> Vote:
         """The answer that has these outputs on."""

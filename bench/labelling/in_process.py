@@ -2,16 +2,15 @@
 
 import json
 import math
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from inspect import signature
 from itertools import takewhile
 from operator import eq
 from typing import Any
 
 import torch
+import transformers
+from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from bench.data.heads import Head
 from bench.exceptions import InputError
@@ -22,16 +21,11 @@ from bench.model.hardware import processes
 _OPEN_REASONING = re.compile(r"<([\w:]*(?:think|thought|reasoning)\w*)>\s*$")
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[Any]:
-    """Yields transformers, and turns what it raises into a message."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import transformers
-
+def _load(kind: Any, name: str, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        yield transformers
+        return kind.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:  # transformers and the hub each have their own
         stop_if_interrupted(error)
         raise InputError(
@@ -44,9 +38,7 @@ class Framing:
     """The tokens in which a model expects a prompt and an answer."""
 
     def __init__(self, name: str) -> None:
-        with _loading(name) as transformers:
-            self.config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        self.config, self._tokenizer = _load(transformers.AutoConfig, name), _load(transformers.AutoTokenizer, name)
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         self.window: int = min(positions or 10**9, self._tokenizer.model_max_length)
         self._controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
@@ -62,12 +54,6 @@ class Framing:
 
     def answer(self, text: str) -> list[int]:
         return self._ended(self._ids(text))
-
-    def is_plain(self) -> bool:
-        """Whether the model needs no end token and no help past its reasoning. Format 1 of the journal gave neither."""
-        if self.config.is_encoder_decoder:
-            return False
-        return not self._tokenizer.chat_template or self._up_to_the_answer("?") == self._chat("?")
 
     def _ids(self, text: str) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
@@ -95,35 +81,25 @@ class Framing:
 
 def _can_crop(cache: Any) -> bool:
     """Only full attention can go back to an earlier token. `is_croppable` also holds for layers that then raise."""
-    from transformers.cache_utils import DynamicCache, DynamicLayer
-
     return type(cache) is DynamicCache and all(type(layer) is DynamicLayer for layer in cache.layers)
 
 
 class InProcess:
     def __init__(self, name: str, head: Head) -> None:
         self._head, self._framing = head, Framing(name)
-        config = self._framing.config
-        if (
-            getattr(config, "is_decoder", None) is False
-            and not config.is_encoder_decoder
-            and "bert" in config.model_type
-        ):
+        config, device = self._framing.config, processes().device
+        self._has_encoder = config.is_encoder_decoder
+        if "bert" in config.model_type and not (self._has_encoder or getattr(config, "is_decoder", True)):
             raise InputError(f"'{name}' is a text encoder, which cannot answer. Name an instruction-tuned model.")
         # A model with an encoder may have no token for a brace.
         self._labels = [
-            label if config.is_encoder_decoder else json.dumps({head.name: label}, ensure_ascii=False)
-            for label in head.classes
+            label if self._has_encoder else json.dumps({head.name: label}, ensure_ascii=False) for label in head.classes
         ]
         if len({tuple(self._framing.answer(label)) for label in self._labels}) < len(self._labels):
             raise InputError(f"'{name}' has no tokens that tell your {head.name} names apart. Name another model.")
-        with _loading(name) as transformers:
-            kind = (
-                transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-            )
-            dtype = torch.float32 if processes().device.type == "cpu" else "auto"
-            model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False, use_kernels=False)
-        self._model: Any = model.to(processes().device).eval()
+        kind = transformers.AutoModelForSeq2SeqLM if self._has_encoder else transformers.AutoModelForCausalLM
+        dtype = torch.float32 if device.type == "cpu" else "auto"
+        self._model = _load(kind, name, dtype=dtype, use_kernels=False).to(device).eval()
         self._cache: Any = None
         self._cached: list[int] = []
 
@@ -148,7 +124,7 @@ class InProcess:
     def scores(self, prompt: str, answers: list[str]) -> list[float] | None:
         """The log-probability of each answer. None where the prompt does not fit."""
         framed, targets = self._framing.prompt(prompt), list(map(self._framing.answer, answers))
-        has_encoder, device = self._model.config.is_encoder_decoder, self._model.device
+        has_encoder, device = self._has_encoder, self._model.device
         if len(framed) + (0 if has_encoder else max(map(len, targets))) > self._framing.window:
             return None
         encoded = self._model.get_encoder()(torch.tensor([framed], device=device)) if has_encoder else None

@@ -1,6 +1,7 @@
 """Asks a language model, and keeps its answers in a journal: hashes and classes, and no prompt or raw answer."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -62,9 +63,7 @@ class LanguageModel:
         name = digest(_FORMAT, *asker, self.answers_as if self.server else self._weights())
         with lock("answers", name), (cache_folder("answers") / f"{name}.jsonl").open("a+", errors="replace") as journal:
             journal.seek(0)
-            outcomes, earlier = _outcomes(journal), _outcomes(earlier_lines(*asker))
-            if (earlier.keys() - outcomes) & set(keys) and (self.server or self._is_plainly_framed()):
-                outcomes = earlier | outcomes
+            outcomes = _outcomes([*(earlier_lines(*asker) if self.server else ()), *journal])
             known = {key for key, outcome in outcomes.items() if not (force and isinstance(outcome, Abstention))}
             new = {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}
             try:
@@ -84,14 +83,10 @@ class LanguageModel:
         files = (file for suffix in ("safetensors", "bin", "jinja") for file in Path(self.name).glob(f"*.{suffix}"))
         return sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
 
-    def _is_plainly_framed(self) -> bool:
-        from bench.labelling.in_process import Framing
-
-        return Framing(self.name).is_plain()
-
     def _asker(self, head: Head) -> Callable[[str], Outcome]:
         if self.server is not None:
             return Server(self.server, self.name, self.answers_as or self.name, head, self.max_tokens, self.timeout).ask
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from bench.labelling.in_process import InProcess
 
         return InProcess(self.name, head).ask

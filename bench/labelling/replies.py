@@ -35,7 +35,6 @@ class Failure(Exception):
 
     cause: Abstention
     reason: str
-    suggests_outage: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,7 @@ def read_error(status: int, words: str) -> Reply:
     if status in (401, 402, 404):
         raise RunError(reason)
     if status not in BAD_REQUEST:
-        cause = Abstention.REJECTED if status == 403 else Abstention.SERVER_ERROR
-        raise Failure(cause, reason, suggests_outage=status in (403, 429, 503))
+        raise Failure(Abstention.REJECTED if status == 403 else Abstention.SERVER_ERROR, reason)
     if _FILTERED.search(words):
         return Reply(Abstention.REFUSED)
     if status == 413 or _TOO_LONG.search(words):

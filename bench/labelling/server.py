@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import os
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -65,8 +64,7 @@ class Server:
     """`answers_as` is the name that the replies must give. Several threads may ask at once."""
 
     def __init__(self, server: str, model: str, answers_as: str, head: Head, max_tokens: int, timeout: float) -> None:
-        self._model, self._answers_as, self._head, self._timeout = model, answers_as, head, timeout
-        self._changing = threading.Lock()
+        self._model, self._answers_as, self._head = model, answers_as, head
         self._parameters: dict[str, Any] = {
             _SCHEMA: _schema(head),
             "temperature": 0,
@@ -75,7 +73,6 @@ class Server:
         }
         self._has_answered = False
         self._failures_in_a_row = 0
-        self._said: set[str] = set()
         self._usual_bytes_per_token = 6.0
         with _without_openai_variables():
             try:
@@ -98,25 +95,16 @@ class Server:
             reply = self._reply(prompt)
             outcome = Abstention.TOO_LONG if self._was_cut(prompt, reply.prompt_tokens) else reply.outcome
         except Failure as failure:
-            self._stop_in_an_outage(failure)
-            self._say_once(f"A text has no answer, and the others go on. {failure.reason}")
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= _MANY_IN_A_ROW or not self._has_answered:
+                self._stop_in_an_outage()
             return failure.cause
         self._failures_in_a_row = 0
         return outcome
 
-    def _say_once(self, message: str) -> None:
-        with self._changing:
-            if message not in self._said:
-                self._said.add(message)
-                say(message)
-
-    def _stop_in_an_outage(self, failure: Failure) -> None:
+    def _stop_in_an_outage(self) -> None:
         """A harmless prompt tells an outage from a row of bad texts, which is just what a rerun starts with."""
-        with self._changing:
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row < _MANY_IN_A_ROW and not failure.suggests_outage:
-                return
-            self._failures_in_a_row = 0
+        self._failures_in_a_row = 0
         try:
             self._reply(_HARMLESS_PROMPT)
         except Failure as outage:
@@ -162,8 +150,8 @@ class Server:
         reply = read_completion(self._head, body)
         self._require_model(reply.model, prompt)
         for name in dropped:
-            self._parameters.pop(name, None)
-            self._say_once(f"The server refuses `{name}`, so it is not sent.")
+            if self._parameters.pop(name, None) is not None:  # another thread may have been first
+                say(f"The server refuses `{name}`, so it is not sent.")
         self._has_answered = True
         return reply
 
@@ -177,13 +165,11 @@ class Server:
                     model=self._model, messages=[{"role": "user", "content": prompt}], **parameters
                 ).text
             except openai.APITimeoutError:
-                reason = (
-                    f"The server gave no answer within {self._timeout:g} seconds. Raise --timeout, or lower --jobs."
-                )
-                raise Failure(Abstention.TIMED_OUT, reason, suggests_outage=True) from None
+                reason = "The server gave no answer within --timeout. Raise it, or lower --jobs."
+                raise Failure(Abstention.TIMED_OUT, reason) from None
             except openai.APIConnectionError:
                 reason = "The server cannot be reached, or it dropped the connection. Start it, or check --server."
-                raise Failure(Abstention.SERVER_ERROR, reason, suggests_outage=True) from None
+                raise Failure(Abstention.SERVER_ERROR, reason) from None
             except openai.APIStatusError as error:
                 status, body = error.status_code, error.response.text
                 if status not in (429, 503, 529) or "insufficient_quota" in body:

@@ -76,20 +76,18 @@ class Sheet:
                 cells = {"document": document.id, "segment": i, "role": segment.role, "text": _text([segment])}
                 asks = [head for head in self.heads if i in asked[head]]
                 rows.append(_Row({**cells, "fold": "train" if fold is None else fold}, asks, starts_document=not i))
-        place = ["segment", "role"] if self.heads[0].unit == "segment" else []
-        return self._content(path, rows, ["document", *place, "text"], ["fold"])
+        return self._content(path, rows, ["document", "segment", "role", "text"], ["fold"])
 
     def recheck(self, path: Path, units: Sequence[tuple[Head, Document, int | None]]) -> str | bytes:
         """The content of a sheet of gold to check again, a row for each unit. It shows no model's guess."""
         rows = []
         for head, document, position in units:
             unit = document if position is None else document.segments[position]
-            gold, text = head.answer(unit), _text(document.segments if isinstance(unit, Document) else [unit])
-            shown = gold if isinstance(gold, str) else ";".join(c for c in head.classes if c in (gold or ())) or "none"
+            text = _text(document.segments if isinstance(unit, Document) else [unit])
+            gold = head.cell(head.answer(unit))
             place = {"segment": position, "turn before": _text(document.segments[: position or 0][-1:])}
-            rows.append(_Row({"document": document.id, **place, "text": text, SHOWN: shown}, [head]))
-        columns = ["segment", "turn before"] if self.heads[0].unit == "segment" else []
-        return self._content(path, rows, ["document", *columns, "text", SHOWN], [])
+            rows.append(_Row({"document": document.id, **place, "text": text, SHOWN: gold}, [head]))
+        return self._content(path, rows, ["document", "segment", "turn before", "text", SHOWN], [])
 
     def _content(self, path: Path, rows: Sequence[_Row], before: Sequence[str], after: Sequence[str]) -> str | bytes:
         """The columns `before` and `after` stand around those for the answers."""
@@ -97,7 +95,8 @@ class Sheet:
         # A workbook has these in its tab of allowed answers.
         asked = ";".join(name for head in self.heads if not head.exclusive for name in head.full_names)
         about = {**({"asked": asked} if asked else {}), "bench_format": FORMAT} if is_csv else {}
-        columns = [*before, *about, *answers, *after]
+        unused = ("segment", "role", "turn before") if self.heads[0].unit == "document" else ()
+        columns = [*(name for name in before if name not in unused), *about, *answers, *after]
         visible = [part for row in rows for part in ([(row, 1)] if is_csv else _visible(row))]
         table: list[Sequence[object]] = [list(map(self.column, columns))]
         table += [list(map({**about, **row.cells}.get, columns)) for row, _ in visible]

@@ -8,7 +8,6 @@ import bench
 from bench import InputError, Schema
 from bench.labelling.in_process import Framing, InProcess
 from bench.labelling.prompts import Abstention
-from bench.storage import cache_folder, digest
 from support import own_task, read_csv
 
 HEAD = Schema(labels=("a", "b")).heads[0]
@@ -77,7 +76,6 @@ def test_an_answer_is_scored_after_the_reasoning(encoder, template, before_answe
     ids = tokenizer(f"(user) a b (end) (assistant) {before_answer} z", add_special_tokens=False)["input_ids"]
     expected = model(torch.tensor([ids[:-1]])).logits[0, -1].log_softmax(0)[ids[-1]].item()
     assert InProcess("causal", HEAD).scores("a b", ["z"]) == pytest.approx([expected], abs=1e-5)
-    assert Framing("causal").is_plain() == (not before_answer)
 
 
 @pytest.mark.parametrize(
@@ -122,16 +120,6 @@ def test_other_weights_in_the_same_folder_are_asked_afresh(encoder):
     for seed in (0, 1):
         tiny_model(encoder, "causal", seed)
         assert [bench.label(own_task(), "causal", out="llm.csv", limit=1)["asked"] for _ in range(2)] == [1, 0]
-
-
-@pytest.mark.parametrize(("kind", "asked"), [("causal", 0), ("seq2seq", 1)])
-def test_votes_of_format_1_are_reused_only_where_they_were_scored_rightly(encoder, kind, asked, monkeypatch, tmp_path):
-    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
-    tiny_model(encoder, kind)
-    key = digest(bench.label(own_task(), kind, on="label", dry_run=True)["prompt"])
-    name = digest(1, kind, True, "label", ("lower", "higher"))
-    (cache_folder("answers") / f"{name}.jsonl").write_text(f'["{key}", "lower", null]\n')
-    assert bench.label(own_task(), kind, on="label", out="llm.csv", limit=1)["asked"] == asked
 
 
 @pytest.mark.parametrize("kind", ["causal", "seq2seq"])

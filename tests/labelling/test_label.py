@@ -171,7 +171,7 @@ def test_a_text_that_times_out_blocks_nothing():
 
 
 def test_a_run_with_no_vote_fails(cli):
-    with serving(lambda _: failure(500)) as server:
+    with serving(lambda request: failure(500) if "zqx" in prompt_of(request) else sensible(request)) as server:
         with pytest.raises(RunError, match="Every document failed"):
             label(server, limit=2)
         assert not Path("llm.csv").exists()

@@ -42,8 +42,7 @@ def _class_sets(schema: Schema, role: str, label: int, draw: random.Random) -> I
 
 
 def _cell(head: Head, role: str, given: Sequence[str]) -> str:
-    names = [head.classes[head.full_names.index(name)] for name in given if name in head.full_names]
-    return ";".join(names) or ("none" if head.role in (None, role) and not head.exclusive else "")
+    return head.cell(head.answer_from(np.isin(head.full_names, given))) if head.role in (None, role) else ""
 
 
 def write_sample_table(
@@ -72,7 +71,11 @@ def write_sample_table(
         given = draw.choice(options) if has_class else []
         cue = " ".join((cues or {}).get(name, f"This is about {name}.") for name in given)
         words = text.utterance(cue) if given or (heads and is_gold) else text.small_talk(1)
-        return [role, words, *(_cell(head, role, given) if is_gold else "" for head in schema.segment_heads)]
+        return [
+            role,
+            words,
+            *(_cell(head, role, given) if is_gold else "" for head in schema.segment_heads),
+        ]
 
     rows = []
     for split, (gold, uncoded) in (sizes or {"train": (30, 30), "validation": (12, 0), "test": (15, 6)}).items():

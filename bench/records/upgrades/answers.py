@@ -1,4 +1,4 @@
-"""The answers that `bench label` kept in format 1."""
+"""The answers of a server that `bench label` kept in format 1."""
 
 from bench.storage import cache_folder, digest
 
