@@ -34,7 +34,7 @@ CODES = ("indicator", "ideation", "behavior", "attempt")
 _USER, _POST = ("User", "Post", "Label"), ("Reddit Post", "Suicide Risk")
 _CELL_LIMIT = 32_700
 """The release passed through a spreadsheet, which cut longer cells in mid-post."""
-_WORKBOOK = "post_level_annotations_anonymized/Redditors_and_posts_batch_{}_anonymized.xlsx"
+_WORKBOOK = "Redditors_and_posts_batch_{}_anonymized.xlsx"
 _CODED_BATCHES = ("I", "II", "V")
 """In batches III and IV, most posts have no label."""
 _LEVELS = {"sup": 0, "uni": 0, "non": 0, "ind": 1, "ide": 2, "beh": 3, "att": 4}

@@ -34,9 +34,11 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
 
 
 def unzipped(path: Path, name: str) -> io.BytesIO:
+    """The file of this name, in whichever folder of the archive."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return io.BytesIO(archive.read(name))
+            members = {Path(member).name: member for member in archive.namelist()}
+            return io.BytesIO(archive.read(members[name]))
     except (zipfile.BadZipFile, KeyError):
         raise InputError(f"{path}: not a whole zip file with {name}. Delete it, and it is downloaded again.") from None
 
