@@ -40,7 +40,8 @@ def _find_crowd(draft: Draft, reader: AnswerReader) -> None:
     draft.take("vote", likely)
     if vote := draft.one("vote"):
         draft.notes.append(f"'{vote.name}' is read as a crowd's votes, with a row for each.")
-        keys = {"file": draft.file, **{ours: draft.ours[ours] for ours in ("document", "labeller", "vote")}}
+        keys: dict[str, object] = {"file": draft.file}
+        keys |= {ours: draft.ours[ours] for ours in ("document", "labeller", "vote")}
         approved = {
             c.name: x for c in draft.named("status") for x in c.cells if caseless(x) in ("approved", "accepted")
         }
