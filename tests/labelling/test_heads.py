@@ -177,7 +177,7 @@ def test_a_vote_on_one_head_does_not_stand_in_for_a_missing_one_on_another():
     own = task(labellers='guess = { column = "guess", on = "act" }\ntopics = { column = "topic", on = "topic" }')
     bench.run("alone", own, seeds=0, save="models")
     write_csv("cohort.csv", [["document", "role", "text", "guess", "topic"], ["c", "helper", "Hm.", "", "drink"]])
-    with pytest.raises(InputError, match="1 of 1 segment.* no vote"):
+    with pytest.raises(InputError, match=r"1 of 1 segment.* no vote"):
         bench.predict("models/vote+alone", "cohort.csv")
 
 
