@@ -43,10 +43,8 @@ def compare(
     metric, *further = [metric] if metric else main_metrics(table.schema).values()
     if not first.summary.metrics:
         raise InputError(f"{table.conditions.task} has no test labels here, so there is no score to compare.")
-    if metric in first.summary.metrics.keys() - first.summary.counted_metrics.keys():
-        raise InputError(f"{metric} has no interval, since a record keeps no probabilities. `bench report` shows it.")
-    if metric not in first.summary.metrics:
-        raise InputError(unknown("metric", metric, first.summary.metrics))
+    if metric not in (counted := first.summary.counted_metrics):
+        raise InputError(f"{unknown('metric', metric, counted)} Metrics of probabilities are only in `bench report`.")
     for row in (row for row in (first, second) if not row.trained_for(metric)):
         raise InputError(f"{row.name} never trains the head that {metric} reads. Choose another with --metric.")
     if (comparison := paired(first, second, metric)) is None:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any, Unpack
-
-import numpy as np
 
 from bench.commands.sweep import dry_run, failure_blocks
 from bench.data.budgets import Budget, OverBudget
@@ -26,7 +24,6 @@ from bench.runs.launch.workers import carry_out
 from bench.runs.options import Options, Seeds, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.session import Session, Unfit
-from bench.scoring.summary import Spread
 
 
 @dataclass
@@ -90,8 +87,8 @@ def _beside_the_paper(line: _Attempt, names: Sequence[str]) -> Iterator[str]:
         figure = "" if ours is None else count(ours) if name.startswith("violations/") else f"{ours:.3f}"
         untrained = row and figure and not name.startswith("violations/") and not row.trained_for(name)
         yield f"{figure}{sections.UNTRAINED * bool(untrained)} ({experiment.figure(name)})".lstrip()
-    spread = Spread.of(np.array(line.validation), None) if experiment.on_validation and line.validation else None
-    yield with_sd(spread.score, spread.sd) if spread else ""
+    scores = line.validation if experiment.on_validation else []
+    yield with_sd(fmean(scores), stdev(scores) if scores[1:] else None) if scores else ""
     yield "; ".join(filter(None, [experiment.beside, *sections.remarks(row)])) if row else f"not run: {line.not_run}"
 
 

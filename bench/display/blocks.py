@@ -38,7 +38,7 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     breaks: Sequence[int] = ()
-    """The rows that start a new group."""
+    """The rows above which LaTeX draws a rule."""
     subheader: int = 0
     """How many of the first rows go on describing the columns."""
 
@@ -57,7 +57,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Links:
-    """To the project's own pages. Only Markdown has them."""
+    """To the project's own pages. The terminal leaves them out."""
 
     title: str
     targets: Mapping[str, str]

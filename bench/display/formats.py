@@ -4,11 +4,12 @@ import base64
 import html
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from itertools import pairwise
 from string import Template
 
+from markdown_it import MarkdownIt
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -64,7 +65,8 @@ def _md(text: str) -> str:
     return f"**{escaped}**" if isinstance(text, Strong) else escaped
 
 
-def markdown(blocks: Iterable[Block]) -> str:
+def markdown(blocks: Iterable[Block], embedded: Mapping[Figure, str] = {}) -> str:
+    """A figure is linked to where it has a path, and is otherwise left out unless `embedded` has its HTML."""
     parts = []
     for block in blocks:
         match block:
@@ -83,62 +85,34 @@ def markdown(blocks: Iterable[Block]) -> str:
                 parts.append(f"{_md(title)} {', '.join(f'[{_md(name)}]({to})' for name, to in targets.items())}.")
             case Figure(caption=caption, path=path) if path:
                 parts += [f"![{_md(caption.partition('. ')[0])}]({path})", f"*{_md(caption)}*"]
-            case Details(title, inner) if not all(isinstance(one, Figure) and not one.path for one in inner):
-                parts.append(f"<details><summary>{_html(title)}</summary>\n\n{markdown(inner)}\n</details>")
+            case Figure() if block in embedded:
+                parts.append(embedded[block])
+            case Details(title, inner) if (text := markdown(inner, embedded)).strip():
+                parts.append(f"<details><summary>{html.escape(printable(title))}</summary>\n\n{text}\n</details>")
     return "\n\n".join(parts) + "\n"
 
 
-def _html(text: str) -> str:
-    escaped = html.escape(printable(text))
-    return f"<strong>{escaped}</strong>" if isinstance(text, Strong) else escaped
+def _embedded(blocks: Sequence[Block]) -> dict[Figure, str]:
+    """Each figure as HTML. Drawing takes a while, so there is a limit, and those that are folded away come last."""
+    figures = [one for one in (*blocks, *unfolded(blocks)) if isinstance(one, Figure)]
+    embedded = dict.fromkeys(figures, f"A page has only {_MOST_FIGURES} figures. For this one, narrow it with --task.")
+    for figure in list(embedded)[:_MOST_FIGURES]:
+        caption, drawing = html.escape(printable(figure.caption)), base64.b64encode(drawn(figure)).decode()
+        image = f'<img alt="{caption}" src="data:image/svg+xml;base64,{drawing}">'
+        embedded[figure] = f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+    return embedded
 
 
-def _html_table(grid: Grid) -> str:
-    kinds = [' class="number"' if numeric else "" for numeric in grid.numeric]
-
-    def line(tag: str, cells: Sequence[str], breaks: bool = False) -> str:
-        inner = (f"<{tag}{kind}>{_html(cell)}</{tag}>" for cell, kind in zip(cells, kinds, strict=False))
-        return ('<tr class="break">' if breaks else "<tr>") + f"{''.join(inner)}</tr>"
-
-    caption = f"<caption>{_html(grid.title)}</caption>" if grid.title else ""
-    body = "\n".join(line("td", row, i in grid.breaks) for i, row in enumerate(grid.rows))
-    return f'<div class="table"><table>{caption}{line("th", grid.header)}\n{body}</table></div>'
-
-
-def _first_figures(blocks: Sequence[Block]) -> list[Block]:
-    """The figures to draw. One takes a while, so those that are folded away come last."""
-    return [*dict.fromkeys(one for one in (*blocks, *unfolded(blocks)) if isinstance(one, Figure))][:_MOST_FIGURES]
-
-
-def html_fragment(blocks: Sequence[Block], figures: Sequence[Block] = ()) -> str:
-    parts, figures = [], figures or _first_figures(blocks)
-    for block in blocks:
-        match block:
-            case Heading(text, level):
-                parts.append(f"<h{level}>{_html(text)}</h{level}>")
-            case Text():
-                parts.append(f"<p>{' '.join(map(_html, block.parts))}</p>")
-            case Bullets(items):
-                parts.append(f"<ul>{''.join(f'<li>{_html(item)}</li>' for item in items)}</ul>")
-            case Grid():
-                parts.append(_html_table(block))
-            case Figure() if block not in figures:
-                parts.append(f"<p>A page has only {_MOST_FIGURES} figures. For this one, narrow it with --task.</p>")
-            case Figure(caption=caption):
-                source = "data:image/svg+xml;base64," + base64.b64encode(drawn(block)).decode()
-                image = f'<img alt="{_html(caption)}" src="{source}">'
-                parts.append(f"<figure>{image}<figcaption>{_html(caption)}</figcaption></figure>")
-            case Details(title, inner):
-                parts.append(f"<details><summary>{_html(title)}</summary>\n{html_fragment(inner, figures)}</details>")
-    return "\n".join(parts)
+def html_fragment(blocks: Sequence[Block], embedded: Mapping[Figure, str] = {}) -> str:
+    return str(MarkdownIt().enable("table").render(markdown(blocks, embedded or _embedded(blocks))))
 
 
 def html_page(blocks: Sequence[Block]) -> str:
     """One file that loads nothing and runs nothing. What comes before the first heading opens it, then the contents."""
     titles = {i: block.text for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level == 2}
-    edges, figures = [*titles, len(blocks)], _first_figures(blocks)
+    edges, figures = [*titles, len(blocks)], _embedded(blocks)
     sections = (f'<section id="s{a}">{html_fragment(blocks[a:b], figures)}</section>' for a, b in pairwise(edges))
-    contents = "".join(f'<li><a href="#s{i}">{_html(title)}</a></li>' for i, title in titles.items())
+    contents = "".join(f'<li><a href="#s{i}">{html.escape(printable(title))}</a></li>' for i, title in titles.items())
     page = resources.files("bench").joinpath("templates/report.html").read_text(encoding="utf-8")
     return Template(page).substitute(
         answer=html_fragment(blocks[: edges[0]]), contents=contents, body="\n".join(sections)

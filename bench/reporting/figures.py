@@ -79,13 +79,13 @@ def differences(*tables: Table) -> Iterator[Figure]:
     compared = {table: list(table.comparisons) for table in tables if table.comparisons}
     panels = compared if compared or tables[1:] else {tables[0]: tables[0].scored}
     in_order = sorted((row for rows in panels.values() for row in rows), key=lambda row: (not row.ranked, row.section))
-    every = list(dict.fromkeys(row.name_among_models for row in in_order))
+    every = list(dict.fromkeys(row.name_and_standing for row in in_order))
     names = every[:_MOST_ROWS]
 
     def draw(figure: Any) -> None:
         for axes, table in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels, strict=True):
-            if rows := [row for row in panels[table] if row.name_among_models in names]:
-                _panel(axes, table, {row: names.index(row.name_among_models) for row in rows})
+            if rows := [row for row in panels[table] if row.name_and_standing in names]:
+                _panel(axes, table, {row: names.index(row.name_and_standing) for row in rows})
             _row_names(axes, names)
             axes.locator_params(axis="x", nbins=8 // len(panels) + 1)
             axes.set_title(printable(table.title if len(panels) == 1 else table.conditions.task_title), wrap=True)

@@ -45,8 +45,7 @@ def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
         yield f"tasks {c.profile} {c.study}", replace(grid, title=f"{matrix_title(alike)}. {grid.title}")
     yield from ((table.title_among(main), _results(table)) for table in main)
     for study in selector_studies(tables):
-        c = study.tables[0].conditions
-        yield f"{c.task} {c.profile} selectors", _narrowed(study.grid(), study.title)
+        yield f"{study.conditions.task} {study.conditions.profile} selectors", _narrowed(study.grid, study.title)
     for curves in make_curves(tables):
         c = curves.tables[0].conditions
         yield f"{c.task} {c.profile} budgets" + " from a selector" * c.selected, _narrowed(curves.grid(), curves.title)

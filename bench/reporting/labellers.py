@@ -63,8 +63,7 @@ def labellers_table(tallies: Mapping[str, Tally], most: int) -> Iterator[Block]:
         title = "Labellers: the documents or segments that each votes on, shares and disputes; and its scores on gold"
         if any(tally.codes for tally in tallies.values()):
             title += ". Labellers on codes are scored where they vote, but a rule on all annotated segments"
-        starts = [i for i, row in enumerate(rows) if i and row[1] == "(all)"]
-        yield Grid(title, (*_HEADER, *map(str.title, _SCORES)), rows, starts).without_empty_columns()
+        yield Grid(title, (*_HEADER, *map(str.title, _SCORES)), rows).without_empty_columns()
     if CROWD in tallies:
         narrow = "" if tallies[CROWD].codes else " Its interval takes the votes as independent, and so is too narrow."
         yield Text(f"{CROWD} is the average member.{narrow}")

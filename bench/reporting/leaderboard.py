@@ -51,7 +51,7 @@ class Leaderboard:
         further = {
             "encoders": _matrices(alike for alike in studies if alike[0].conditions.encoder != encoder),
             "budgets": _matrices(by_gold[n] for n in sorted(by_gold) if n and make_curves(leading)),
-            "selectors": [block for study in selector_studies(self.tables) for block in study.blocks()],
+            "selectors": [block for one in selector_studies(self.tables) for block in (Heading(one.title), one.grid)],
         }
         more = {name: self._add(f"{name}.md", name.title(), blocks) for name, blocks in further.items() if blocks}
         more["the runs and their cost"] = self._add("README.md", "The published runs", [_cost(self.records)])

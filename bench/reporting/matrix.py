@@ -46,6 +46,6 @@ def by_study(tables: Iterable[Table]) -> list[list[Table]]:
         by_task = grouped(alike, lambda table: table.conditions.task)
         # Of several versions of a task's data, the one that was run last.
         latest = [max(same, key=lambda t: max(row.first.finished for row in t.rows)) for same in by_task.values()]
-        # Tasks of one kind share their methods, so they stand together.
-        studies.append(sorted(latest, key=lambda table: (bool(table.schema.segment_heads), not table.labellers)))
+        # Tasks with votes share their methods, so they stand together.
+        studies.append(sorted(latest, key=lambda table: not table.labellers))
     return studies

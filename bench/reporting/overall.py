@@ -52,7 +52,7 @@ def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
         yield from (Heading(matrix_title(alike)), *figures.overview(alike), matrix(alike))
     for table in main:
         yield from (sections.heading(table, tables), *_table_blocks(table))
-    yield from (block for study in selector_studies(tables) for block in study.blocks())
+    yield from (block for study in selector_studies(tables) for block in (Heading(study.title), study.grid))
     for curves in make_curves(tables):
         yield from (Heading(curves.title), curves.grid(), figures.over_budgets(curves))
         for table in (table for table in curves.tables if table not in main):
@@ -99,7 +99,7 @@ def values_of(tables: Sequence[Table]) -> dict[str, Any]:
     return {
         "summary": summary_of(tables),
         "answer": [answer.text for answer in answers(tables)],
-        "selectors": [row for study in selector_studies(tables) for row in study.as_json()],
+        "selectors": [row for study in selector_studies(tables) for row in study.as_json],
         "warnings": [message for table in tables for message in sections.table_warnings(table)],
     }
 

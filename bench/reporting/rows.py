@@ -60,11 +60,6 @@ class MethodRow:
         return f"{self.name} ({self.standing})" if self.standing else self.name
 
     @property
-    def name_among_models(self) -> str:
-        """Marks only a row that reads test votes, which could else pass for a rival."""
-        return self.name_and_standing if self.section == 1 else self.name
-
-    @property
     def sole_labeller(self) -> str | None:
         """Where the row is one labeller's votes and nothing else."""
         record = self.first

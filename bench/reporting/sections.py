@@ -81,12 +81,7 @@ def _about_the_data(table: Table) -> Iterator[Block]:
 
 def _notes(table: Table, row: MethodRow) -> Iterator[str]:
     record, comparison = row.first, table.comparisons.get(row)
-    if record.kind in ("control", "reference"):
-        yield record.kind
-    if record.reads_test_votes:
-        yield "reads test votes"
-    if row.idle:
-        yield f"{row.standing}, so it is not ranked"
+    yield row.standing
     if any(other.summary.seeds != row.summary.seeds for other in table.rows):
         yield plural(len(row.records), "seed")
     if comparison and comparison.against is not table.baseline():
@@ -116,14 +111,13 @@ def ranking(table: Table) -> Iterator[Block]:
         (
             *(row.name, *score_cells(row, metric, table.comparisons, table.best), _violations(row)),
             *(f"{row.summary.metrics[name].score:.3f}" if row.has(name) else "" for name in further),
-            *(f"{row.seconds:.0f}", "; ".join(_notes(table, row))),
+            *(f"{row.seconds:.0f}", "; ".join(filter(None, _notes(table, row)))),
         )
         for row in rows
     ]
     title = f"{plural(len(seeds), 'seed')}; the score is {how_scored(rows[0].summary)}"
     title += "; differences are from the baseline, and * marks a significant one" * bool(table.comparisons)
-    breaks = [i for i in range(1, len(rows)) if rows[i].section != rows[i - 1].section]
-    yield from with_key(Grid(title, (*score_header(metric), "Violations", *further, "Seconds", "Notes"), lines, breaks))
+    yield from with_key(Grid(title, (*score_header(metric), "Violations", *further, "Seconds", "Notes"), lines))
     yield from _about_the_data(table)
     yield from caveats(table)
     for row in sorted(table.scored, key=lambda row: row.section)[:1]:
@@ -177,11 +171,12 @@ def interval_notices(summary: Summary, metric: str) -> Iterator[str]:
 
 
 def _headline_metrics(summary: Summary, head: Head) -> list[str]:
-    schema, average = summary.schema, "macro_" if head.exclusive else "micro_"
+    schema, main = summary.schema, main_metrics(summary.schema)[head]
+    average = "micro_" if "micro_" in main else "macro_"
     names = ["macro_f1", "micro_f1", "coded_micro_f1", *(f"{name}_f1" for name in schema.positive_sets)]
     names += [kind + score for kind in (average, "", "graded_") for score in ("precision", "recall", "f1")]
     names = [schema.prefix(head) + name for name in (*names, "kappa", "auroc", "brier", "calibration_error")]
-    return [name for name in dict.fromkeys((main_metrics(schema)[head], *names)) if name in summary.metrics]
+    return [name for name in dict.fromkeys((main, *names)) if name in summary.metrics]
 
 
 def overview(systems: Mapping[str, Summary], trained: Callable[[str, str], bool] = lambda *_: True) -> Iterator[Block]:
@@ -229,6 +224,6 @@ def by_class(name: str, summary: Summary) -> Iterator[Block]:
 
 
 def table_overview(table: Table) -> Iterator[Block]:
-    if rows := {row.name_among_models: row for row in table.by_section if row.interval}:
+    if rows := {row.name_and_standing: row for row in table.by_section if row.interval}:
         summaries = {name: row.summary for name, row in rows.items()}
         yield from overview(summaries, lambda name, metric: rows[name].trained_for(metric))

@@ -54,7 +54,8 @@ def test_each_labeller_gets_a_row_apart_and_the_verdict_names_the_best_of_each_k
     assert "tfidf has a micro_f1 of" in answer
     assert "that reads the test documents' votes is vote+alone" in answer
     assert "alone beats every model that reads only text" in answer
-    assert [line.split()[0] for line in str(result).splitlines() if "reference" in line][:2] == ["tfidf", "vote+alone"]
+    apart = [line.split()[0] for line in str(result).splitlines() if "reference" in line or "reads test votes" in line]
+    assert apart[:2] == ["tfidf", "vote+alone"]
     assert "has a higher micro_f1 than every model that reads only text" in bench.report(method="tfidf")["answer"][0]
     with pytest.raises(bench.InputError, match="would share a folder"):
         bench.run("each_labeller", "task.toml", seeds=0, save="models")
