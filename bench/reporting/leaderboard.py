@@ -48,7 +48,7 @@ class Leaderboard:
         said, claims = list(findings(leading)), judge(papers, main_tables(untuned))
         by_task = grouped(plain, lambda table: table.conditions.task)
         by_gold = grouped(leading, lambda table: table.conditions.budget.gold or 0)
-        further = {
+        further: dict[str, list[Block]] = {
             "encoders": _matrices(alike for alike in studies if alike[0].conditions.encoder != encoder),
             "budgets": _matrices(by_gold[n] for n in sorted(by_gold) if n and make_curves(leading)),
             "selectors": [block for one in selector_studies(self.tables) for block in (Heading(one.title), one.grid)],
@@ -62,7 +62,9 @@ class Leaderboard:
             Heading("Findings"),
             Links(f"These are with the profile {profile} and the encoder {encoder}. For the terms, see", _MANUAL),
             Bullets(said),
-            *(Heading("The papers' claims"), Text(RULE), *claims_grids(claims)),
+            Heading("The papers' claims"),
+            Text(RULE),
+            *claims_grids(claims),
             *_matrices(alike for alike in studies if alike[0].conditions.encoder == encoder),
             Links("Each task's intervals and curves:", {t: self._add_task(tasks[t], by_task[t]) for t in by_task}),
             Links("More:", more),

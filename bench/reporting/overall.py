@@ -49,7 +49,9 @@ def blocks_of(tables: Sequence[Table]) -> Iterator[Block]:
     main = main_tables(tables)
     yield from answers(tables)
     for alike in (alike for alike in by_study(main) if alike[1:]):
-        yield from (Heading(matrix_title(alike)), *figures.overview(alike), matrix(alike))
+        yield Heading(matrix_title(alike))
+        yield from figures.overview(alike)
+        yield matrix(alike)
     for table in main:
         yield from (sections.heading(table, tables), *_table_blocks(table))
     yield from (block for study in selector_studies(tables) for block in (Heading(study.title), study.grid))
