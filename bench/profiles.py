@@ -13,6 +13,7 @@ _LIGHT_LABELS: Values = {
     "max_passages": 0,
     "standardise": True,
     "weigh_layers": True,
+    "solver": "lbfgs",
     "lr": 1e-3,
     "lr_warmup": 0.1,
     "lr_decay": True,
@@ -21,8 +22,9 @@ _LIGHT_LABELS: Values = {
     "min_epoch_steps": 40,
     "epochs": 12,
     "first_stage": 0.25,
-    "earliest_epoch": 0.75,
+    "earliest_epoch": 1.0,
     "calibration": "full",
+    "calibration_folds": 3,
     "refit": True,
     "labels_of_u": True,
     "rules_train_label": False,
@@ -39,6 +41,8 @@ _LIGHT_CODES: Values = {
 }
 _FINETUNE: Values = {
     "fine_tune": True,
+    "solver": "adam",
+    "calibration_folds": 0,
     "encoder_lr": 1e-4,
     "train_embeddings": False,
     "weight_decay": 0.01,

@@ -57,6 +57,9 @@ class SupervisionSettings(MethodSettings):
     calibration: Literal["none", "temperature", "full"] = Field(
         "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
     )
+    calibration_folds: int = Field(
+        0, ge=0, le=20, description="From 2, calibrate on held-out predictions of the training gold too, in so many folds."
+    )
     label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
     select: str = Field(
         STRATIFIED, min_length=1, description="Which documents --gold buys: stratified, random, cover or uncertain."
@@ -86,6 +89,14 @@ class NetworkSettings(MethodSettings):
     dropout: float = Field(
         0.0, ge=0, lt=1, description="Dropout on the input of the context layers, or else of the heads."
     )
+
+    solver: Literal["adam", "lbfgs"] = Field(
+        "adam", description="lbfgs solves a frozen, penalised model with fixed losses. Any other takes Adam's steps."
+    )
+    solver_tolerance: float = Field(
+        1e-5, gt=0, lt=1, description="lbfgs ends once an iteration gains less than this share of the objective."
+    )
+    solver_iterations: int = Field(500, ge=1, description="Most iterations of lbfgs in a stage.")
 
     lr: float = Field(2e-5, gt=0, description="AdamW's learning rate.")
     encoder_lr: float = Field(0.0, ge=0, description="The learning rate of a fine-tuned encoder; 0 is lr.")
@@ -122,6 +133,12 @@ class NetworkSettings(MethodSettings):
     class_weights: bool = Field(False, description="Reweight the label and code losses for imbalance.")
 
     compile: Literal["auto", "on", "off"] = Field("auto", description="Compile a fine-tuned encoder's layers.")
+
+    @property
+    def solves(self) -> bool:
+        """Whether the solver takes the place of minibatches, as far as the settings decide that."""
+        is_linear = not (self.fine_tune or self.context_layers or self.dropout)
+        return self.solver == "lbfgs" and is_linear and self.l2_penalty > 0
 
 
 class Settings(NetworkSettings, SupervisionSettings, TextSettings, EncoderSettings):

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Run, Values
 
+Cost = Callable[[Output, Batch], Tensor]
+
 
 class LabelOptions(MethodSettings):
     lambda_e: float = Field(0.1, ge=0, description="λ_E: the weight of the label loss, on a task with codes.")
@@ -58,8 +60,13 @@ class DocumentOnly(Method):
         return "document_f1", None
 
 
-def for_rules(run: Run, cost: Callable[[Output, Batch], Tensor]) -> Callable[[Output, Batch], Tensor]:
+def for_rules(run: Run, cost: Cost) -> Cost:
     """A joint rule is cheapest to keep by changing the label. Outside the paper's form, it changes only the codes."""
     if run.settings.rules_train_label:
         return cost
-    return lambda output, batch: cost(replace(output, labels=output.labels.detach()), batch)
+
+    def with_label_held(output: Output, batch: Batch) -> Tensor:
+        labels = output.labels.detach() if batch.label_logits is None else batch.label_logits
+        return cost(replace(output, labels=labels), batch)
+
+    return with_label_held

@@ -92,7 +92,7 @@ class Relabel(LabelModel):
 
     name = "relabel"
     citation = "Ours, after Dehghani et al. 2018, arXiv 1711.02799, and Hendrycks et al. 2018, arXiv 1802.05300"
-    needs = Needs(votes=True, code_thresholds=False, settings=("text", "encoder"))
+    needs = Needs(votes=True, settings=("text", "encoder"))
     search = {"relabel_sharpness": (3.0, 6.0, 12.0), "relabel_penalty": (0.3, 1.0, 3.0)}
 
     class Options(MethodSettings):

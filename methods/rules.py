@@ -4,13 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+import torch
 from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import one_hot
 
-from bench import Loss, Needs, Relaxation, Rule, Run, Task
+from bench import Batch, Loss, Needs, Output, Relaxation, Rule, Run, Task
 
-from .multitask import LABEL_DEFAULTS, LabelOptions, Multitask, for_rules
+from .multitask import LABEL_DEFAULTS, Cost, LabelOptions, Multitask, for_rules
 
 _WEIGHTS = (0.1, 1.0, 5.0, 10.0)
+_SURE = 30.0
+"""The logit of a gold label."""
 
 
 class RuleOptions(LabelOptions):
@@ -41,8 +46,28 @@ class Rules(Multitask):
     def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
         """A group with a name of the user's own takes the λ of the kind that it is."""
         kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
-        cost = for_rules(run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic))
+        cost = self.reading_labels(run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic, run.settings.solves))
         return Loss(f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, f"lambda_{kind}"), stage=1)
+
+    def reading_labels(self, run: Run, cost: Cost) -> Cost:
+        """The cost, given the label that the rules read: the predicted one."""
+        return for_rules(run, cost)
+
+
+class GoldRules(Rules):
+    """`rules`, which read a document's gold label where it has one."""
+
+    name = "rules_gold"
+    citation = "Ours, after Medina Grespan et al. 2023, section 4"
+    needs = Needs(codes=True, labels=True, rule_groups=("joint",))
+
+    def reading_labels(self, run: Run, cost: Cost) -> Cost:
+        def with_gold(output: Output, batch: Batch) -> Tensor:
+            gold = _SURE * one_hot(batch.labels, output.labels.shape[1])
+            known = batch.labelled & batch.gold
+            return cost(replace(output, labels=torch.where(known[:, None], gold, output.labels)), batch)
+
+        return for_rules(run, with_gold)
 
 
 class NoCodeRule(Rules):

@@ -38,6 +38,15 @@ class Split:
         """For a refit: the gold validation documents train too, and nothing is left to validate on."""
         return replace(self, train=(*self.train, *filter(schema.is_gold, self.validation)), validation=())
 
+    def without(self, fold: Sequence[Document]) -> "Split":
+        """For held-out predictions of a fold: no document of its groups trains, and there is no validation."""
+        groups = {document.group or document.id for document in fold}
+        train, uncoded, hidden = (
+            tuple(document for document in part if (document.group or document.id) not in groups)
+            for part in (self.train, self.uncoded, self.hidden)
+        )
+        return replace(self, train=train, uncoded=uncoded, hidden=hidden, validation=())
+
 
 def with_copies_grouped(documents: Sequence[Document]) -> list[Document]:
     """The documents, of which those with the same text and no group have one group, and so share a fold.
@@ -88,6 +97,14 @@ def take(documents: Sequence[Document], count: int, *salt: object) -> tuple[Docu
     ranked = (((i + 0.5) / len(alike), label, d.id) for label, alike in strata.items() for i, d in enumerate(alike))
     chosen = {name for *_, name in sorted(ranked)[:count]}
     return tuple(document for document in documents if document.id in chosen)
+
+
+def into_folds(documents: Sequence[Document], count: int, seed: int) -> list[list[Document]]:
+    """At most `count` folds of whole groups, dealt label by label. There are none where two cannot be filled."""
+    shuffled = sorted(documents, key=lambda d: (d.label or "", derive_seed("inner fold", seed, d.id)))
+    groups = list(grouped(shuffled, lambda document: document.group or document.id).values())
+    count = min(count, len(groups))
+    return [[d for group in groups[first::count] for d in group] for first in range(count)] if count > 1 else []
 
 
 def hold_out(documents: Sequence[Document], share: float) -> list[Document]:

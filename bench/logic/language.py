@@ -58,6 +58,18 @@ class Rule:
         """Whether it speaks of the document's label."""
         return any(isinstance(part, Atom) and part.kind == "label" for part in walk(self.formula))
 
+    @property
+    def on_segments(self) -> bool:
+        """Whether it speaks of a segment's own codes, and not just of the label and of any(...)."""
+        return bool(_columns(self.formula))
+
+
+def _columns(formula: Formula) -> list[int]:
+    """The outputs that it reads outside any(...)."""
+    if isinstance(formula, Atom):
+        return [formula.index] if formula.kind == "code" else []
+    return [] if formula.operator == "any" else [column for operand in formula.operands for column in _columns(operand)]
+
 
 def walk(formula: Formula) -> Iterator[Formula]:
     """Every part of a formula, operands before their node."""
@@ -106,13 +118,8 @@ def _atoms(heads: tuple[Names, ...], labels: tuple[str, ...]) -> dict[str, list[
 
 
 def _scoped(group: str, text: str, formula: Formula, heads: tuple[Names, ...]) -> Rule:
-    def columns(part: Formula) -> list[int]:
-        if isinstance(part, Atom):
-            return [part.index] if part.kind == "code" else []
-        return [] if part.operator == "any" else [column for operand in part.operands for column in columns(operand)]
-
     roles = [names.role for names in heads for _ in names.outputs]
-    named = {roles[column]: column for column in columns(formula) if roles[column] and len(set(roles)) > 1}
+    named = {roles[column]: column for column in _columns(formula) if roles[column] and len(set(roles)) > 1}
     if len(named) > 1:
         cause = "no segment has both of these roles. To speak of another turn of the document, use any(...)."
         raise _marked(group, text, 0, len(text), cause)

@@ -90,7 +90,7 @@ class _Shared(nn.Module):
         # Scaling the weights costs less than scaling every vector, but cancels large numbers: so not in bf16.
         with torch.autocast(vectors.device.type, enabled=False):
             weight = self.linear.weight * self.scale
-            return cpu.linear(vectors, weight, -(weight @ self.centre))
+            return cpu.linear(vectors, weight.to(vectors.device), -(weight @ self.centre).to(vectors.device))
 
 
 class _Directions(nn.Linear):
@@ -152,6 +152,11 @@ class Network(nn.Module):
                     self.shared.linear.weight.zero_()
                 else:
                     head.weight.zero_()
+        heads = [head for head in (self.label_head, self.code_head) if isinstance(head, _Directions)]
+        sizes = [head.out_features for head in heads]
+        if heads and sum(sizes) <= heads[0].in_features:  # each output starts with a direction of its own
+            for head, rows in zip(heads, torch.eye(sum(sizes), heads[0].in_features).split(sizes), strict=True):
+                head.weight.copy_(rows)
 
     def penalised_inputs(self) -> Iterator[tuple[nn.Parameter, int]]:
         """Each parameter, and how many inputs it has if a penalty applies to it, or else 0."""
@@ -162,16 +167,22 @@ class Network(nn.Module):
                     parameter.shape[1] if parameter.dim() == 2 and not isinstance(module, _Directions) else 0,
                 )
 
+    def read(self, hidden: Tensor, documents: Packing, coded: Tensor) -> tuple[Tensor, Tensor]:
+        """What the heads read, from the shared layer's outputs: [D, width], and [S, width] for the `coded` rows."""
+        hidden = self.context(hidden, documents) if self.context else hidden
+        return (documents.mean(hidden) - self.centre) * self.scale, hidden.index_select(0, coded).float()
+
+    def heads(self, pooled: Tensor, segments: Tensor, applies: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Label logits [D, C] and code logits [S, outputs]."""
+        labels = self.label_head(self.dropout(pooled)) if self.label_head else pooled[:, :0]
+        codes = (self.code_head(self.dropout(segments)) if self.code_head else segments[:0, :0]).float()
+        for columns in self._one_of:
+            codes = codes.slice_scatter(_against_the_rest(codes[:, columns]), 1, columns.start, columns.stop)
+        return labels.float(), codes if applies is None else codes.where(applies, _OFF)
+
     def forward(
         self, vectors: Tensor, documents: Packing, coded: Tensor, applies: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Label logits [D, C]; code logits [S, outputs] for the `coded` rows of `vectors`; and what each head read."""
-        hidden = self.shared(vectors) if self.shared else vectors
-        hidden = self.context(hidden, documents) if self.context else hidden
-        pooled, segments = (documents.mean(hidden) - self.centre) * self.scale, hidden.index_select(0, coded)
-        labels = self.label_head(self.dropout(pooled)) if self.label_head else pooled[:, :0]
-        codes = self.code_head(self.dropout(segments)) if self.code_head else segments[:0, :0]
-        codes = codes.float()
-        for columns in self._one_of:
-            codes = codes.slice_scatter(_against_the_rest(codes[:, columns]), 1, columns.start, columns.stop)
-        return labels.float(), codes if applies is None else codes.where(applies, _OFF), pooled, segments.float()
+        """The logits of `heads`, and then what each head read."""
+        read = self.read(self.shared(vectors) if self.shared else vectors, documents, coded)
+        return *self.heads(*read, applies), *read

@@ -39,10 +39,6 @@ class Scaling:
     def apply(self, logits: Numbers) -> Numbers:
         return self.scale * logits + (self.bias or 0.0)
 
-    def deciding_as_before(self) -> "Scaling":
-        """The same probabilities, with the thresholds at which no decision changes."""
-        return replace(self, offsets=tuple(-bias for bias in self.bias))
-
 
 UNINFORMED = Scaling(0.0)
 """For a head that was never trained: its random weights must not steer a decoder."""

@@ -48,6 +48,8 @@ class Batch:
     """[S, outputs]: which of `codes` are known. None where that is all of each annotated row."""
     applies: Tensor | None = None
     """[S, outputs]: whether an output's head is about that segment. None where every head is about all of them."""
+    label_logits: Tensor | None = None
+    """[D, C]: for the solver's second stage, the label's logits as the first stage left them."""
 
     @property
     def segments(self) -> Tensor:

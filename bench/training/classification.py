@@ -21,6 +21,7 @@ from bench.training.losses import Loss
 from bench.training.network_model import NetworkModel
 from bench.training.stage import Views
 from bench.training.steps import epoch_steps, rate
+from bench.training.terms import Terms
 from bench.training.validation import Validation
 
 _Work = tuple[Sequence[Example], Batch]
@@ -53,7 +54,7 @@ class Classification(Objective[_Work]):
         model: NetworkModel,
         source: Input,
         examples: Sequence[Example],
-        losses: Sequence[Loss],
+        terms: Terms,
         validation: tuple[Validation, Sequence[Example]],
         seed: int,
         settings: Settings | None = None,
@@ -64,15 +65,11 @@ class Classification(Objective[_Work]):
         super().__init__()
         # The names `classifier` and `own` stand in checkpoints.
         self.classifier, self.validates_cheaply = model, model.backbone is None
-        self.own = nn.ModuleList(dict.fromkeys(loss.module for loss in losses if loss.module is not None))
-        self.own.to(model.hardware.device)
+        self.own, self._terms = terms.modules.to(model.hardware.device), terms
         self._source, self._examples, self._validation, self._seed = source, examples, validation, seed
-        self._losses = {loss.name: loss for loss in losses}
         self._settings, self._scorer = settings or model.encoder.settings, Scorer(model.schema)
         self._epoch_views, self._anchored = epoch_views, anchored
-        self._epoch_source, self._views = source, list[str]()
-        self._read: set[str] = set()
-        self._checked: set[str] = set()
+        self._epoch_source = source
         if isinstance(source, TokenInput):
             source.keep_lower_layers()
 
@@ -111,15 +108,11 @@ class Classification(Objective[_Work]):
             examples[i] = replace(example, views={**example.views, **drawn})
         if index.segments:
             self._epoch_source = self._source.extended(self.classifier.encoder, index.segments)
-        self._views = list(dict.fromkeys(name for example in examples for name in example.views))
+        self._terms.views = list(dict.fromkeys(name for example in examples for name in example.views))
         return examples
 
-    def unread_views(self) -> set[str]:
-        """The views that no loss has read. It is empty until every loss has had its turn."""
-        return set(self._views) - self._read if self._checked >= self._losses.keys() else set()
-
     def steps(self, stage: int, epoch: int) -> Iterator[Step[_Work]]:
-        losses = [loss for loss in self._losses.values() if loss.stage <= stage]
+        losses = [loss for loss in self._terms.losses.values() if loss.stage <= stage]
         passages, size = self.classifier.schema.has_passages, processes().num_processes
         tokens = self._source.sizes if isinstance(self._source, TokenInput) else None
         steps = epoch_steps(self._with_epoch_views(epoch), self._settings, passages, self._seed, epoch, tokens)
@@ -133,21 +126,8 @@ class Classification(Objective[_Work]):
             yield Step(work, scales, rate(self._settings, progress))
 
     def sums(self, work: _Work, names: Iterable[str]) -> dict[str, Tensor]:
-        batch = work[1].to(self.classifier.hardware.device)
-        output = self.classifier(work[0], self._epoch_source, self._views)
-        output = replace(output, views=WatchedViews(output.views, self._read))
-        sums = {}
-        for name in names:
-            cost, mask = self._losses[name].cost(output, batch), self._losses[name].over(batch)
-            if cost.shape != mask.shape:
-                raise RunError(
-                    f"The loss '{name}' has costs of shape {list(cost.shape)} for a mask of {list(mask.shape)}."
-                )
-            if name not in self._checked and self._losses[name].trains:
-                check_gradient(name, cost, self.parameters())
-            self._checked.add(name)
-            sums[name] = (cost * mask).sum()
-        return sums
+        output = self.classifier(work[0], self._epoch_source, self._terms.views)
+        return self._terms.sums(names, output, work[1].to(self.classifier.hardware.device), self.classifier)
 
     def validate(self) -> float | None:
         validation, examples = self._validation

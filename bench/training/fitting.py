@@ -1,6 +1,6 @@
 """One run's training: the methods' steps, then the learner, its calibration and its refit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 
 from bench.data.documents import Document
-from bench.data.splits import Split, take
+from bench.data.splits import Split, into_folds, take
 from bench.data.task import Task
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
 from bench.model.files import EncoderFiles
-from bench.scoring.calibration import Calibration, calibrate, calibrated
+from bench.scoring.calibration import Calibration, Scaling, calibrate, calibrated
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed
 from bench.training.hook_checks import check_documents
@@ -53,72 +53,79 @@ class Fitted:
         return [self.predicted[document.id] for document in documents]
 
 
+HeldOut = Sequence[tuple[Document, Probabilities]]
+"""Documents, each with the uncalibrated probabilities of a model that had not seen its gold."""
+_VALIDATION_FOLDS = 4
+
+
 class Fitting:
     """One run's training, on a split of prepared documents. Its test part is never read."""
 
     def __init__(self, task: Task, split: Split, encoder: Encoder, seed: int, checkpoints: Path) -> None:
         self._task, self._split, self._pretrained, self._seed = task, replace(split, test=()), encoder, seed
-        self._schema, self._settings, self._adapted = task.schema, encoder.settings, encoder
+        self._schema, self._settings = task.schema, encoder.settings
         self._folders = (checkpoints / str(number) for number in count())
+        self._fold_count = 0 if self._settings.fine_tune else self._settings.calibration_folds
+        """It falls to 0 once an encoder is trained on the gold, which is too costly to repeat in each fold."""
         self._teachers: list[tuple[Learner, Calibration]] = []
-        """Those of the first fit, in the order in which they were asked for. The refit takes them over."""
-        self._refitting = self._keeps_thresholds = False
+        """Without folds, those of the first fit, in the order in which they were asked for. The refit takes them over."""
 
     def fit(self, methods: Sequence[Method], pools: Pools, title: str, refit: bool = False) -> Fitted:
         """With `refit`, a method that trains on gold then runs again, with the validation gold as well."""
         named = next((method for method in methods if isinstance(method, Learner)), None)
         learner = named or NetworkLearner(methods, title, may_resume=refit)
-        # What follows a method without `code_thresholds`, or another learner, moves the threshold again.
-        plain = not (named or any(method.follows for method in methods)) and "micro" in self._schema.metric
-        self._keeps_thresholds = plain and not all(method.needs.code_thresholds for method in methods)
-        run = self._run(methods, named, pools)
-        first = self._learn(learner, run, self._training_set(methods, learner, run))
-        if learner.calibrated and not (named and "validation_labels" in run._granted):
-            self._calibrate(first, run)
+        adapted: list[Encoder] = []
+
+        def fit_on(split: Split) -> Fitted:
+            run = replace(self._run(split, methods, pools), _adapted_before=tuple(adapted))
+            fitted = self._pass(split, methods, learner, run)
+            adapted[:] = run._adapted
+            return fitted
+
+        first = fit_on(self._split)
+        if learner.resumes_with or first.model.trained_encoder():
+            self._fold_count = 0
+        if learner.calibrated and not (named and any(method.needs.validation_labels for method in methods)):
+            self._calibrate(first, self._split.train, lambda fold: fit_on(self._split.without(fold)))
         if not (refit and has_gold(self._schema, first.documents)):
             return first
         first.predict(self._split.validation)
-        # The first training set may be large, and is no longer needed.
-        first = replace(first, documents=(), validation=Validation(first.validation.documents, first.validation.metric))
-        self._split, self._refitting = self._split.with_validation_gold(self._schema), True
-        run, calibration = (
-            replace(self._run(methods, named, pools), _adapted_before=run._adapted),
-            first.model.calibration,
-        )
-        second = self._learn(learner, run, self._training_set(methods, learner, run))
-        second.model.calibration = calibration
+        first = replace(first, documents=())  # they may be many, and are no longer needed
+        second = fit_on(self._split.with_validation_gold(self._schema))
+        second.model.calibration = first.model.calibration
         return replace(first, model=second.model, documents=second.documents, notes=second.notes, refit=True)
 
-    def _run(self, methods: Sequence[Method], learner: Learner | None, pools: Pools) -> Run:
-        split = self._split
-        grants = {"validation_labels": split.validation, "hidden_codes": split.hidden}
+    def _run(self, split: Split, methods: Sequence[Method], pools: Pools) -> Run:
+        grants = {"validation_labels": self._split.validation, "hidden_codes": split.hidden}
         granted = {need: grants[need] for need in grants if any(getattr(method.needs, need) for method in methods)}
-        teach = partial(self._teach, None if learner is None or learner.follows else learner)
         return Run(
             self._task, self._settings, self._seed, split.train, split.uncoded, self._pretrained, pools, granted,
-            Supervised(self._schema), teach, _train_encoder=self._train_encoder,
+            Supervised(self._schema), _train_encoder=partial(self._train_encoder, split),
         )  # fmt: skip
 
-    def _training_set(self, methods: Sequence[Method], learner: Learner, run: Run) -> Sequence[Document]:
-        """Runs the methods' steps. A learner that follows a label model calls that one itself."""
+    def _pass(self, split: Split, methods: Sequence[Method], learner: Learner, run: Run) -> Fitted:
+        """The methods' steps, and then the learner. One that follows a label model calls that model itself."""
         steps = () if learner.follows else methods
-        self._adapted = learner.resumes_with or self._pretrained
+        teacher = learner if learner in steps else None
+        encoder = learner.resumes_with or self._pretrained
+        run._teach = lambda asking, documents: self._teach(split, teacher, replace(asking, encoder=encoder), documents)
         for method in () if learner.resumes_with else steps:
-            self._adapted = method.adapt(run, self._adapted)
+            encoder = method.adapt(run, encoder)
         documents: Sequence[Document] = run.train
         for method in steps:
             documents = list({document.id: document for document in method.training_set(run, documents)}.values())
             check_documents(documents, self._schema, f"`training_set` of '{method.name}'")
-        return documents
+        return self._learn(split, learner, replace(run, encoder=encoder), documents)
 
-    def _learn(self, learner: Learner, run: Run, training_set: Sequence[Document]) -> Fitted:
+    def _learn(self, split: Split, learner: Learner, run: Run, training_set: Sequence[Document]) -> Fitted:
         """The one call of a learner, for a run's model and for its teachers. The model is not yet calibrated."""
         documents = learner.training_documents(run, training_set)
-        validation_on = partial(self._validation, documents)
+        validation_on = partial(self._validation, split, [document for document in documents if not document.added])
         validation = validation_on(self._schema.metric, None)
-        state = FitState(self._split, self._pretrained, next(self._folders), validation_on, documents, validation)
-        # A named learner cannot be its own teacher, so the network is.
-        run = replace(run, encoder=self._adapted, _fit=state, _teach=partial(self._teach, None))
+        state = FitState(split, self._pretrained, next(self._folders), validation_on, documents, validation)
+        encoder = run.encoder
+        # A learner cannot be its own teacher, so the network is.
+        run = replace(run, _fit=state, _teach=lambda r, d: self._teach(split, None, replace(r, encoder=encoder), d))
         torch.manual_seed(derive_seed(self._seed, "own weights"))
         model = learner.fit(run, documents)
         if type(model) is not learner.model_class:
@@ -128,63 +135,85 @@ class Fitting:
             )
         return Fitted(model, state.documents, state.validation, run.notes, state.history)
 
-    def _teach(self, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
+    def _teach(self, split: Split, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
+        """With folds, a teacher rests on its own documents alone. Without, validation calibrates it."""
         teacher = learner or NetworkLearner()
-        if self._refitting:
-            teacher, calibration = self._teachers.pop(0) if self._teachers else (teacher, {})
-            model = self._learn(teacher, run, documents).model
-            model.calibration = calibration
-            return Teacher(model.predict, calibration)
-        place, held_out = len(self._teachers), {document.id for document in self._split.validation}
-        fitted = self._learn(teacher, run, documents)
-        self._calibrate(replace(fitted, documents=[d for d in fitted.documents if d.id not in held_out]), run)
-        self._teachers.insert(place, (teacher, fitted.model.calibration))
-        return Teacher(fitted.model.predict, fitted.model.calibration)
+        if self._fold_count:
+            alone = replace(split, validation=())
 
-    def _train_encoder(self, encoder: Encoder, stage: Stage) -> Encoder:
-        return train_encoder(self._schema, self._split, encoder, self._seed, next(self._folders), stage)
+            def fit_without(fold: Sequence[Document]) -> Fitted:
+                rest = replace(alone, train=tuple(documents)).without(fold)
+                return self._learn(alone.without(fold), teacher, replace(run, uncoded=rest.uncoded), rest.train)
+
+            gold = [document for document in documents if has_gold(self._schema, [document])]
+            held_out, model = self._held_out(gold, fit_without), self._learn(alone, teacher, run, documents).model
+            model.calibration = self._calibration(gold, held_out) | _untrained(model)
+        elif split is self._split:
+            place, fitted = len(self._teachers), self._learn(split, teacher, run, documents)
+            self._calibrate(fitted, (), None)
+            self._teachers.insert(place, (teacher, (model := fitted.model).calibration))
+        else:
+            teacher, calibration = self._teachers.pop(0) if self._teachers else (teacher, {})
+            model = self._learn(split, teacher, run, documents).model
+            model.calibration = calibration
+        return Teacher(model.predict, model.calibration)
+
+    def _train_encoder(self, split: Split, encoder: Encoder, stage: Stage) -> Encoder:
+        self._fold_count = 0
+        return train_encoder(self._schema, split, encoder, self._seed, next(self._folders), stage)
 
     def _validation(
-        self, trained_on: Sequence[Document], metric: str, held_out: Sequence[Document] | None
+        self, split: Split, gold: Sequence[Document], metric: str, held_out: Sequence[Document] | None
     ) -> Validation:
-        documents = self._split.validation if held_out is None else held_out
-        scored = list(filter(self._schema.head_of(metric).supervised, documents))
-        if not scored and documents is self._split.validation and not self._refitting:
+        scored = list(filter(self._schema.head_of(metric).supervised, split.validation if held_out is None else held_out))
+        if not scored and held_out is None and split is self._split:
             # Only a label metric can find nothing there. A tenth of E serves instead.
-            labelled = self._split.label_only
-            scored = list(take(labelled, -(-len(labelled) // 10), "validation"))
-        return Validation(scored, metric, partial(self._calibration, trained_on))
+            scored = list(take(split.label_only, -(-len(split.label_only) // 10), "validation"))
+        return Validation(scored, metric, partial(self._calibration, gold))
 
-    def _calibration(
-        self, trained_on: Sequence[Document], documents: Sequence[Document], probabilities: Sequence[Probabilities]
-    ) -> Calibration:
-        """The calibration of a model that gave these probabilities to documents that it had not seen."""
-        if self._settings.calibration == "none":
+    def _held_out(self, gold: Sequence[Document], fit_without: Callable[[Sequence[Document]], Fitted]) -> HeldOut:
+        folds = into_folds(gold, self._fold_count if self._settings.calibration != "none" else 0, self._seed)
+        return [pair for fold in folds for pair in _uncalibrated(fit_without(fold).model, fold)]
+
+    def _calibration(self, trained_on: Sequence[Document], held_out: HeldOut) -> dict[str, Scaling]:
+        if self._settings.calibration == "none" or not held_out:
             return {}
-        gold = [document for document in trained_on if not document.added]
-        scalings = dict(calibrate(self._schema, documents, probabilities, gold, self._settings.calibration == "full"))
-        if self._keeps_thresholds and any(s.target for d in trained_on for s in d.segments):
-            for head in self._schema.segment_heads:
-                if not head.exclusive and (scaling := scalings.get(head.name)):
-                    scalings[head.name] = scaling.deciding_as_before()
-        return scalings
+        documents, probabilities = zip(*held_out, strict=True)
+        names = {document.id for document in documents}
+        others = [document for document in trained_on if not document.added and document.id not in names]
+        return calibrate(self._schema, documents, probabilities, others, self._settings.calibration == "full")
 
-    def _calibrate(self, fitted: Fitted, run: Run) -> None:
-        """Calibrates a model on the validation split, and keeps those probabilities. An untrained head stays uninformed.
+    def _calibrate(
+        self, fitted: Fitted, gold: Sequence[Document], fit_without: Callable[[Sequence[Document]], Fitted] | None
+    ) -> None:
+        """Calibrates a model on held-out predictions of `gold` and of validation. An untrained head stays uninformed.
 
-        A control that has trained on that split takes the calibration of the plain network, which has not.
+        It keeps the validation documents' probabilities, each under a calibration that has not seen its gold.
         """
         if self._settings.calibration == "none":
             return
-        model, documents = fitted.model, [d for d in self._split.validation if d.label or d.coded]
-        names = [document.id for document in documents]
-        untrained = {head: scaling for head, scaling in model.calibration.items() if scaling}
-        if not set(names).isdisjoint(document.id for document in fitted.documents):
-            plain = self._learn(NetworkLearner(), run, self._split.train)
-            self._calibrate(plain, run)
-            unit, taken = self._schema.ranked.unit, plain.model.calibration
-            model.calibration = {h.name: taken.get(h.name) for h in self._schema.heads if h.unit == unit} | untrained
+        model, untrained = fitted.model, _untrained(fitted.model)
+        documents = [document for document in self._split.validation if document.label or document.coded]
+        of_training = self._held_out(gold, fit_without) if fit_without else ()
+        if not {document.id for document in documents}.isdisjoint(document.id for document in fitted.documents):
+            # A control has trained on them. Without folds, it takes the calibration of the plain network.
+            plain = None if of_training else self._learn(self._split, NetworkLearner(), self._run(self._split, (), {}), self._split.train)
+            held_out = _uncalibrated(plain.model, documents) if plain else of_training
+            model.calibration = self._calibration(self._split.train, held_out) | untrained
             return
-        raw = model.predict(documents)
-        model.calibration = {**self._calibration(fitted.documents, documents, raw), **untrained}
-        fitted.predicted.update(zip(names, calibrated(self._schema, model.calibration, raw), strict=True))
+        of_validation = _uncalibrated(model, documents)
+        for fold in (not of_training and into_folds(documents, _VALIDATION_FOLDS, self._seed)) or [documents]:
+            names = {document.id for document in fold}
+            others = of_training or [pair for pair in of_validation if pair[0].id not in names]
+            raw = {document.id: chances for document, chances in of_validation if document.id in names}
+            calibration = self._calibration(fitted.documents, others) | untrained
+            fitted.predicted.update(zip(raw, calibrated(self._schema, calibration, [*raw.values()]), strict=True))
+        model.calibration = self._calibration(fitted.documents, [*of_training, *of_validation]) | untrained
+
+
+def _untrained(model: Model) -> dict[str, Scaling]:
+    return {head: scaling for head, scaling in model.calibration.items() if scaling}
+
+
+def _uncalibrated(model: Model, documents: Sequence[Document]) -> HeldOut:
+    return list(zip(documents, model.predict(documents), strict=True))

@@ -25,19 +25,19 @@ class FrozenInput:
     def __init__(self, vectors: Tensor, hardware: Hardware) -> None:
         self._device = hardware.device
         fits = self._device.type != "cuda" or vectors.nbytes < _RESIDENT_SHARE * torch.cuda.mem_get_info()[0]
-        self._vectors = vectors.to(self._device) if fits else vectors
+        self.vectors = vectors.to(self._device) if fits else vectors
         self.width: int = vectors.shape[1]
         self.sizes = np.ones(len(vectors), np.int64)
 
     def __call__(self, rows: Indices) -> Tensor:
-        picked = self._vectors.index_select(0, to_device(rows, self._vectors.device))
+        picked = self.vectors.index_select(0, to_device(rows, self.vectors.device))
         return picked if picked.device.type == self._device.type else to_device(picked, self._device)
 
     def extended(self, encoder: Encoder, segments: Sequence[Segment]) -> "FrozenInput":
         """With these as further rows."""
-        more = torch.from_numpy(encoder.vectors(segments)).to(self._vectors.device)
+        more = torch.from_numpy(encoder.vectors(segments)).to(self.vectors.device)
         longer = copy.copy(self)
-        longer._vectors, longer.sizes = torch.cat([self._vectors, more]), np.ones(len(self.sizes) + len(more), np.int64)
+        longer.vectors, longer.sizes = torch.cat([self.vectors, more]), np.ones(len(self.sizes) + len(more), np.int64)
         return longer
 
 

@@ -49,8 +49,6 @@ class Needs:
     """False for a method that can do with no gold training document."""
     no_codes: bool = False
     """It works only on a task without codes."""
-    code_thresholds: bool = True
-    """False where its targets cross 0.5 at the best threshold, which the few validation documents would only blur."""
     gradients: bool | None = None
     """Whether it works only with the network as its learner. By default it does if it has a hook for the loop."""
     settings: tuple[str, ...] | None = None

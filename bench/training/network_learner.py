@@ -6,14 +6,43 @@ from dataclasses import replace
 from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.settings import MethodSettings
+from bench.training.batches import SegmentIndex, collate, make_example
+from bench.training.fixed_losses import Probe
 from bench.training.learner import Learner
-from bench.training.losses import Supervised
+from bench.training.losses import Supervised, resolve
 from bench.training.method import Method
 from bench.training.model import Model
 from bench.training.network_model import NetworkModel
 from bench.training.run import Run
 from bench.training.schedule import Schedule
 from bench.training.trainer import Trainer
+
+
+_UNDECIDED = -1
+_PROBED = 12
+
+
+def solved_width(run: Run, schedule: Schedule) -> int | None:
+    """The width of the shared layer under the solver, or None where the schedule needs minibatches.
+
+    Losses that read only logits have the same solution at any width from the number of outputs.
+    """
+    schema, settings = run.schema, run.settings
+    if not settings.solves or any(stage.views for stage in schedule.stages):
+        return None
+    # Gold comes first in a training set, and what a method adds comes last.
+    documents, index = schedule.documents or run.train, SegmentIndex()
+    ends = [*documents[:_PROBED], *documents[-_PROBED:]]
+    examples = [make_example(replace(d, segments=d.segments[:_PROBED]), schema, index, {}) for d in ends]
+    losses = resolve([Supervised(schema).code_loss(), run.label_loss(1.0), *(loss for s in schedule.stages for loss in s.losses)])
+    added = [loss for loss in losses if loss.trains and loss.name not in ("label", "codes")]
+    if added and examples:
+        probe = Probe(schema, collate(examples), run.width, list(schedule.views))
+        if not all(map(probe.is_fixed, added)):
+            return None
+        if any(map(probe.reads_vectors, added)):
+            return settings.shared_width
+    return min(settings.shared_width, len(schema.labels) + len(schema.outputs))
 
 
 def has_gold(schema: Schema, documents: Sequence[Document]) -> bool:
@@ -31,6 +60,7 @@ class NetworkLearner(Learner):
         self._methods, self._title, self._may_resume = methods, title, may_resume
         self._epochs: Sequence[tuple[int, ...]] = ()
         self._resumed: Trainer | None = None
+        self._solved_width: int | None = _UNDECIDED
 
     def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
         """The training set alone. The heads share weights, so a method must ask for the label-only documents."""
@@ -45,8 +75,13 @@ class NetworkLearner(Learner):
         for metric, held_out in filter(None, (method.validation(for_hooks) for method in self._methods)):
             state.validation = state.validation_on(metric, held_out)
             schedule = schedule.without(state.validation.documents)
+        if self._solved_width is _UNDECIDED:
+            self._solved_width = solved_width(run, schedule)
+        encoder, solves = run.encoder, self._solved_width is not None
+        if solves:
+            encoder = replace(encoder, settings=encoder.settings.model_copy(update={"shared_width": self._solved_width}))
         trainer = self._resumed or Trainer(
-            run.schema, state.split, run.encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs
+            run.schema, state.split, encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs, solves
         )
         stages, earlier = list(enumerate(schedule.stages)), len(trainer.documents)
         if self._resumed:

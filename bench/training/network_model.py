@@ -16,11 +16,12 @@ from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
 from bench.model.hardware import Hardware, shared_out
 from bench.model.network import Network
-from bench.model.packing import Indices, Packing, ranges, to_device, within_budget
+from bench.model.packing import within_budget
 from bench.scoring.calibration import UNINFORMED
 from bench.scoring.predictions import Probabilities
 from bench.training.batches import Example, SegmentIndex, applying, evaluation_examples
 from bench.training.inputs import Input, VectorSource, make_input
+from bench.training.layout import Layout
 from bench.training.losses import Output
 from bench.training.method import Arrays, Method
 from bench.training.model import Model
@@ -47,33 +48,11 @@ class NetworkModel(nn.Module, Model):
 
     def forward(self, examples: Sequence[Example], source: Input, views: Sequence[str] = ()) -> Output:
         """One pass over the documents and all their views."""
-        viewed = [(name, i) for name in views for i, example in enumerate(examples) if name in example.views]
-        rows = [example.rows for example in examples] + [examples[i].views[name] for name, i in viewed]
-        coded = [example.coded for example in examples] + [examples[i].coded for _, i in viewed]
-        device = self.hardware.device
-        documents = Packing(np.array([len(part) for part in rows]), device)
-        sizes = np.array([len(part) for part in coded])
-        coded_rows = to_device(np.concatenate(coded) + np.repeat(documents.starts, sizes), device)
-        applies = applying([*examples, *(examples[i] for _, i in viewed)])
-        applies = None if applies is None else to_device(applies, device)
+        layout = Layout(examples, views, self.hardware.device)
         with self.hardware.autocast():
-            vectors = source(np.concatenate(rows))
+            vectors = source(layout.rows)
         with self.hardware.autocast() if self.network.context else nullcontext():  # heads alone are quicker in fp32
-            labels, codes, pooled, segments = self.network(vectors, documents, coded_rows, applies)
-        if not views:
-            return Output(labels, codes, {}, pooled, segments)
-
-        def of(places: Indices) -> Output:
-            picked = to_device(ranges((np.cumsum(sizes) - sizes)[places], sizes[places]), device)
-            at = to_device(places, device)
-            return Output(labels[at], codes.index_select(0, picked), {}, pooled[at], segments.index_select(0, picked))
-
-        count = len(examples)
-        places = {name: np.arange(count) for name in views}
-        for place, (name, i) in enumerate(viewed, count):
-            places[name][i] = place
-        size, of_views = sizes[:count].sum(), {name: of(places[name]) for name in views}
-        return Output(labels[:count], codes[:size], of_views, pooled[:count], segments[:size])
+            return layout.output(*self.network(vectors, layout.documents, layout.coded, layout.applies))
 
     def micro_batches(self, examples: Sequence[Example], source: Input, parts: int = 1) -> list[Sequence[Example]]:
         """Whole documents within the token budget, in about as many runs as a multiple of `parts`."""
@@ -126,7 +105,8 @@ class NetworkModel(nn.Module, Model):
         )
         if encoder is None or first_layer is None:
             raise ValueError("they are not a network's")
-        network = Network(len(arrays[first_layer]), schema, encoder.settings)
+        settings = encoder.settings.model_copy(update={"shared_width": len(arrays.get("shared.linear.weight", ()))})
+        network = Network(len(arrays[first_layer]), schema, settings)
         try:
             network.load_state_dict({name: torch.from_numpy(weights) for name, weights in arrays.items()})
         except RuntimeError as error:

@@ -7,11 +7,13 @@ the other two keep probabilities. `any(...)` and the no_code rule's "some code" 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 from bench.logic.language import Atom, Formula, Rule
 
@@ -27,18 +29,25 @@ def _not(a: Pair) -> Pair:
     return a[1], a[0]
 
 
+@dataclass(frozen=True)
 class _Product:
+    rounding: float = 0.0
+    """How far from 0 a cost grows as a square (Huber's loss). A solver stalls in a sharp corner."""
+
+    def _rounded(self, cost: Tensor) -> Tensor:
+        return smooth_l1_loss(cost, torch.zeros_like(cost), reduction="none", beta=self.rounding) if self.rounding else cost
+
     def conjunction(self, a: Pair, b: Pair) -> Pair:
         # 1 − ab = (1 − a) + a(1 − b), with no subtraction to lose precision in.
         return a[0] + b[0], torch.logaddexp(a[1], a[0] + b[1])
 
     def implication_cost(self, a: Pair, b: Pair) -> Tensor:
         """Equation 17: the smaller of the direct cost (11) and its contrapositive's (18)."""
-        return torch.minimum(a[0] - b[0], b[1] - a[1]).relu()
+        return self._rounded(torch.minimum(a[0] - b[0], b[1] - a[1]).relu())
 
     def equivalence_cost(self, a: Pair, b: Pair) -> Tensor:
         """Equation 14, with its contrapositive."""
-        return torch.minimum((a[0] - b[0]).abs(), (a[1] - b[1]).abs())
+        return self._rounded(torch.minimum((a[0] - b[0]).abs(), (a[1] - b[1]).abs()))
 
     def cost(self, a: Pair) -> Tensor:
         return -a[0]
@@ -76,6 +85,8 @@ class _Godel(_Lukasiewicz):
 
 _LOGICS: dict[str, _Product | _Lukasiewicz] = {"product": _Product(), "lukasiewicz": _Lukasiewicz(), "godel": _Godel()}
 _Shape = tuple[Any, ...]
+import os
+_ROUNDING = float(os.environ.get('ROUND',0.1))
 
 
 class Relaxation:
@@ -84,13 +95,18 @@ class Relaxation:
     Rules of one shape, such as all `a -> b`, are computed together as columns of one tensor.
     """
 
-    def __init__(self, rules: Sequence[Rule], codes: int, logic: Logic = "product") -> None:
-        """`codes` is the last column of the outputs on segments: the number of codes, on a task with one such head."""
-        self._logic, self._logarithms, self._outputs = _LOGICS[logic], logic == "product", codes + 1
+    def __init__(self, rules: Sequence[Rule], codes: int, logic: Logic = "product", summed: bool = False) -> None:
+        """`codes` is the last column of the outputs on segments: the number of codes, on a task with one such head.
+
+        For a sum over all documents, `summed` rounds the product logic's corners, and a rule about the whole document,
+        such as `label.high -> any(plan)`, costs once and not once for each segment.
+        """
+        self._logarithms, self._outputs = logic == "product", codes + 1
+        self._logic = _Product(_ROUNDING) if summed and self._logarithms else _LOGICS[logic]
         leaves = defaultdict(list)
         for rule in rules:
             columns: list[tuple[int, int]] = []
-            leaves[self._shape(rule.formula, columns), rule.scope].append(columns)
+            leaves[self._shape(rule.formula, columns), rule.scope, summed and not rule.on_segments].append(columns)
         self._shapes = [(shape, len(columns), len(columns[0])) for shape, columns in leaves.items()]
         # For each shape, in turn: [leaf, (true, false), rule]
         self._columns = torch.cat([torch.tensor(columns).permute(1, 2, 0).flatten() for columns in leaves.values()])
@@ -122,8 +138,9 @@ class Relaxation:
         picked = table.index_select(0, self._columns)
         parts = (picked if self._logarithms else picked.exp()).split([2 * n * size for _, n, size in self._shapes])
         costs = []
-        for ((shape, scope), rules, size), part in zip(self._shapes, parts, strict=True):
+        for ((shape, scope, once), rules, size), part in zip(self._shapes, parts, strict=True):
             cost = self._cost(shape, part.view(size, 2, rules, len(batch.owner)), batch).sum(0)
+            cost = cost / batch.over_document(torch.ones_like(cost), "sum") if once else cost
             costs.append(cost if scope is None or batch.applies is None else cost * batch.applies[:, scope])
         return reduce(torch.add, costs)
 

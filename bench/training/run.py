@@ -54,7 +54,7 @@ class Run:
     _pools: Mapping[str, tuple[Document, ...]]
     _granted: Mapping[str, tuple[Document, ...]]
     _supervised: Supervised
-    _teach: Callable[["Run", Sequence[Document]], Teacher]
+    _teach: Callable[["Run", Sequence[Document]], Teacher] | None = None
     notes: dict[str, float] = field(default_factory=dict)
     """Numbers that go into the record, and stand beside the score."""
     _train_encoder: Callable[[Encoder, Stage], Encoder] | None = None
@@ -137,6 +137,7 @@ class Run:
 
     def teacher(self, documents: Sequence[Document]) -> Teacher:
         """The run's learner, fitted on these documents and calibrated. A learner's own teacher is the network."""
+        assert self._teach is not None
         return self._teach(self, documents)
 
     def masked_language_model(

@@ -25,11 +25,13 @@ from bench.training.checkpoints import Checkpoint
 from bench.training.classification import Classification
 from bench.training.features import layer_emphasis
 from bench.training.hook_checks import check_documents, check_views
-from bench.training.inputs import make_input
+from bench.training.inputs import FrozenInput, make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
 from bench.training.network_model import NetworkModel
+from bench.training.solver import Solver
 from bench.training.stage import Stage, Views
+from bench.training.terms import Terms
 from bench.training.validation import Validation
 
 _OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay", "l2_penalty")
@@ -57,6 +59,8 @@ class Trainer:
     """The documents whose gold or targets weigh the layers of a frozen encoder."""
     stops: Sequence[tuple[int, ...]] = ()
     """The `chosen` of an earlier trainer, at which this one stops, for want of validation."""
+    solves: bool = False
+    """Whether its stages are solved, and not trained in minibatches."""
     chosen: list[tuple[int, ...]] = field(default_factory=list)
     """For each stage, the epochs of its parts as far as the one that validation chose."""
     measured: dict[str, float] = field(default_factory=dict)
@@ -84,7 +88,7 @@ class Trainer:
         if label.soft or not supervised:
             supervised.append(self.supervised.label_loss())
         losses = [*(supervised if stage.supervised else []), *stage.losses]
-        if settings.l2_penalty and codes.known.any():
+        if settings.l2_penalty and codes.known.any() and not self.solves:
             # The penalty suits the coded segments. Where labels outnumber those, it would flatten the label head.
             lift = max(1.0, int(label.known.sum()) / int(codes.known.sum()))
             losses = [replace(loss, weight=lift * loss.weight) if loss.name == "label" else loss for loss in losses]
@@ -112,7 +116,7 @@ class Trainer:
             return {name: of[document.id] for name, of in (views or {}).items() if document.id in of}
 
         examples = [make_example(d, schema, index, views_of(d), labels_of_u, settings.weak_batches) for d in documents]
-        held_out = evaluation_examples(validation.documents, schema, settings, index)
+        held_out = evaluation_examples(() if self.solves else validation.documents, schema, settings, index)
         losses = self._losses(stage, examples, settings)
         if [loss.cost for loss in losses] == [self.supervised.code_cost] and not (
             settings.context_layers or stage.views
@@ -142,39 +146,41 @@ class Trainer:
                 check_views(viewed, documents, not schema.has_passages, name)
             return drawn
 
-        objective = Classification(
-            self.model,
-            source,
-            examples,
-            losses,
-            (validation, held_out),
-            self.seed,
-            settings,
-            epoch_views,
-            bool(self.chosen),
-        )
-        self._run(objective, settings, any(loss.stage for loss in losses), title)
+        terms, anchored = Terms(losses), bool(self.chosen)
+        with self.model.threads():
+            if self.solves and isinstance(source, FrozenInput):
+                history = Solver(self.model.eval(), source, examples, terms, settings).solve(anchored)
+                self.chosen.append(())
+            else:
+                held = validation, held_out
+                objective = Classification(
+                    self.model, source, examples, terms, held, self.seed, settings, epoch_views, anchored
+                )
+                history = self._in_minibatches(objective, settings, any(loss.stage for loss in losses), title)
+        self._note(history)
         # A weight of 0 turns a view off on purpose.
-        if (unread := objective.unread_views()) and all(loss.weight for loss in stage.losses):
+        if (unread := terms.unread_views()) and all(loss.weight for loss in stage.losses):
             raise RunError(
                 f"No loss reads the view '{min(unread)}' that `views` or `epoch_views` gave, so it does nothing."
             )
-        kept = self.history.curve[self.history.best_epoch - 1]
+        kept = history.curve[history.best_epoch - 1] if history.curve else {}
         self.measured |= {loss.name: kept[loss.name] for loss in losses if not loss.trains and loss.name in kept}
         self._modules |= {loss.name: loss.module for loss in losses if loss.module is not None}
         self.documents += documents
 
-    def _run(self, objective: Classification, settings: Settings, two_parts: bool, title: str) -> None:
+    def _in_minibatches(self, objective: Classification, settings: Settings, two_parts: bool, title: str) -> History:
         first = min(round(settings.epochs * settings.first_stage), settings.epochs - 1)
         parts: tuple[int, ...] = (first, settings.epochs - first) if two_parts else (settings.epochs,)
         parts = self.stops[len(self.chosen)] if len(self.chosen) < len(self.stops) else parts
         checkpoint = Checkpoint(self.checkpoints / f"{len(self.chosen) + 1}.pt")
         earliest = math.ceil(settings.earliest_epoch * settings.epochs)
-        with self.model.threads():
-            history = train(objective, parts, settings.patience, self.seed, checkpoint, title, earliest)
-        self.history = self.history.followed_by(history)
+        history = train(objective, parts, settings.patience, self.seed, checkpoint, title, earliest)
         run = [epoch["stage"] for epoch in history.curve[: history.best_epoch]]
         self.chosen.append(tuple(map(run.count, range(len(parts)))))
+        return history
+
+    def _note(self, history: History) -> None:
+        self.history = self.history.followed_by(history)
         untrained = [head for head, now in _heads(self.model).items() if torch.equal(now, self._at_start[head])]
         self.model.calibration = {head.name: UNINFORMED for head in self.schema.heads if head.loss in untrained}
         losses = {name for epoch in self.history.curve for name in epoch}

@@ -13,9 +13,10 @@ from bench.scoring.predictions import Probabilities
 class Validation:
     documents: Sequence[Document]
     metric: str
-    calibrate: Callable[[Sequence[Document], Sequence[Probabilities]], Calibration] = lambda *_: {}
+    calibrate: Callable[[Sequence[tuple[Document, Probabilities]]], Calibration] = lambda _: {}
 
     def score(self, scorer: Scorer, probabilities: Sequence[Probabilities]) -> float:
         """The metric, at the thresholds that the model would get."""
-        scaled = calibrated(scorer.schema, self.calibrate(self.documents, probabilities), probabilities)
+        calibration = self.calibrate(list(zip(self.documents, probabilities, strict=True)))
+        scaled = calibrated(scorer.schema, calibration, probabilities)
         return scorer.score(self.metric, self.documents, [item.threshold() for item in scaled])

@@ -1,0 +1,182 @@
+"""Solves a network on frozen vectors by L-BFGS, on all its documents at once.
+
+It minimises the sum of every loss over every unit, plus one penalty. So each document counts once, and 2,000 documents
+with a label weigh more than 20. Beyond the vectors, its memory holds a few numbers for each segment.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+
+from bench.display.console import warn
+from bench.exceptions import Diverged
+from bench.model.hardware import on_main
+from bench.model.packing import to_device, within_budget
+from bench.settings import Settings
+from bench.training.batches import Batch, Example, collate
+from bench.training.inputs import FrozenInput
+from bench.training.layout import Layout
+from bench.training.loop import History
+from bench.training.losses import Output
+from bench.training.network_model import NetworkModel
+from bench.training.terms import Terms
+
+import os
+_WEAK_PRIOR = 0.1
+"""The precision with which a parameter with no penalty is held to its start. The bias of an unseen class needs one."""
+_SHARING = float(os.environ.get("KAPPA", 1))
+_CURVATURE = float(os.environ.get("CURV", 0.05))
+"""About p(1 − p) of a typical unit. Like the next two, it changes how soon the solver ends, and not where."""
+_SAMPLE, _AXES = 512, int(os.environ.get("AXES", 64))
+_BUDGETS_AT_ONCE = 4
+
+
+@dataclass
+class _Part:
+    """Some whole documents. Without a shared layer, what the heads read never changes, and is kept as `fixed`."""
+
+    layout: Layout
+    batch: Batch
+    rows: Tensor
+    fixed: tuple[Tensor, Tensor] | None
+
+
+@dataclass
+class _Variable:
+    """A parameter under a Gaussian prior, and the units in which the objective curves alike in every direction."""
+
+    parameter: nn.Parameter
+    mean: Tensor
+    precision: float
+    unit: float
+    axes: Tensor | None = None
+    """[inputs, rank]: orthogonal directions, each with a squared length of the share by which its unit is smaller."""
+
+    def scaled(self, step: Tensor) -> Tensor:
+        return self.unit * (step if self.axes is None else step - step @ self.axes @ self.axes.T)
+
+
+def _main_axes(sample: Tensor, units: float, precision: float) -> Tensor:
+    """`_Variable.axes` of the weights on some standardised inputs, from a `sample` [n, width] of those."""
+    squares, mixtures = (part[..., -_AXES:] for part in torch.linalg.eigh((sample @ sample.T).cpu()))
+    squares = squares.clamp(min=1e-3 * sample.shape[1])
+    shrunk = 1 - (1 + _CURVATURE * squares * units / len(sample) / precision).rsqrt()
+    return sample.T @ (mixtures * (shrunk / squares).sqrt()).to(sample.device)
+
+
+class Solver:
+    def __init__(
+        self, model: NetworkModel, source: FrozenInput, examples: Sequence[Example], terms: Terms, settings: Settings
+    ) -> None:
+        self._network, self._vectors, self._terms, self._settings = model.network, source.vectors, terms, settings
+        self._device = device = model.hardware.device
+        terms.views = list(dict.fromkeys(name for example in examples for name in example.views))
+        terms.modules.to(device)
+        self._parts = []
+        for run in within_budget([len(e.rows) for e in examples], _BUDGETS_AT_ONCE * model.hardware.token_budget):
+            layout, fixed = Layout(examples[run], terms.views, device), None
+            if not self._network.shared:
+                fixed = self._network.read(source(layout.rows), layout.documents, layout.coded)
+            self._parts.append(_Part(layout, collate(examples[run]).to(device), to_device(layout.rows, device), fixed))
+
+    def _hidden(self) -> Tensor:
+        """[rows, H]: the shared layer's outputs. Vectors that are too many for the GPU are multiplied where they lie."""
+        shared = self._network.shared
+        return shared(self._vectors).to(self._device) if shared else torch.zeros(())
+
+    def _output(self, part: _Part, hidden: Tensor) -> Output:
+        layout = part.layout
+        read = part.fixed or self._network.read(hidden.index_select(0, part.rows), layout.documents, layout.coded)
+        return layout.output(*self._network.heads(*read, layout.applies), *read)
+
+    def _variables(self, anchored: bool, units: float) -> list[_Variable]:
+        network, variables, draw = self._network, [], np.random.default_rng(0)
+        for parameter, inputs in [*network.penalised_inputs(), *((p, 0) for p in self._terms.modules.parameters())]:
+            start, precision = parameter.detach().clone(), self._settings.l2_penalty * inputs or _WEAK_PRIOR
+            if not inputs:
+                if parameter.dim() == 2:
+                    precision = _SHARING
+                variables.append(_Variable(parameter, start, precision, (precision + _CURVATURE * units) ** -0.5))
+                continue
+            if network.shared:
+                sample = self._vectors[draw.permutation(len(self._vectors))[:_SAMPLE]].to(self._device)
+                sample = (sample - network.shared.centre) * network.shared.scale
+            else:
+                read = (self._parts[0].fixed or ())[network.label_head is None or parameter is not network.label_head.weight]
+                sample = read[draw.permutation(len(read))[:_SAMPLE]]
+            axes = _main_axes(sample, units, precision) if _AXES > 1 else None
+            variables.append(_Variable(parameter, start * anchored, precision, precision**-0.5, axes))
+        return variables
+
+    def _totals(self, names: Sequence[str]) -> Tensor:
+        """Each loss's weighted sum. The gradient of them all is left on the parameters."""
+        hidden = self._hidden()
+        leaf = hidden.detach().requires_grad_()
+        weights = torch.tensor([self._terms.losses[name].weight for name in names], device=self._device)
+        totals = torch.zeros_like(weights)
+        for part in self._parts:
+            sums = self._terms.sums(names, self._output(part, leaf), part.batch, self._network, leaf)
+            weighted = torch.stack(list(sums.values())) * weights
+            weighted.sum().backward()
+            totals += weighted.detach()
+        if leaf.grad is not None:
+            hidden.backward(leaf.grad)
+        return totals
+
+    def _minimise(self, names: Sequence[str], variables: Sequence[_Variable]) -> dict[str, float]:
+        starts = [variable.parameter.detach().clone() for variable in variables]
+        sizes, totals = [start.numel() for start in starts], dict[str, float]()
+
+        def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            steps, penalty = torch.from_numpy(flat).float().to(self._device).split(sizes), 0.0
+            for variable, start, step in zip(variables, starts, steps, strict=True):
+                variable.parameter.data = start + variable.scaled(step.view_as(start))
+                distance = variable.parameter.data - variable.mean
+                variable.parameter.grad = variable.precision * distance
+                penalty += variable.precision * distance.square().sum() / 2
+            totals.update(zip(names, self._totals(names).tolist(), strict=True))
+            if diverged := [name for name in names if not math.isfinite(totals[name])]:
+                raise Diverged(f"The loss '{diverged[0]}' is not finite. Lower its weight with --set, or clamp it.")
+            slopes = torch.cat([variable.scaled(variable.parameter.grad).flatten() for variable in variables])
+            value = sum(totals[name] for name in names if self._terms.losses[name].trains) + float(penalty)
+            return value, slopes.cpu().double().numpy()
+
+        def search() -> tuple[NDArray[np.float64], int]:
+            limits = {"ftol": self._settings.solver_tolerance, "gtol": 0, "maxiter": self._settings.solver_iterations}
+            with threadpool_limits(1, "blas"):  # its many small products lose by threads
+                best = minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options=limits)
+            if os.environ.get("TRACE"): print(len(self._vectors), best.nit, best.nfev, round(best.fun, 3), best.message[:30])
+            return best.x, best.nit
+
+        solution, iterations = on_main(search)
+        objective(solution)
+        if iterations >= self._settings.solver_iterations:
+            warn(f"The solver has not converged in {iterations} iterations. Raise solver_iterations with --set.")
+        return {**totals, "iterations": iterations}
+
+    def solve(self, anchored: bool) -> History:
+        """Solves the first stage's losses, and from there all of them. The curve has each weighted loss's mean.
+
+        If `anchored`, the penalty pulls toward the weights as they now are. Toward zero, it would undo them.
+        """
+        losses, curve = self._terms.losses, []
+        counts = {name: sum(int(loss.over(p.batch).sum()) for p in self._parts) for name, loss in losses.items()}
+        variables = None
+        for stage in sorted({loss.stage for name, loss in losses.items() if counts[name] and loss.trains}):
+            names = [name for name, loss in losses.items() if loss.stage <= stage and counts[name]]
+            if stage:
+                with torch.no_grad():
+                    hidden = self._hidden()
+                    for part in self._parts:
+                        part.batch = replace(part.batch, label_logits=self._output(part, hidden).labels)
+            variables = variables or self._variables(anchored, max(counts.values()))
+            totals = self._minimise(names, variables)
+            curve.append({"stage": stage, **{name: total / counts.get(name, 1) for name, total in totals.items()}})
+        return History(curve, stage=int(curve[-1]["stage"]) if curve else 0, best_epoch=len(curve))
