@@ -1,7 +1,8 @@
 """Documents as arrays, and arrays as batches. Building a batch costs Python per document, never per segment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -120,36 +121,55 @@ class SegmentIndex:
         return np.array(rows, dtype=np.int64)
 
 
-def make_example(
-    document: Document,
+def _by_document(targets: Targets, sizes: Sequence[int], soft: Iterable[bool]) -> list[Targets]:
+    spans = map(slice, accumulate(sizes, initial=0), accumulate(sizes))
+    return [
+        Targets(targets.values[span], targets.known[span], targets.weights[span], is_soft, targets.asked[span])
+        for span, is_soft in zip(spans, soft, strict=True)
+    ]
+
+
+def make_examples(
+    documents: Sequence[Document],
     schema: Schema,
     index: SegmentIndex,
-    views: Mapping[str, Document],
+    views: Mapping[str, Mapping[str, Document]] | None = None,
     labels_of_u: bool = True,
     weak_batches: bool = False,
-) -> Example:
-    label, codes = schema.label.targets([document]), schema.segment_targets([document])
-    main = codes if schema.segment_heads else label
-    # Guessed codes stay with E, as in self-training; soft targets and guessed labels take their turn with the gold.
-    weak_apart = weak_batches or (main is codes and not codes.soft)
-    return Example(
-        rows=index.rows(document),
-        views={name: index.rows(view) for name, view in views.items()},
-        coded=np.array(schema.coded_positions(document), dtype=np.int64),
-        label=label,
-        codes=codes,
-        labelled=bool(label.known[0]) and (labels_of_u or document.added or not document.coded),
-        gold=not document.added,
-        apart=not main.known.any() or (document.added and weak_apart),
-        applies=schema.applies([document]) if len({head.role for head in schema.segment_heads}) > 1 else None,
-    )
+) -> list[Example]:
+    """`views` is name → document id → view."""
+    coded = [np.array(schema.coded_positions(document), np.int64) for document in documents]
+    sizes, by_role = list(map(len, coded)), len({head.role for head in schema.segment_heads}) > 1
+    labels = _by_document(schema.label.targets(documents), [1] * len(documents), (d.target is not None for d in documents))
+    soft = (any(segment.target is not None for segment in document.segments) for document in documents)
+    examples = []
+    for document, places, label, codes in zip(
+        documents, coded, labels, _by_document(schema.segment_targets(documents), sizes, soft), strict=True
+    ):
+        main = codes if schema.segment_heads else label
+        # Guessed codes stay with E, as in self-training; soft targets and guessed labels take their turn with the gold.
+        weak_apart = weak_batches or (main is codes and not codes.soft)
+        examples.append(
+            Example(
+                rows=index.rows(document),
+                views={name: index.rows(of[document.id]) for name, of in (views or {}).items() if document.id in of},
+                coded=places,
+                label=label,
+                codes=codes,
+                labelled=bool(label.known[0]) and (labels_of_u or document.added or not document.coded),
+                gold=not document.added,
+                apart=not main.known.any() or (document.added and weak_apart),
+                applies=schema.applies([document]) if by_role else None,
+            )
+        )
+    return examples
 
 
 def evaluation_examples(
     documents: Sequence[Document], schema: Schema, settings: Settings, index: SegmentIndex
 ) -> list[Example]:
     """A long document keeps the same passages in every run and every cohort."""
-    examples = [make_example(document, schema, index, {}) for document in documents]
+    examples = make_examples(documents, schema, index)
     return [e.sampled(settings.max_passages, len(e.rows)) for e in examples] if schema.has_passages else examples
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.settings import MethodSettings
-from bench.training.batches import SegmentIndex, collate, make_example
+from bench.training.batches import SegmentIndex, collate, make_examples
 from bench.training.fixed_losses import Probe
 from bench.training.learner import Learner
 from bench.training.losses import Supervised, resolve
@@ -15,6 +15,7 @@ from bench.training.model import Model
 from bench.training.network_model import NetworkModel
 from bench.training.run import Run
 from bench.training.schedule import Schedule
+from bench.training.solver import Solutions
 from bench.training.trainer import Trainer
 
 
@@ -33,7 +34,7 @@ def solved_width(run: Run, schedule: Schedule) -> int | None:
     # Gold comes first in a training set, and what a method adds comes last.
     documents, index = schedule.documents or run.train, SegmentIndex()
     ends = [*documents[:_PROBED], *documents[-_PROBED:]]
-    examples = [make_example(replace(d, segments=d.segments[:_PROBED]), schema, index, {}) for d in ends]
+    examples = make_examples([replace(d, segments=d.segments[:_PROBED]) for d in ends], schema, index)
     losses = resolve([Supervised(schema).code_loss(), run.label_loss(1.0), *(loss for s in schedule.stages for loss in s.losses)])
     added = [loss for loss in losses if loss.trains and loss.name not in ("label", "codes")]
     if added and examples:
@@ -60,6 +61,7 @@ class NetworkLearner(Learner):
         self._methods, self._title, self._may_resume = methods, title, may_resume
         self._epochs: Sequence[tuple[int, ...]] = ()
         self._resumed: Trainer | None = None
+        self._solutions: dict[int, Solutions] = {}
         self._solved_width: int | None = _UNDECIDED
 
     def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
@@ -81,7 +83,7 @@ class NetworkLearner(Learner):
         if solves:
             encoder = replace(encoder, settings=encoder.settings.model_copy(update={"shared_width": self._solved_width}))
         trainer = self._resumed or Trainer(
-            run.schema, state.split, encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs, solves
+            run.schema, state.split, encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs, self._solutions if solves else None
         )
         stages, earlier = list(enumerate(schedule.stages)), len(trainer.documents)
         if self._resumed:

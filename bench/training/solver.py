@@ -34,8 +34,10 @@ _WEAK_PRIOR = 0.1
 _SHARING = float(os.environ.get("KAPPA", 1))
 _CURVATURE = float(os.environ.get("CURV", 0.05))
 """About p(1 − p) of a typical unit. Like the next two, it changes how soon the solver ends, and not where."""
-_SAMPLE, _AXES = 512, int(os.environ.get("AXES", 64))
+_SAMPLE, _AXES = int(os.environ.get('SAMPLE',384)), int(os.environ.get("AXES", 64))
 _BUDGETS_AT_ONCE = 4
+Solutions = dict[int, list[Tensor]]
+"""A `Loss.stage` → the parameters that solved it."""
 
 
 @dataclass
@@ -55,20 +57,27 @@ class _Variable:
     parameter: nn.Parameter
     mean: Tensor
     precision: float
-    unit: float
     axes: Tensor | None = None
-    """[inputs, rank]: orthogonal directions, each with a squared length of the share by which its unit is smaller."""
+    """[inputs, rank]: for weights on the vectors, the orthonormal directions in which those vary most."""
+    variances: Tensor | None = None
+    unit: float = 1.0
+    shrunk: Tensor | None = None
+
+    def for_units(self, count: int) -> "_Variable":
+        if self.variances is None:
+            return replace(self, unit=(self.precision + _CURVATURE * count) ** -0.5)
+        shrunk = 1 - (1 + _CURVATURE * count * self.variances / self.precision).rsqrt()
+        return replace(self, unit=self.precision**-0.5, shrunk=shrunk)
 
     def scaled(self, step: Tensor) -> Tensor:
-        return self.unit * (step if self.axes is None else step - step @ self.axes @ self.axes.T)
+        return self.unit * (step if self.axes is None else step - step @ self.axes * self.shrunk @ self.axes.T)
 
 
-def _main_axes(sample: Tensor, units: float, precision: float) -> Tensor:
-    """`_Variable.axes` of the weights on some standardised inputs, from a `sample` [n, width] of those."""
-    squares, mixtures = (part[..., -_AXES:] for part in torch.linalg.eigh((sample @ sample.T).cpu()))
+def _main_axes(sample: Tensor) -> tuple[Tensor, Tensor]:
+    """The main axes of some centred inputs [n, width], and the variance along each."""
+    squares, mixtures = (part[..., -_AXES:].to(sample.device) for part in torch.linalg.eigh((sample @ sample.T).cpu()))
     squares = squares.clamp(min=1e-3 * sample.shape[1])
-    shrunk = 1 - (1 + _CURVATURE * squares * units / len(sample) / precision).rsqrt()
-    return sample.T @ (mixtures * (shrunk / squares).sqrt()).to(sample.device)
+    return sample.T @ (mixtures * squares.rsqrt()), squares / len(sample)
 
 
 class Solver:
@@ -96,14 +105,14 @@ class Solver:
         read = part.fixed or self._network.read(hidden.index_select(0, part.rows), layout.documents, layout.coded)
         return layout.output(*self._network.heads(*read, layout.applies), *read)
 
-    def _variables(self, anchored: bool, units: float) -> list[_Variable]:
+    def _variables(self, anchored: bool) -> list[_Variable]:
         network, variables, draw = self._network, [], np.random.default_rng(0)
         for parameter, inputs in [*network.penalised_inputs(), *((p, 0) for p in self._terms.modules.parameters())]:
             start, precision = parameter.detach().clone(), self._settings.l2_penalty * inputs or _WEAK_PRIOR
             if not inputs:
                 if parameter.dim() == 2:
                     precision = _SHARING
-                variables.append(_Variable(parameter, start, precision, (precision + _CURVATURE * units) ** -0.5))
+                variables.append(_Variable(parameter, start, precision))
                 continue
             if network.shared:
                 sample = self._vectors[draw.permutation(len(self._vectors))[:_SAMPLE]].to(self._device)
@@ -111,8 +120,7 @@ class Solver:
             else:
                 read = (self._parts[0].fixed or ())[network.label_head is None or parameter is not network.label_head.weight]
                 sample = read[draw.permutation(len(read))[:_SAMPLE]]
-            axes = _main_axes(sample, units, precision) if _AXES > 1 else None
-            variables.append(_Variable(parameter, start * anchored, precision, precision**-0.5, axes))
+            variables.append(_Variable(parameter, start * anchored, precision, *_main_axes(sample)))
         return variables
 
     def _totals(self, names: Sequence[str]) -> Tensor:
@@ -130,8 +138,7 @@ class Solver:
             hidden.backward(leaf.grad)
         return totals
 
-    def _minimise(self, names: Sequence[str], variables: Sequence[_Variable]) -> dict[str, float]:
-        starts = [variable.parameter.detach().clone() for variable in variables]
+    def _minimise(self, names: Sequence[str], variables: Sequence[_Variable], starts: Sequence[Tensor]) -> dict[str, float]:
         sizes, totals = [start.numel() for start in starts], dict[str, float]()
 
         def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -161,14 +168,15 @@ class Solver:
             warn(f"The solver has not converged in {iterations} iterations. Raise solver_iterations with --set.")
         return {**totals, "iterations": iterations}
 
-    def solve(self, anchored: bool) -> History:
+    def solve(self, anchored: bool, solutions: Solutions) -> History:
         """Solves the first stage's losses, and from there all of them. The curve has each weighted loss's mean.
 
         If `anchored`, the penalty pulls toward the weights as they now are. Toward zero, it would undo them.
+        It starts from `solutions` where it has them, and otherwise adds its own.
         """
         losses, curve = self._terms.losses, []
         counts = {name: sum(int(loss.over(p.batch).sum()) for p in self._parts) for name, loss in losses.items()}
-        variables = None
+        priors = self._variables(anchored)
         for stage in sorted({loss.stage for name, loss in losses.items() if counts[name] and loss.trains}):
             names = [name for name, loss in losses.items() if loss.stage <= stage and counts[name]]
             if stage:
@@ -176,7 +184,9 @@ class Solver:
                     hidden = self._hidden()
                     for part in self._parts:
                         part.batch = replace(part.batch, label_logits=self._output(part, hidden).labels)
-            variables = variables or self._variables(anchored, max(counts.values()))
-            totals = self._minimise(names, variables)
+            variables = [v.for_units(max(counts[name] for name in names)) for v in priors]
+            now = [variable.parameter.detach() for variable in variables]
+            totals = self._minimise(names, variables, solutions.get(stage, now) if os.environ.get("WARM", "1") == "1" else now)
+            solutions.setdefault(stage, [variable.parameter.detach() for variable in variables])
             curve.append({"stage": stage, **{name: total / counts.get(name, 1) for name, total in totals.items()}})
         return History(curve, stage=int(curve[-1]["stage"]) if curve else 0, best_epoch=len(curve))

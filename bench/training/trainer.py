@@ -20,7 +20,7 @@ from bench.scoring.calibration import UNINFORMED
 from bench.settings import Settings, pick
 from bench.storage import replacing
 from bench.training.assembly import assemble
-from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_example, trained_targets
+from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_examples, trained_targets
 from bench.training.checkpoints import Checkpoint
 from bench.training.classification import Classification
 from bench.training.features import layer_emphasis
@@ -29,7 +29,7 @@ from bench.training.inputs import FrozenInput, make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
 from bench.training.network_model import NetworkModel
-from bench.training.solver import Solver
+from bench.training.solver import Solutions, Solver
 from bench.training.stage import Stage, Views
 from bench.training.terms import Terms
 from bench.training.validation import Validation
@@ -59,8 +59,8 @@ class Trainer:
     """The documents whose gold or targets weigh the layers of a frozen encoder."""
     stops: Sequence[tuple[int, ...]] = ()
     """The `chosen` of an earlier trainer, at which this one stops, for want of validation."""
-    solves: bool = False
-    """Whether its stages are solved, and not trained in minibatches."""
+    solutions: dict[int, Solutions] | None = None
+    """Given where its stages are solved, and not trained in minibatches: each one's first solutions."""
     chosen: list[tuple[int, ...]] = field(default_factory=list)
     """For each stage, the epochs of its parts as far as the one that validation chose."""
     measured: dict[str, float] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class Trainer:
         if label.soft or not supervised:
             supervised.append(self.supervised.label_loss())
         losses = [*(supervised if stage.supervised else []), *stage.losses]
-        if settings.l2_penalty and codes.known.any() and not self.solves:
+        if settings.l2_penalty and codes.known.any() and self.solutions is None:
             # The penalty suits the coded segments. Where labels outnumber those, it would flatten the label head.
             lift = max(1.0, int(label.known.sum()) / int(codes.known.sum()))
             losses = [replace(loss, weight=lift * loss.weight) if loss.name == "label" else loss for loss in losses]
@@ -111,12 +111,8 @@ class Trainer:
         labels_of_u = settings.labels_of_u or not any(
             d.label and d.id in of_e and (d.added or not d.coded) for d in documents
         )
-
-        def views_of(document: Document) -> dict[str, Document]:
-            return {name: of[document.id] for name, of in (views or {}).items() if document.id in of}
-
-        examples = [make_example(d, schema, index, views_of(d), labels_of_u, settings.weak_batches) for d in documents]
-        held_out = evaluation_examples(() if self.solves else validation.documents, schema, settings, index)
+        examples = make_examples(documents, schema, index, views, labels_of_u, settings.weak_batches)
+        held_out = evaluation_examples(validation.documents if self.solutions is None else (), schema, settings, index)
         losses = self._losses(stage, examples, settings)
         if [loss.cost for loss in losses] == [self.supervised.code_cost] and not (
             settings.context_layers or stage.views
@@ -148,8 +144,9 @@ class Trainer:
 
         terms, anchored = Terms(losses), bool(self.chosen)
         with self.model.threads():
-            if self.solves and isinstance(source, FrozenInput):
-                history = Solver(self.model.eval(), source, examples, terms, settings).solve(anchored)
+            if self.solutions is not None and isinstance(source, FrozenInput):
+                starts = self.solutions.setdefault(len(self.chosen), {})
+                history = Solver(self.model.eval(), source, examples, terms, settings).solve(anchored, starts)
                 self.chosen.append(())
             else:
                 held = validation, held_out
