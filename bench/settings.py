@@ -1,9 +1,9 @@
 """The engine's settings."""
 
 from collections.abc import Collection, Mapping
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bench.exceptions import InputError
 
@@ -58,7 +58,10 @@ class SupervisionSettings(MethodSettings):
         "none", description="Fitted on validation. temperature changes no decision; full adds offsets and thresholds."
     )
     calibration_folds: int = Field(
-        0, ge=0, le=20, description="From 2, calibrate on held-out predictions of the training gold too, in so many folds."
+        0,
+        ge=0,
+        le=20,
+        description="From 2, calibrate on held-out predictions of the training gold too, in so many folds.",
     )
     label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
     select: str = Field(
@@ -81,6 +84,7 @@ class NetworkSettings(MethodSettings):
         False, description="Standardise the vectors that enter the shared layer or, with none, the label head."
     )
     shared_width: int = Field(0, ge=0, le=8192, description="The width of a layer that both heads share; 0 is none.")
+    context: bool = Field(False, description="Give a frozen model the turns before and after each segment too.")
     context_layers: int = Field(0, ge=0, le=48, description="Transformer layers over a document's segments.")
     context_width: int = Field(0, ge=0, description="Their width; 0 keeps the segment vector's.")
     context_heads: int = Field(8, ge=1, description="Their attention heads.")
@@ -133,6 +137,12 @@ class NetworkSettings(MethodSettings):
     class_weights: bool = Field(False, description="Reweight the label and code losses for imbalance.")
 
     compile: Literal["auto", "on", "off"] = Field("auto", description="Compile a fine-tuned encoder's layers.")
+
+    @model_validator(mode="after")
+    def _context_is_frozen(self) -> Self:
+        if self.context and self.fine_tune:
+            raise ValueError("context needs a frozen encoder; with a trained one, set context_layers")
+        return self
 
     @property
     def solves(self) -> bool:

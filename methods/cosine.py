@@ -42,7 +42,8 @@ class Cosine(Method):
     citation = "Yu et al. 2021, arXiv 2010.07835"
     follows = "vote"
     needs = Needs(votes=True, gold=False)
-    defaults = {"light": {"shared_width": 64}}  # or the contrastive loss would meet only frozen vectors
+    # Without a shared layer, the contrastive loss would meet only frozen vectors.
+    defaults = {"light": {"shared_width": 64, "solver": "adam"}}
     search = {"cosine_threshold": (0.1, 0.3, 0.5, 0.7), "cosine_contrast": (0.0, 0.1, 1.0)}
 
     class Options(MethodSettings):

@@ -1,6 +1,7 @@
 """Gold and votes in every training step: the plainest way to use both."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bench import Document, Method, Needs, Run
 
@@ -14,4 +15,14 @@ class Mixed(Method):
     defaults = {profile: {"mixed_steps": True, "weak_batches": True} for profile in ("light", "finetune", "paper")}
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        return [*documents, *run.train]
+        """The solver has no steps. There the votes together weigh as much as the gold, which comes to the same."""
+        gold = {document.id for document in run.train}
+        weak = [document for document in documents if document.id not in gold]
+        if run.settings.solves and weak:
+            weak = [weighed(document, min(1.0, len(gold) / len(weak))) for document in weak]
+        return [*weak, *run.train]
+
+
+def weighed(document: Document, factor: float) -> Document:
+    segments = tuple(replace(segment, weight=segment.weight * factor) for segment in document.segments)
+    return replace(document, weight=document.weight * factor, segments=segments)

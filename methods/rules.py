@@ -46,7 +46,9 @@ class Rules(Multitask):
     def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
         """A group with a name of the user's own takes the λ of the kind that it is."""
         kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
-        cost = self.reading_labels(run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic, run.settings.solves))
+        cost = self.reading_labels(
+            run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic, run.settings.solves)
+        )
         return Loss(f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, f"lambda_{kind}"), stage=1)
 
     def reading_labels(self, run: Run, cost: Cost) -> Cost:

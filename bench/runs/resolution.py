@@ -91,7 +91,7 @@ def resolve(
     ]
     taken = {name for method in classes for name in method.Options.model_fields}
     given = _merged(SHARED, layers, taken)
-    pick(Settings, given)
+    pick(Settings, {"fine_tune": False, **given})
     shared = {name: value for name, value in given.items() if name not in ignored}
     # The rates and the many steps that suit a frozen encoder would wreck a trained one.
     trains_encoder = "fine_tune" in shared and pick(Settings, shared).fine_tune

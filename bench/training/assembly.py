@@ -16,6 +16,7 @@ from bench.model.network import Network
 from bench.model.packing import Indices
 from bench.storage import derive_seed
 from bench.training.batches import Example, SegmentIndex, trained_targets
+from bench.training.context import context_emphasis
 from bench.training.inputs import Input, make_input
 from bench.training.losses import Supervised
 from bench.training.network_model import NetworkModel
@@ -58,11 +59,12 @@ def assemble(
     """Vectors are standardised by the `gold` documents, so that every method starts from the same network."""
     settings = encoder.settings
     backbone = encoder.load() if settings.fine_tune else None
-    source = make_input(encoder, backbone, index.segments)
+    source = make_input(encoder, backbone, index)
     torch.manual_seed(derive_seed(seed, "weights"))
     model = NetworkModel(schema, encoder, backbone, Network(source.width, schema, settings))
     device = model.hardware.device
     if settings.standardise:
+        emphasis = context_emphasis(emphasis, encoder.width) if settings.context else emphasis
         frozen = source if backbone is None else _pretrained_vectors(encoder, index, gold)
         with one_thread():
             _standardise(model.network, gold, frozen, torch.as_tensor(emphasis))

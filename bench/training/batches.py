@@ -1,6 +1,6 @@
 """Documents as arrays, and arrays as batches. Building a batch costs Python per document, never per segment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import accumulate
 
@@ -106,16 +106,27 @@ class Example:
 
 
 class SegmentIndex:
-    """Numbers distinct segments, so that each is tokenised or encoded once."""
+    """Numbers distinct segments, so that each is tokenised or encoded once.
 
-    def __init__(self) -> None:
+    With `context`, a segment's vector depends on its neighbours, so it numbers those of each distinct document.
+    """
+
+    def __init__(self, context: bool = False) -> None:
         self.segments: list[Segment] = []
-        self._rows: dict[tuple[str | None, str], int] = {}
+        self.context, self.sizes = context, list[int]()
+        """With context, the segments in each distinct document."""
+        self._first_rows: dict[Hashable, int] = {}
 
     def rows(self, document: Document) -> Indices:
+        if self.context:
+            key, size = tuple((s.role, s.text) for s in document.segments), len(document.segments)
+            if (first := self._first_rows.setdefault(key, len(self.segments))) == len(self.segments):
+                self.segments += document.segments
+                self.sizes.append(size)
+            return np.arange(first, first + size)
         rows = []
         for segment in document.segments:
-            rows.append(self._rows.setdefault((segment.role, segment.text), len(self.segments)))
+            rows.append(self._first_rows.setdefault((segment.role, segment.text), len(self.segments)))
             if rows[-1] == len(self.segments):
                 self.segments.append(segment)
         return np.array(rows, dtype=np.int64)
@@ -140,7 +151,9 @@ def make_examples(
     """`views` is name → document id → view."""
     coded = [np.array(schema.coded_positions(document), np.int64) for document in documents]
     sizes, by_role = list(map(len, coded)), len({head.role for head in schema.segment_heads}) > 1
-    labels = _by_document(schema.label.targets(documents), [1] * len(documents), (d.target is not None for d in documents))
+    labels = _by_document(
+        schema.label.targets(documents), [1] * len(documents), (d.target is not None for d in documents)
+    )
     soft = (any(segment.target is not None for segment in document.segments) for document in documents)
     examples = []
     for document, places, label, codes in zip(

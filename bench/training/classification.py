@@ -6,18 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from bench.exceptions import RunError
 from bench.model.hardware import processes
 from bench.model.network import Network
 from bench.scoring.metrics import Scorer
 from bench.settings import Settings
 from bench.training.batches import Batch, Example, SegmentIndex, collate, trained_targets
-from bench.training.hook_checks import WatchedViews, check_gradient
 from bench.training.inputs import Input, TokenInput
 from bench.training.loop import Objective, Step, adamw
-from bench.training.losses import Loss
 from bench.training.network_model import NetworkModel
 from bench.training.stage import Views
 from bench.training.steps import epoch_steps, rate
@@ -100,14 +97,14 @@ class Classification(Objective[_Work]):
         return {name: value for name, value in self.state_dict().items() if name not in fixed}
 
     def _with_epoch_views(self, epoch: int) -> Sequence[Example]:
-        index, first = SegmentIndex(), len(self._source.sizes)
+        index, first = SegmentIndex(self._settings.context), len(self._source.sizes)
         views = self._epoch_views(epoch) if self._epoch_views else {}
         examples = list(self._examples)
         for i, example in enumerate(self._examples if views else ()):
             drawn = {name: first + index.rows(view) for name, each in views.items() if (view := each[i])}
             examples[i] = replace(example, views={**example.views, **drawn})
         if index.segments:
-            self._epoch_source = self._source.extended(self.classifier.encoder, index.segments)
+            self._epoch_source = self._source.extended(self.classifier.encoder, index)
         self._terms.views = list(dict.fromkeys(name for example in examples for name in example.views))
         return examples
 

@@ -68,7 +68,7 @@ class Fitting:
         self._fold_count = 0 if self._settings.fine_tune else self._settings.calibration_folds
         """It falls to 0 once an encoder is trained on the gold, which is too costly to repeat in each fold."""
         self._teachers: list[tuple[Learner, Calibration]] = []
-        """Without folds, those of the first fit, in the order in which they were asked for. The refit takes them over."""
+        """Without folds, the first fit's teachers, in the order of asking. The refit takes them over."""
 
     def fit(self, methods: Sequence[Method], pools: Pools, title: str, refit: bool = False) -> Fitted:
         """With `refit`, a method that trains on gold then runs again, with the validation gold as well."""
@@ -165,7 +165,9 @@ class Fitting:
     def _validation(
         self, split: Split, gold: Sequence[Document], metric: str, held_out: Sequence[Document] | None
     ) -> Validation:
-        scored = list(filter(self._schema.head_of(metric).supervised, split.validation if held_out is None else held_out))
+        scored = list(
+            filter(self._schema.head_of(metric).supervised, split.validation if held_out is None else held_out)
+        )
         if not scored and held_out is None and split is self._split:
             # Only a label metric can find nothing there. A tenth of E serves instead.
             scored = list(take(split.label_only, -(-len(split.label_only) // 10), "validation"))
@@ -197,7 +199,11 @@ class Fitting:
         of_training = self._held_out(gold, fit_without) if fit_without else ()
         if not {document.id for document in documents}.isdisjoint(document.id for document in fitted.documents):
             # A control has trained on them. Without folds, it takes the calibration of the plain network.
-            plain = None if of_training else self._learn(self._split, NetworkLearner(), self._run(self._split, (), {}), self._split.train)
+            plain = (
+                None
+                if of_training
+                else self._learn(self._split, NetworkLearner(), self._run(self._split, (), {}), self._split.train)
+            )
             held_out = _uncalibrated(plain.model, documents) if plain else of_training
             model.calibration = self._calibration(self._split.train, held_out) | untrained
             return

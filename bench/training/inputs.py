@@ -14,9 +14,16 @@ from bench.model.features import Vectors
 from bench.model.hardware import Hardware
 from bench.model.packing import Indices, to_device
 from bench.model.tokens import Tokens
+from bench.training.batches import SegmentIndex
+from bench.training.context import with_context
 
 _RESIDENT_SHARE = 0.4
 """Frozen features stay on a GPU if they take less than this share of its free memory."""
+
+
+def _frozen(index: SegmentIndex, vectors: Vectors) -> Tensor:
+    in_context = index.context and index.segments
+    return torch.from_numpy(with_context(vectors, index.segments, np.array(index.sizes)) if in_context else vectors)
 
 
 class FrozenInput:
@@ -33,9 +40,9 @@ class FrozenInput:
         picked = self.vectors.index_select(0, to_device(rows, self.vectors.device))
         return picked if picked.device.type == self._device.type else to_device(picked, self._device)
 
-    def extended(self, encoder: Encoder, segments: Sequence[Segment]) -> "FrozenInput":
-        """With these as further rows."""
-        more = torch.from_numpy(encoder.vectors(segments)).to(self.vectors.device)
+    def extended(self, encoder: Encoder, index: SegmentIndex) -> "FrozenInput":
+        """With the index's segments as further rows."""
+        more = _frozen(index, encoder.vectors(index.segments)).to(self.vectors.device)
         longer = copy.copy(self)
         longer.vectors, longer.sizes = torch.cat([self.vectors, more]), np.ones(len(self.sizes) + len(more), np.int64)
         return longer
@@ -61,8 +68,8 @@ class TokenInput:
         with self._hardware.autocast():
             self._backbone.keep_lower(self._tokens, self._hardware.token_budget)
 
-    def extended(self, encoder: Encoder, segments: Sequence[Segment]) -> "TokenInput":
-        more, longer = self._backbone.tokenizer(segments), copy.copy(self)
+    def extended(self, encoder: Encoder, index: SegmentIndex) -> "TokenInput":
+        more, longer = self._backbone.tokenizer(index.segments), copy.copy(self)
         longer.sizes = np.concatenate([self.sizes, more.lengths])
         longer._tokens = Tokens(np.concatenate([self._tokens.ids, more.ids]), longer.sizes)
         return longer
@@ -73,9 +80,9 @@ VectorSource = Callable[[Encoder, Sequence[Segment]], Vectors]
 
 
 def make_input(
-    encoder: Encoder, backbone: Backbone | None, segments: Sequence[Segment], vectors: VectorSource = Encoder.vectors
+    encoder: Encoder, backbone: Backbone | None, index: SegmentIndex, vectors: VectorSource = Encoder.vectors
 ) -> Input:
     hardware = Hardware.detect(encoder.settings)
     if backbone is not None:
-        return TokenInput(backbone, segments, hardware, bool(encoder.settings.token_budget))
-    return FrozenInput(torch.from_numpy(vectors(encoder, segments)), hardware)
+        return TokenInput(backbone, index.segments, hardware, bool(encoder.settings.token_budget))
+    return FrozenInput(_frozen(index, vectors(encoder, index.segments)), hardware)

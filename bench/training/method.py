@@ -74,7 +74,7 @@ class Method:
     defaults: Mapping[str, Values] = {}
     """Profile → the settings that this method changes under it. A task's own settings win."""
     search: Mapping[str, Sequence[Value]] = {}
-    """Setting → the values that `bench tune` tries, beside those of lr, dropout and the penalty."""
+    """Setting → the values that `bench tune` tries, beside the penalty's and, in minibatches, lr's and dropout's."""
 
     follows: str = ""
     """For a method that goes after a label model: the one that it takes where none is named. See `label_model`."""
@@ -93,7 +93,8 @@ class Method:
         rates = [float(f"{settings.lr * factor:.3g}") for factor in (0.2, 0.5, 1, 2, 5)]
         penalties = [float(f"{settings.l2_penalty * factor:.3g}") for factor in (0.1, 1 / 3, 1, 10 / 3, 10)]
         penalty = {"l2_penalty": penalties} if settings.l2_penalty else {}
-        return {"lr": rates, "dropout": (0.0, 0.1, 0.2, 0.4), **penalty, **self.search}
+        steps = {} if settings.solves else {"lr": rates, "dropout": (0.0, 0.1, 0.2, 0.4)}
+        return {**steps, **penalty, **self.search}
 
     def adapt(self, run: "Run", encoder: "Encoder") -> "Encoder":
         """Changes the encoder first."""

@@ -18,8 +18,6 @@ from bench.training.schedule import Schedule
 from bench.training.solver import Solutions
 from bench.training.trainer import Trainer
 
-
-_UNDECIDED = -1
 _PROBED = 12
 
 
@@ -35,7 +33,9 @@ def solved_width(run: Run, schedule: Schedule) -> int | None:
     documents, index = schedule.documents or run.train, SegmentIndex()
     ends = [*documents[:_PROBED], *documents[-_PROBED:]]
     examples = make_examples([replace(d, segments=d.segments[:_PROBED]) for d in ends], schema, index)
-    losses = resolve([Supervised(schema).code_loss(), run.label_loss(1.0), *(loss for s in schedule.stages for loss in s.losses)])
+    losses = resolve(
+        [Supervised(schema).code_loss(), run.label_loss(1.0), *(loss for s in schedule.stages for loss in s.losses)]
+    )
     added = [loss for loss in losses if loss.trains and loss.name not in ("label", "codes")]
     if added and examples:
         probe = Probe(schema, collate(examples), run.width, list(schedule.views))
@@ -51,7 +51,7 @@ def has_gold(schema: Schema, documents: Sequence[Document]) -> bool:
 
 
 class NetworkLearner(Learner):
-    """Its second `fit` is a refit. That has nothing to validate on, and takes over the epochs that the first chose."""
+    """Each later `fit`, of a fold or the refit, takes over the first one's epochs, or starts from its solution."""
 
     model_class = NetworkModel
 
@@ -62,7 +62,7 @@ class NetworkLearner(Learner):
         self._epochs: Sequence[tuple[int, ...]] = ()
         self._resumed: Trainer | None = None
         self._solutions: dict[int, Solutions] = {}
-        self._solved_width: int | None = _UNDECIDED
+        self._solved_width: int | None = None
 
     def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
         """The training set alone. The heads share weights, so a method must ask for the label-only documents."""
@@ -77,13 +77,22 @@ class NetworkLearner(Learner):
         for metric, held_out in filter(None, (method.validation(for_hooks) for method in self._methods)):
             state.validation = state.validation_on(metric, held_out)
             schedule = schedule.without(state.validation.documents)
-        if self._solved_width is _UNDECIDED:
+        if not self._epochs:  # the first fit decides for the folds and the refit
             self._solved_width = solved_width(run, schedule)
-        encoder, solves = run.encoder, self._solved_width is not None
-        if solves:
-            encoder = replace(encoder, settings=encoder.settings.model_copy(update={"shared_width": self._solved_width}))
+        encoder, solutions = run.encoder, None
+        if self._solved_width is not None:
+            narrow = encoder.settings.model_copy(update={"shared_width": self._solved_width})
+            encoder, solutions = replace(encoder, settings=narrow), self._solutions
         trainer = self._resumed or Trainer(
-            run.schema, state.split, encoder, run.seed, state.folder, supervised, schedule.documents, self._epochs, self._solutions if solves else None
+            run.schema,
+            state.split,
+            encoder,
+            run.seed,
+            state.folder,
+            supervised,
+            schedule.documents,
+            self._epochs,
+            solutions,
         )
         stages, earlier = list(enumerate(schedule.stages)), len(trainer.documents)
         if self._resumed:

@@ -84,11 +84,11 @@ class NetworkModel(nn.Module, Model):
         return chances
 
     def uncalibrated(self, documents: Sequence[Document], vectors: VectorSource) -> list[Probabilities]:
-        index = SegmentIndex()
+        index = SegmentIndex(self.encoder.settings.context)
         examples = evaluation_examples(documents, self.schema, self.encoder.settings, index)
         if self.backbone and self.calibration.get("label") == UNINFORMED and not self.network.context:
             examples = [example.coded_only() for example in examples]  # only the label reads the other roles
-        source = make_input(self.encoder, self.backbone, index.segments, vectors)
+        source = make_input(self.encoder, self.backbone, index, vectors)
         return self.probabilities(examples, source)
 
     def trained_encoder(self) -> Backbone | None:

@@ -35,7 +35,11 @@ class _Product:
     """How far from 0 a cost grows as a square (Huber's loss). A solver stalls in a sharp corner."""
 
     def _rounded(self, cost: Tensor) -> Tensor:
-        return smooth_l1_loss(cost, torch.zeros_like(cost), reduction="none", beta=self.rounding) if self.rounding else cost
+        return (
+            smooth_l1_loss(cost, torch.zeros_like(cost), reduction="none", beta=self.rounding)
+            if self.rounding
+            else cost
+        )
 
     def conjunction(self, a: Pair, b: Pair) -> Pair:
         # 1 − ab = (1 − a) + a(1 − b), with no subtraction to lose precision in.
@@ -85,8 +89,7 @@ class _Godel(_Lukasiewicz):
 
 _LOGICS: dict[str, _Product | _Lukasiewicz] = {"product": _Product(), "lukasiewicz": _Lukasiewicz(), "godel": _Godel()}
 _Shape = tuple[Any, ...]
-import os
-_ROUNDING = float(os.environ.get('ROUND',0.1))
+_ROUNDING = 0.1
 
 
 class Relaxation:

@@ -28,13 +28,13 @@ from bench.training.losses import Output
 from bench.training.network_model import NetworkModel
 from bench.training.terms import Terms
 
-import os
 _WEAK_PRIOR = 0.1
 """The precision with which a parameter with no penalty is held to its start. The bias of an unseen class needs one."""
-_SHARING = float(os.environ.get("KAPPA", 1))
-_CURVATURE = float(os.environ.get("CURV", 0.05))
+_SHARING = 1.0
+"""That of a head's direction in the shared layer, which starts apart from the others'. Less ties the heads closer."""
+_CURVATURE = 0.05
 """About p(1 − p) of a typical unit. Like the next two, it changes how soon the solver ends, and not where."""
-_SAMPLE, _AXES = int(os.environ.get('SAMPLE',384)), int(os.environ.get("AXES", 64))
+_SAMPLE, _AXES = 384, 64
 _BUDGETS_AT_ONCE = 4
 Solutions = dict[int, list[Tensor]]
 """A `Loss.stage` → the parameters that solved it."""
@@ -96,7 +96,7 @@ class Solver:
             self._parts.append(_Part(layout, collate(examples[run]).to(device), to_device(layout.rows, device), fixed))
 
     def _hidden(self) -> Tensor:
-        """[rows, H]: the shared layer's outputs. Vectors that are too many for the GPU are multiplied where they lie."""
+        """[rows, H]: the shared layer's outputs. Vectors too many for the GPU are multiplied where they lie."""
         shared = self._network.shared
         return shared(self._vectors).to(self._device) if shared else torch.zeros(())
 
@@ -110,15 +110,14 @@ class Solver:
         for parameter, inputs in [*network.penalised_inputs(), *((p, 0) for p in self._terms.modules.parameters())]:
             start, precision = parameter.detach().clone(), self._settings.l2_penalty * inputs or _WEAK_PRIOR
             if not inputs:
-                if parameter.dim() == 2:
-                    precision = _SHARING
-                variables.append(_Variable(parameter, start, precision))
+                variables.append(_Variable(parameter, start, _SHARING if parameter.dim() == 2 else precision))
                 continue
             if network.shared:
                 sample = self._vectors[draw.permutation(len(self._vectors))[:_SAMPLE]].to(self._device)
                 sample = (sample - network.shared.centre) * network.shared.scale
             else:
-                read = (self._parts[0].fixed or ())[network.label_head is None or parameter is not network.label_head.weight]
+                documents, segments = self._parts[0].fixed or ()
+                read = documents if network.label_head and parameter is network.label_head.weight else segments
                 sample = read[draw.permutation(len(read))[:_SAMPLE]]
             variables.append(_Variable(parameter, start * anchored, precision, *_main_axes(sample)))
         return variables
@@ -138,7 +137,9 @@ class Solver:
             hidden.backward(leaf.grad)
         return totals
 
-    def _minimise(self, names: Sequence[str], variables: Sequence[_Variable], starts: Sequence[Tensor]) -> dict[str, float]:
+    def _minimise(
+        self, names: Sequence[str], variables: Sequence[_Variable], starts: Sequence[Tensor]
+    ) -> dict[str, float]:
         sizes, totals = [start.numel() for start in starts], dict[str, float]()
 
         def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -159,7 +160,6 @@ class Solver:
             limits = {"ftol": self._settings.solver_tolerance, "gtol": 0, "maxiter": self._settings.solver_iterations}
             with threadpool_limits(1, "blas"):  # its many small products lose by threads
                 best = minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options=limits)
-            if os.environ.get("TRACE"): print(len(self._vectors), best.nit, best.nfev, round(best.fun, 3), best.message[:30])
             return best.x, best.nit
 
         solution, iterations = on_main(search)
@@ -186,7 +186,7 @@ class Solver:
                         part.batch = replace(part.batch, label_logits=self._output(part, hidden).labels)
             variables = [v.for_units(max(counts[name] for name in names)) for v in priors]
             now = [variable.parameter.detach() for variable in variables]
-            totals = self._minimise(names, variables, solutions.get(stage, now) if os.environ.get("WARM", "1") == "1" else now)
+            totals = self._minimise(names, variables, solutions.get(stage, now))
             solutions.setdefault(stage, [variable.parameter.detach() for variable in variables])
             curve.append({"stage": stage, **{name: total / counts.get(name, 1) for name, total in totals.items()}})
         return History(curve, stage=int(curve[-1]["stage"]) if curve else 0, best_epoch=len(curve))

@@ -1,4 +1,4 @@
-"""A stage's losses, summed over a batch. The first time, each is checked for the mistakes that would fail in silence."""
+"""A stage's losses, summed over a batch. The first time, each is checked for mistakes that would fail in silence."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +14,9 @@ from bench.training.losses import Loss, Output
 def masked_cost(loss: Loss, output: Output, batch: Batch) -> Tensor:
     cost, mask = loss.cost(output, batch), loss.over(batch)
     if cost.shape != mask.shape:
-        raise RunError(f"The loss '{loss.name}' has costs of shape {list(cost.shape)} for a mask of {list(mask.shape)}.")
+        raise RunError(
+            f"The loss '{loss.name}' has costs of shape {list(cost.shape)} for a mask of {list(mask.shape)}."
+        )
     return cost * mask
 
 
@@ -27,7 +29,9 @@ class Terms:
         self._read: set[str] = set()
         self._checked: set[str] = set()
 
-    def sums(self, names: Iterable[str], output: Output, batch: Batch, model: nn.Module, *leaves: Tensor) -> dict[str, Tensor]:
+    def sums(
+        self, names: Iterable[str], output: Output, batch: Batch, model: nn.Module, *leaves: Tensor
+    ) -> dict[str, Tensor]:
         """Gradients may end in `model`, in the losses' own modules, and in `leaves`."""
         output, sums = replace(output, views=WatchedViews(output.views, self._read)), {}
         for name in names:

@@ -102,7 +102,7 @@ class Trainer:
         views: Mapping[str, Mapping[str, Document]] | None = None,
     ) -> None:
         """`views` are those that never change: name → document id → view."""
-        schema, settings, index = self.schema, self._settings(stage), SegmentIndex()
+        schema, settings, index = self.schema, self._settings(stage), SegmentIndex(self.encoder.settings.context)
         documents = stage.documents(self.model.predict) if callable(stage.documents) else stage.documents
         if not documents:
             raise RunError("The method left no training documents.")
@@ -122,7 +122,7 @@ class Trainer:
             if settings.mixed_steps and any(example.codes.known.any() for example in examples):
                 examples = [example for example in examples if example.codes.known.any()]  # nor those with no codes
         if self.chosen:
-            source = make_input(self.encoder, self.model.backbone, index.segments)
+            source = make_input(self.encoder, self.model.backbone, index)
         else:
             gold = (
                 evaluation_examples(self.split.train or documents, schema, settings, index)
@@ -187,6 +187,7 @@ class Trainer:
 def train_encoder(schema: Schema, split: Split, encoder: Encoder, seed: int, folder: Path, stage: Stage) -> Encoder:
     """The encoder after fine-tuning by a stage's losses, which read its own pooled vectors. It is kept in `folder`."""
     bare = {"fine_tune": True, "standardise": False, "shared_width": 0, "context_layers": 0, "dropout": 0.0}
+    bare |= {"context": False}
     trained = replace(encoder, settings=encoder.settings.model_copy(update=bare))
     trainer = Trainer(schema, split, trained, seed, folder, Supervised(schema))
     trainer.train(stage, Validation((), ""), "Adapting the encoder")

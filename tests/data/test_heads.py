@@ -19,7 +19,7 @@ from bench.model.packing import Packing
 from bench.scoring.calibration import calibrated
 from bench.scoring.metrics import Scorer
 from bench.settings import Settings
-from bench.training.batches import SegmentIndex, collate, make_example
+from bench.training.batches import SegmentIndex, collate, make_examples
 from bench.training.losses import Supervised
 
 ACT = Head("act", ("question", "input", "other"), exclusive=True, role="helper")
@@ -99,7 +99,7 @@ def test_the_network_gives_an_exclusive_head_a_softmax_and_its_cross_entropy():
     schema = Schema(named_heads=(ACT, TALK))
     turns = Segment("a", "helper", frozenset({"act.input"})), Segment("b", "client", frozenset({"talk.change"}))
     batch, network = (
-        collate([make_example(Document("d", turns), schema, SegmentIndex(), {})]),
+        collate(make_examples([Document("d", turns)], schema, SegmentIndex())),
         Network(4, schema, Settings()),
     )
     vectors = torch.randn(2, 4)
@@ -138,5 +138,5 @@ def test_exact_inference_agrees_with_a_sum_over_every_prediction(seed):
     assert (best.label, best.codes.tolist()) == max(worlds)[1:]
     logits = torch.from_numpy(probabilities.codes).logit().clamp(min=-30)
     output = bench.Output(torch.from_numpy(probabilities.labels[None]).log(), logits)
-    cost = Worlds(SCHEMA).cost(output, collate([make_example(document, SCHEMA, SegmentIndex(), {})]))
+    cost = Worlds(SCHEMA).cost(output, collate(make_examples([document], SCHEMA, SegmentIndex())))
     assert cost.sum().item() == pytest.approx(-np.log(sum(chance for chance, *_ in worlds)), rel=1e-4)

@@ -14,12 +14,13 @@ from bench.model.hardware import Hardware
 from bench.model.network import Network
 from bench.runs.trial import encoder_of
 from bench.training.assembly import assemble
-from bench.training.batches import SegmentIndex, make_example
+from bench.training.batches import SegmentIndex, make_examples
 from bench.training.classification import Classification
 from bench.training.inputs import make_input
 from bench.training.loop import train
 from bench.training.losses import Supervised
 from bench.training.network_model import NetworkModel
+from bench.training.terms import Terms
 from bench.training.validation import Validation
 
 CPU_USERS = 32
@@ -108,8 +109,8 @@ def fine_tuning(options, precision="auto"):
     plan, users = planned(options, "cssrs", profile="paper", settings={"precision": precision}, **small)
     users = [replace(user, segments=user.segments[:100]) for user in (users if GPU else umd_sized(users))]
     schema, encoder, index = plan.task.schema, encoder_of(plan), SegmentIndex()
-    examples, backbone = [make_example(user, schema, index, {}) for user in users], encoder.load()
-    source = make_input(encoder, backbone, index.segments)
+    examples, backbone = make_examples(users, schema, index), encoder.load()
+    source = make_input(encoder, backbone, index)
     classifier = NetworkModel(schema, encoder, backbone, Network(source.width, schema, encoder.settings)).eval()
     rival = Rival(plan, users, classifier.network.label_head).eval()
     with torch.no_grad():
@@ -120,7 +121,7 @@ def fine_tuning(options, precision="auto"):
         torch.testing.assert_close(ours, torch.stack([rival.user_logits(t) for t, _ in rival.steps[0]]), **tolerance)
         torch.testing.assert_close(ours, rival.step_logits(rival.steps[0], rival.padded[0]), **tolerance)
     objective = Classification(
-        classifier, source, examples, [Supervised(schema).label_loss()], (Validation([], ""), []), 0
+        classifier, source, examples, Terms([Supervised(schema).label_loss()]), (Validation([], ""), []), 0
     )
 
     def epoch():
@@ -148,9 +149,11 @@ def conversations(options):
         SegmentIndex(),
         Supervised(plan.task.schema),
     )
-    examples = [make_example(document, schema, index, {}).coded_only() for document in documents]
+    examples = [example.coded_only() for example in make_examples(documents, schema, index)]
     classifier, source = assemble(schema, encoder, index, examples, examples, supervised, 0)
-    objective = Classification(classifier, source, examples, [supervised.code_loss()], (Validation([], ""), []), 0)
+    objective = Classification(
+        classifier, source, examples, Terms([supervised.code_loss()]), (Validation([], ""), []), 0
+    )
 
     rival = Rival(plan, [], torch.nn.Linear(classifier.backbone.model.config.hidden_size, len(schema.outputs)))
     rival.model.embeddings.requires_grad_(False)

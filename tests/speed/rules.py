@@ -14,12 +14,13 @@ from bench.model.hardware import Hardware
 from bench.model.network import Network
 from bench.profiles import profile_settings
 from bench.runs import plugins
-from bench.training.batches import SegmentIndex, collate, make_example
+from bench.training.batches import SegmentIndex, collate, make_examples
 from bench.training.classification import Classification
 from bench.training.inputs import FrozenInput
 from bench.training.loop import train
 from bench.training.losses import Supervised
 from bench.training.network_model import NetworkModel
+from bench.training.terms import Terms
 from bench.training.validation import Validation
 
 SCHEMA = plugins.load_task("safeut").schema
@@ -35,7 +36,7 @@ def sessions(count, coded):
         turns = (Segment(f"{number} {i}", *(("client", codes) if i < 13 else ("counselor",))) for i in range(23))
         return Document(str(number), tuple(turns), SCHEMA.labels[number % 7 == 0])
 
-    return [make_example(session(number), SCHEMA, index, {}, labels_of_u=False) for number in range(count)]
+    return make_examples(list(map(session, range(count))), SCHEMA, index, labels_of_u=False)
 
 
 def by_group():
@@ -103,7 +104,7 @@ def rules_epoch(options):
         SimpleNamespace(schema=SCHEMA, settings=settings, label_loss=supervised.label_loss)
     )
     losses = [supervised.code_loss(), *(replace(loss, stage=0) for loss in rule_terms)]
-    objective = Classification(classifier, source, examples, losses, (Validation([], ""), []), 0)
+    objective = Classification(classifier, source, examples, Terms(losses), (Validation([], ""), []), 0)
     network, twin = classifier.network, plain_twin(classifier.network).eval()
 
     def plain(step):

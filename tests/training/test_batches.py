@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from bench import Document, Output, Schema, Segment, Settings
-from bench.training.batches import SegmentIndex, collate, evaluation_examples, make_example, trained_targets
+from bench.training.batches import SegmentIndex, collate, evaluation_examples, make_examples, trained_targets
 from bench.training.losses import Supervised
 from bench.training.steps import epoch_steps, rate
 
@@ -14,8 +14,7 @@ CODED = Schema(labels=("low", "high"), codes=("a", "b"), coded_role="client")
 
 
 def examples(schema, documents):
-    index = SegmentIndex()
-    return [make_example(document, schema, index, {}) for document in documents]
+    return make_examples(documents, schema, SegmentIndex())
 
 
 def test_each_batch_is_all_u_or_all_e_and_the_two_are_mixed():

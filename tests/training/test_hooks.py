@@ -7,7 +7,7 @@ import torch
 
 import bench
 from bench import Loss, Method, Output, RunError, Schema, Segment, Stage
-from bench.training.batches import SegmentIndex, collate, make_example
+from bench.training.batches import SegmentIndex, collate, make_examples
 from bench.training.losses import Supervised
 from support import fitted
 
@@ -31,9 +31,7 @@ def test_an_extra_head_is_trained(quick, task):
 
 def test_a_soft_target_and_a_weight_make_the_label_loss():
     document = bench.Document("d", (Segment("x"),), target=(0.25, 0.75), weight=2.0)
-    batch = collate(
-        [make_example(d, Schema(("a", "b")), SegmentIndex(), {}) for d in (document, bench.Document("e", (), "a"))]
-    )
+    batch = collate(make_examples([document, bench.Document("e", (), "a")], Schema(("a", "b")), SegmentIndex()))
     logs = torch.tensor([0.2, 0.8]).log()
     costs = Supervised(Schema(("a", "b"))).label_cost(Output(logs.expand(2, 2), torch.zeros(0, 0)), batch)
     assert costs.tolist() == pytest.approx([-2 * (0.25 * logs[0] + 0.75 * logs[1]).item(), -logs[0].item()])
