@@ -19,10 +19,11 @@ class Mixed(Method):
         gold = {document.id for document in run.train}
         weak = [document for document in documents if document.id not in gold]
         if run.settings.solves and weak:
-            weak = [weighed(document, min(1.0, len(gold) / len(weak))) for document in weak]
+            weak = [_weighed(document, min(1.0, len(gold) / len(weak))) for document in weak]
         return [*weak, *run.train]
 
 
-def weighed(document: Document, factor: float) -> Document:
-    segments = tuple(replace(segment, weight=segment.weight * factor) for segment in document.segments)
-    return replace(document, weight=document.weight * factor, segments=segments)
+def _weighed(document: Document, factor: float) -> Document:
+    """The document, with the weight of each of its soft targets multiplied."""
+    segments = tuple(s if s.target is None else replace(s, weight=s.weight * factor) for s in document.segments)
+    return replace(document, weight=document.weight * (1 if document.target is None else factor), segments=segments)

@@ -91,8 +91,9 @@ class Fitting:
             return first
         first.predict(self._split.validation)
         first = replace(first, documents=())  # they may be many, and are no longer needed
+        calibration = first.model.calibration  # a resumed model forgets it
         second = fit_on(self._split.with_validation_gold(self._schema))
-        second.model.calibration = first.model.calibration
+        second.model.calibration = calibration
         return replace(first, model=second.model, documents=second.documents, notes=second.notes, refit=True)
 
     def _run(self, split: Split, methods: Sequence[Method], pools: Pools) -> Run:

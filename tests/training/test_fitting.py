@@ -25,7 +25,8 @@ def test_vectors_are_standardised_by_the_gold_training_documents_alone(quick, ta
 
 
 def test_a_tiny_validation_set_cannot_choose_an_early_epoch(encoder):
-    runs = bench.run("baseline", "cssrs", sample=True, encoder=encoder, gold=4, settings={"min_epoch_steps": 2})["runs"]
+    settings = {"min_epoch_steps": 2, "solver": "adam", "earliest_epoch": 0.75, "calibration_folds": 0}
+    runs = bench.run("baseline", "cssrs", sample=True, encoder=encoder, gold=4, settings=settings)["runs"]
     assert min(run["best_epoch"] for run in runs) >= 9
 
 

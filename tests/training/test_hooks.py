@@ -25,8 +25,8 @@ def extra_head(run, held=True):
 
 @pytest.mark.parametrize("task", ["cssrs", "annomi"])
 def test_an_extra_head_is_trained(quick, task):
-    curve = fitted(method(losses=extra_head), task, **{**quick, "settings": {"epochs": 3, "lr": 0.1}})[0].history.curve
-    assert curve[-1]["extra"] < curve[0]["extra"] / 10
+    curve = fitted(method(losses=extra_head), task, **quick)[0].history.curve
+    assert "iterations" in curve[-1] and curve[-1]["extra"] < 0.1
 
 
 def test_a_soft_target_and_a_weight_make_the_label_loss():

@@ -67,7 +67,8 @@ def test_the_refit_stops_at_the_epoch_that_validation_chose(encoder, monkeypatch
     steps = Classification.steps
     monkeypatch.setattr(Classification, "steps", lambda self, stage, e: epochs.append(e) or steps(self, stage, e))
     monkeypatch.setattr(Classification, "validate", lambda self: next(scores, None))
-    fitted("baseline", "cssrs", sample=True, encoder=encoder, settings={**BRIEF, "epochs": 4, "earliest_epoch": 0})
+    in_steps = {**BRIEF, "solver": "adam", "calibration_folds": 0, "epochs": 4, "earliest_epoch": 0}
+    fitted("baseline", "cssrs", sample=True, encoder=encoder, settings=in_steps)
     assert epochs == [1, 2, 3, 4, 1, 2]
 
 
