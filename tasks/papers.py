@@ -131,7 +131,7 @@ class Wrench2021(Paper):
         Experiment(
             task,
             method,
-            settings,
+            settings if method in ("baseline", "relabel") else {**settings, "calibration_folds": 0},
             {metric: figures[i]},
             task=task,
             gold=_WRENCH_VALIDATION[i] if method == "relabel" else "all",

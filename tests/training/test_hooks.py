@@ -55,7 +55,7 @@ def test_a_step_has_gold_and_unlabelled_documents_with_views_drawn_anew_and_know
         return output.views["rain"].labels.sum(1) * 0
 
     hooks = {"training_set": lambda run, documents: [*documents, *run.uncoded], "epoch_views": views}
-    quick = {**quick, "settings": {"epochs": 3, "min_epoch_steps": 40, "refit": False}}
+    quick = {**quick, "settings": {"epochs": 3, "min_epoch_steps": 40, "refit": False, "calibration_folds": 0}}
     fitted(method(**hooks, losses=lambda _: [Loss("own", cost, lambda b: ~b.labelled)]), "cssrs", gold=20, **quick)
     progress, viewed, kinds = zip(*steps, strict=True)
     assert (epochs, set(viewed), set(kinds)) == ([1, 2, 3], {True}, {2})
