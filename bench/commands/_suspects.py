@@ -54,7 +54,8 @@ def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probab
 def _doubts(schema: Schema, head: Head, documents: list[Document], held_out: list[Probabilities]) -> Iterator[_Suspect]:
     """Each of the head's units that has gold."""
     gold, poll = head.gold_table(documents), Poll.of(head, documents)
-    known, tables = ~np.isnan(gold).all(1), (gold, chances_of(schema, head, documents, held_out), poll.shares)
+    known = np.isfinite(gold).sum(1) > 0
+    tables = gold, chances_of(schema, head, documents, held_out), poll.shares
     gold, model, shares = (head.by_question(table[known]) for table in tables)
     doubt = doubts(gold, model, shares, poll.covered[known]).tolist()
     units = compress(((document, span.start) for document in documents for span in head.spans(document)), known)

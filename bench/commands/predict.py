@@ -38,7 +38,7 @@ _MORE = "For what the corrections assume, and all other shares, add --verbose."
 
 
 def _seeds(folder: Path) -> tuple[list[Path], Manifest]:
-    """The folders of a saved model's seeds, and the manifest that they share."""
+    """The folders of a saved model's seeds, checked to be whole, and the manifest that they share."""
     restore_models(folder)
     seeds = [folder] if (folder / MANIFEST).is_file() else sorted(filter(Path.is_dir, folder.glob("seed-*")))
     # A copy, such as "seed-0 copy", is not another seed.
@@ -48,17 +48,11 @@ def _seeds(folder: Path) -> tuple[list[Path], Manifest]:
         fix = f"Name one method's folder, such as {deeper[0]}." if deeper else "Make one with `bench run --save DIR`."
         raise InputError(f"{folder} is not a saved model. {fix}")
     manifest = read_manifest(seeds[0])
-    for other in (seed for seed in seeds[1:] if read_manifest(seed).experiment != manifest.experiment):
-        raise InputError(f"{seeds[0]} and {other} differ in more than their seed. Name one of them, or save again.")
+    for seed in seeds:
+        if (other := read_manifest(seed)).experiment != manifest.experiment:
+            raise InputError(f"{seeds[0]} and {seed} differ in more than their seed. Name one of them, or save again.")
+        require_whole(seed, other)
     return seeds, manifest
-
-
-def _held_out(folders: Sequence[Path], manifest: Manifest) -> Tested | None:
-    if HELD_OUT not in manifest.checksums:
-        return None
-    for folder in folders:
-        require_whole(folder, read_manifest(folder))
-    return Tested.read(folders)
 
 
 def _screening(
@@ -130,7 +124,7 @@ def predict(
         if (isinstance(path, Path) and target.resolve() == path.resolve()) or target.suffix.lower() != ".csv":
             raise InputError(f"--out {out}: name a .csv file other than the cohort's own.")
         PREDICTIONS.prepare(target, overwrite)
-    tables = _held_out(folders, manifest)
+    tables = Tested.read(folders) if HELD_OUT in manifest.checksums else None
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
     given = Dialect.of_flags(encoding, header_row, first_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS))
     dialect = manifest.export.applied(path, given, manifest.columns, manifest.header_row)

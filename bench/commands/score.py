@@ -75,13 +75,13 @@ def _joined_rows(path: Table, schema: Schema, join: Join) -> Iterator[Joined]:
 
 
 def _note(answers: _Answers, joined: Joined, head: Head, cells: VoteCells) -> None:
-    row, position = joined.row, joined.position if head.unit == "segment" else None
+    row, place = joined.row, joined.place_in(head)
     answer = cells.read(row, head.name) if row.written(head.name) else None
-    if not joined.is_for(head, bool(answer)) or (head.unit == "segment" and position is None):
+    if not joined.is_for(head, bool(answer)) or (head.unit == "segment" and joined.position is None):
         return
     on = [name in ({answer} if isinstance(answer, str) else answer or ()) for name in head.classes]
     on += [row.choose(row[c], ("0", "1"), "no_code value") == "1" if row[c] else not answer for c in head.no_code]
-    key = head.name, (joined.document.id, position)
+    key = head.name, place
     if key not in answers or not any(answers[key].on):
         answers[key] = _Answer(row, on)
     elif any(on) and on != answers[key].on:

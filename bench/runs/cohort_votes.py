@@ -17,7 +17,7 @@ from bench.exceptions import InputError
 from bench.model.files import in_folder
 from bench.model.sentence_models import Reading
 from bench.records.manifest import Manifest
-from bench.records.model_folder import describer_folder, require_whole
+from bench.records.model_folder import describer_folder
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
 from bench.training.label_model import columns_name
 from bench.training.method import Arrays
@@ -47,8 +47,6 @@ def vote_files(manifest: Manifest, given: VoteTables | None) -> dict[str, Table]
 def with_computed_votes(documents: Sequence[Document], manifest: Manifest, folder: Path) -> list[Document]:
     """Those of keywords, patterns and descriptions. Only a model that reads votes has labellers."""
     labellers = manifest.labellers
-    if described(labellers):
-        require_whole(folder, manifest)
     describers = {
         name: Describer(in_folder(folder / describer_folder(i)), manifest.readings.get(name, Reading()))
         for i, name in enumerate(described(labellers))
