@@ -209,7 +209,7 @@ class Scorer:
         return named
 
     def _of_sets_and_grades(self, part: Mapping[str, Numbers]) -> dict[str, Numbers]:
-        scores = {}
+        scores: dict[str, Numbers] = {}
         for i, (name, members) in enumerate(zip(self.schema.positive_sets, self._sets, strict=True)):
             hits = part["within_set"][..., i]
             scores |= _scores(f"{name}_", hits, part["predicted"] @ members - hits, part["gold"] @ members - hits)
