@@ -38,6 +38,9 @@ class EncoderSettings(MethodSettings):
     pooling: Literal["cls", "mean", "max", "last", "last_four", "all_layers"] = Field(
         "cls", description="How tokens become a segment's vector. The last two join the means of several layers."
     )
+    prefix: str = Field(
+        "", description="A prompt before each text, as in `query:` for e5. Empty is the encoder's own default prompt."
+    )
     max_tokens: int = Field(128, ge=8, description="Word pieces that the encoder reads at once.")
     long_segments: Literal["cut", "windows"] = Field(
         "cut", description="Cut a segment at max_tokens, or read it all in windows of that size and average them."

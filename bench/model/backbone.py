@@ -31,9 +31,11 @@ def first_position(model: Any) -> int:
 class Backbone(nn.Module):
     """BERT and RoBERTa run packed, without padding. Any other encoder runs padded, through its own forward."""
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str) -> None:
+    def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str, declared: str = "mean") -> None:
+        """Where `pooling` joins several layers, the last is pooled as the model has `declared`."""
         super().__init__()
         self.model, self.tokenizer, self.pooling = model, tokenizer, pooling
+        self._last_pooling = declared if pooling in ("last_four", "all_layers") else pooling
         config = model.config
         absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
         self.packed = config.model_type in _PACKED_TYPES and absolute and not getattr(config, "is_decoder", False)
@@ -175,21 +177,26 @@ class Backbone(nn.Module):
         return [layer.flatten(0, 1).index_select(0, real) for layer in read]
 
     def _pooled(self, tokens: Tokens) -> Tensor:
-        packing, places = Packing(tokens.lengths, self.device), None
-        if self.pooling in ("cls", "last"):
-            at_end = self.pooling == "last" or self.tokenizer.cls_last
-            places = to_device(packing.starts + (tokens.lengths - 1 if at_end else 0), self.device)
+        packing, ends = Packing(tokens.lengths, self.device), None
+        if self._last_pooling in ("cls", "last"):
+            at_end = self._last_pooling == "last" or self.tokenizer.cls_last
+            ends = to_device(packing.starts + (tokens.lengths - 1 if at_end else 0), self.device)
+        places = ends if self._layers_read == 1 else None
         if self._lower:
             hidden, *means = self._lower(tokens, self._through_lower)
-            states = self._through(slice(len(self._untrained) - 1, None), hidden, packing, places)
+            *states, last = self._through(slice(len(self._untrained) - 1, None), hidden, packing, places)
         else:
-            means, states = [], self.states(tokens, packing, places)
+            means, (*states, last) = [], self.states(tokens, packing, places)
         if places is not None:
-            return states[-1].float()
-        if self.pooling == "max":
-            last, empty = states[-1].float(), states[-1].new_zeros(len(tokens.lengths), self.width).float()
-            return empty.scatter_reduce(0, packing.owner[:, None].expand_as(last), last, "amax", include_self=False)
-        return torch.cat([*means, *map(packing.mean, states)], dim=1)
+            return last.float()
+        if ends is not None:
+            last = last.index_select(0, ends).float()
+        elif self._last_pooling == "max":
+            empty, owners = last.new_zeros(len(tokens.lengths), last.shape[1]).float(), packing.owner[:, None]
+            last = empty.scatter_reduce(0, owners.expand_as(last), last.float(), "amax", include_self=False)
+        else:
+            last = packing.mean(last)
+        return torch.cat([*means, *map(packing.mean, states), last], dim=1)
 
     def _recomputed(self, tokens: Tokens) -> Tensor:
         """Checkpointing does not restore the random state on MPS, so dropout's draws are replayed here."""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,10 @@ from bench.model.backbone import Backbone, first_position
 from bench.model.cpu import ENCODING_TOKENS
 from bench.model.features import Vectors, cached_vectors
 from bench.model.files import EncoderFiles, FilesOnDemand, tokenizer_files
+from bench.model.given_vectors import GivenVectors
 from bench.model.hardware import Hardware
 from bench.model.packing import Indices
+from bench.model.sentence_models import KEPT_READING, Reading
 from bench.model.tokens import ExtraTokens, Tokenizer
 from bench.settings import Settings
 from bench.storage import digest
@@ -51,8 +53,21 @@ class Encoder:
     extra: ExtraTokens
     settings: Settings
 
+    @property
+    def prompt(self) -> str:
+        """What leads each text: the setting `prefix` and a space, or else the model's own default prompt."""
+        return f"{self.settings.prefix.rstrip()} " if self.settings.prefix else self.files.reading.default_prompt
+
+    @property
+    def reads_text(self) -> bool:
+        """False where ready-made vectors stand in for it. It then has no weights to load, train or save."""
+        return not isinstance(self.files, GivenVectors)
+
     def load(self) -> Backbone:
         """A fresh copy on the CPU, which the caller may train."""
+        if not self.reads_text:
+            raise InputError("This method or profile trains the encoder, so it needs texts, not ready-made vectors.")
+        reading = self.files.reading
         try:
             model, missing = load_pretrained("AutoModel", self.files.folder)
             if any("pooler" not in name for name in missing):
@@ -60,10 +75,10 @@ class Encoder:
             # A saved or adapted encoder has its extra rows already.
             present = getattr(model.config, "bench_extra_tokens", None) == self.extra.words
             first = model.get_input_embeddings().num_embeddings - (len(self.extra.words) if present else 0)
-            tokenizer = Tokenizer(self.files.folder, self.extra, first, self.settings)
+            tokenizer = Tokenizer(self.files.folder, self.extra, first, self.settings, self.prompt)
         except Exception as error:  # transformers, tokenizers and safetensors each have their own
             stop_if_interrupted(error)
-            if isinstance(error, MemoryError) or is_disk_full(error):
+            if isinstance(error, MemoryError | InputError) or is_disk_full(error):
                 raise
             cause = str(error).partition("\n")[0][:200]
             raise InputError(
@@ -75,7 +90,9 @@ class Encoder:
         if self.extra.words and not present:
             _add_rows(model, [tokenizer.word_ids(f" {words}") for words in self.extra.words])
             model.config.bench_extra_tokens = self.extra.words
-        backbone = Backbone(model, tokenizer, self.settings.pooling)
+        if reading != Reading():
+            setattr(model.config, KEPT_READING, asdict(reading))
+        backbone = Backbone(model, tokenizer, self.settings.pooling, reading.pooling)
         if self.settings.pooling == "cls" and not (backbone.packed or tokenizer.cls_last or backbone.reads_ahead()):
             raise InputError(
                 f"'{self.files.name}' is a causal model: its first token sees none of the text, so pooling=cls would "
@@ -96,7 +113,7 @@ class Encoder:
 
     def token_counts(self, segments: Sequence[Segment]) -> Indices:
         """[N, 2]: the tokens of each segment that are read, and all of them."""
-        return Tokenizer(self.files.folder, self.extra, 0, self.settings).counts(segments)
+        return Tokenizer(self.files.folder, self.extra, 0, self.settings, self.prompt).counts(segments)
 
     @cached_property
     def _frozen(self) -> Backbone:
@@ -105,6 +122,8 @@ class Encoder:
 
     def encode(self, segments: Sequence[Segment]) -> Vectors:
         """Frozen vectors [N, width], past the cache."""
+        if isinstance(self.files, GivenVectors):
+            return self.files.of(segments)
         hardware = Hardware.detect(self.settings)
         backbone = self._frozen
         on_cpu = backbone.device.type == "cpu" and not self.settings.token_budget
@@ -114,6 +133,8 @@ class Encoder:
 
     def vectors(self, segments: Sequence[Segment]) -> Vectors:
         """Frozen vectors [N, width], from the cache where they are in it."""
+        if isinstance(self.files, GivenVectors):
+            return self.files.of(segments)
         hardware = Hardware.detect(self.settings)
         space = digest(
             _FEATURE_FORMAT,
@@ -124,6 +145,7 @@ class Encoder:
             self.settings.max_tokens,
             self.settings.long_segments,
             "int8" if hardware.int8 else hardware.bf16,
+            *[self.prompt] * bool(self.prompt),
         )
         return cached_vectors(space, segments, self.encode)
 

@@ -5,10 +5,12 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bench.exceptions import InputError
+from bench.model.sentence_models import KEPT_READING, Reading, declared_reading
 from bench.storage import digest, file_digest
 
 WEIGHTS, ENCODER = "weights.safetensors", "encoder"
@@ -32,7 +34,7 @@ OTHERS = (
     "byte_maps.json",
 )
 SENTENCE_MODEL = ("modules.json", "config_sentence_transformers.json", "*_Pooling/config.json")
-"""Only a labeller with `descriptions` reads these, so they are no part of an encoder's digest."""
+"""An encoder's digest has what these files declare, and only where that differs from a plain encoder."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class EncoderFiles:
     folder: Path
     revision: str
     """A digest of the files, so it is the same wherever they lie."""
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def commit(self) -> str | None:
@@ -69,6 +72,10 @@ class FilesOnDemand:
     def revision(self) -> str:
         return self._found().revision
 
+    @property
+    def reading(self) -> Reading:
+        return self._found().reading
+
 
 def _matching(folder: Path, *patterns: str) -> list[Path]:
     return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.name[0] != "."})
@@ -89,18 +96,21 @@ def lacks(folder: Path) -> str | None:
     return next((part for part, patterns in parts.items() if not _matching(folder, *patterns)), None)
 
 
-def _require_encoder(folder: Path, name: str) -> None:
-    with suppress(ValueError, AttributeError):  # loading says what is wrong with a damaged one
-        if json.loads((folder / "config.json").read_bytes()).get("is_encoder_decoder"):
-            raise InputError(f"'{name}' is an encoder-decoder model. Name a text encoder, such as roberta-base.")
+def _config(folder: Path) -> dict[str, Any]:
+    with suppress(ValueError, TypeError):  # loading says what is wrong with a damaged one
+        return dict(json.loads((folder / "config.json").read_bytes()))
+    return {}
 
 
 def in_folder(folder: Path, name: str | None = None) -> EncoderFiles:
     if lacking := lacks(folder):
         raise InputError(f"The encoder in {folder} has no {lacking}. Save both its model and its tokenizer there.")
-    _require_encoder(folder, name or folder.resolve().name)
+    name, config = name or folder.resolve().name, _config(folder)
+    if config.get("is_encoder_decoder"):
+        raise InputError(f"'{name}' is an encoder-decoder model. Name a text encoder, such as roberta-base.")
+    reading = Reading(**config[KEPT_READING]) if KEPT_READING in config else declared_reading(folder, name)
     contents = [(path.name, file_digest(path)) for path in encoder_paths(folder)]
-    return EncoderFiles(name or folder.resolve().name, folder, digest(contents))
+    return EncoderFiles(name, folder, digest(contents, *[asdict(reading)] * (reading != Reading())), reading)
 
 
 def copy_files(files: EncoderFiles, folder: Path) -> None:

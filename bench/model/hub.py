@@ -58,32 +58,37 @@ def locate(name: str, data: DataFolder, as_sentence_model: bool = False) -> Enco
         if _place(place / "models", name).is_dir():
             return in_folder(_place(place / "models", name), _short(name))
     folder = _from_hub(name)
-    if as_sentence_model:
-        _fetch_sentence_files(name, folder)
+    if not _has_sentence_files(name, folder) and as_sentence_model:
+        raise InputError(
+            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
+            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
+        )
     return in_folder(folder, _short(name))
 
 
 @cache
-def _fetch_sentence_files(name: str, folder: Path) -> None:
-    """Into the snapshot that is there. The hub's cache remembers a model that has none."""
+def _has_sentence_files(name: str, folder: Path) -> bool:
+    """Whether a snapshot has all of the model's sentence-transformers files, once those that it lacks are fetched.
+
+    transformers downloads a model without them. The hub's cache remembers a model that has none.
+    """
     import huggingface_hub as hub
     from huggingface_hub import errors
 
     repository = _ALIASES.get(name.partition("@")[0], name.partition("@")[0])
     known = hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None
-    if known or _PINS.get(repository) == folder.name:  # those are all read by their mean, with no prompt
-        return
+    if known or repository in _PINS:  # those are all read by their mean, with no prompt
+        return True
     try:
         hub.snapshot_download(repository, revision=folder.name, allow_patterns=list(SENTENCE_MODEL))
         with suppress(errors.EntryNotFoundError):
             hub.hf_hub_download(repository, "modules.json", revision=folder.name)
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)
-    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
-        raise InputError(
-            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
-            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
-        )
+    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None:
+        return True
+    warn(f"Could not ask huggingface.co whether '{name}' has its own prompt or pooling. It is read with neither.")
+    return False
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:
@@ -104,8 +109,14 @@ def _why_not_downloaded(name: str, error: Exception) -> str:
         return f"The encoder '{name}' is gated. Accept its terms on huggingface.co, then sign in with `hf auth login`."
     if isinstance(error, errors.RevisionNotFoundError):
         return f"Unknown encoder '{name}': huggingface.co has that model, but no such revision of it."
-    answered = getattr(error, "response", None) is not None
-    cause = "huggingface.co does not serve it" if answered else "there is no network to download it"
+    responses = (getattr(cause, "response", None) for cause in causes(error))
+    status = next((response.status_code for response in responses if response is not None), None)
+    if status in (401, 404):  # to someone who is not signed in, the hub answers 401 for a model that does not exist
+        return (
+            f"Unknown encoder '{name}': it is not a folder, and huggingface.co has no such model. Check the name, "
+            "which is usually OWNER/MODEL. For a private model, sign in with `hf auth login`."
+        )
+    cause = f"huggingface.co does not serve it (HTTP {status})" if status else "there is no network to download it"
     return (
         f"Unknown encoder '{name}': it is not a folder, it is not on this machine, and {cause}. Check the name, or "
         "run `bench data fetch` on a connected machine and carry its folder here."

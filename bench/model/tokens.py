@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.data.documents import MASK, Segment
+from bench.exceptions import InputError
 from bench.model.packing import Indices, ranges
 from bench.settings import Settings
 
@@ -50,7 +51,8 @@ class Tokens:
 
 
 class Tokenizer:
-    def __init__(self, folder: Path, extra: ExtraTokens, first_extra_id: int, settings: Settings) -> None:
+    def __init__(self, folder: Path, extra: ExtraTokens, first_extra_id: int, settings: Settings, prompt: str) -> None:
+        """`prompt` leads each window of each text."""
         from transformers import AddedToken, AutoTokenizer
 
         self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, split_special_tokens=True, local_files_only=True)
@@ -75,6 +77,12 @@ class Tokenizer:
         self._before, self._after = framed[:start], framed[start + len(bare) :]
         self.cls_last = not self._before and bool(self._after)  # XLNet
         self.special_ids = np.array([*framed[:start], *self._after, *self._speakers.values()], dtype=np.int64)
+        self._prompt, self._prompt_length = prompt, len(self.word_ids(prompt.rstrip()))
+        if 2 * self._prompt_length > self.max_tokens:
+            raise InputError(
+                f"The prompt has {self._prompt_length} tokens, and leaves little room for the text. Shorten `prefix`, "
+                f"or raise max_tokens above {2 * self._prompt_length}."
+            )
 
     def word_ids(self, words: str) -> list[int]:
         ids: list[int] = self._tokenizer(words, add_special_tokens=False)["input_ids"]
@@ -97,10 +105,11 @@ class Tokenizer:
         """For each segment: the ids that open a window, those of its text, and how many of these fit in one."""
         for start in range(0, len(segments), _ENCODED_AT_ONCE):
             chunk = segments[start : start + _ENCODED_AT_ONCE]
-            encoded = self._encoded([segment.text for segment in chunk])
+            encoded = self._encoded([self._prompt + segment.text for segment in chunk])
             for segment, ids in zip(chunk, encoded, strict=True):
                 lead = [*self._before, self._speakers[segment.role]] if segment.role in self._speakers else self._before
-                yield lead, ids, self.max_tokens - len(lead) - len(self._after)
+                lead = [*lead, *self._ids[ids[: self._prompt_length]].tolist()] if self._prompt else lead
+                yield lead, ids[self._prompt_length :], self.max_tokens - len(lead) - len(self._after)
 
     def __call__(self, segments: Sequence[Segment]) -> Tokens:
         """A sequence for each segment. That of a long one is its windows end to end, each with its special tokens."""

@@ -1,7 +1,7 @@
 """The votes of labellers that have `descriptions`. They need an encoder, so they are cast only when they are read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bench.data.sources import DataFolder
 from bench.exceptions import InputError
 from bench.model.files import EncoderFiles
 from bench.model.hub import locate
-from bench.model.sentence_models import Reading, reading_of
+from bench.model.sentence_models import Reading
 from bench.settings import Settings, pick
 
 
@@ -34,7 +34,7 @@ def describers_of(labellers: Mapping[str, Labeller], data: DataFolder, stand_in:
     for name, labeller in described(labellers).items():
         try:
             files = locate(stand_in or labeller.encoder, data, as_sentence_model=True)
-            describers[name] = Describer(files, reading_of(files))
+            describers[name] = Describer(files, files.reading)
         except InputError as error:
             raise InputError(f"The labeller '{name}' cannot vote without its `encoder`. {error}") from None
     return describers
@@ -55,7 +55,8 @@ def zero_shot_votes(
         reading, descriptions = describer.reading, labellers[name].descriptions
         # In fp32 on any device, since a vote must not depend on the machine.
         settings = pick(Settings, {"pooling": reading.pooling, "long_segments": "windows", "precision": "fp32"})
-        encoder = Encoder(describer.files, ExtraTokens(), settings)
+        # Descriptions and texts have a prompt each, which takes the default one's place.
+        encoder = Encoder(replace(describer.files, reading=Reading()), ExtraTokens(), settings)
         labels, texts = list(descriptions), [whole_text(document.segments) for document in documents]
         segments = [Segment(reading.query_prompt + words) for words in descriptions.values()]
         segments += [Segment(reading.document_prompt + text) for text in texts]

@@ -51,7 +51,7 @@ class Model(ABC):
         return calibrated(self.schema, self.calibration, self.uncalibrated(documents, vectors)) if documents else []
 
     def save(self, folder: Path) -> None:
-        if self.encoder:
+        if self.encoder and self.encoder.reads_text:
             self.encoder.save(self.trained_encoder() or self.encoder.load(), folder / ENCODER)
         save_file({name: np.asarray(array, order="C") for name, array in self.to_arrays().items()}, folder / WEIGHTS)
 

@@ -3,6 +3,9 @@
 import errno
 import io
 import shutil
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import huggingface_hub
@@ -96,6 +99,7 @@ def test_a_labellers_encoder_whose_pooling_cannot_be_asked_for_is_refused(encode
     monkeypatch.setattr("bench.model.hub._from_hub", lambda name: encoder)
     with pytest.raises(InputError, match="pools its tokens"):
         locate("some/model", DataFolder(), as_sentence_model=True)
+    assert locate("some/model", DataFolder()).folder == encoder
 
 
 def test_fetching_never_replaces_another_encoder_of_the_same_name(encoder):
@@ -115,6 +119,7 @@ def test_a_revision_is_honoured_and_the_profiles_encoders_are_pinned(encoder, mo
     monkeypatch.setattr(
         huggingface_hub, "snapshot_download", lambda name, revision, **_: asked.append((name, revision)) or encoder
     )
+    monkeypatch.setattr("bench.model.hub._has_sentence_files", lambda *_: True)
     names = [locate(name, DataFolder()).name for name in ("roberta-base", "all-MiniLM-L6-v2@v2", "some/model")]
     assert names == ["roberta-base", "all-MiniLM-L6-v2@v2", "some/model"]
     assert (len(asked[0][1]), asked[1:]) == (
@@ -139,3 +144,26 @@ def test_a_failed_download_says_its_true_cause(monkeypatch, error, cause):
     monkeypatch.setattr(huggingface_hub, "list_repo_files", fail)
     with pytest.raises(InputError, match=cause):
         locate("some/model", DataFolder())
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"), [(401, "has no such model"), (404, "has no such model"), (403, r"serve it \(HTTP 403\)")]
+)
+@pytest.mark.parametrize("lists_files", [False, True], ids=["when listed", "when downloaded"])
+def test_a_model_that_the_hub_lacks_is_not_taken_for_a_lack_of_network(monkeypatch, status, cause, lists_files):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        listing = (lambda *_, **__: []) if lists_files else huggingface_hub.HfApi(endpoint).list_repo_files
+        monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
+        download = partial(huggingface_hub.snapshot_download, endpoint=endpoint)
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+        with pytest.raises(InputError, match=cause):
+            locate("some/model", DataFolder())
+        server.shutdown()

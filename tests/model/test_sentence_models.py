@@ -9,8 +9,10 @@ import transformers
 
 import bench
 from bench import InputError
+from bench.model.encoder import Encoder
 from bench.model.files import in_folder
-from bench.model.sentence_models import Reading, reading_of
+from bench.model.sentence_models import Reading
+from bench.model.tokens import ExtraTokens
 from support import write, write_csv
 
 TEXTS = ["the bus was late", "I cooked some soup", "it rained", "I feel low and empty", "we watched the football today"]
@@ -31,11 +33,15 @@ def sentence_model(encoder, pooling, prompts=None, modules=("Transformer", "Pool
     [
         ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, None, Reading("cls")),
         ({"pooling_mode": "lasttoken"}, {"prompts": {"query": "q: ", "passage": "p: "}}, Reading("last", "q: ", "p: ")),
-        ({"pooling_mode": "max"}, {"prompts": {"own": "x "}, "default_prompt_name": "own"}, Reading("max", "x ", "x ")),
+        (
+            {"pooling_mode": "max"},
+            {"prompts": {"own": "x "}, "default_prompt_name": "own"},
+            Reading("max", *["x "] * 3),
+        ),
     ],
 )
 def test_descriptions_are_read_as_the_model_declares_and_a_saved_model_remembers(encoder, pooling, prompts, expected):
-    assert reading_of(sentence_model(encoder, pooling, prompts)) == expected
+    assert sentence_model(encoder, pooling, prompts).reading == expected
     model, tokenizer = (auto.from_pretrained(encoder) for auto in (transformers.AutoModel, transformers.AutoTokenizer))
 
     @torch.no_grad()
@@ -70,4 +76,49 @@ def test_descriptions_are_read_as_the_model_declares_and_a_saved_model_remembers
 )
 def test_a_model_that_cannot_be_read_as_it_declares_is_refused(encoder, pooling, modules, message):
     with pytest.raises(InputError, match=message):
-        reading_of(sentence_model(encoder, pooling, modules=modules))
+        sentence_model(encoder, pooling, modules=modules)
+    with pytest.raises(InputError, match=message):
+        bench.run("baseline", "sad", sample=True, encoder="model", seeds=0)
+
+
+OWN_PROMPT = {"prompts": {"own": "the bus: "}, "default_prompt_name": "own"}
+SEGMENTS = [bench.Segment(text) for text in TEXTS]
+
+
+@pytest.mark.parametrize(
+    ("pooling", "prefix", "prompt"), [("cls", "", "the bus: "), ("max", "soup:", "soup: "), ("lasttoken", "a ", "a ")]
+)
+@torch.no_grad()
+def test_the_last_layer_has_a_models_own_pooling_and_prompt_also_in_a_saved_copy(deep, pooling, prefix, prompt):
+    settings = bench.Settings(pooling="all_layers", prefix=prefix)
+    original = Encoder(sentence_model(deep, {"pooling_mode": pooling}, OWN_PROMPT), ExtraTokens(), settings)
+    original.save(original.load(), Path("copy"))
+    model, tokenizer = (auto.from_pretrained(deep) for auto in (transformers.AutoModel, transformers.AutoTokenizer))
+    expected = []
+    for text in TEXTS:
+        _, *lower, last = model(
+            **tokenizer(prompt + text, return_tensors="pt"), output_hidden_states=True
+        ).hidden_states
+        pooled = {"cls": last[0, 0], "lasttoken": last[0, -1], "max": last[0].amax(0)}[pooling]
+        expected.append(torch.cat([*(layer[0].mean(0) for layer in lower), pooled]).numpy())
+    for one in (original, Encoder(in_folder(Path("copy")), ExtraTokens(), settings)):
+        np.testing.assert_allclose(one.vectors(SEGMENTS), expected, atol=1e-4)
+
+
+def test_the_cache_tells_prefixes_and_own_prompts_apart(encoder):
+    prompted, plain = sentence_model(encoder, {"pooling_mode": "mean"}, OWN_PROMPT), in_folder(encoder)
+    pairs = (plain, ""), (plain, "soup"), (plain, "football"), (prompted, "")
+    encoders = [Encoder(files, ExtraTokens(), bench.Settings(prefix=prefix)) for files, prefix in pairs]
+    assert len({one.vectors(SEGMENTS).tobytes() for one in encoders}) == 4
+    assert prompted.revision != plain.revision
+
+
+def test_a_prefix_leads_each_window_and_must_leave_room(encoder):
+    settings = {"max_tokens": 8, "long_segments": "windows"}
+    tokenizer = Encoder(in_folder(encoder), ExtraTokens(), bench.Settings(prefix="x:", **settings)).load().tokenizer
+    ids = tokenizer([bench.Segment("a b c d e")]).ids
+    assert " ".join(transformers.AutoTokenizer.from_pretrained(encoder).convert_ids_to_tokens(ids)) == (
+        "[CLS] x : a b c d [SEP] [CLS] x : e [SEP]"
+    )
+    with pytest.raises(InputError, match="Shorten `prefix`"):
+        Encoder(in_folder(encoder), ExtraTokens(), bench.Settings(prefix="a b c d e f", **settings)).load()
