@@ -160,6 +160,8 @@ def test_a_model_that_the_hub_lacks_is_not_taken_for_a_lack_of_network(monkeypat
         endpoint = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", endpoint)
         listing = (lambda *_, **__: []) if lists_files else huggingface_hub.HfApi(endpoint).list_repo_files
         monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
         download = partial(huggingface_hub.snapshot_download, endpoint=endpoint)
