@@ -77,6 +77,7 @@ def coded(cell, names='["plan", "ideation"]'):
         *((rows(label=lambda _, c=cell: c), LABELS, "as unlabelled, leave its cell empty") for cell in ("-1", "NA")),
         (*coded("1;0;0", "[0, 1, 2]"), "multi-hot"),
         (*coded("[1, 0]"), "multi-hot"),
+        (*coded("plan;none"), "'none' stands beside a code"),
         (*coded('{"choices": ["plan", "ideation"]}'), "are plain names"),
         (*coded("plan#ideation"), "separated by ';'"),
     ],

@@ -58,6 +58,8 @@ def _listed_codes(row: Row, cell: str, head: Head) -> frozenset[str] | None:
     names = [name.strip() for name in chain(*pieces) if name.strip()]
     if all(caseless(name) in NO_CODES for name in names):
         return frozenset() if names else None
+    if any(caseless(name) in NO_CODES for name in names):
+        raise row.error("'none' stands beside a code. Keep one or the other.")
     if is_multi_hot(cell, head.classes):
         raise row.error("the codes are a multi-hot list. Give their names, or a column each with `code_columns`.")
     return frozenset(_class(row, name, head) for name in names)
@@ -167,8 +169,8 @@ def add_gold(answers: Answers, documents: Turns, heads: Sequence[Head], empty: E
     for (head, rater), pairs in given.items():
         answers.column(head, rater).update(by_unit(pairs, head, head.noun))
     for head in heads:
-        experts = answers.by_place(head, answers.raters(head, "expert"))
-        agreed = {place: majority(said.values()) for place, said in experts.items()}
+        by_experts = answers.by_place(head, answers.raters(head, "expert"))
+        agreed = {place: majority(said.values()) for place, said in by_experts.items()}
         answers.column(head, GOLD).update((place, gold) for place, gold in agreed.items() if gold is not None)
         if ties := [place for place, gold in agreed.items() if gold is None]:
             tied = next(one.row for one in chain(*documents) if one.place_in(head) == ties[0])
