@@ -1,4 +1,7 @@
-"""What each label and code of the built-in tasks means, in our own words: the annotators had longer manuals."""
+"""What each label and code of the built-in tasks means, in our own words: the annotators had longer manuals.
+
+The method `codebook` learns from these sentences, so none may be reworded to raise a score.
+"""
 
 ANNOMI = {
     "high": "The therapist keeps to motivational interviewing: listens, and draws out the client's own reasons.",
@@ -92,23 +95,23 @@ SAFEUT = {
     "D9": "The client has attempted suicide before.",
 }
 SEMEVAL = {
-    "Cause-Effect": "One of the two marked things brings about the other.",
-    "Component-Whole": "One is a working part of the other.",
-    "Content-Container": "One is kept inside the other.",
-    "Entity-Destination": "One moves towards or into the other.",
-    "Entity-Origin": "One comes from, or is made out of, the other.",
-    "Instrument-Agency": "One uses the other as a tool.",
-    "Member-Collection": "One belongs to the other, which is a group.",
-    "Message-Topic": "One is a text or a speech about the other.",
-    "Product-Producer": "One makes the other.",
+    "Cause-Effect": "One thing causes another, which is its effect or result.",
+    "Component-Whole": "One thing is a working part of a larger whole, such as a machine, a building or a body.",
+    "Content-Container": "One thing is stored or found inside a container, such as a box, a bag or a bottle.",
+    "Entity-Destination": "One thing is moved, sent or put into another, which is its destination.",
+    "Entity-Origin": "One thing comes from, or is made out of, another, which is its origin.",
+    "Instrument-Agency": "A person uses a tool or an instrument to do something.",
+    "Member-Collection": "One thing is a member of a group or a collection, such as a team, a herd or a fleet.",
+    "Message-Topic": "A message, such as a book, a report or a speech, is about a topic.",
+    "Product-Producer": "A maker, such as an author, a worker or a factory, produces a product.",
 }
 SMS = {"ham": "An ordinary message between people.", "spam": "An unwanted advertisement, prize or scam."}
 TREC = {
-    "DESC": "The question asks for a definition, a reason or a way of doing something.",
-    "ENTY": "It asks for a thing, such as an animal, a food or a title.",
-    "HUM": "It asks for a person or an organisation.",
-    "ABBR": "It asks for an abbreviation, or what one stands for.",
-    "LOC": "It asks for a place.",
-    "NUM": "It asks for a number or a date.",
+    "DESC": "The question asks what something means, why or how: a definition, a reason or a way of doing it.",
+    "ENTY": "The question asks for a thing, such as an animal, a food, a colour, a product or a title.",
+    "HUM": "The question asks who: a person, a group of people or an organisation.",
+    "ABBR": "The question asks for an abbreviation or an acronym, or what one stands for.",
+    "LOC": "The question asks where: a place, such as a city, a country, a river or a mountain.",
+    "NUM": "The question asks how many, how much or when: a number, an amount or a date.",
 }
 YOUTUBE = {"HAM": "A comment about the video.", "SPAM": "A comment that promotes a channel, a link or a product."}
