@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -110,6 +110,13 @@ class Encoder:
     def width(self) -> int:
         """Of a frozen vector."""
         return int(self.vectors([Segment("")]).shape[1])
+
+    @property
+    def layer_width(self) -> int:
+        """The width of the last layer's part of a frozen vector, which is its end."""
+        if self.settings.pooling not in ("last_four", "all_layers"):
+            return self.width
+        return replace(self, settings=self.settings.model_copy(update={"pooling": "mean"})).width
 
     def token_counts(self, segments: Sequence[Segment]) -> Indices:
         """[N, 2]: the tokens of each segment that are read, and all of them."""

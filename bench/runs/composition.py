@@ -125,7 +125,7 @@ class Composition:
         """Whether it may train on gold, and leaves the validation split to the engine."""
         if any(overrides(method, "validation") or method.needs.validation_labels for method in self.classes):
             return False
-        if all(m.needs.gold or not issubclass(m, LabelModel | Learner) for m in self.classes):
+        if all(m.needs.gold or not issubclass(m, LabelModel) for m in self.classes):
             return True
         return any(m.needs.gold and overrides(m, h) for m in self.classes for h in ("training_set", "later_stages"))
 

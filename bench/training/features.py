@@ -1,7 +1,7 @@
 """Units' frozen vectors, standardised, with the encoder's last layer weighed against all its layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -99,10 +99,9 @@ def layer_emphasis(encoder: Encoder, schema: Schema, documents: Sequence[Documen
     Topics sit in the last layer, and form in the earlier ones. The gold among `documents` tells which a task is about
     or, if they have none, their soft targets. With neither, the last layer weighs as much as all layers together.
     """
-    if not encoder.settings.weigh_layers or encoder.settings.pooling not in ("last_four", "all_layers"):
+    if not encoder.settings.weigh_layers:
         return 1.0
-    one_layer = replace(encoder, settings=encoder.settings.model_copy(update={"pooling": "mean"}))
-    width, layer = encoder.width, one_layer.width
+    width, layer = encoder.width, encoder.layer_width
     if width == layer:
         return 1.0
     share = _share_from(encoder, schema, documents, layer)

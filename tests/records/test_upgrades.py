@@ -167,10 +167,8 @@ def test_a_model_opens_where_the_names_of_its_plug_in_and_its_settings_have_beco
     from pydantic import create_model
 
     from bench import settings
-    from bench.runs import plugins, saved_models
+    from bench.runs import saved_models
 
-    built_in = plugins.registry(bench.Method).classes
-    monkeypatch.setitem(built_in, "codebook", built_in["linear"])
     later = {"context": (bool, False), "prefix": (str, "")}
     monkeypatch.setattr(saved_models, "Settings", create_model("Later", __base__=bench.Settings, **later))
     for name, (_, default) in later.items():
