@@ -31,6 +31,7 @@ _LIGHT_LABELS: Values = {
 }
 _LIGHT_CODES: Values = {
     **_LIGHT_LABELS,
+    "context": True,
     "shared_width": 64,
     "lr": 3e-3,
     "l2_penalty": 0.5,
@@ -41,6 +42,7 @@ _LIGHT_CODES: Values = {
 }
 _FINETUNE: Values = {
     "fine_tune": True,
+    "context": False,
     "solver": "adam",
     "calibration_folds": 0,
     "encoder_lr": 1e-4,

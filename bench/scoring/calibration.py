@@ -1,4 +1,4 @@
-"""Calibration and decision thresholds, fitted on validation data.
+"""Calibration and decision thresholds, fitted on held-out predictions.
 
 Temperature scaling (Guo et al. 2017, arXiv 1706.04599) with an offset, each under a prior that favours doing nothing.
 The threshold is then the one with the best F1 *expected* under the calibrated probabilities (Lipton et al. 2014, arXiv
@@ -21,11 +21,11 @@ from bench.scoring.predictions import Probabilities, chances_of
 
 _PRIOR_SD = {"temperature": 0.7, "shared": 0.5, "own": 0.3}
 _MANY_DOCUMENTS = 200
-"""From this many validation documents, each label may have an offset of its own."""
-_OWN_DOUBT = 1
-"""Where the metric counts codes apart, one with n positives goes n / (n + this) from the shared threshold."""
+"""From this many held-out units, each label may have an offset of its own."""
+_CODE_DOUBT = 1
+"""A threshold on n positives goes n / (n + this) of the way: the shared one from 0.5, and a code's from that."""
 _DOUBT = 5
-"""A threshold that rests on n documents or positives goes n / (n + this) of the way from doing nothing."""
+"""A label's threshold that rests on n units goes n / (n + this) of the way from doing nothing."""
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,12 @@ def _for_any_of(
         return Scaling(_fitted(logits, np.zeros(size), np.zeros((0, size)), [], cost)[0])
     scale, bias = _fitted(logits, np.full(size, logits.mean()), np.ones((1, size)), [_PRIOR_SD["shared"]], cost)
     chances, positives = expit(scale * logits + bias), gold.sum(0).tolist()
-    shared, apart = _code_offset(chances) * sum(positives) / (sum(positives) + _DOUBT), "micro" not in schema.metric
+    shared, apart = (
+        _code_offset(chances) * sum(positives) / (sum(positives) + _CODE_DOUBT),
+        "micro" not in schema.metric,
+    )
     own = [
-        shared + apart * n / (n + _OWN_DOUBT) * (_code_offset(chances[:, i]) - shared) for i, n in enumerate(positives)
+        shared + apart * n / (n + _CODE_DOUBT) * (_code_offset(chances[:, i]) - shared) for i, n in enumerate(positives)
     ]
     return Scaling(scale, (*bias.tolist(), -float(bias[0])), (*own, -shared))
 
@@ -163,7 +166,7 @@ def calibrate(
     trained_on: Sequence[Document],
     full: bool,
 ) -> dict[str, Scaling]:
-    """From a model's probabilities of validation documents. `trained_on` tells how common each label is.
+    """From a model's probabilities of documents whose gold it has not seen. `trained_on` tells how common each label is.
 
     Unless `full`, it is a temperature alone, and changes no decision. A head with no gold here is left as it is.
     """

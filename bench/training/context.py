@@ -8,7 +8,7 @@ from bench.data.documents import Segment
 from bench.model.features import Vectors
 from bench.model.packing import Indices, ranges
 
-_NEIGHBOUR_WIDTH = 768
+_NEIGHBOUR_WIDTH = 384
 """The end of a neighbour's vector, where its last layer is. All of it would triple the cost."""
 _NEIGHBOUR_WEIGHT, _NUMBER_WEIGHT = 0.4, 0.1
 """Beside 1 for the segment's own vector."""
