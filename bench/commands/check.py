@@ -42,6 +42,8 @@ _QUICK: Values = {
     "shared.uncoded_batch_size": 64,
     "shared.context_feed_forward": 32,
     "shared.lr": 1e-3,
+    "shared.solver_tolerance": 1e-2,
+    "shared.calibration_folds": 0,
 }
 """They name the engine, so that a method keeps its own settings of the same names."""
 
@@ -93,7 +95,7 @@ class _Trial:
     def losses(self) -> dict[str, float]:
         """The losses of its last epoch."""
         last = (self.fitted.history.curve or [{}])[-1]
-        return {name: value for name, value in last.items() if name not in ("stage", "validation")}
+        return {name: value for name, value in last.items() if name not in ("stage", "validation", "iterations")}
 
     def repeats(self, other: "_Trial") -> bool:
         return (self.probabilities, self.predictions) == (other.probabilities, other.predictions)

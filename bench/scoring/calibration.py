@@ -166,7 +166,7 @@ def calibrate(
     trained_on: Sequence[Document],
     full: bool,
 ) -> dict[str, Scaling]:
-    """From a model's probabilities of documents whose gold it has not seen. `trained_on` tells how common each label is.
+    """From a model's held-out probabilities of these documents. `trained_on` tells how common each label is.
 
     Unless `full`, it is a temperature alone, and changes no decision. A head with no gold here is left as it is.
     """

@@ -38,7 +38,10 @@ class Probe:
         return [2 * torch.randn(shape, generator=draw) for shape in shapes * (1 + len(self.views))]
 
     def _cost(self, loss: Loss, values: Sequence[Tensor], progress: float = 0.0) -> Tensor:
-        output, *views = (Output(*values[i : i + 2], {}, *values[i + 2 : i + 4]) for i in range(0, len(values), 4))
+        fours = (values[i : i + 4] for i in range(0, len(values), 4))
+        output, *views = (
+            Output(labels, codes, {}, documents, segments) for labels, codes, documents, segments in fours
+        )
         output = replace(output, views=WatchedViews(dict(zip(self.views, views, strict=True)), set()))
         before = torch.randn(values[0].shape, generator=torch.Generator().manual_seed(0))
         return masked_cost(loss, output, replace(self.batch, progress=progress, label_logits=before)).double().sum()

@@ -61,7 +61,7 @@ class _Variable:
     """[inputs, rank]: for weights on the vectors, the orthonormal directions in which those vary most."""
     variances: Tensor | None = None
     unit: float = 1.0
-    shrunk: Tensor | None = None
+    shrunk: Tensor | float = 0.0
 
     def for_units(self, count: int) -> "_Variable":
         if self.variances is None:
@@ -71,6 +71,10 @@ class _Variable:
 
     def scaled(self, step: Tensor) -> Tensor:
         return self.unit * (step if self.axes is None else step - step @ self.axes * self.shrunk @ self.axes.T)
+
+    def slope(self) -> Tensor:
+        assert self.parameter.grad is not None
+        return self.scaled(self.parameter.grad).flatten()
 
 
 def _main_axes(sample: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,7 +120,8 @@ class Solver:
                 sample = self._vectors[draw.permutation(len(self._vectors))[:_SAMPLE]].to(self._device)
                 sample = (sample - network.shared.centre) * network.shared.scale
             else:
-                documents, segments = self._parts[0].fixed or ()
+                assert self._parts[0].fixed is not None
+                documents, segments = self._parts[0].fixed
                 read = documents if network.label_head and parameter is network.label_head.weight else segments
                 sample = read[draw.permutation(len(read))[:_SAMPLE]]
             variables.append(_Variable(parameter, start * anchored, precision, *_main_axes(sample)))
@@ -148,12 +153,12 @@ class Solver:
                 variable.parameter.data = start + variable.scaled(step.view_as(start))
                 distance = variable.parameter.data - variable.mean
                 variable.parameter.grad = variable.precision * distance
-                penalty += variable.precision * distance.square().sum() / 2
+                penalty += variable.precision * distance.square().sum().item() / 2
             totals.update(zip(names, self._totals(names).tolist(), strict=True))
             if diverged := [name for name in names if not math.isfinite(totals[name])]:
                 raise Diverged(f"The loss '{diverged[0]}' is not finite. Lower its weight with --set, or clamp it.")
-            slopes = torch.cat([variable.scaled(variable.parameter.grad).flatten() for variable in variables])
-            value = sum(totals[name] for name in names if self._terms.losses[name].trains) + float(penalty)
+            slopes = torch.cat([variable.slope() for variable in variables])
+            value = sum(totals[name] for name in names if self._terms.losses[name].trains) + penalty
             return value, slopes.cpu().double().numpy()
 
         def search() -> tuple[NDArray[np.float64], int]:
