@@ -167,6 +167,11 @@ PARTS: Mapping[str, type[MethodSettings]] = {
 DEFAULTS: Values = {name: field.default for name, field in Settings.model_fields.items()}
 SHARED = "shared"
 """The engine as a part, in `shared.NAME`."""
+_OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay")
+_OF_THE_EPOCHS = ("epochs", "earliest_epoch", "patience", "first_stage", "min_epoch_steps", "uncoded_epochs")
+_OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batches", "step_segments", "step_tokens")
+OF_STEPS = {*_OF_THE_OPTIMISER, *_OF_THE_EPOCHS, *_OF_THE_BATCHES}
+"""The settings that only minibatches read."""
 _OF_MACHINE = ("token_budget", "compile")
 
 

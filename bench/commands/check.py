@@ -226,10 +226,13 @@ def check(
     method: MethodSpec, task: Tasks | None = None, *, profile: str = "light", settings: Values | None = None
 ) -> Result:
     """Tries a method on the sample of every task that it fits, or of those named. Breaches stand under `failed`."""
-    session, text, settings = Session(), SampleText("vocabulary"), settings or {}
+    session, text, given = Session(), SampleText("vocabulary"), settings or {}
     specs: list[TaskSpec] = as_list(task or list(plugins.registry(Task).classes))
     name, passed = session.composition(method).name, list[Plan]()
-    settings = {**{key: value for key, value in _QUICK.items() if key.partition(".")[2] not in settings}, **settings}
+    settings = {**{key: value for key, value in _QUICK.items() if key.partition(".")[2] not in given}, **given}
+    # Few epochs must not bring minibatches where a run would use the solver.
+    usual = session.composition(method).resolve(session.task(specs[0]), profile, given).settings
+    settings.setdefault("shared.solver", usual.solver)
     changes, unfit, failed = dict[str, list[str]](), dict[str, str](), dict[str, str]()
     with tempfile.TemporaryDirectory(prefix="bench-check-") as scratch:
         write_tiny_encoder(Path(scratch), (text.post(None) for _ in range(200)))

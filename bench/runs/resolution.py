@@ -7,7 +7,7 @@ from itertools import pairwise
 from bench.data.task import Task
 from bench.grouping import grouped
 from bench.profiles import profile_settings
-from bench.settings import SHARED, Settings, Value, Values, of_experiment, of_part, pick
+from bench.settings import OF_STEPS, SHARED, Settings, Value, Values, of_experiment, of_part, pick
 from bench.training.label_model import LabelModel
 from bench.training.learner import Learner
 from bench.training.method import Method, overrides
@@ -83,12 +83,8 @@ def resolve(
     A name that a method declares is the method's, and the engine's setting of that name is then `shared.NAME`.
     A value for one of the engine's settings that is `ignored` is checked, and then left out.
     """
-    layers = [
-        *(method.defaults.get(profile, {}) for method in classes),
-        task.settings(profile),
-        *(task.method_settings(profile, method.name) for method in classes),
-        flags,
-    ]
+    of_user = [task.settings(profile), *(task.method_settings(profile, method.name) for method in classes), flags]
+    layers = [*(method.defaults.get(profile, {}) for method in classes), *of_user]
     taken = {name for method in classes for name in method.Options.model_fields}
     given = _merged(SHARED, layers, taken)
     pick(Settings, {"fine_tune": False, **given})
@@ -100,6 +96,8 @@ def resolve(
     )
     if base.get("trained_layers") and "train_embeddings" in shared and pick(Settings, shared).train_embeddings:
         base = {**base, "trained_layers": 0}  # or they would lie under layers that are not trained
+    if OF_STEPS & shared.keys() & _merged(SHARED, of_user, taken).keys():
+        base = {**base, "solver": "adam"}  # or that setting would do nothing
     methods = [method(pick(method.Options, _merged(method.name, layers))) for method in classes]
     for model in (method for method in methods if isinstance(method, LabelModel)):
         for method in (method for method in methods if method.follows):

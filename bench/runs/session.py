@@ -55,6 +55,8 @@ def _overridden(job: Job, composition: Composition, task: Task, profile: str, re
         fixed = {name: name.rpartition(".")[2] for name in job.options.settings}
         values, ranges = resolved.values, resolved.ranges
         changed |= {name: values.get(name, values[plain]) for name, plain in fixed.items() if plain in ranges}
+    if not any(name.endswith("solver") for name in job.options.settings):
+        changed.pop("solver", None)  # nor is the solver that a setting such as `epochs` brings
     changed.pop("encoder", None)
     return changed
 

@@ -17,7 +17,7 @@ from bench.model.encoder import Encoder
 from bench.model.files import in_folder
 from bench.model.hardware import on_main
 from bench.scoring.calibration import UNINFORMED
-from bench.settings import Settings, pick
+from bench.settings import OF_STEPS, Settings, pick
 from bench.storage import replacing
 from bench.training.assembly import assemble
 from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_examples, trained_targets
@@ -34,10 +34,7 @@ from bench.training.stage import Stage, Views
 from bench.training.terms import Terms
 from bench.training.validation import Validation
 
-_OF_THE_OPTIMISER = ("lr", "encoder_lr", "lr_warmup", "lr_decay", "weight_decay", "l2_penalty")
-_OF_THE_EPOCHS = ("epochs", "earliest_epoch", "patience", "first_stage", "min_epoch_steps", "uncoded_epochs")
-_OF_THE_BATCHES = ("batch_size", "uncoded_batch_size", "mixed_steps", "weak_batches", "step_segments", "step_tokens")
-_OF_A_STAGE = {*_OF_THE_OPTIMISER, *_OF_THE_EPOCHS, *_OF_THE_BATCHES}
+_OF_A_STAGE = {*OF_STEPS, "l2_penalty"}
 
 
 def _heads(model: NetworkModel) -> dict[str, Tensor]:

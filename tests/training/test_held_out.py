@@ -1,0 +1,87 @@
+"""Calibration uses all the gold, and no output for a document rests on that document's own gold."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bench import Method
+from bench.runs.trial import fit, forget
+from support import fitted, plan_of
+
+LOOSE = {"solver_tolerance": 1e-3}
+
+
+def ids(documents):
+    return frozenset(document.id for document in documents)
+
+
+def fit_on(plan, split, monkeypatch):
+    monkeypatch.setattr(type(plan), "split", lambda *_: split)
+    try:
+        return fit(plan)[0]
+    finally:
+        forget(plan)
+
+
+def with_other_gold(schema, document):
+    if not schema.segment_heads:
+        return replace(document, label=schema.label.other_than(document.label))
+    every_code = frozenset(schema.codes)
+    segments = (s if s.codes is None else replace(s, codes=every_code - s.codes) for s in document.segments)
+    return replace(document, segments=tuple(segments))
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "folds"),
+    [
+        ("baseline", "epitome", 3),
+        ("baseline", "epitome", 0),
+        ("relabel", "youtube", 3),
+        ("self_training", "youtube", 2),
+    ],
+)
+def test_a_planted_validation_label_moves_the_tested_model_but_not_its_own_output(
+    encoder, monkeypatch, method, task, folds
+):
+    plan = plan_of(method, task, sample=True, encoder=encoder, gold=24, settings={**LOOSE, "calibration_folds": folds})
+    split = plan.split(plan.prepared)
+    first, *others = split.validation
+    planted = replace(split, validation=(with_other_gold(plan.task.schema, first), *others))
+    runs = [fit_on(plan, each, monkeypatch) for each in (split, planted)]
+    (honest,), (tempted,) = (run.predict([first]) for run in runs)
+    for field in ("labels", "codes", "label_offsets", "code_offsets"):
+        np.testing.assert_array_equal(getattr(honest, field), getattr(tempted, field))
+    assert runs[0].model.calibration != runs[1].model.calibration
+
+
+def test_each_training_document_is_held_out_once_and_the_teacher_is_refitted_without_it(encoder):
+    fits, taught = [], []
+
+    class Watching(Method):
+        name = "watching"
+
+        def training_set(self, run, documents):
+            fits.append(ids(run.train))
+            taught.append(run.teacher(run.train)(run.uncoded[:1])[0].labels.tobytes())
+            return documents
+
+    _, split = fitted(Watching, "youtube", sample=True, encoder=encoder, gold=24, settings=LOOSE)
+    first, *folds, refit = fits
+    assert (first, refit) == (ids(split.train), ids([*split.train, *split.validation]))
+    assert sorted(name for fold in folds for name in first - fold) == sorted(first)
+    assert len(set(taught)) == 5
+
+
+def test_labels_that_a_model_can_only_learn_by_heart_give_no_confidence(encoder, monkeypatch):
+    """Were the folds' predictions in sample, a model with so weak a penalty would seem right, and stay sure."""
+    options, draw, sureness = {"sample": True, "encoder": encoder, "gold": 40}, random.Random(0), {}
+    plan = plan_of("baseline", "youtube", **options)
+    split = plan.split(plan.prepared)
+    noise = tuple(replace(document, label=draw.choice(plan.task.schema.labels)) for document in split.train)
+    for calibration in ("none", "full"):
+        plan = plan_of("baseline", "youtube", settings={"l2_penalty": 1e-3, "calibration": calibration}, **options)
+        run = fit_on(plan, replace(split, train=noise, validation=()), monkeypatch)
+        sureness[calibration] = np.mean([item.labels.max() for item in run.model.predict(split.test)])
+    assert sureness["full"] + 0.15 < sureness["none"]
