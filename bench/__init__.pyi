@@ -1,5 +1,6 @@
 from .commands.agree import agree as agree
 from .commands.check import check as check
+from .commands.classifier import Classifier as Classifier
 from .commands.compare import compare as compare
 from .commands.data import check_data as check_data
 from .commands.data import fetch_data as fetch_data

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from bench.commands._arguments import checked
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
 from bench.data.answers import Answers, Rater
 from bench.data.corpus import Corpus
@@ -83,6 +84,7 @@ def _cells(row: Mapping[str, Any], name: str) -> tuple[str, str]:
 
 
 @keeps_warnings
+@checked
 def agree(
     task: Location,
     method: Location | None = None,

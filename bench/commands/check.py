@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.commands._arguments import checked
 from bench.data.answers import GOLD, Answers
 from bench.data.budgets import Choose
 from bench.data.corpus import Corpus
@@ -222,6 +223,7 @@ def _tried(plan: Plan, earlier: Sequence[Plan]) -> list[str]:
         return _changes(plan, repeat)
 
 
+@checked
 def check(
     method: MethodSpec, task: Tasks | None = None, *, profile: str = "light", settings: Values | None = None
 ) -> Result:

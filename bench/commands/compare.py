@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from bench.commands._arguments import checked
 from bench.commands._stored import Filters, choose, load
 from bench.display.blocks import Grid, Text
 from bench.display.result import Result, keeps_warnings
@@ -27,6 +28,7 @@ def _verdict(comparison: Comparison, metric: str) -> str:
 
 
 @keeps_warnings
+@checked
 def compare(
     a: Location,
     b: Location,

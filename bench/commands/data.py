@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from bench.commands._arguments import checked
 from bench.data import corpus as corpora
 from bench.data.corpus import Corpus
 from bench.data.documents import PARTS, Document
@@ -42,6 +43,7 @@ _FOLD_TABLES = Outputs("folds")
 _SAMPLES = Outputs("sample")
 
 
+@checked
 def load_corpus(task: TaskSpec, **options: Unpack[DataOptions]) -> Corpus:
     """A task's documents, read and checked."""
     return Session().corpus(task, Options.of(**options))
@@ -97,6 +99,7 @@ def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
 
 
 @keeps_warnings
+@checked
 def check_data(
     task: TaskSpec, *, folds: Location | None = None, overwrite: bool = False, **options: Unpack[DataOptions]
 ) -> Result:
@@ -175,6 +178,7 @@ def _bring(source: Source, download: Download, folder: DataFolder) -> Path:
     return target
 
 
+@checked
 def fetch_data(
     task: TaskSpec | Sequence[TaskSpec] | None = None,
     *,
@@ -208,6 +212,7 @@ def fetch_data(
     return Result(listing, [*([Bullets(terms)] if terms else []), Text(done)])
 
 
+@checked
 def write_sample(task: TaskSpec, out: Location, *, overwrite: bool = False) -> Result:
     """Writes a task's synthetic sample in its real file format."""
     folder, sampled = Path(out).expanduser(), plugins.load_task(task)

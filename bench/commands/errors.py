@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from bench.commands._arguments import checked
 from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
 from bench.commands._suspects import Seeds, suspects
 from bench.data.corpus import Corpus
@@ -112,6 +113,7 @@ def _grid(title: str, rows: Sequence[Mapping[str, Any]]) -> list[Block]:
 
 
 @keeps_warnings
+@checked
 def errors(
     method: Location | None,
     task: Location,

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+from bench.commands._arguments import checked
 from bench.data.corpus import Corpus
 from bench.data.drafts.draft import seen_from
 from bench.data.heads import Head
@@ -77,6 +78,7 @@ def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, list
     return Result(values | rest, blocks)
 
 
+@checked
 def label(
     task: TaskSpec,
     model: Location,

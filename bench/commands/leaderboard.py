@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bench.commands._arguments import checked
 from bench.data.task import Task
 from bench.display import formats
 from bench.display.blocks import Text
@@ -46,6 +47,7 @@ def _published(folder: Path) -> list[Record]:
     return kept
 
 
+@checked
 def leaderboard(
     *,
     results: Location | None = None,

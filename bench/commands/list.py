@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
+from bench.commands._arguments import checked
 from bench.data.task import Task
 from bench.display.blocks import Block, Grid, Heading, first_line
 from bench.display.result import Result
@@ -74,6 +75,7 @@ def _method_settings(methods: Sequence[Mapping[str, Any]]) -> Grid:
     return Grid("The methods' own", ("Setting", "Default", "Meaning", "Methods"), rows)
 
 
+@checked
 def catalogue(method: Methods = "all", task: Tasks | None = None) -> Result:
     """Describes what is installed, or the methods and tasks named. No data is read."""
     compositions = [Composition.parse(spec) for spec in method_specs(method)[0]]

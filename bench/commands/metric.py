@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from bench.commands._arguments import checked
 from bench.exceptions import InputError, unknown
 from bench.runs import plugins
 from bench.runs.plan import TaskSpec
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     import evaluate
 
 
+@checked
 def metric(task: TaskSpec, *, on: str | None = None) -> "evaluate.Metric":
     """The task's scores as an `evaluate.Metric`, with the names and values that `bench score` gives.
 

@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
+from bench.commands._arguments import checked
 from bench.data.drafts.draft import Draft, listed, seen_from
 from bench.data.drafts.gold import await_gold, find_gold
 from bench.data.drafts.layout import ask_about_people, find_layout
@@ -74,6 +75,7 @@ def _drafted(
     return Result({"file": str(path), "notes": draft.notes}, [Bullets(draft.notes), done])
 
 
+@checked
 def new(
     kind: str,
     name: str,

@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench.commands._arguments import checked
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.drafts.draft import seen_from
@@ -71,6 +72,7 @@ def _remember(task: OwnTask, spec: TaskSpec, sheet: Path) -> None:
 
 
 @keeps_warnings
+@checked
 def next_documents(
     task: TaskSpec,
     n: int,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bench.commands._arguments import checked
 from bench.commands._cohort_numbers import NO_HELD_OUT, CohortNumbers
 from bench.data.corpus import tidied
 from bench.data.labellers import CROWD
@@ -86,6 +87,7 @@ def _warn_of_swaps(cohort: Cohort, positions: Sequence[int]) -> None:
 
 
 @keeps_warnings
+@checked
 def predict(
     model: Location,
     file: TableLike,

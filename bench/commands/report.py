@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+from bench.commands._arguments import checked
 from bench.commands._stored import Filters, load
 from bench.data.task_file import OwnTask
 from bench.display import drawing, formats, latex
@@ -67,6 +68,7 @@ def _write(out: Location, content: str | bytes, overwrite: bool) -> None:
 
 
 @keeps_warnings
+@checked
 def report(
     task: Names | None = None,
     method: Names | None = None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any, Unpack
 
+from bench.commands._arguments import checked
 from bench.commands.sweep import dry_run, failure_blocks
 from bench.data.budgets import Budget, OverBudget
 from bench.display.blocks import Block, Grid, Text
@@ -125,6 +126,7 @@ def _as_json(line: _Attempt) -> Mapping[str, Any]:
 
 
 @keeps_warnings
+@checked
 def reproduce(
     paper: str, task: TaskSpec | None = None, *, seeds: Seeds = None, **options: Unpack[SweepOptions]
 ) -> Result:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from bench.commands._arguments import checked
 from bench.commands._cards import write_cards
 from bench.data.sources import DataFolder
 from bench.display.blocks import Text
@@ -56,6 +57,7 @@ def _with_outputs(
 
 
 @keeps_warnings
+@checked
 def run(
     method: Methods,
     task: Tasks,

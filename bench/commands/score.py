@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from bench.commands._arguments import checked
 from bench.commands.data import load_corpus
 from bench.data.answers import GOLD, Answers
 from bench.data.corpus import Corpus
@@ -194,6 +195,7 @@ def _scored(corpus: Corpus, schema: Schema, documents: Sequence[Document], answe
 
 
 @keeps_warnings
+@checked
 def score(
     task: TaskSpec,
     file: TableLike | Sequence[TableLike],

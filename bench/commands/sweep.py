@@ -5,6 +5,7 @@ from itertools import product
 from math import prod
 from typing import Unpack
 
+from bench.commands._arguments import checked
 from bench.data.budgets import Budget
 from bench.display.blocks import Block, Bullets, Grid, Text
 from bench.display.console import plural
@@ -60,6 +61,7 @@ def _variants(options: Options, grid: Mapping[str, Sequence[Value]]) -> Iterator
 
 
 @keeps_warnings
+@checked
 def sweep(
     method: Methods,
     task: Tasks,

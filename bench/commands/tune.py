@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Unpack
 
+from bench.commands._arguments import checked
 from bench.commands.sweep import launched
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
@@ -12,6 +13,7 @@ from bench.runs.options import DEFAULT_TRIALS, Seeds
 
 
 @keeps_warnings
+@checked
 def tune(
     method: Methods,
     task: Tasks,

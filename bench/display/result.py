@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from bench.display import formats
 from bench.display.blocks import Block, Text
 from bench.display.console import listening
+from bench.exceptions import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _P = ParamSpec("_P")
 
@@ -28,6 +32,21 @@ class Result(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         return formats.html_fragment(self._blocks)
+
+    def to_frame(self, key: str | None = None) -> "pd.DataFrame":
+        """The rows under a key, as a DataFrame.
+
+        By default they are the predictions, the summary or the first list of rows. A result with none is one row.
+        """
+        import pandas as pd
+
+        tables = [
+            name for name, rows in self.items() if isinstance(rows, list) and all(isinstance(r, dict) for r in rows)
+        ]
+        if key is not None and key not in tables:
+            raise InputError(unknown("table", str(key), tables))
+        preferred = (name for name in ("predictions", "summary", *tables) if name in tables and self[name])
+        return pd.DataFrame(self[key]) if (key := key or next(preferred, None)) else pd.json_normalize(dict(self))
 
 
 def keeps_warnings(command: Callable[_P, Result]) -> Callable[_P, Result]:

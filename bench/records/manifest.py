@@ -37,6 +37,10 @@ class Manifest(BaseModel):
     sample: bool
     trained: list[str]
     task_schema: Schema = Field(alias="schema")
+    classes: list[Value] = []
+    """Of a `Classifier`: the values that the labels stand for, such as numbers."""
+    vector_width: int = 0
+    """Of a `Classifier` of ready-made vectors, which has no encoder."""
     settings: dict[str, Value]
     extra_tokens: ExtraTokens
     precision: Literal["fp32", "bf16", "int8"]

@@ -14,7 +14,9 @@ from bench.data.text import whole_text_key
 from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.features import Vectors
-from bench.model.files import ENCODER, copy_files, in_folder
+from bench.model.files import ENCODER, EncoderFiles, copy_files, in_folder
+from bench.model.given_vectors import GivenVectors
+from bench.model.hardware import Hardware
 from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
@@ -25,7 +27,7 @@ from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
 from bench.runs import plugins
 from bench.runs.cohort_votes import unanswered_shares
 from bench.runs.method_source import extends_built_in, plug_in_digest, source_digests
-from bench.runs.plan import Plan
+from bench.runs.plan import Plan, declaration
 from bench.runs.zero_shot import described
 from bench.settings import Settings, distinctive, of_part, pick
 from bench.storage import digest, keep_access, replacing
@@ -33,10 +35,7 @@ from bench.training.method import Method, overrides
 from bench.training.model import Model
 from bench.training.network_learner import NetworkLearner
 
-_EXPERIMENT = {
-    *("method", "method_source", "protocol", "labels", "gold"),
-    *("fingerprint", "declaration", "sample", "pools", "code_votes"),
-}
+_EXPERIMENT = "method", "method_source", "protocol", "labels", "gold", "fingerprint", "sample", "pools"
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def _has_people(plan: Plan) -> bool:
     return len(texts) > len(dict(texts))
 
 
-def _counts(plan: Plan, record: Record) -> dict[str, int]:
+def _counts(plan: Plan, gold_total: int) -> dict[str, int]:
     documents = plan.corpus.documents
     changed = sum(document.corrected for document in documents)
     return {
@@ -98,56 +97,75 @@ def _counts(plan: Plan, record: Record) -> dict[str, int]:
         "segments": sum(len(document.segments) for document in documents),
         "groups": len({group for _, group in plan.corpus.places.values()}),
         "documents with gold": sum(map(plan.task.schema.is_gold, documents)),
-        "gold documents that a seed trains or validates on": record.gold_total or 0,
+        "gold documents that a seed trains or validates on": gold_total,
         **({CORRECTED: changed} if changed else {}),
         "labellers that it learns from": len(plan.labellers),
     }
 
 
-def save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
-    resolved, learner, labellers = plan.resolved, plan.resolved.learner, _labellers(plan)
+def describe(model: Model, plan: Plan, gold_total: int, finished: str = "") -> Manifest:
+    """The manifest of a model that a plan has trained. It has no checksums until it is written."""
+    resolved, learner, labellers, schema = plan.resolved, plan.resolved.learner, _labellers(plan), plan.task.schema
     fitter = learner.name if learner else None
     follows = learner.label_model.name if learner and learner.follows else None
-    with making_room(folder, record.task, record.sample, record.task_schema), replacing(folder) as scratch:
+    extra = model.encoder.extra if model.encoder else ExtraTokens()
+    decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
+    called = (type(method) for method in resolved.methods if method.name in (fitter, decoder, follows))
+    plug_ins = {method.name: plug_in_digest(method) for method in called if not plugins.is_built_in(method)}
+    reads_roles = bool(extra.speakers or schema.coded_roles)
+    description = plan.description
+    experiment = {name: description[name] for name in _EXPERIMENT}
+    experiment |= {"declaration": declaration(plan.task, plan.profile), "code_votes": plan.code_votes}
+    return Manifest(
+        **{name: description[name] for name in ("task", "method", "seed", "sample")},
+        key=plan.key,
+        finished=finished,
+        trained=list(model.trained),
+        settings=plan.settings,
+        precision=Hardware.detect(resolved.settings).precision,
+        schema=schema,
+        extra_tokens=extra,
+        calibration=model.calibration,
+        fitter=fitter,
+        decoder=decoder,
+        label_model=follows,
+        labellers=labellers,
+        readings={name: plan.describers[name].reading for name in described(labellers)},
+        crowd=CROWD in _voters(plan),
+        **_table_of(plan),
+        roles=sorted({s.role or "" for d in plan.corpus.documents for s in d.segments}) if reads_roles else None,
+        has_people=_has_people(plan),
+        unanswered=unanswered_shares(plan.corpus.documents, schema, labellers) if _voters(plan) else {},
+        counts=_counts(plan, gold_total),
+        plug_ins=list(plug_ins),
+        sources=plug_ins,
+        experiment=digest(distinctive(plan.settings), schema.declared(), experiment),
+        checksums={},
+    )
+
+
+def write(
+    folder: Path,
+    model: Model,
+    manifest: Manifest,
+    held_out: Tables | None = None,
+    describers: Sequence[EncoderFiles] = (),
+) -> None:
+    with making_room(folder, manifest.task, manifest.sample, manifest.task_schema), replacing(folder) as scratch:
         scratch.mkdir()
         keep_access(folder, scratch)
         model.save(scratch)
-        extra = model.encoder.extra if model.encoder else ExtraTokens()
-        decoder = resolved.decoder.name if overrides(resolved.decoder, "decode") else None
-        for number, name in enumerate(described(labellers)):
-            copy_files(plan.describers[name].files, scratch / describer_folder(number))
-        called = (type(method) for method in resolved.methods if method.name in (fitter, decoder, follows))
-        plug_ins = {method.name: plug_in_digest(method) for method in called if not plugins.is_built_in(method)}
-        reads_roles = bool(extra.speakers or record.task_schema.coded_roles)
-        write_held_out(scratch, held_out)
-        manifest = Manifest(
-            **record.model_dump(
-                include={"key", "task", "method", "seed", "sample", "trained", "settings", "finished", "precision"}
-            ),
-            schema=record.task_schema,
-            extra_tokens=extra,
-            calibration=model.calibration,
-            fitter=fitter,
-            decoder=decoder,
-            label_model=follows,
-            labellers=labellers,
-            readings={name: plan.describers[name].reading for name in described(labellers)},
-            crowd=CROWD in _voters(plan),
-            **_table_of(plan),
-            roles=sorted({s.role or "" for d in plan.corpus.documents for s in d.segments}) if reads_roles else None,
-            has_people=_has_people(plan),
-            unanswered=unanswered_shares(plan.corpus.documents, plan.task.schema, labellers) if _voters(plan) else {},
-            counts=_counts(plan, record),
-            plug_ins=list(plug_ins),
-            sources=plug_ins,
-            experiment=digest(
-                distinctive(record.settings),
-                record.task_schema.declared(),
-                record.model_dump(mode="json", include=_EXPERIMENT),
-            ),
-            checksums=checksums(scratch),
-        )
-        finish_save(folder, scratch, manifest)
+        for number, files in enumerate(describers):
+            copy_files(files, scratch / describer_folder(number))
+        if held_out is not None:
+            write_held_out(scratch, held_out)
+        finish_save(folder, scratch, manifest.model_copy(update={"checksums": checksums(scratch)}))
+
+
+def save(folder: Path, model: Model, plan: Plan, record: Record, held_out: Tables) -> None:
+    """Writes a run's model. `plan` has the settings that it was trained with, and `record` the key of the run."""
+    manifest = describe(model, plan, record.gold_total or 0, record.finished).model_copy(update={"key": record.key})
+    write(folder, model, manifest, held_out, [plan.describers[name].files for name in described(manifest.labellers)])
 
 
 def holds(folder: Path, record: Record, plan: Plan) -> bool:
@@ -169,14 +187,14 @@ def _is_as_saved(method: type[Method], manifest: Manifest) -> bool:
     return manifest.sources.get(method.name) in (plug_in_digest(method), *source_digests(method))
 
 
-def load(folder: Path, plugin: str | None = None, changed_method: bool = False) -> SavedModel:
-    """`plugin` is the file of a method that is not installed, where the model needs its code.
+def load(folder: Path, plugin: str | type[Method] | None = None, changed_method: bool = False) -> SavedModel:
+    """`plugin` is the class or the file of a method that is not installed, where the model needs its code.
 
     With `changed_method`, that code need not be the one that the model was saved with.
     """
     manifest = read_manifest(folder)
     require_whole(folder, manifest)
-    given = plugins.find(Method, plugin, any_name=True) if plugin else None
+    given = plugins.find(Method, plugin, any_name=True) if isinstance(plugin, str) else plugin
     known = {**plugins.registry(Method).classes, **({given.name: given} if given else {})}
 
     def method(name: str | None) -> Method:
@@ -196,7 +214,9 @@ def load(folder: Path, plugin: str | None = None, changed_method: bool = False) 
         restore_old_names(manifest.task_schema)
     precision = "auto" if manifest.precision == "bf16" else manifest.precision  # bf16 where the device has it
     settings = pick(Settings, {**manifest.shared_settings, "token_budget": 0, "precision": precision})
-    encoder = None
+    encoder = (
+        Encoder(GivenVectors(width=manifest.vector_width), ExtraTokens(), settings) if manifest.vector_width else None
+    )
     if (folder / ENCODER / "config.json").is_file():
         encoder = Encoder(in_folder(folder / ENCODER, settings.encoder), manifest.extra_tokens, settings)
     learner = method(manifest.fitter) if manifest.fitter else NetworkLearner()

@@ -14,6 +14,7 @@ from bench.data.task_file import OwnTask
 from bench.data.wrench import WrenchFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
+from bench.model.files import EncoderFiles
 from bench.model.int8 import require_runtime
 from bench.profiles import profile_settings
 from bench.runs import plugins
@@ -110,7 +111,8 @@ class Session:
         real_restricted = self.task(spec).restricted and not (options.sample or DataFolder(options.data).sample)
         return options.profile or ("paper" if real_restricted else "light")
 
-    def plan(self, job: Job) -> Plan:
+    def plan(self, job: Job, encoder: EncoderFiles | None = None) -> Plan:
+        """`encoder` takes the place of the one that the settings name."""
         task, composition, options = self.task(job.task), self.composition(job.method), job.options
         profile = self.profile(job.task, options)
         resolved = composition.resolve(task, profile, options.settings)
@@ -133,7 +135,7 @@ class Session:
         # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
         read = {name: labeller for name, labeller in task.labellers.items() if name in plan.labellers}
         describers = describers_of(read, data, settings.encoder if corpus.sample else "")
-        encoder = plan.find_encoder() if composition.needs_encoder else None
+        encoder = encoder or (plan.find_encoder() if composition.needs_encoder else None)
         return replace(plan, overridden=plan.without_path(changed), encoder=encoder, describers=describers)
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method], seed: int) -> dict[str, str]:

@@ -47,8 +47,8 @@ def _with_chosen_votes(plan: Plan) -> list[Document]:
     return [keeping_votes(document, kept.__contains__) for document in documents]
 
 
-def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
-    """Trains the plan's method. `forget` then drops its checkpoints."""
+def fit(plan: Plan, may_refit: bool = True, checkpoints: Path | None = None) -> tuple[Fitted, Split]:
+    """Trains the plan's method. `forget` then drops its checkpoints, unless the caller has a folder for them."""
     settings, methods = plan.resolved.settings, plan.resolved.methods
     pools: dict[str, tuple[Document, ...]] = {name: () for method in methods for name in method.needs.optional_pools}
     notes = {}
@@ -62,7 +62,7 @@ def fit(plan: Plan, may_refit: bool = True) -> tuple[Fitted, Split]:
     split = plan.split(_with_chosen_votes(plan), partial(bought, plan, encoder) if plan.selector else None)
     # --labels counts the documents that train, so validation's must not join them.
     refit = may_refit and settings.refit and plan.composition.refits and not plan.budget.labels
-    fitted = Fitting(plan.task, split, encoder, plan.job.seed, _checkpoints(plan)).fit(
+    fitted = Fitting(plan.task, split, encoder, plan.job.seed, checkpoints or _checkpoints(plan)).fit(
         methods, pools, plan.title, refit
     )
     fitted.notes.update(notes)
