@@ -110,11 +110,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier of texts that learns from few labels, by any method of `bench.run`. It writes no text to disk.
 
     `codebook` maps each class to its description. `encoder`, `profile` and `settings` are those of `bench.run`.
+    By default the `method` uses what it is given: `relabel` for votes, `codebook` for descriptions, or else `baseline`.
     """
 
     def __init__(
         self,
-        method: MethodSpec = "baseline",
+        method: MethodSpec | None = None,
         *,
         codebook: Mapping[Class, str] | None = None,
         encoder: Location | None = None,
@@ -135,7 +136,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         task, classes = _task(rows, y, votes, groups, self.codebook or {})
         options = Options.of(encoder=self.encoder, profile=self.profile, settings=self.settings, results=scratch.name)
         vectors = None if isinstance(rows, list) else GivenVectors.from_array(rows)
-        plan = _plan(Job(task, self.method, int(self.seed), options), vectors)
+        usual = "+".join(["relabel"] * bool(task.labellers) + ["codebook"] * bool(task.codebook)) or "baseline"
+        plan = _plan(Job(task, self.method or usual, int(self.seed), options), vectors)
         with failures_explained(f"{plan.composition.name} failed. "), torch.random.fork_rng(devices=[]):
             fitted, split = trial.fit(plan, may_refit=False, checkpoints=Path(scratch.name))
         model, resolved = fitted.model, plan.resolved

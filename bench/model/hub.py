@@ -58,37 +58,32 @@ def locate(name: str, data: DataFolder, as_sentence_model: bool = False) -> Enco
         if _place(place / "models", name).is_dir():
             return in_folder(_place(place / "models", name), _short(name))
     folder = _from_hub(name)
-    if not _has_sentence_files(name, folder) and as_sentence_model:
-        raise InputError(
-            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
-            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
-        )
+    if as_sentence_model:
+        _fetch_sentence_files(name, folder)
     return in_folder(folder, _short(name))
 
 
 @cache
-def _has_sentence_files(name: str, folder: Path) -> bool:
-    """Whether a snapshot has all of the model's sentence-transformers files, once those that it lacks are fetched.
-
-    transformers downloads a model without them. The hub's cache remembers a model that has none.
-    """
+def _fetch_sentence_files(name: str, folder: Path) -> None:
+    """Into the snapshot that is there. The hub's cache remembers a model that has none."""
     import huggingface_hub as hub
     from huggingface_hub import errors
 
     repository = _ALIASES.get(name.partition("@")[0], name.partition("@")[0])
     known = hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None
-    if known or repository in _PINS:  # those are all read by their mean, with no prompt
-        return True
+    if known or _PINS.get(repository) == folder.name:  # those are all read by their mean, with no prompt
+        return
     try:
         hub.snapshot_download(repository, revision=folder.name, allow_patterns=list(SENTENCE_MODEL))
         with suppress(errors.EntryNotFoundError):
             hub.hf_hub_download(repository, "modules.json", revision=folder.name)
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)
-    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None:
-        return True
-    warn(f"Could not ask huggingface.co whether '{name}' has its own prompt or pooling. It is read with neither.")
-    return False
+    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
+        raise InputError(
+            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
+            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
+        )
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:

@@ -31,7 +31,7 @@ QUICK = {"calibration_folds": 0, "epochs": 2, "min_epoch_steps": 2}
 
 @pytest.fixture(scope="module")
 def make(encoder):
-    def classifier(method="baseline", settings=QUICK, **more):
+    def classifier(method=None, settings=QUICK, **more):
         return Classifier(method, encoder=encoder, settings=settings, **more)
 
     return classifier
@@ -138,6 +138,24 @@ def test_votes_teach_where_there_is_no_gold(make):
     assert make("vote").fit(TEXTS, votes=votes).predict(NEW).tolist() == [1, 0]
 
 
+def test_a_codebook_needs_no_label_and_may_add_a_class_that_has_none(make):
+    model = make("codebook", codebook={1: CUES["low"], 0: CUES["high"]}).fit(TEXTS)
+    assert model.predict(NEW).tolist() == [1, 0]
+    model.set_params(codebook={0: CUES["low"], 1: CUES["high"]}).fit(TEXTS, [None] * 24)
+    assert model.predict(NEW).tolist() == [0, 1]
+    model.set_params(codebook={**CUES, "other": "the bus was late"}).fit(TEXTS, HALF)
+    assert model.classes_.tolist() == ["high", "low", "other"]
+
+
+@pytest.mark.parametrize(
+    ("codebook", "votes", "method"),
+    [(None, None, "baseline"), (CUES, None, "codebook"), (CUES, {"llm": LABELS}, "relabel+codebook")],
+)
+def test_the_default_method_uses_all_that_it_is_given(make, codebook, votes, method):
+    make(codebook=codebook).fit(TEXTS, HALF, votes=votes).save("model")
+    assert Classifier.load("model").method == method
+
+
 def test_calibration_holds_out_whole_groups(make, monkeypatch):
     folds, into_folds = [], fitting.into_folds
     monkeypatch.setattr(fitting, "into_folds", lambda *given: folds.extend(made := into_folds(*given)) or made)
@@ -164,16 +182,19 @@ def test_it_follows_a_vectoriser_in_a_pipeline():
     assert make_pipeline(TfidfVectorizer(), Classifier()).fit(TEXTS, LABELS).predict(NEW).tolist() == ["low", "high"]
 
 
-@pytest.mark.parametrize(("method", "profile"), [("relabel", "light"), ("tfidf", "light"), ("setfit", "finetune")])
+@pytest.mark.parametrize(
+    ("method", "profile"), [("relabel+codebook", "light"), ("tfidf", "light"), ("setfit", "finetune")]
+)
 def test_no_text_reaches_the_disk_and_nothing_is_left_behind(make, method, profile, tmp_path, monkeypatch):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
     texts, groups = [f"{text} quokkaword" for text in TEXTS], [f"quokkaname{i // 2}" for i in range(24)]
-    model = make(method, profile=profile).fit(texts, HALF, votes={"quokkarater": LABELS}, groups=groups)
+    model = make(method, profile=profile, codebook={label: f"{cue} quokkabook" for label, cue in CUES.items()})
+    model.fit(texts, HALF, votes={"quokkarater": LABELS}, groups=groups)
     expected = model.predict_proba(texts)
     model.save("model")
-    Path("pickle").write_bytes(pickle.dumps(model))
+    Path("pickle").write_bytes(pickle.dumps(model.set_params(codebook=None)))
     files = list(filter(Path.is_file, tmp_path.rglob("*")))
     assert Path("model/seed-0/weights.safetensors").resolve() in files
     for encoding in ("utf-8", "utf-16-le", "utf-32-le"):

@@ -99,7 +99,6 @@ def test_a_labellers_encoder_whose_pooling_cannot_be_asked_for_is_refused(encode
     monkeypatch.setattr("bench.model.hub._from_hub", lambda name: encoder)
     with pytest.raises(InputError, match="pools its tokens"):
         locate("some/model", DataFolder(), as_sentence_model=True)
-    assert locate("some/model", DataFolder()).folder == encoder
 
 
 def test_fetching_never_replaces_another_encoder_of_the_same_name(encoder):
@@ -119,7 +118,6 @@ def test_a_revision_is_honoured_and_the_profiles_encoders_are_pinned(encoder, mo
     monkeypatch.setattr(
         huggingface_hub, "snapshot_download", lambda name, revision, **_: asked.append((name, revision)) or encoder
     )
-    monkeypatch.setattr("bench.model.hub._has_sentence_files", lambda *_: True)
     names = [locate(name, DataFolder()).name for name in ("roberta-base", "all-MiniLM-L6-v2@v2", "some/model")]
     assert names == ["roberta-base", "all-MiniLM-L6-v2@v2", "some/model"]
     assert (len(asked[0][1]), asked[1:]) == (

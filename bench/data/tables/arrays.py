@@ -38,7 +38,7 @@ def read_rows(given: Any) -> Rows:
                     f"`X` has a {type(text).__name__} at position {position}, and not a text. Drop that row or, for "
                     "ready-made vectors, give a 2-D array."
                 )
-        return texts
+        return list(texts)
     try:
         vectors = np.ascontiguousarray(array, np.float32)
     except (TypeError, ValueError):
