@@ -45,9 +45,9 @@ def conversations(text, decoy=()):
 
 
 def test_multitask_learns_a_cue_from_document_labels_through_the_shared_layer(wide, text):
-    baseline, multitask = scores("baseline,multitask", conversations(text), CODES, wide, "auroc", lambda_e=1)
+    baseline, multitask = scores("baseline,multitask", conversations(text), CODES, wide, "auroc", context=False)
     assert multitask > max(0.9, baseline + 0.15)
-    (apart,) = scores("multitask", conversations(text), CODES, wide, "auroc", lambda_e=1, shared_width=0)
+    (apart,) = scores("multitask", conversations(text), CODES, wide, "auroc", context=False, shared_width=0)
     assert apart < 0.8
 
 
