@@ -46,7 +46,7 @@ def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[
 
 
 class Record(Stored):
-    """One run. docs/protocol.md describes the keys. `model_validate` takes a file's JSON, of any release."""
+    """One run. docs/results.md describes the keys. `model_validate` takes a file's JSON, of any release."""
 
     format: Literal[4] = FORMAT
     key: str

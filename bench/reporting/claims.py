@@ -1,4 +1,4 @@
-"""Whether each claim of a paper holds on the open data. docs/protocol.md states the rule."""
+"""Whether each claim of a paper holds on the open data. docs/results.md states the rule."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

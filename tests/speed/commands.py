@@ -42,10 +42,13 @@ def data_flag(options):
 
 
 def cached_seeds(options):
-    for task, method in (("cssrs", "baseline"), ("annomi", "rules"), ("cssrs_posts", "rules"), ("p4g", "rules")):
-        line = "run", f"--method={method}", f"--task={task}", *data_flag(options)
-        measured(*line, "--seeds=0", "--set=epochs=1")  # fills the cache
-        show(f"five seeds of {method} on {task}", *(measured(*line, f"--results={i}") for i in range(options.repeats)))
+    """A seed's seconds as its record has them: with calibration and refit, and without start-up."""
+    for task, method in (("youtube", "baseline"), ("sad", "baseline"), ("deli", "baseline"), ("deli", "rules")):
+        line = "run", f"--task={task}", *data_flag(options)
+        measured(*line, "--method=linear")  # fills the cache
+        measured(*line, f"--method={method}", f"--results={task}-{method}", OMP_NUM_THREADS="1")
+        seconds = [json.loads(path.read_text())["seconds"] for path in Path(f"{task}-{method}").rglob("*.json")]
+        print(f"  {method} on {task}: {median(seconds):.2f} s a seed ({min(seconds):.2f} to {max(seconds):.2f})")
 
 
 def scaling(options):
