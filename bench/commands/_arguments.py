@@ -70,9 +70,14 @@ def check_arguments(function: Callable[..., Any], given: Mapping[str, Any]) -> N
         annotations |= options.__annotations__
     for name in filter(annotations.__contains__, given):
         if (misfit := _misfit(given[name], annotations[name])) and not (given[name] is None and name in empty):
-            kinds = dict.fromkeys(_NOUNS[kind] for kind, _ in _choices(annotations[name]) if kind in _NOUNS)
+            *others, last = dict.fromkeys(
+                _NOUNS.get(kind, f"a {kind.__name__}")
+                for kind, _ in _choices(annotations[name])
+                if kind is not NoneType
+            )
             advice = _TABLE if name == "task" and hasattr(given[name], "shape") else ""
-            raise InputError(f"`{name}` must be {' or '.join(kinds)}, but has the type {misfit}.{advice}")
+            kinds = f"{', '.join(others)} or {last}" if others else last
+            raise InputError(f"`{name}` must be {kinds}, but has the type {misfit}.{advice}")
 
 
 def checked(function: Callable[_P, _Returned]) -> Callable[_P, _Returned]:

@@ -26,8 +26,8 @@ from bench.scoring.questions import Question, questions, rate_questions
 from bench.scoring.shares import Groups
 
 NO_HELD_OUT = (
-    "This model was saved in format 1, with no held-out predictions, so it can give no flags, no adjusted counts, no "
-    "corrected rates and no scores for each code. Save it again with `bench run --save`."
+    "This model has no held-out predictions, since it is a `Classifier` or was saved in format 1. So it can give no "
+    "flags, adjusted counts, corrected rates or scores for each code. For those, save one with `bench run --save`."
 )
 _NO_GROUPS = (
     "This model was saved in format 2, which keeps no held-out groups, segments or lengths. So it can give no "
