@@ -26,7 +26,7 @@ TEXTS = [f"{CUES[label]} {number}" for number, label in enumerate(LABELS)]
 NEW = [f"{cue} today" for cue in CUES.values()]
 HALF = LABELS[:12] + [None] * 12
 VECTORS = np.random.default_rng(0).normal(size=(24, 5)) + 3 * (np.array(LABELS) == "high")[:, None]
-QUICK = {"calibration_folds": 0, "epochs": 2, "min_epoch_steps": 2}
+QUICK = {"calibration_folds": 0}
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +190,8 @@ def test_no_text_reaches_the_disk_and_nothing_is_left_behind(make, method, profi
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
     texts, groups = [f"{text} quokkaword" for text in TEXTS], [f"quokkaname{i // 2}" for i in range(24)]
-    model = make(method, profile=profile, codebook={label: f"{cue} quokkabook" for label, cue in CUES.items()})
+    codebook = {label: f"{cue} quokkabook" for label, cue in CUES.items()}
+    model = make(method, QUICK | {"epochs": 2, "min_epoch_steps": 2}, profile=profile, codebook=codebook)
     model.fit(texts, HALF, votes={"quokkarater": LABELS}, groups=groups)
     expected = model.predict_proba(texts)
     model.save("model")
