@@ -11,10 +11,6 @@ from bench import Document, Head, Learner, Needs, Run
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def _name(head: Head) -> str:
-    return "shares" if head.name == "label" else f"{head.name}.shares"
-
-
 class Majority(Learner):
     """Always the commonest training label, and every code on."""
 
@@ -27,10 +23,10 @@ class Majority(Learner):
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         counts = head.targets(documents).values.sum(0, dtype=np.float64)
-        return {_name(head): (counts / max(counts.sum(), 1)).astype(np.float32)} if head.exclusive else {}
+        return {head.full_name("shares"): (counts / max(counts.sum(), 1)).astype(np.float32)} if head.exclusive else {}
 
     def predict_head(
         self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
     ) -> NDArray[Any]:
-        row = arrays[_name(head)] if head.exclusive else head.completed(np.ones((1, len(head.classes))))
+        row = arrays[head.full_name("shares")] if head.exclusive else head.completed(np.ones((1, len(head.classes))))
         return np.tile(row, (len(head.units(documents)), 1))

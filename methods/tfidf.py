@@ -55,10 +55,6 @@ def _balanced_regression(features: Any, on: NDArray[Any], off: NDArray[Any], c: 
     return [*model.coef_[0], *model.intercept_]
 
 
-def _prefix(head: Head) -> str:
-    return "labels" if head.name == "label" else head.name
-
-
 class TfIdf(Learner):
     """Learner: class-balanced logistic regression on TF-IDF weighted words."""
 
@@ -80,12 +76,12 @@ class TfIdf(Learner):
             for on, asked in zip(targets.values[targets.known].T, targets.asked[targets.known].T, strict=True)
         ]
         arrays = {"columns": columns, "idf": idf, "weights": np.array(weights)}
-        return {"any_script": np.ones(1), **{f"{_prefix(head)}.{name}": array for name, array in arrays.items()}}
+        return {"any_script": np.ones(1), **{f"{head.plural}.{name}": array for name, array in arrays.items()}}
 
     def predict_head(
         self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
     ) -> NDArray[Any]:
-        columns, idf, weights = (arrays[f"{_prefix(head)}.{name}"] for name in ("columns", "idf", "weights"))
+        columns, idf, weights = (arrays[f"{head.plural}.{name}"] for name in ("columns", "idf", "weights"))
         # With an empty text at the end, there is always one.
         features = _features(_counts([*head.texts(documents), ""], "any_script" in arrays), columns, idf)[:-1]
         chances = np.asarray(expit(features @ weights[:, :-1].T + weights[:, -1]), np.float32)

@@ -14,6 +14,7 @@ from bench.data.heads import Head
 from bench.data.schema import Schema
 from bench.data.sources import DataFolder
 from bench.data.tables.corrections import checked_units
+from bench.data.tables.gold_files import sheet_names
 from bench.data.task_file import OwnTask
 from bench.data.votes import Poll
 from bench.display.blocks import Block, Grid, Text
@@ -52,7 +53,7 @@ def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probab
 
 
 def _doubts(schema: Schema, head: Head, documents: list[Document], held_out: list[Probabilities]) -> Iterator[_Suspect]:
-    """Each of the head's units that has gold."""
+    """The doubt in the gold of each of the head's units that has any."""
     gold, poll = head.gold_table(documents), Poll.of(head, documents)
     known = np.isfinite(gold).sum(1) > 0
     tables = gold, chances_of(schema, head, documents, held_out), poll.shares
@@ -75,7 +76,7 @@ def suspects(
     if not (judged := [suspect for head in heads for suspect in _doubts(schema, head, documents, held_out)]):
         raise InputError(f"{name} has no held-out prediction of any gold.")
     sheets, columns = (task.corrections, task.sheet_columns) if isinstance(task, OwnTask) else ([], {})
-    earlier = [sheet for sheet in sheets if not path or sheet.resolve() != path.resolve()]
+    earlier = [file for file in sheets if not path or file.resolve() != path.resolve()]
     checked = checked_units(corpus.documents, earlier, schema, columns)
     doubted = sorted((suspect for suspect in judged if suspect.doubt > 0), key=lambda suspect: -suspect.doubt)
     unchecked = [one for one in doubted if (one.document.id, one.segment) not in checked[one.head]]
@@ -89,7 +90,8 @@ def suspects(
     if again := len(doubted) - len(unchecked):
         blocks.append(Text(f"The sheets in `corrections_file` list {again:,} of them already, so those are left out."))
     if path and chosen:
-        Outputs().write(path, Sheet(heads, columns, task.codebook).recheck(path, [one[:3] for one in chosen]))
+        sheet = Sheet(heads, sheet_names(columns), task.codebook)
+        Outputs().write(path, sheet.recheck(path, [one[:3] for one in chosen]))
         step = f'add "{path.name}" after the earlier sheets, as a list, to `corrections_file`'
         step = step if earlier else f'set `corrections_file = "{path.name}"`'
         then = f"Fill in only what is wrong, then {step} in the task file."

@@ -34,7 +34,7 @@ _Raters = dict[Rater, Ratings]
 
 
 def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Ratings:
-    """Where several seeds tested a document, the first decides."""
+    """A model's test predictions, as a rater's. Where several seeds tested a document, the first decides."""
     table, model = Answers(), Rater("model", "")
     for test in reversed(tests):
         documents = [corpus.documents[position] for position in test.positions]

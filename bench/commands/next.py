@@ -118,7 +118,7 @@ def next_documents(
         for document, fold in batch
     ]
     listed = seen_from(Path(str(task)).expanduser().parent, target)
-    columns = " and ".join(sheet.column(head.name) for head in sheet.heads)
+    columns = ", ".join(sheet.column(head.name) for head in sheet.heads)
     done = (
         f"Wrote {out}: {len(drawn.random):,} documents at random, to test on, and {len(chosen):,} by {selector.name}, "
         f'to train on. Fill in {columns}. Add "{listed}" to `gold_files` in the task '

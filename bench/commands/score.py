@@ -181,14 +181,14 @@ def _scored(corpus: Corpus, schema: Schema, documents: Sequence[Document], answe
     if missing := sum(document.id not in answered for document in needed):
         which = "every document, out of fold" if corpus.folds else "every test document"
         raise InputError(f"{file}: no prediction for {missing:,} of {len(needed):,} documents. Predict {which}.")
-    if schema.labels and (absent := sum(d.id not in answered for d in documents if d.label)):
+    if absent := sum(d.id not in answered for d in documents if d.label):
         warn(f"{file} leaves out {plural(absent, 'uncoded document')}: the document scores are of the others alone.")
     for fold in range(FOLDS) if corpus.folds else [None]:
         tested = [d for d in documents if not corpus.folds or corpus.folds[corpus.places[d.id][0]] == fold]
         decided = _decided(schema, tested, answers)
         outcomes, groups = scorer.outcomes(tested, decided), np.array([corpus.places[d.id][1] for d in tested])
         for i, document in enumerate(tested):
-            if schema.labels and document.label and document.id in answered:  # so an abstention counts as a miss
+            if document.label and document.id in answered:  # so an abstention counts as a miss
                 outcomes.gold[i] = schema.labels.index(document.label)
         broken = scorer.rule_violations(tested, decided)
         yield TestedRun(0, fold, groups, outcomes, broken, *_assessed(schema, tested, answers))
@@ -215,11 +215,12 @@ def score(
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
     system = Labeller(values=values or {}, otherwise=otherwise)
     passes = _passes(as_tables(file), schema, Join(documents), system)
-    labelled = any(any(answer.on) for one in passes for (name, _), answer in one.items() if name == schema.label.name)
-    if schema.labels and not labelled and schema.head_of(schema.metric) != schema.label:
+    predicted = {schema.head(name) for one in passes for (name, _), answer in one.items() if any(answer.on)}
+    if set(schema.heads).difference(predicted, schema.gold_heads):
         warn("The predictions have no labels, so documents are not scored, nor rules that name a label.")
         kept = grouped((r for r in schema.parsed_rules if r.group != NO_CODE and not r.joint), lambda rule: rule.group)
         schema = replace(schema, labels=(), rules={group: tuple(r.text for r in kept[group]) for group in kept})
+        documents = [replace(document, label=None) for document in documents]
     documents = [document for document in documents if document.fold != TRAINS_ONLY]
     runs = chain.from_iterable(_scored(corpus, schema, documents, answers) for answers in passes)
     summary = Summary(schema, [replace(run, seed=seed) for seed, run in enumerate(runs)])

@@ -115,6 +115,20 @@ class Head:
         return {LABEL: "label", CODES: "code"}.get(self.name, f"{self.name} class")
 
     @property
+    def plural(self) -> str:
+        """What a task file and a saved model call its classes together."""
+        return "labels" if self.name == LABEL else self.name
+
+    @property
+    def voters_array(self) -> str:
+        """The name under which a saved label model keeps the columns of its poll."""
+        return "alone.columns" if self.name == LABEL else f"{self.name}.{self.full_name('columns')}"
+
+    def array_prefix(self, question: int) -> str:
+        """What the names of a saved label model's arrays for one of the `questions` start with."""
+        return "" if self.name == LABEL else f"{self.name}.{question}."
+
+    @property
     def kind(self) -> str:
         """The key that declares its classes in a task file."""
         return "one_of" if self.exclusive else "any_of"

@@ -62,7 +62,7 @@ def is_failure(outcome: Outcome) -> bool:
 
 
 def read_answer(head: Head, text: str) -> Outcome:
-    answer = AnswerReader(head.classes, on_codes=not head.exclusive).read(text)
+    answer = AnswerReader(head.classes, any_of=not head.exclusive).read(text)
     return Abstention.UNREADABLE if isinstance(answer, NoAnswer) else answer
 
 

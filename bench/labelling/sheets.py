@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head
-from bench.data.tables.corrections import SHOWN
+from bench.data.tables.corrections import SHOWN, TO_CHECK
 from bench.data.tables.gold_files import ALLOWED, CODEBOOK_TAB
 from bench.data.tables.join import FORMAT
 from bench.display.csv_files import csv_text
@@ -82,12 +82,13 @@ class Sheet:
         """The content of a sheet of gold to check again, a row for each unit. It shows no model's guess."""
         rows = []
         for head, document, position in units:
-            unit = document if position is None else document.segments[position]
-            text = _text(document.segments if isinstance(unit, Document) else [unit])
-            gold = head.cell(head.answer(unit))
+            i = head.places([document]).index((document.id, position))
+            text = _text(document.segments[head.spans(document)[i]])
+            gold = {TO_CHECK: head.name, SHOWN: head.cell(head.answer(head.units([document])[i]))}
             place = {"segment": position, "turn before": _text(document.segments[: position or 0][-1:])}
-            rows.append(_Row({"document": document.id, **place, "text": text, SHOWN: gold}, [head]))
-        return self._content(path, rows, ["document", "segment", "turn before", "text", SHOWN], [])
+            rows.append(_Row({"document": document.id, **place, "text": text, **gold}, [head]))
+        shown = [TO_CHECK, SHOWN] if self.heads[1:] else [SHOWN]
+        return self._content(path, rows, ["document", "segment", "turn before", "text", *shown], [])
 
     def _content(self, path: Path, rows: Sequence[_Row], before: Sequence[str], after: Sequence[str]) -> str | bytes:
         """The columns `before` and `after` stand around those for the answers."""

@@ -51,7 +51,7 @@ def _near_best(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
 
 
 def _one_labeller(table: Table, trained: Sequence[MethodRow]) -> Iterator[str]:
-    """From the labellers' own rows where they have run, and otherwise from their counts on all the gold."""
+    """A sentence on a labeller that beats every model, by its row if it has run, or else by its counts on gold."""
     every = "every model that reads only text"
     if rows := [row for row in table.scored if row.sole_labeller]:
         if rows[0].score > trained[0].score:

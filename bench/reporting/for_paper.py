@@ -38,7 +38,7 @@ def _narrowed(grid: Grid, caption: str) -> Grid:
 
 
 def paper_tables(tables: Sequence[Table]) -> Iterator[tuple[str, Grid]]:
-    """Each with a name: methods × tasks where there are several tasks, then each task's results and curves."""
+    """The tables with their names: methods × tasks where there are several, then each task's results and curves."""
     main = [table for table in main_tables(tables) if table.scored]
     for alike in (alike for alike in by_study(main) if alike[1:]):
         grid, c = matrix(alike), alike[0].conditions

@@ -15,14 +15,14 @@ _HEADER = "Labeller", "Code", "Coverage", "Overlap", "Conflict", "Accuracy", "95
 
 
 def _scores(codes: Iterable[CodeTally]) -> dict[str, float | None]:
-    """Micro-averaged. None where there is nothing to divide by."""
+    """Precision, recall and F1, micro-averaged. None where there is nothing to divide by."""
     hits, alarms, misses = map(sum, zip(*((code.hits, code.alarms, code.misses) for code in codes), strict=True))
     ratios = (hits, hits + alarms), (hits, hits + misses), (2 * hits, 2 * hits + alarms + misses)
     return {name: part / whole if whole else None for name, (part, whole) in zip(_SCORES, ratios, strict=True)}
 
 
 def score_alone(tally: Tally) -> float:
-    """Its accuracy or, on codes, its micro-F1, over all the gold: an abstention is a miss."""
+    """A labeller's accuracy or, on codes, its micro-F1, over all the gold: an abstention is a miss."""
     if not tally.codes:
         return tally.right / tally.judged * tally.votes / tally.documents if tally.judged else 0.0
     hits, alarms = sum(code.hits for code in tally.codes.values()), sum(code.alarms for code in tally.codes.values())

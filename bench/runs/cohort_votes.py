@@ -19,7 +19,6 @@ from bench.model.sentence_models import Reading
 from bench.records.manifest import Manifest
 from bench.records.model_folder import describer_folder
 from bench.runs.zero_shot import Describer, described, zero_shot_votes
-from bench.training.label_model import columns_name
 from bench.training.method import Arrays
 
 VoteTables = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
@@ -80,7 +79,7 @@ def check_votes(cohort: Cohort, manifest: Manifest, arrays: Arrays, allowed: boo
     documents, labellers, heads = list(map(cohort.kept, range(len(cohort.documents)))), manifest.labellers, list[str]()
     rules = {labeller_hash(name) for name, labeller in labellers.items() if labeller.is_rule}
     for head in manifest.task_schema.heads:
-        columns, units = arrays.get(columns_name(head), arrays.get(f"{head.name}.columns")), head.units(documents)
+        columns, units = arrays.get(head.voters_array, arrays.get(f"{head.name}.columns")), head.units(documents)
         asked = columns is not None and not rules.issuperset(columns[:, 0].tolist())
         missing, usual = unanswered(head, units, labellers, [*labellers, CROWD]), manifest.unanswered.get(head.name, 0)
         expected = (usual + _STRAY_GAPS) * len(units) + 3 * math.sqrt(usual * (1 - usual) * len(units))

@@ -22,8 +22,7 @@ _TAKEN = {*COLUMNS, *JOIN_COLUMNS, NO_CODE, "fold", "asked", "flag", "vote", "la
 
 
 def _check_classes(head: Head) -> None:
-    kind = {"label": "`labels`", "codes": "`codes`"}.get(head.name, f"the head '{head.name}'")
-    names, most = head.classes, MAX_LABELS if head.exclusive else MAX_CODES
+    kind, names, most = f"`{head.plural}`", head.classes, MAX_LABELS if head.exclusive else MAX_CODES
     if not head.exclusive < len(names) <= most:
         raise InputError(f"{kind} has {len(names)} classes, and the limits are {1 + head.exclusive} and {most}.")
     if len({caseless(name) for name in names if name.strip() and name.isprintable()}) < len(names):

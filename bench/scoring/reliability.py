@@ -62,7 +62,7 @@ def of_bins(sums: Numbers) -> dict[str, float]:
 
 
 def calibration_error(chances: Numbers, true: NDArray[np.bool_]) -> float:
-    """Of one yes-or-no question."""
+    """The calibration error of one yes-or-no question."""
     return of_bins(np.array(astuple(Bins.of(chances[:, None], true[:, None].astype(np.float64)))))["calibration_error"]
 
 

@@ -80,7 +80,7 @@ class Summary:
 
     @cached_property
     def metrics(self) -> dict[str, Spread]:
-        """Those for which some test document has gold labels."""
+        """The metrics for which some test document has gold labels."""
         return {**self.counted_metrics, **dict(self._of_probabilities())}
 
     def bins(self, head: str) -> Numbers:
@@ -100,7 +100,7 @@ class Summary:
 
     @cached_property
     def counted_metrics(self) -> dict[str, Spread]:
-        """Those of decisions. Only they have intervals."""
+        """The metrics of decisions. Only they have intervals."""
         scorer = self._scorer
         together = scorer.metrics(self._pooled)
         return {
@@ -144,7 +144,7 @@ class Summary:
 
     @property
     def violations(self) -> dict[str, float]:
-        """By group, in one pass over the test documents."""
+        """The segments that break each group of rules, in one pass over the test documents."""
         return {group: _plain(count) for group, count in self._scorer.violations(self._pooled).items()}
 
     @property

@@ -63,7 +63,7 @@ def _codes(value: object, codes: tuple[str, ...]) -> list[int]:
         if len(items) not in (len(codes), len(codes) + 1) or not all(item in (0, 1) for item in items):
             raise InputError(f"give a 0 or 1 for each of {', '.join(codes)}. Apply a threshold to probabilities first.")
         return [int(item) for item in (*items, not any(items))][: len(codes) + 1]
-    answer = AnswerReader(codes, on_codes=True).read(";".join(items) if items else NO_CODE)
+    answer = AnswerReader(codes, any_of=True).read(";".join(items) if items else NO_CODE)
     if answer is NoAnswer.UNREADABLE:
         raise InputError(f"it is not a list of codes. Use 'none', or any of: {', '.join(codes)}.")
     return [*(int(code in answer) for code in codes), int(not answer)] if isinstance(answer, frozenset) else []

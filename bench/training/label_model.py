@@ -8,19 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.heads import LABEL, Head
+from bench.data.heads import Head
 from bench.data.votes import Poll, Votes
 from bench.training.method import Arrays, Method, Needs
 from bench.training.run import Run
-
-
-def columns_name(head: Head) -> str:
-    """The name of the array that holds a poll's columns. The label's is the one that saved models have always had."""
-    return "alone.columns" if head.name == LABEL else f"{head.name}.{head.full_name('columns')}"
-
-
-def _prefix(head: Head, question: int) -> str:
-    return "" if head.name == LABEL else f"{head.name}.{question}."
 
 
 def _can_learn(head: Head, votes: Votes) -> bool:
@@ -58,19 +49,19 @@ class LabelModel(Method):
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         """From all the training documents, arrays whose names differ between heads."""
         poll = run.poll(head, documents)
-        arrays = {columns_name(head): poll.columns}
+        arrays = {head.voters_array: poll.columns}
         for question, votes in enumerate(poll.questions(covered_only=True)):
             if _can_learn(head, votes):
-                arrays |= {_prefix(head, question) + name: array for name, array in self.fit_votes(votes).items()}
+                arrays |= {head.array_prefix(question) + name: array for name, array in self.fit_votes(votes).items()}
         return arrays
 
     def predict_head(
         self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
     ) -> NDArray[Any]:
         """One head's probabilities, [units, outputs]. It gets `vectors` if its `needs` have the encoder's settings."""
-        poll, chances = Poll.of(head, documents, arrays[columns_name(head)]), []
+        poll, chances = Poll.of(head, documents, arrays[head.voters_array]), []
         for question, votes in enumerate(poll.questions()):
-            prefix = _prefix(head, question)
+            prefix = head.array_prefix(question)
             part = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
             chances.append(np.asarray(self.predict_votes(part, votes)) if _can_learn(head, votes) else votes.shares)
         return head.completed(poll.joined(chances))

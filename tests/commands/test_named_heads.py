@@ -9,6 +9,7 @@ from sklearn.metrics import cohen_kappa_score, confusion_matrix, f1_score, roc_a
 
 import bench
 from bench import InputError
+from bench.data.tables.corrections import checked_units
 from support import read_csv, write, write_csv
 
 TASK = """name = "talks"
@@ -167,6 +168,18 @@ def test_suspects_of_every_head_come_back_as_corrections(study):
     write("t.csv", (study / "t.csv").read_text())
     corpus = bench.load_corpus(write("task.toml", TASK.format('corrections_file = "check.csv"')))
     assert [document.id for document in corpus.documents if document.corrected] == [suspects[place][1]["document"]]
+
+
+def test_a_sheet_of_suspects_names_each_rows_head_where_heads_share_a_column():
+    write_csv("t.csv", [[*HEADER[:3], "code", "topic"], *([*r[:3], r[3] + r[4], r[5]] for r in turns(10, 0, "t"))])
+    declared = TASK.replace("one_of", 'column = "code"\none_of')
+    bench.run("tfidf", task := write("task.toml", declared.format("")), seeds=[0])
+    suspects, sheet = bench.errors("tfidf", task, suspect=1, out="check.csv")["suspects"], read_csv("check.csv")
+    assert list(sheet[0])[-3:] == ["act", "talk", "topic"]
+    assert sheet[0]["to check"] == suspects[0]["head"]
+    corpus = bench.load_corpus(write("task.toml", declared.format('corrections_file = "check.csv"')))
+    checked = checked_units(corpus.documents, [Path("check.csv")], corpus.task.schema, corpus.task.sheet_columns)
+    assert [head.name for head in checked if checked[head]] == [suspects[0]["head"]]
 
 
 def test_agreement_with_a_model_is_on_each_heads_own_segments(study):

@@ -6,7 +6,7 @@ import pytest
 from bench.data.tables.answer_reader import AnswerReader, NoAnswer
 
 ABSTAINS, UNREADABLE = NoAnswer
-LEVELS, CODES = AnswerReader(["low", "high"]), AnswerReader(["plan", "self harm"], on_codes=True)
+LEVELS, CODES = AnswerReader(["low", "high"]), AnswerReader(["plan", "self harm"], any_of=True)
 WRAPPERS = [
     *(form.format for form in ("**{}**", "`{}`", "<b>{}</b>", "```text\n{}\n```", " {}\n", "“{}”", "\\boxed{{{}}}")),
     lambda text: json.dumps({"label": text}),
@@ -87,4 +87,4 @@ def test_what_is_struck_out_or_a_bound_is_no_answer():
 
 @pytest.mark.parametrize("text", ["['1' '2']", "['1'\n '2']", "('1', '2')", "{'1', '2'}"])
 def test_codes_as_python_and_numpy_print_them(text):
-    assert AnswerReader(["1", "2", "12"], on_codes=True).read(text) == {"1", "2"}
+    assert AnswerReader(["1", "2", "12"], any_of=True).read(text) == {"1", "2"}

@@ -142,7 +142,7 @@ def test_a_cohorts_random_gold_is_read_on_each_roles_head():
         ("any_of", 'one_of = ["a", "b"]\nany_of', r"\[heads.topic\]: list its classes under `one_of`"),
         ('any_of = ["drink", "smoke"]', "", r"\[heads.topic\]: list its classes"),
         ('["drink", "smoke"]', '"drink"', r"\[heads.topic\]: write it as in"),
-        ('["change", "other"]', '["change"]', "the head 'talk' has 1 class"),
+        ('["change", "other"]', '["change"]', "`talk` has 1 class"),
         ("any_of", "gold_files = []\nany_of", r"`gold_files` stands under \[heads.topic\]"),
         ("[heads.topic]", "[heads.text]", "'text' cannot name a head"),
         ("[heads.topic]", "[heads.label]", "'label' cannot name a head"),

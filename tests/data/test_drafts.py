@@ -287,6 +287,18 @@ def test_a_speaker_with_two_codes_on_a_turn_or_none_gets_a_head_of_any_number(ce
     assert ("any_of" in heads["client"], "one_of" in heads["therapist"]) == (True, True)
 
 
+def test_a_further_column_with_other_codes_is_a_further_head_and_no_second_expert():
+    table = chats(topic=lambda i: ("drink", "smoke;drink", "none")[i % 4 % 3], code=acts, again=acts)
+    heads = draft(table, codes="topic,code,again")["heads"]
+    assert [(name, head.get("role"), head["column"]) for name, head in heads.items()] == [
+        ("client", "client", ["code", "again"]),
+        ("therapist", "therapist", ["code", "again"]),
+        ("topic", None, "topic"),
+    ]
+    assert heads["topic"]["any_of"] == ["drink", "smoke"]
+    assert set(documents()[0].segments[1].codes) == {f"therapist.{acts(1)}", "topic.drink", "topic.smoke"}
+
+
 def test_speakers_who_share_their_codes_get_no_heads_and_a_column_for_each_is_offered():
     assert draft(chats(code=lambda i: ("plan", "wish")[i % 2])).keys().isdisjoint({"heads", "coded_role"})
     Path("task.toml").unlink()

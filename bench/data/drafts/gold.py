@@ -1,7 +1,7 @@
 """Finds the gold labels and codes, and a head for each speaker. Where it cannot tell, it asks."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, compress
 
 from bench.data.drafts.columns import Column, classes_in, level_of, overlap
@@ -9,7 +9,9 @@ from bench.data.drafts.draft import Draft, flag, listed, toml
 from bench.data.drafts.names import PERSONAL
 from bench.data.tables.answer_reader import NO_CODES, joined, yes_or_no
 from bench.data.tables.dialects import caseless
+from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.rows import looks_missing
+from bench.grouping import grouped
 
 
 def _is_weak(draft: Draft, column: Column) -> bool:
@@ -71,30 +73,45 @@ def _is_ticked(column: Column) -> bool:
     return not _is_an_experts(column) and all(yes_or_no(cell) is not None or caseless(cell) == "x" for cell in cells)
 
 
-def _by_role(draft: Draft, ticked: bool) -> dict[str, list[Column]]:
+def _by_role(draft: Draft, columns: Sequence[Column], ticked: bool = False) -> dict[str, list[Column]]:
     """Each coded role → the columns of its codes, with its turns alone. Tools write n/a or 0 on the other turns."""
     roles, coded = [caseless(cell) for column in draft.ours.get("role", ()) for cell in column.cells], {}
     for role in filter(None, dict.fromkeys(roles)):
         speaks = [speaker == role for speaker in roles]
-        parts = (Column(c.name, [*compress(c.cells, speaks)], [*compress(c.rows, speaks)]) for c in draft.ours["codes"])
+        parts = (Column(c.name, [*compress(c.cells, speaks)], [*compress(c.rows, speaks)]) for c in columns)
         coded[role] = [
             c for c in parts if any(_codes_in(x) and not (ticked and yes_or_no(x) is False) for x in c.cells)
         ]
     return {role: columns for role, columns in coded.items() if columns}
 
 
-def _declare_heads(draft: Draft, by_role: Mapping[str, list[Column]]) -> None:
+def _heads(draft: Draft, columns: Sequence[Column]) -> Iterator[tuple[str, list[Column]]]:
+    """Each head's role, which is empty for all, and its columns. Columns with the same codes are several experts'."""
+    codes = {column: _codes_of([column]) for column in columns}
+    first = {a: next(b for b in columns if codes[b] and (not codes[a] or overlap(codes[a], codes[b]))) for a in columns}
+    for alike in grouped(columns, first.__getitem__).values():
+        by_role = _by_role(draft, alike)
+        pairs = combinations(by_role.values(), 2)
+        is_shared = all(listed(a) == listed(b) and overlap(_codes_of(a), _codes_of(b)) for a, b in pairs)
+        yield from [("", alike)] if is_shared and len(by_role) != 1 else by_role.items()
+
+
+def _declare_heads(draft: Draft, heads: Sequence[tuple[str, list[Column]]]) -> None:
     """A head is `one_of` if every turn of a coded conversation has one code. An empty cell there may mean no code."""
     documents = draft.one("document") or draft.ours["text"][0]
     document_of = dict(zip(documents.rows, documents.cells, strict=True))
-    for role, columns in by_role.items():
+    taken = [*COLUMNS]
+    for role, columns in sorted(heads, key=lambda head: not head[0]):
         counts = [max(map(len, map(_codes_in, cells))) for cells in zip(*(c.cells for c in columns), strict=True)]
         turns, codes = [document_of[row] for row in columns[0].rows], _codes_of(columns)
         coded = set(compress(turns, counts))
         is_single = len(codes) > 1 and all(n == 1 for turn, n in zip(turns, counts, strict=True) if turn in coded)
-        name = re.sub(r"^(?=\d|$)", "role_", re.sub(r"\W+", "_", role).strip("_"))
-        draft.tables += ["", f"[heads.{name if name.isascii() else toml(name)}]", f"role = {toml(role)}"]
-        meaning = "CONFIRM: one_of if each turn of this role has exactly one of these, and else any_of"
+        name = re.sub(r"^(?=\d|$)", "role_", re.sub(r"\W+", "_", role or columns[0].name).strip("_"))
+        taken.append(name)
+        name += f"_{taken.count(name)}" * (taken.count(name) > 1)
+        draft.tables += ["", f"[heads.{name if name.isascii() else toml(name)}]"]
+        draft.tables += [f"role = {toml(role)}"] if role else []
+        meaning = "CONFIRM: one_of if each of its turns has exactly one of these, and else any_of"
         draft.tables += [
             f"{'one_of' if is_single else 'any_of'} = {toml(codes)}  # {meaning}",
             f"column = {toml(columns)}",
@@ -104,17 +121,16 @@ def _declare_heads(draft: Draft, by_role: Mapping[str, list[Column]]) -> None:
 def _declare_codes(draft: Draft) -> None:
     columns = draft.ours["codes"]
     ticked = all(map(_is_ticked, columns))
-    draft.codes, by_role = [c.name for c in columns] if ticked else _codes_of(columns), _by_role(draft, ticked)
-    pairs = combinations(by_role.values(), 2)
-    if not ticked and not all(listed(a) == listed(b) and overlap(_codes_of(a), _codes_of(b)) for a, b in pairs):
-        _declare_heads(draft, by_role)
+    draft.codes = [c.name for c in columns] if ticked else _codes_of(columns)
+    if not ticked and len(heads := list(_heads(draft, columns))) > 1:
+        _declare_heads(draft, heads)
         draft.ours["heads"] = draft.ours.pop("codes")
         return
     draft.keys.append(f"codes = {toml(draft.codes)}  # CONFIRM: these are all the codes")
     if ticked:
         draft.keys.append("code_columns = true")
         draft.ours["heads"] = draft.ours.pop("codes")
-    if len(by_role) == 1:
+    if len(by_role := _by_role(draft, columns, ticked)) == 1:
         draft.keys.append(f"coded_role = {toml(min(by_role))}  # CONFIRM: only this role is coded")
 
 

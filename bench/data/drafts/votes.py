@@ -25,7 +25,7 @@ def _otherwise(draft: Draft, column: Column, reader: AnswerReader) -> dict[str, 
     pairs = zip(column.rows, _answers(column, reader), strict=True)
     if rows := [row for row, answer in pairs if answer is NoAnswer.UNREADABLE]:
         draft.notes.append(
-            f"'{column.name}' has {plural(len(rows), 'answer')} outside the {'codes' if reader.on_codes else 'labels'} "
+            f"'{column.name}' has {plural(len(rows), 'answer')} outside the {'codes' if reader.any_of else 'labels'} "
             f"(first: row {rows[0]}), read as abstaining. To count such an answer, map it with `values`."
         )
     return {"otherwise": "abstain"} if rows else {}
@@ -62,7 +62,7 @@ def _doubt(draft: Draft, column: Column, reader: AnswerReader) -> str | None:
 
 
 def find_votes(draft: Draft) -> None:
-    of_labels, of_codes = AnswerReader(draft.labels), AnswerReader(draft.codes, on_codes=True)
+    of_labels, of_codes = AnswerReader(draft.labels), AnswerReader(draft.codes, any_of=True)
     if draft.one("labeller") and draft.one("document"):
         _find_crowd(draft, of_labels)
     heading = ["", "[labellers]  # CONFIRM: these hold weak labels, and none is a copy of the gold"]

@@ -73,13 +73,13 @@ def _first_readable(answers: Iterable[Vote | NoAnswer]) -> Vote | NoAnswer:
 
 
 class AnswerReader:
-    """Reads one labeller's answers. `names` are the labels or, `on_codes`, the codes.
+    """Reads one labeller's answers. Each is one of the `names` or, with `any_of`, any number of them.
 
     `values` maps the labeller's own words to those, or to "" for an abstention.
     """
 
-    def __init__(self, names: Sequence[str], on_codes: bool = False, values: Mapping[str, str] | None = None) -> None:
-        self.names, self.on_codes = names, on_codes
+    def __init__(self, names: Sequence[str], any_of: bool = False, values: Mapping[str, str] | None = None) -> None:
+        self.names, self.any_of = names, any_of
         self.values = {spelling(theirs): ours for theirs, ours in (values or {}).items()}
 
     @classmethod
@@ -96,21 +96,21 @@ class AnswerReader:
         for layer in unwrapped(text):
             if (answer := self._bare(layer)) is not NoAnswer.UNREADABLE:
                 return answer
-            if self.on_codes and is_multi_hot(layer, self.names):
+            if self.any_of and is_multi_hot(layer, self.names):
                 return NoAnswer.UNREADABLE
             layers.append(layer)
-        return _first_readable(map(self._listed, layers if self.on_codes else ()))
+        return _first_readable(map(self._listed, layers if self.any_of else ()))
 
     def _bare(self, text: str) -> Vote | NoAnswer:
         if spelling(text) in self.values:
             ours = self.values[spelling(text)]
-            answer = AnswerReader(self.names, self.on_codes).read(ours)
+            answer = AnswerReader(self.names, self.any_of).read(ours)
             return NoAnswer.UNREADABLE if ours and answer is NoAnswer.ABSTAINS else answer
         if (name := named(text, self.names)) is not None:
-            return frozenset([name]) if self.on_codes else name
+            return frozenset([name]) if self.any_of else name
         if re.fullmatch(r"\[\s*\]", text):
-            return frozenset() if self.on_codes else NoAnswer.ABSTAINS
-        if self.on_codes and caseless(text) in NO_CODES:
+            return frozenset() if self.any_of else NoAnswer.ABSTAINS
+        if self.any_of and caseless(text) in NO_CODES:
             return frozenset()
         return NoAnswer.ABSTAINS if spelling(text) in (*GAPS, "-1") else NoAnswer.UNREADABLE
 

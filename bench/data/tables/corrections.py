@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from bench.data.answers import GOLD, Answers
@@ -20,7 +20,8 @@ from bench.data.tables.rows import Row
 from bench.display.console import plural
 from bench.exceptions import InputError
 
-SHOWN = "gold so far"
+SHOWN, TO_CHECK = "gold so far", "to check"
+"""The columns of a sheet with a unit's gold and, where there are several heads, the head whose gold that is."""
 _ROWS_SHOWN = 10
 _Gold = Mapping[Head, dict[Place, Vote]]
 
@@ -28,7 +29,7 @@ _Gold = Mapping[Head, dict[Place, Vote]]
 def _read(
     path: Path, join: Join, heads: Sequence[Head], names: Mapping[str, str]
 ) -> tuple[list[Joined], list[HeadColumn]]:
-    rows, columns = sheet_rows(path, heads, names, [LABEL, SHOWN])
+    rows, columns = sheet_rows(path, heads, names, [LABEL, SHOWN, TO_CHECK])
     joined: list[Joined] = []
     for row in rows:
         # A row that corrects nothing may be a note, or be out of date.
@@ -44,7 +45,7 @@ def checked_units(
     join, checked = Join(documents), {head: set[Place]() for head in schema.gold_heads}
     for sheet, present in (_read(path, join, schema.gold_heads, columns) for path in paths):
         for head, _ in present:
-            checked[head] |= {joined.place for joined in sheet if joined.is_for(head)}
+            checked[head] |= {one.place for one in sheet if one.is_for(head) and one.row[TO_CHECK] in ("", head.name)}
     return checked
 
 
@@ -85,8 +86,8 @@ def add_corrections(
     sheets = [_read(path, join, schema.gold_heads, names) for path in paths]
     versions = [{head: dict(gold[head]) for head in gold}]
     for sheet, columns in sheets:
-        for one in sheet if schema.segment_heads and schema.labels else ():
-            if gold_in(one.row, LABEL, schema.label) not in (None, one.document.label):
+        for one, head in product(sheet, set(schema.heads).difference(schema.gold_heads)):
+            if gold_in(one.row, head.name, head) not in (None, head.answer(one.document)):
                 raise one.row.error("on a task with codes, a sheet corrects only codes. Change the label in its table.")
         for column, rows in gold_rows([sheet], columns).items():
             _correct(chain(*rows), column, gold[column.head])

@@ -75,7 +75,7 @@ class VoteCells:
         numbers = ", ".join(str(row.number) for row in rows[:_ROWS_SHOWN] if row.file == rows[0].file)
         cells, names = f"{plural(len(rows), 'cell')} (first: row {numbers})", ", ".join(self._reader.names)
         if not self._abstains:
-            expected = "none, or codes joined by ';' among" if self._reader.on_codes else "one of"
+            expected = "none, or codes joined by ';' among" if self._reader.any_of else "one of"
             if any(isinstance(text, Unreached) for text in self._answers):
                 fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
             raise rows[0].error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {names}. {fix}")
@@ -102,7 +102,7 @@ class VoteCells:
             return "-1, 0 and 1, of which either -1 or 0 abstains", {"-1": ""}, {"-1": names[0], "0": ""}
         if self._answers.keys() >= {"None", "none"} and self._for_none is None and "none" in used - mapped.keys():
             return "both none and None, which is how Python writes a missing value", {"None": ""}, {"None": "none"}
-        if self._reader.on_codes and self._skipped and frozenset() not in read.values() and "" not in mapped:
+        if self._reader.any_of and self._skipped and frozenset() not in read.values() and "" not in mapped:
             why = f"never none, and empty between other votes (first: row {self._skipped.number})"
             return why, {"": ""}, {"": "none"}
         return None
