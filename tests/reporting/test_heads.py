@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import bench
 from bench.display.blocks import Figure as FigureBlock
 from bench.display.blocks import Grid, unfolded
+from bench.reporting.for_paper import paper_tables
 from bench.reporting.overall import blocks_of
 from bench.reporting.subgroups import Subgroups
 
@@ -49,6 +50,20 @@ def test_each_head_has_its_classes_calibration_and_confusions(table):
     assert classes.header[-1] == "Calibration error"
     metrics = {row[0] for block in unfolded(blocks_of([table])) if isinstance(block, Grid) for row in block.rows}
     assert {f"{head.name}.calibration_error" for head in TWO_SPEAKERS.heads} <= metrics
+
+
+def test_a_paper_gets_each_heads_scores_and_the_f1_of_its_classes(table):
+    shown = dict(paper_tables([table]))
+    assert list(shown) == [
+        f"{table.title}{head}{kind}" for head in ("", " client", " topic") for kind in ("", " by class")
+    ]
+    client, classes = shown[f"{table.title} client"], shown[f"{table.title} client by class"]
+    assert (client.header[1], client.rows[0][3]) == ("client.macro_f1 ± sd", "+0.400*")
+    assert [classes.header, *classes.rows] == [
+        ("Method", "change", "stay"),
+        ("a", "0.900", "0.900"),
+        ("baseline", "0.500", "0.500"),
+    ]
 
 
 def test_every_head_has_a_reliability_diagram(table):
