@@ -40,7 +40,7 @@ class Filters(TypedDict, total=False):
 
 
 def _task_of(spec: Location) -> Task | None:
-    """None for a name that only records have."""
+    """The task of this name; None where only records have the name."""
     is_path = Path(spec).suffix.lower() in (".toml", ".py") or ".py:" in str(spec) or plugins.is_folder(spec)
     return plugins.load_task(spec) if is_path or spec in plugins.registry(Task).classes else None
 

@@ -22,7 +22,7 @@ from bench.scoring.summary import main_metrics
 
 
 def main_figure(tables: Sequence[Table]) -> Figure:
-    """Of several tasks, their overview. Of one, its curves if those show every method, or else its differences."""
+    """The overview of several tasks; or one task's curves if those show every method, or else its differences."""
     main = sorted(main_tables(tables), key=lambda t: (t.conditions.sample, t.conditions.selected, -len(t.rows)))
     whole = (one for one in make_curves(tables) if main[0] in one.tables and len(one.lines) >= len(main[0].scored))
     overviews = (figure for alike in by_study(tables) if alike[1:] for figure in figures.overview(alike))

@@ -61,7 +61,7 @@ class MethodRow:
 
     @property
     def sole_labeller(self) -> str | None:
-        """Where the row is one labeller's votes and nothing else."""
+        """The labeller's name, where the row is its votes and nothing else."""
         record = self.first
         chosen = str(record.settings.get("labellers", "")) or "+".join(record.labellers)
         return chosen if record.method == "vote+alone" and chosen in record.labellers and chosen != CROWD else None

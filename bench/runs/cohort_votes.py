@@ -44,7 +44,7 @@ def vote_files(manifest: Manifest, given: VoteTables | None) -> dict[str, Table]
 
 
 def with_computed_votes(documents: Sequence[Document], manifest: Manifest, folder: Path) -> list[Document]:
-    """Those of keywords, patterns and descriptions. Only a model that reads votes has labellers."""
+    """The documents with the votes of keywords, patterns and descriptions, if the model reads any."""
     labellers = manifest.labellers
     describers = {
         name: Describer(in_folder(folder / describer_folder(i)), manifest.readings.get(name, Reading()))

@@ -26,7 +26,7 @@ def _kappa(tables: Numbers) -> Numbers:
 
 
 def _alpha(tables: Numbers) -> Numbers:
-    """Of coincidence matrices."""
+    """Krippendorff's alpha of coincidence matrices."""
     total = tables.sum((-2, -1))
     return _beyond_chance((total - 1) * (total - np.trace(tables, 0, -2, -1)), total**2 - (tables.sum(-1) ** 2).sum(-1))
 

@@ -94,7 +94,7 @@ class Part:
         return ppi_share(gold, question.of(self.scores).mean(0), self._independent)
 
     def _by_held_out(self, question: Question, held_out: HeldOut | None) -> Interval:
-        """From the units that are new to the model. The interval allows for any share among the others."""
+        """The share among the units that are new to the model. Its interval allows for any share among the others."""
         seen = float(self.seen.mean())
         if held_out is None or self.unlike or seen > _MOST_SEEN:
             return Interval(why_not=_SEEN if seen > _MOST_SEEN else self.unlike)

@@ -88,7 +88,7 @@ class HeldOut:
         return (below + 1) / (self.positives + 1) > 1 - recall + 1e-9
 
     def precision(self, recall: float, share: float) -> float:
-        """Of those flags, in a cohort with this true share."""
+        """The precision of those flags, in a cohort with this true share."""
         flagged = self.flags([self.scores] * (self.seeds.max() + 1), recall)
         false_alarms = self.weights[flagged & ~self.gold].sum() / max(self.weights[~self.gold].sum(), 1e-9)
         return float(share * recall / max(share * recall + (1 - share) * false_alarms, 1e-9))
@@ -110,7 +110,7 @@ class HeldOut:
         return parts[0] + parts[1] + together, (parts[0] + parts[1]) ** 2 / np.maximum(doubt, 1e-300)
 
     def _error_of_cohort(self, scores: Numbers, groups: Groups, documents: Groups) -> tuple[Numbers, Numbers]:
-        """The same of the cohort's mean score, for each share."""
+        """The variance of the cohort's mean score and its degrees of freedom, for each share."""
         high, low = self._sides
         size, errors = len(scores), _SHARES * high.variance + (1 - _SHARES) * low.variance
         personal = errors * self._likeness * (1 / effective_count(totals(groups)) - 1 / size)
@@ -167,7 +167,7 @@ class HeldOut:
 
 
 def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:
-    """From independent variances and their degrees of freedom, by Satterthwaite's rule."""
+    """An interval's margin, from independent variances and their degrees of freedom, by Satterthwaite's rule."""
     total = sum(variance for variance, _ in errors)
     doubt = sum(variance**2 / np.maximum(df, 1) for variance, df in errors)
     return np.asarray(student(total**2 / doubt) * np.sqrt(total))
@@ -180,7 +180,7 @@ def _clipped(share: float, low: float, high: float) -> Interval:
 
 
 def positives_needed(recall: float) -> int:
-    """With fewer, only flagging everyone could promise this recall."""
+    """The fewest held-out positives for this recall. With fewer, only flagging everyone could promise it."""
     return math.ceil(recall / (1 - recall) - 1e-9)
 
 

@@ -179,7 +179,7 @@ class Scorer:
         return np.asarray(rows[..., gold].sum(-1) > 0)
 
     def metrics(self, summed: Counts | Numbers) -> dict[str, Numbers]:
-        """From summed rows [..., width] to name → values [...]."""
+        """Each metric's values [...], from summed rows [..., width]."""
         heads = dict.fromkeys([*self.schema.segment_heads, *self.schema.heads])
         return {name: values for head in heads for name, values in self._metrics_of(head, summed).items()}
 

@@ -34,7 +34,7 @@ class Probabilities:
     """Set by calibration: the columns of each exclusive head on segments."""
 
     def for_deciding(self) -> "Probabilities":
-        """With the offsets applied: no longer calibrated, but the likeliest label and 0.5 are then the thresholds."""
+        """The probabilities with their offsets: uncalibrated, but the likeliest label and 0.5 then decide."""
         labels, codes = self.labels, self.codes
         if self.label_offsets is not None:
             labels = labels * np.exp(self.label_offsets)
@@ -57,7 +57,7 @@ class Probabilities:
 
 
 def average(each: Sequence[Probabilities]) -> Probabilities:
-    """Of several models on one document, with their thresholds."""
+    """The mean of several models' probabilities for one document, with their thresholds."""
 
     def mean(name: str) -> Any:
         values = [value for one in each if (value := getattr(one, name)) is not None]
@@ -88,7 +88,7 @@ def decisions_of(
 def by_document(
     schema: Schema, documents: Sequence[Document], chances: Mapping[str, NDArray[Any]]
 ) -> list[Probabilities]:
-    """From the probabilities [units, outputs] of each head that has any. Another head's outputs are equally likely."""
+    """Each document's probabilities, from heads' tables [units, outputs]. With no table, outputs are equally likely."""
     applies = schema.applies(documents)
     labels, codes = np.zeros((len(documents), len(schema.labels)), np.float32), np.zeros(applies.shape, np.float32)
     for head in schema.heads:

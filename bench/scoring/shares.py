@@ -35,7 +35,7 @@ def jackknifed(parts: Numbers, wholes: Numbers) -> Numbers:
 
 
 def share_of(parts: Numbers, wholes: Numbers) -> Interval:
-    """From each group's counts: Wilson's interval at the effective size (Korn and Graubard 1998)."""
+    """A share, from each group's counts, with Wilson's interval at the effective size (Korn and Graubard 1998)."""
     total, groups = float(wholes.sum()), np.count_nonzero(wholes)
     if not total:
         return Interval()

@@ -216,7 +216,7 @@ class Summary:
         return sizes if "macro_" in kind or "micro_" in kind else {}
 
     def rare_classes(self, metric: str) -> dict[str, int]:
-        """Of `groups_by_class`, those that weigh as much as any other, but have too few hits to show how they vary."""
+        """The classes of `groups_by_class` that weigh as much as any, but have too few hits to show how they vary."""
         head, sizes = self.schema.head_of(metric), {} if "micro_" in metric else self.groups_by_class(metric)
         return {name: size for name, size in sizes.items() if size and self._groups_with[head, name][1] < FEW}
 

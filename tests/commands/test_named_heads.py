@@ -109,6 +109,14 @@ def test_random_gold_on_one_head_corrects_that_head_alone(study):
     assert {(rate["head"], rate["correction"], rate["gold"]) for rate in rates} == expected
 
 
+def test_random_gold_is_that_of_the_head_with_its_columns_name_also_beside_labels():
+    write_csv("t.csv", [[*HEADER, "label"], *([*row, "ab"[int(row[0][1:]) % 2]] for row in turns(10, 0, "t"))])
+    bench.run("tfidf", write("task.toml", TASK.format('labels = ["a", "b"]')), seeds=[0], save="models")
+    write_csv("cohort.csv", [HEADER, *([*row[:3], row[3] * (len(row[0]) == 2), "", ""] for row in turns(20, 1, "c"))])
+    rates = bench.predict("models/tfidf", "cohort.csv", random_gold="act")["rates"]
+    assert {(rate["head"], rate["gold"]) for rate in rates} == {("act", 60), ("talk", 0), ("topic", 0)}
+
+
 def test_score_and_metric_agree_with_scikit_learn_on_each_head(study):
     task = study / "task.toml"
     scored = bench.score(task, sorted(study.glob("out/**/*.csv")))

@@ -41,7 +41,7 @@ class Request:
     by: str | None = None
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     gold: str | None = None
-    """The column of random gold: labels or, on a task with none, the classes of its heads on segments."""
+    """The column of random gold: of the head with its name, or else labels or, with none, classes on segments."""
     gold_by_segment: bool = False
     """Whether single segments were drawn for it, so that an empty cell beside a filled one was not coded."""
     nested: Collection[str] = ()
@@ -96,13 +96,15 @@ def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -
     return values
 
 
-def _add_gold(answers: Answers, documents: Turns, column: str, request: Request) -> None:
-    """Adds the random gold in these rows. A column that is named after a head has that head's gold alone."""
-    schema = request.roles.schema
-    named = [head for head in schema.segment_heads if caseless(head.name) == caseless(column)]
-    heads = [schema.label] if schema.labels else named or sharing_a_column(schema.segment_heads)
-    coded = ([one.row for one in rows if any(map(one.is_for, heads))] for rows in documents if not schema.labels)
-    blank = [row for rows in coded if any(r.written(_GOLD) for r in rows) for row in rows if not row.written(_GOLD)]
+def _add_gold(answers: Answers, documents: Turns, values: Sequence[Sequence[str | None]], request: Request) -> None:
+    """Adds the random gold of the units that count. A column that is named after a head has that head's gold alone."""
+    every, column, blank = request.roles.schema.heads, str(request.gold), list[Row]()
+    named = [head for head in every if caseless(head.name) == caseless(column)]
+    heads = named or sharing_a_column([head for head in every if head.unit == every[0].unit])
+    if heads[0].unit == "segment":  # a document's gold may stand on any of its rows, also one that is left out
+        documents = [[one for one in rows if values[i][one.position or 0]] for i, rows in enumerate(documents)]
+        coded = ([one.row for one in rows if any(map(one.is_for, heads))] for rows in documents)
+        blank = [row for rows in coded if any(r.written(_GOLD) for r in rows) for row in rows if not row.written(_GOLD)]
     if blank and not request.gold_by_segment:
         raise blank[0].error(
             f"'{column}' is empty in {plural(len(blank), 'row')} of documents that have gold. If those segments have "
@@ -172,7 +174,6 @@ def read_cohort(
     kept = [i for i, cells in enumerate(values) if any(cell is not None for cell in cells)]
     request.roles.check([row for i in kept for row in tables[i]])
     if request.gold:
-        counted = [[one for one in joined[i] if schema.labels or values[i][one.position or 0]] for i in kept]
-        _add_gold(answers, counted, request.gold, request)
+        _add_gold(answers, [joined[i] for i in kept], [values[i] for i in kept], request)
     documents = answers.onto([documents[i] for i in kept], schema.heads)
     return Cohort(documents, [values[i] for i in kept], [tables[i][0].number for i in kept])
