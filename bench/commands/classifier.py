@@ -30,7 +30,7 @@ from bench.model.encoder import Encoder
 from bench.model.files import in_folder
 from bench.model.given_vectors import GivenVectors, vector_names
 from bench.records.manifest import MANIFEST, read_manifest
-from bench.records.model_folder import prepare_target, restore_models
+from bench.records.model_folder import SavedTask, prepare_target, restore_models
 from bench.runs import saved_models, trial
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.failures import failures_explained
@@ -197,7 +197,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"The encoder in {encoder.files.folder} has changed since this model was made. Fit it again."
             )
-        prepare_target(target, manifest.task, manifest.sample, manifest.task_schema, overwrite)
+        prepare_target(target, SavedTask.of(manifest), overwrite)
         saved_models.write(target, model, manifest)
 
     @classmethod

@@ -11,7 +11,7 @@ from bench.display.blocks import Text
 from bench.display.console import is_main_process, say
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
-from bench.records.model_folder import prepare_target
+from bench.records.model_folder import SavedTask, prepare_target
 from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS
 from bench.reporting.overall import result_of
 from bench.runs.execution import execute
@@ -47,7 +47,8 @@ def _with_outputs(
     job, method, seed = plan.job, plan.composition.name, f"seed-{plan.job.seed}"
     if save is not None:
         folder = Path(save).expanduser() / (plan.task.name if several_tasks else "") / method / seed
-        prepare_target(folder, plan.task.name, plan.corpus.sample, plan.task.schema, overwrite)
+        task = SavedTask(plan.task.name, plan.corpus.sample, plan.task.schema, plan.task.origins)
+        prepare_target(folder, task, overwrite)
         job = replace(job, save=folder)
     if predictions is not None or _unscored(plan):
         table = Path(predictions or _DEFAULT_PREDICTIONS).expanduser() / plan.task.name / method / f"{seed}.csv"

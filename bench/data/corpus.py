@@ -232,6 +232,13 @@ class Corpus:
         gold = list(map(schema.is_gold, self.documents))
         has_votes = bool(self.task.labellers or self.task.crowd)
         why = " Votes alone are not enough: scoring needs gold labels, and about 100 are a good start." * has_votes
+        for head in (head for head in schema.gold_heads if head.exclusive):
+            answers = [head.answer(unit) for unit in head.units(self.documents)]
+            if None in answers and len(given := set(answers) - {None}) == 1 and sum(gold) >= FOLDS:
+                raise InputError(
+                    f"{name}: all gold under '{head.name}' is '{given.pop()}', so every model would score 1. An empty "
+                    "cell has no gold: if it stands for another class, write that class there. If not, label more."
+                )
         for head in schema.segment_heads if any(gold) else ():
             asked = [column.any() for column in head.targets(self.documents).asked.T]
             if not any(asked):

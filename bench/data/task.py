@@ -30,6 +30,8 @@ class Task:
     labellers: Mapping[str, Labeller] = {}
     codebook: Mapping[str, str] = {}
     """Label or code → what it means, for a language model's prompt and an expert's sheet."""
+    origins: tuple[str, ...] = ()
+    """A digest of each table's name with each column of gold. They tell apart two task files with one `name`."""
     crowd: bool = False
     """`read` also gives votes of labellers that are not declared. Their names are confidential."""
     levels: Mapping[str, str] = {}

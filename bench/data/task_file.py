@@ -25,6 +25,7 @@ from bench.data.task_entries import LabellerEntry, listed, parse_task_file
 from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.settings import Values
+from bench.storage import digest
 
 _LEVELS = ("none", "low", "medium", "high")
 
@@ -60,6 +61,8 @@ class OwnTask(Task):
             self.crowd = file.votes_file is not None
             self.dialect = self._table_dialect(path)
             self.crowd_file = self._crowd_file()
+            gold = self.dialect.names(self.schema.ranked.name)
+            self.origins = tuple(digest(table.name, column) for table in self.tables for column in gold)
             named = {name: self.dialect.columns.get(name, ()) for name in (*COLUMNS, *self.dialect.heads)}
             self.sheet_columns = {name: theirs[0] for name, theirs in named.items() if len(theirs) == 1}
         except InputError as error:

@@ -79,7 +79,7 @@ def read_completion(head: Head, body: str) -> Reply:
         said = "".join(part["text"] for part in parts if part.get("type") in ("text", "output_text")).strip()
         refused = ending == "content_filter" or any(part.get("refusal") for part in (message, *parts))
         tokens = int((reply.get("usage") or {}).get("prompt_tokens") or 0)
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         reason = "The server's reply is no chat completion. Check that --server ends in /v1."
         raise Failure(Abstention.SERVER_ERROR, reason) from None
     outcome = read_answer(head, said) if said else Abstention.EMPTY

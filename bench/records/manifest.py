@@ -32,6 +32,8 @@ class Manifest(BaseModel):
     finished: str = ""
     """When its run ended. After `--force`, this tells it from an earlier model with the same key."""
     task: str
+    origins: tuple[str, ...] = ()
+    """The task's."""
     method: str
     seed: int
     sample: bool

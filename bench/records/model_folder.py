@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -21,6 +22,19 @@ from bench.storage import file_digest, keep_access, lock, make_folder, real_path
 
 CARD = "MODEL_CARD.md"
 _OURS = (MANIFEST, WEIGHTS, ENCODER, HELD_OUT)
+
+
+class SavedTask(NamedTuple):
+    """What tells one task's models from another's."""
+
+    name: str
+    sample: bool
+    schema: Schema
+    origins: tuple[str, ...]
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "SavedTask":
+        return cls(manifest.task, manifest.sample, manifest.task_schema, manifest.origins)
 
 
 def describer_folder(number: int) -> str:
@@ -52,7 +66,7 @@ def _classes(schema: Schema) -> set[str]:
     return {name for head in schema.heads for name in head.full_names}
 
 
-def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | None:
+def _other_work(folder: Path, task: SavedTask) -> str | None:
     """What a save to this seed's folder would replace or mix with, other than this task's models, if anything."""
     visible = {path.name for path in folder.glob("[!.]*")}
     if folder.is_file() or (visible.isdisjoint((MANIFEST, WEIGHTS)) and not visible <= {*_OURS, CARD}):
@@ -62,28 +76,30 @@ def _other_work(folder: Path, task: str, sample: bool, schema: Schema) -> str | 
             read_stored(seed / MANIFEST, "model", FORMAT)  # a later release's model is not ours to replace
         with suppress(InputError):
             saved = read_manifest(seed)
-            if (saved.task, saved.sample) != (task, sample):
+            if (saved.task, saved.sample) != (task.name, task.sample):
                 return f"{seed} holds a model of another task, {saved.task}{' (synthetic sample)' * saved.sample}"
-            if not _classes(saved.task_schema) <= _classes(schema):
+            if not _classes(saved.task_schema) <= _classes(task.schema):
                 return f"{seed} holds a model with labels or codes that this task does not have"
+            if saved.origins and set(saved.origins).isdisjoint(task.origins):
+                return f"{seed} holds a model that has learnt from another table, or another column of gold"
     return None
 
 
-def prepare_target(folder: Path, task: str, sample: bool, schema: Schema, overwrite: bool) -> None:
+def prepare_target(folder: Path, task: SavedTask, overwrite: bool) -> None:
     """Clears up after an interrupted save, and refuses a folder that holds other work than this task's models."""
     make_folder(folder.parent, "name another with --save")
     with saving_lock(folder):
         recover(real_path(folder).parent)
         recover(folder)
-        if (other := _other_work(folder, task, sample, schema)) and not overwrite:
+        if (other := _other_work(folder, task)) and not overwrite:
             raise InputError(f"{other}. Name another folder with --save, or add --overwrite, which keeps it as a .bak.")
 
 
 @contextmanager
-def making_room(folder: Path, task: str, sample: bool, schema: Schema) -> Iterator[None]:
+def making_room(folder: Path, task: SavedTask) -> Iterator[None]:
     """Holds the lock for a save. If other work is in the method's folder, that is first kept whole as a .bak."""
     with saving_lock(folder):
-        if other := _other_work(folder, task, sample, schema):
+        if other := _other_work(folder, task):
             method = real_path(folder.parent)
             backup = method.rename(unused_backup(method))
             method.mkdir()

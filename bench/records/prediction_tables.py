@@ -10,6 +10,7 @@ from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.heads import LABEL, Head, Place
 from bench.data.schema import Schema
+from bench.data.tables.join import text_hash
 from bench.display.csv_files import csv_text
 from bench.display.outputs import Outputs
 from bench.records.predictions import Decided
@@ -54,4 +55,8 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
     documents = [corpus.documents[position] for position in decided.positions]
-    write_rows(path, prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions))
+    rows = prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions)
+    for row in rows:  # so that `bench score` notices a table that has been sorted since
+        segments = corpus.documents[corpus.places[row["document"]][0]].segments
+        row["text_hash"] = text_hash(segments if row.get("segment", "") == "" else [segments[row["segment"]]])
+    write_rows(path, rows)

@@ -21,7 +21,7 @@ from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
 from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import checksums, describer_folder, finish_save, making_room, require_whole
+from bench.records.model_folder import SavedTask, checksums, describer_folder, finish_save, making_room, require_whole
 from bench.records.record import Record
 from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
 from bench.runs import plugins
@@ -124,6 +124,7 @@ def describe(model: Model, plan: Plan, gold_total: int, finished: str = "") -> M
         settings=plan.settings,
         precision=Hardware.detect(resolved.settings).precision,
         schema=schema,
+        origins=plan.task.origins,
         extra_tokens=extra,
         calibration=model.calibration,
         fitter=fitter,
@@ -151,7 +152,7 @@ def write(
     held_out: Tables | None = None,
     describers: Sequence[EncoderFiles] = (),
 ) -> None:
-    with making_room(folder, manifest.task, manifest.sample, manifest.task_schema), replacing(folder) as scratch:
+    with making_room(folder, SavedTask.of(manifest)), replacing(folder) as scratch:
         scratch.mkdir()
         keep_access(folder, scratch)
         model.save(scratch)

@@ -12,7 +12,7 @@ from invented import invented_record, write_records
 import bench
 from bench import InputError
 from bench.display.outputs import Outputs
-from support import own_task, write
+from support import own_task, write, write_csv
 
 THESIS = "Chapter 1\n\nThree years of work.\n"
 
@@ -185,3 +185,18 @@ def test_new_replaces_a_file_only_when_asked_since_users_edit_what_it_writes(cli
     assert cli("new", "method", "mine", "--overwrite").status == 0
     assert cli("new", "method", "mine").status == 2
     assert backups() == {"mine.py.bak": THESIS.encode()}
+
+
+@pytest.mark.parametrize(("table", "column"), [("1.csv", "worry"), ("2.csv", "mood")])
+def test_a_copied_task_file_with_the_same_name_does_not_replace_the_first_ones_models(table, column):
+    def save(table, column, **flags):
+        rows = ([i, f"post {i} of {table}", "ab"[i % 2], "ab"[i % 3 == 0]] for i in range(15))
+        write_csv(table, [["document", "text", "mood", "worry"], *rows])
+        keys = f'name = "own"\nfile = "{table}"\nlabels = ["a", "b"]\n[columns]\nlabel = "{column}"'
+        bench.run("majority", write("task.toml", keys), seeds=[0], save="models", results="results", **flags)
+
+    save("1.csv", "mood")
+    with pytest.raises(InputError, match="another table, or another column of gold"):
+        save(table, column)
+    save(table, column, overwrite=True)
+    assert Path("models/majority.bak/seed-0/model.json").is_file()

@@ -469,3 +469,14 @@ def test_lists_of_codes_that_pandas_wrote_out_are_codes(capsys):
 def test_codes_with_commas_between_them_are_not_declared_as_one():
     assert draft(posts(codes=lambda i: ("plan", "plan, past")[i % 2]))["codes"] == ["past", "plan"]
     assert documents()[1].segments[0].codes == {"plan", "past"}
+
+
+@pytest.mark.parametrize(
+    ("side", "other"),
+    [({"author": lambda i: f"dr{i % 5}"}, "author"), ({"split": lambda i: ("train", "dev", "test")[i % 3]}, "")],
+)
+def test_it_asks_about_ids_that_cross_a_guessed_group_or_a_fixed_split(side, other):
+    rows = posts(label=gold, chart=lambda i: f"M10{i // 3}", **side)
+    with pytest.raises(InputError, match=f"--column group=chart.*--column group={other}`"):
+        draft(rows)
+    assert draft(rows, group=other)["columns"]["group"] == other

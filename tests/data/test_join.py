@@ -168,3 +168,13 @@ def test_votes_with_no_text_are_refused_where_begin_times_have_moved_the_rows():
         load(keys)
     first = load(keys + '[columns]\norder = ""').documents[0].segments[0]
     assert (first.codes, first.votes) == ({"question"}, {"llm": {"question"}})
+
+
+def test_a_runs_predictions_are_not_scored_on_a_table_that_was_sorted_since():
+    table(rows := turns())
+    bench.run("majority", write("task.toml", TASK), predictions="out", results="results")
+    files = sorted(Path("out").rglob("*.csv"))
+    assert bench.score("task.toml", files)["coverage"] == 1
+    table(sorted(rows))
+    with pytest.raises(InputError, match="given on another text"):
+        bench.score("task.toml", files)

@@ -53,3 +53,52 @@ def test_a_column_of_people_that_the_task_does_not_name_is_refused_until_a_key_d
         bench.load_corpus(write("task.toml", keys))
     for name, groups in (("user_id", 6), ("", 18)):
         assert bench.check_data(write("task.toml", f'{keys}group = "{name}"'))["groups"] == groups
+
+
+def notes(path, numbers, **columns):
+    columns = {"document": "d{}".format, "text": "note {}".format, "label": lambda i: "ab"[i % 2], **columns}
+    columns = {name: cell for name, cell in columns.items() if cell}
+    write_csv(path, [columns, *([cell(i) for cell in columns.values()] for i in numbers)])
+
+
+def check(keys):
+    return bench.check_data(write("task.toml", f'name = "own"\nlabels = ["a", "b"]\n{keys}'))
+
+
+@pytest.mark.parametrize("name", ["mrn", "patient number", "participant_code", "prolific_pid", "study_id"])
+def test_people_are_noticed_in_a_file_of_labels_and_across_files(name):
+    person = {name: lambda i: f"p{i % 10}"}
+    notes("1.csv", range(10), **person)
+    notes("2.csv", range(10, 20), **person)
+    notes("texts.csv", range(20), label=None)
+    notes("labels.csv", range(20), text=None, **person)
+    for files in ('file = ["1.csv", "2.csv"]', 'file = "texts.csv"\nlabels_file = "labels.csv"'):
+        with pytest.raises(InputError, match=f"share a value of '{name}'"):
+            check(files)
+        assert check(f'{files}\n[columns]\ngroup = "{name}"')["groups"] == 10
+
+
+@pytest.mark.parametrize(
+    ("column", "sides", "key"), [("split", ["train", "dev", "test"], ""), ("group", "uvwxyz", "group")]
+)
+def test_people_who_cross_fixed_splits_or_groups_are_refused_until_a_key_decides(column, sides, key):
+    side = {column: lambda i: sides[i % len(sides)]}
+    notes("t.csv", range(36), mrn=lambda i: f"p{i % 12}", **side)
+    assert check('file = "t.csv"')["documents"] == 36
+    notes("t.csv", range(36), mrn=lambda i: f"p{i // 3}", **side)
+    with pytest.raises(InputError, match=f"share a value of 'mrn'.*`group = \"{key}\"`"):
+        check('file = "t.csv"')
+    assert check(f'file = "t.csv"\n[columns]\ngroup = "{key}"')["documents"] == 36
+
+
+def test_a_table_that_marks_only_one_class_is_refused():
+    notes("t.csv", range(20), label=lambda i: "b" * (i % 2))
+    with pytest.raises(InputError, match="all gold under 'label' is 'b'"):
+        bench.load_corpus(write("task.toml", 'name = "own"\nlabels = ["a", "b"]\nfile = "t.csv"'))
+
+
+def test_votes_that_count_rows_from_another_start_are_refused():
+    notes("t.csv", range(20), document=None)
+    write_csv("v.csv", [["document", "vote"], *([i, "ab"[i % 2]] for i in range(20))])
+    with pytest.raises(InputError, match="no document has the id 0"):
+        check('file = "t.csv"\n[labellers]\nv = { file = "v.csv" }')

@@ -124,8 +124,10 @@ def coded_segments(cells, keys="", columns=("codes",)):
         (["", "a"] * 5, 10, 5),
         (['["a"]|[]'] * 5 + ["[]|[]"] * 5, 20, 5),
         (["a|none"] * 5 + ["None|None"] * 5, 20, 10),
+        (["a|none"] * 5 + ["|a"] * 5, 20, 15),
+        (["|a|b|a"] * 5 + ["none||a|b"], 24, 18),
     ],
-    ids=["blank turns", "blank posts", "empty lists", "None beside none"],
+    ids=["blank turns", "blank posts", "empty lists", "None beside none", "two coders' habits", "a stray none"],
 )
 def test_cells_that_may_mean_no_code_or_not_coded_need_a_key(cells, as_none, as_uncoded):
     with pytest.raises(InputError, match=r"may mean that there is no code or that the turn was not coded.*empty_codes"):
@@ -140,6 +142,17 @@ def test_cells_that_may_mean_no_code_or_not_coded_need_a_key(cells, as_none, as_
 )
 def test_a_table_that_tells_the_two_apart_needs_none(cells, coded):
     assert len(coded_segments(cells)) == coded
+
+
+def test_the_key_settles_blanks_between_codes_even_beside_none():
+    assert len(coded_segments(["none||a"] * 5 + ["||"], 'empty_codes = "none"')) == 15
+
+
+def test_a_codes_column_with_ticks_and_blanks_needs_the_key_too():
+    cells, keys = ["x/0|/|0/x"] * 5, "code_columns = true"
+    with pytest.raises(InputError, match="Write 0 for no code"):
+        coded_segments(cells, keys, "ab")
+    assert coded_segments(cells, f'{keys}\nempty_codes = "none"', "ab") == [{"a"}, set(), {"b"}] * 5
 
 
 def test_pythons_none_in_a_second_experts_column_is_no_answer():

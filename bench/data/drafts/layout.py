@@ -87,11 +87,16 @@ def _may_be_people(column: Column, document: Column | None) -> bool:
 
 
 def ask_about_people(draft: Draft) -> None:
-    """Asks about a column of repeating ids that is left over, since no list of names for people is complete."""
-    columns = [column for column in draft.free if _may_be_people(column, draft.one("document"))]
-    if columns and "group" not in draft.ours and not draft.one("split"):
+    """Asks about a column of repeating ids that is left over, since no list of names for people is complete.
+
+    Beside a guessed group, such as the notes' author, it asks about one with more values, which may be the patients.
+    """
+    group, columns = draft.one("group"), [c for c in draft.free if _may_be_people(c, draft.one("document"))]
+    if side := draft.one("split") or group:
+        columns = [c for c in columns if side.varies_within(c) and c.distinct > (group or side).distinct]
+    if columns and "group" not in draft.given:
         raise draft.question(
             f"several documents share a value of {listed(columns)}. If that says whose they are, give "
             f"{flag('group', max(columns, key=lambda column: column.distinct))}, so that each person stays in one "
-            f"fold. If no column does, give {flag('group', '')}."
+            f"fold. If not, give {flag('group', group or '')}."
         )

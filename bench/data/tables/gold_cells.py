@@ -1,6 +1,7 @@
 """Gold in a table's cells: a class, a list of codes, or a column for each code."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -21,6 +22,7 @@ from bench.grouping import grouped
 EmptyCodes = Literal["none", "uncoded"] | None
 """What the task file's `empty_codes` says of the cells that may mean either "no code" or "not coded"."""
 _BLANK, _LIST, _PYTHON, _NONE, _CODES = "an empty cell", "an empty list", "None", "none", "codes"
+_STRAY_NONES = 0.1
 _IDLE = ("", *NO_CODES, "not applicable", "n.a.", "--", "\u2013", "\u2014")
 
 
@@ -91,38 +93,39 @@ def gold_rows(documents: Turns, columns: Sequence[HeadColumn]) -> dict[HeadColum
     return {column: rows_for(documents, column, columns, partial(_has_gold, column)) for column in columns}
 
 
-def _kind(row: Row, column: str) -> str:
-    cell = row.written(column)
+def _kind(row: Row, column: HeadColumn) -> str:
+    if is_ticked(row, column.head):
+        return {None: _BLANK, frozenset[str](): _NONE}.get(gold_in(row, column.name, column.head), _CODES)
+    cell = row.written(column.name)
     if cell in ("", _PYTHON):
         return cell or _BLANK
     return _LIST if items_of(cell) == [] else _NONE if caseless(joined(cell)) in NO_CODES else _CODES
 
 
-def _doubtful(kinds: Sequence[Sequence[str]], file_has_none: bool) -> list[str]:
+def _doubtful(kinds: Sequence[Sequence[str]], file_has_none: bool, empty: EmptyCodes) -> list[str]:
     """The kinds of cell that can be read in two ways in one file's column.
 
     Python writes None for a missing value, and annotation tools write [] for a row that nobody has looked at. Empty
-    cells between codes may be a coder's way to say none, where no cell says so.
+    cells between codes may be a coder's way to say none, where that coder's conversations hardly ever say so.
     """
-    present = set(chain(*kinds))
-    runs = [list(chain(*kinds))] if all(len(run) <= 1 for run in kinds) else kinds
-    doubts = {
-        _PYTHON: file_has_none,
-        _LIST: _BLANK not in present or _NONE in present,
-        _BLANK: present <= {_BLANK, _CODES}
-        and any(_BLANK in run and _CODES in run[run.index(_BLANK) :] for run in runs),
-    }
+    present, has_turns = set(chain(*kinds)), any(len(run) > 1 for run in kinds)
+    runs = kinds if has_turns else [list(chain(*kinds))]
+    gappy = Counter(chain(*(run for run in runs if _BLANK in run and _CODES in run[run.index(_BLANK) :])))
+    nones = gappy.total() - gappy[_BLANK] - gappy[_CODES]
+    is_habit = not nones or (has_turns and (empty == "none" or nones < _STRAY_NONES * gappy[_CODES]))
+    doubts = {_PYTHON: file_has_none, _LIST: _BLANK not in present or _NONE in present, _BLANK: gappy and is_habit}
     return [kind for kind in doubts if kind in present and doubts[kind]]
 
 
 def _codes(turns: Turns, column: HeadColumn, has_none: bool, empty: EmptyCodes, fix: str) -> Iterator[Vote | None]:
-    """The gold of each row, in a column that lists codes."""
-    kinds = [[_kind(one.row, column.name) for one in rows] for rows in turns]
-    if (doubts := _doubtful(kinds, has_none)) and empty is None:
+    """The gold of each row, on a head with any number of codes."""
+    kinds = [[_kind(one.row, column) for one in rows] for rows in turns]
+    if (doubts := _doubtful(kinds, has_none, empty)) and empty is None:
         unclear = [one.row for one, kind in zip(chain(*turns), chain(*kinds), strict=True) if kind == doubts[0]]
         raise unclear[0].error(
             f"the codes are {doubts[0]} ({plural(len(unclear), 'row')} in all), which may mean that there is no code "
-            f"or that the turn was not coded. Write none for no code, and leave only uncoded turns empty{fix}."
+            f"or that the turn was not coded. Write {'0' if is_ticked(unclear[0], column.head) else 'none'} for no "
+            f"code, and leave only uncoded turns empty{fix}."
         )
     for rows, run in zip(turns, kinds, strict=True):
         begun = len(run) == 1 or any(kind != _BLANK for kind in run)
@@ -148,10 +151,10 @@ def read_gold(
             )
         for column in alike:
             rows = list(chain(*turns[column]))
-            if head.exclusive or not rows or is_ticked(rows[0].row, head):
+            if head.exclusive:
                 gold = [gold_in(one.row, column.name, head) for one in rows]
             else:
-                has_none = any(_kind(row, other.name) == _NONE for (other, row), *_ in cells.values())
+                has_none = any(_kind(row, other) == _NONE for (other, row), *_ in cells.values())
                 gold = list(_codes(turns[column], column, has_none, empty, fix))
             yield column, [(one, answer) for one, answer in zip(rows, gold, strict=True) if answer is not None]
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, count, pairwise
 
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
@@ -11,7 +11,8 @@ from bench.data.tables.rows import Row, looks_missing
 from bench.data.text import tidy
 
 _PERSON = (
-    r"(user|author|patient|participant|person|subject|client|student|respondent|caller|member)[ _.-]?(id|name|no)?"
+    r"(user|author|patient|participant|person|subj(ect)?|client|student|respondent|caller|member)"
+    r"[ _.-]?(id|name|no|nr|num(ber)?|code|key)?|(.*[ _.-])?(mrn|pid|ptid|usubjid)|(study|record|pt|pat)[ _.-]?id"
 )
 _ID = r"(.*[ _.-])?(\w?id|uuid)"
 
@@ -47,21 +48,32 @@ def check_ids(rows: Mapping[str, Row], column: str) -> None:
             raise row.error(f"this {column} and that in {rows[other].place} differ only in spelling. {fix}")
 
 
-def refuse_unread_ids(documents: Sequence[Sequence[Row]], columns: Iterable[str], ours: str, tolerated: float) -> None:
-    """Stops at a column with ids that more than the share `tolerated` of the documents repeat. It may be `ours`."""
+def refuse_unread_ids(
+    documents: Sequence[Sequence[Row]],
+    columns: Iterable[str],
+    ours: str,
+    tolerated: float,
+    sides: Sequence[object] = (),
+) -> None:
+    """Stops at a column with ids that more than the share `tolerated` of the documents repeat. It may be `ours`.
+
+    A repeat does no harm among documents with the same one of `sides`, such as a group.
+    """
     for column in columns:
-        values = [{row.under(column) for row in rows} - {""} for rows in documents]
-        distinct, filled = len(set[str]().union(*values)), sum(map(len, values))
-        if max(map(len, values)) == 1 and FOLDS <= distinct < (1 - tolerated) * filled:
-            first = documents[0][0]
+        values = [{row.under(column) for row in rows if column in row.header} - {""} for rows in documents]
+        placed = {(value, side) for cells, side in zip(values, sides or count(), strict=False) for value in cells}
+        if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < (1 - tolerated) * len(placed):
+            first = next(row for row in chain(*documents) if column in row.header)
             use = first.dialect.fix(f"If it names them, rename it `{ours}`", ours, column)
-            skip = first.dialect.fix("If it does not, remove it", ours, "")
+            skip = first.dialect.fix("If it does not, remove it", ours, ours if ours in first else "")
             raise first.error(f"several documents share a value of '{column}', which may be their {ours}. {use} {skip}")
 
 
-def refuse_unnamed_people(documents: Sequence[Sequence[Row]], tolerated: float = 0) -> None:
-    """For one table's documents. A person's would fall on both sides of a fold, and make an interval too narrow."""
-    first = documents[0][0]
-    if "group" not in first.dialect.unread:
-        likely = re.compile(_PERSON if "document" in first else f"{_PERSON}|{_ID}")
-        refuse_unread_ids(documents, filter(likely.fullmatch, first.unread), "group", tolerated)
+def refuse_unnamed_people(
+    documents: Sequence[Sequence[Row]], tolerated: float = 0, sides: Sequence[object] = ()
+) -> None:
+    """A person's documents would fall on both sides of a fold, and make an interval too narrow."""
+    tables = {row.file: row for row in chain(*documents)}.values()
+    likely = re.compile(_PERSON if all("document" in row for row in tables) else f"{_PERSON}|{_ID}")
+    columns = dict.fromkeys(name for row in tables if "group" not in row.dialect.unread for name in row.unread)
+    refuse_unread_ids(documents, filter(likely.fullmatch, columns), "group", tolerated, sides)

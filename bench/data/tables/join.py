@@ -162,6 +162,12 @@ class Join:
         joined = list(self.rows(rows, by_segment, strays))
         if strays and not joined:
             raise strays[0].error("no row has the id of one of the documents. Is this the right file and column?")
+        for row in (row for row in strays if row["document"] in ("0", "1") and not (row["text"] or row["text_hash"])):
+            if all(map(str.isdigit, self._by_id)):
+                raise row.error(
+                    f"no document has the id {row['document']}, so this file may count from another start than the "
+                    "main table. Give both the same column of ids. If that document was left out, remove this row."
+                )
         if strays:
             left_out = f"{plural(len(strays), noun)} for unknown documents (first: row {strays[0].number})"
             warn(f"{strays[0].file} has {left_out}, left out.")

@@ -163,9 +163,8 @@ def read_documents(
     for one in labelled:
         rows_of[one.document.id].append(one.row)
     documents = list(_with_splits(with_groups(documents, [*rows_of.values()]), [*rows_of.values()]))
-    if dialect.set_in and not any(document.group or document.split for document in documents):
-        for alike in grouped(joined, lambda rows: rows[0].row.file).values():
-            refuse_unnamed_people([[one.row for one in rows] for rows in alike])
+    if dialect.set_in and "group" not in dialect.columns:
+        refuse_unnamed_people([*rows_of.values()], sides=[d.split or d.group or d.id for d in documents])
     add_gold(answers, [*joined, *([one] for one in labelled)], schema.heads, empty_codes)
     documents = answers.onto(documents, schema.heads)
     if labelled and (lacking := [rows_of[document.id][0] for document in documents if document.label is None]):
