@@ -135,6 +135,7 @@ FAILURES = [
     (failure(400, "Could not finish because max_tokens or the output limit was reached."), "server error"),
     ((200, failure(502)[1]), "server error"),
     ((200, {"choices": []}), "server error"),
+    (completion("low", tokens=float("inf")), "server error"),
     (completion('{"label": "h', "error"), "server error"),
     (completion("low", "abort"), "server error"),
 ]
