@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import cycle
 from pathlib import Path
 
 import openpyxl
@@ -216,8 +217,10 @@ def test_a_first_run_says_that_equal_prompts_were_asked_once():
 
 def test_scoring_asks_for_no_prediction_of_a_document_that_only_trains(encoder):
     batch = bench.next_documents(label_task(), 20, "b.xlsx", encoder=encoder)["documents"]
-    fill("b.xlsx", lambda _: "a")
-    write_csv("p.csv", [["document", "label"], *([one["document"], "a"] for one in batch if one["fold"] != "train")])
+    answers = cycle("ab")
+    fill("b.xlsx", lambda _: next(answers))
+    tested = ([one["document"], answer] for one, answer in zip(batch, cycle("ab")) if one["fold"] != "train")
+    write_csv("p.csv", [["document", "label"], *tested])
     assert bench.score(label_task("b.xlsx"), "p.csv")["metrics"]["micro_f1"] == 1
 
 

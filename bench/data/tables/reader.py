@@ -54,7 +54,9 @@ def _rows(
     needed = list(map(dialect.spellings, required))
     first = next((one for one in lines if not 0 < one[0] < dialect.header_row or is_header(one[1], needed)), None)
     if first is None:
-        raise InputError(f"{file}: the table is empty. It needs a header with: {', '.join(required)}.")
+        raise InputError(
+            f"{file}: the table is empty. It needs a header with: {', '.join(names[0] for names in needed)}."
+        )
     names = list(map(caseless, first[1]))
     ours = dict.fromkeys((*required, *(name for name in optional if name not in dialect.unread)))
     asked = {theirs for name in ours for theirs in (*dialect.spellings(name), *dialect.names(name))}
