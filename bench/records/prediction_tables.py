@@ -56,7 +56,7 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
     documents = [corpus.documents[position] for position in decided.positions]
     rows = prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions)
-    for row in rows:  # so that `bench score` notices a table that has been sorted since
+    for row in rows if corpus.task.origins else ():  # a user's table may be sorted before `bench score` reads these
         segments = corpus.documents[corpus.places[row["document"]][0]].segments
         row["text_hash"] = text_hash(segments if row.get("segment", "") == "" else [segments[row["segment"]]])
     write_rows(path, rows)

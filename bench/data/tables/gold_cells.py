@@ -95,7 +95,8 @@ def gold_rows(documents: Turns, columns: Sequence[HeadColumn]) -> dict[HeadColum
 
 def _kind(row: Row, column: HeadColumn) -> str:
     if is_ticked(row, column.head):
-        return {None: _BLANK, frozenset[str](): _NONE}.get(gold_in(row, column.name, column.head), _CODES)
+        codes = gold_in(row, column.name, column.head)
+        return _BLANK if codes is None else _CODES if codes else _NONE
     cell = row.written(column.name)
     if cell in ("", _PYTHON):
         return cell or _BLANK
