@@ -20,18 +20,21 @@ def with_context(vectors: Vectors, segments: Sequence[Segment], sizes: Indices) 
 
     That is both neighbours' vectors, its cosine with each, its length, and its place in the document.
     """
-    tails, places = vectors[:, -_NEIGHBOUR_WIDTH:], ranges(np.zeros_like(sizes), sizes)
-    lasts, rows = np.repeat(sizes - 1, sizes), np.arange(len(vectors))
+    places, lasts = ranges(np.zeros_like(sizes), sizes), np.repeat(sizes - 1, sizes)
+    tails = vectors[:, -_NEIGHBOUR_WIDTH:]
+    table = np.empty((len(vectors), vectors.shape[1] + 2 * tails.shape[1] + _NUMBERS), np.float32)
+    own, before, after, numbers = np.hsplit(table, np.cumsum([vectors.shape[1], tails.shape[1], tails.shape[1]]))
+    own[:], before[1:], after[:-1] = vectors, tails[:-1], tails[1:]
     # A segment stands in for a neighbour that it lacks, since zeros would lie far from every real vector.
-    neighbours = [tails[rows - (places > 0)], tails[rows + (places < lasts)]]
-    cosines = [np.einsum("ij,ij->i", tails, other) / (_norms(tails) * _norms(other)) for other in neighbours]
+    before[places == 0], after[places == lasts] = tails[places == 0], tails[places == lasts]
     lengths = np.log1p([len(segment.text.split()) for segment in segments])
-    numbers = np.stack([*cosines, lengths, places / lasts.clip(1)], axis=1)
-    return np.concatenate([vectors, *neighbours, numbers], axis=1, dtype=np.float32)
+    numbers.T[:] = _cosines(tails, before), _cosines(tails, after), lengths, places / lasts.clip(1)
+    return table
 
 
-def _norms(vectors: Vectors) -> Vectors:
-    return np.asarray(np.linalg.norm(vectors, axis=1).clip(1e-12))
+def _cosines(first: Vectors, second: Vectors) -> Vectors:
+    both, one, other = (np.einsum("ij,ij->i", *pair) for pair in ((first, second), (first, first), (second, second)))
+    return np.asarray(both / np.sqrt(one * other).clip(1e-12))
 
 
 def context_emphasis(emphasis: Vectors | float, width: int) -> Vectors:

@@ -31,15 +31,11 @@ def _not(a: Pair) -> Pair:
 
 @dataclass(frozen=True)
 class _Product:
-    rounding: float = 0.0
-    """How far from 0 a cost grows as a square (Huber's loss). A solver stalls in a sharp corner."""
+    smooth: bool = False
+    """Whether a cost grows as a square near 0 (Huber's loss). A solver stalls in a sharp corner."""
 
-    def _rounded(self, cost: Tensor) -> Tensor:
-        return (
-            smooth_l1_loss(cost, torch.zeros_like(cost), reduction="none", beta=self.rounding)
-            if self.rounding
-            else cost
-        )
+    def _rounded(self, cost: Tensor, within: float) -> Tensor:
+        return smooth_l1_loss(cost, torch.zeros_like(cost), reduction="none", beta=within) if self.smooth else cost
 
     def conjunction(self, a: Pair, b: Pair) -> Pair:
         # 1 − ab = (1 − a) + a(1 − b), with no subtraction to lose precision in.
@@ -47,11 +43,11 @@ class _Product:
 
     def implication_cost(self, a: Pair, b: Pair) -> Tensor:
         """Equation 17: the smaller of the direct cost (11) and its contrapositive's (18)."""
-        return self._rounded(torch.minimum(a[0] - b[0], b[1] - a[1]).relu())
+        return self._rounded(torch.minimum(a[0] - b[0], b[1] - a[1]).relu(), 0.1)
 
     def equivalence_cost(self, a: Pair, b: Pair) -> Tensor:
-        """Equation 14, with its contrapositive."""
-        return self._rounded(torch.minimum((a[0] - b[0]).abs(), (a[1] - b[1]).abs()))
+        """Equation 14, with its contrapositive. Nearly every segment ends near its corner, so that is rounded more."""
+        return self._rounded(torch.minimum((a[0] - b[0]).abs(), (a[1] - b[1]).abs()), 1.0)
 
     def cost(self, a: Pair) -> Tensor:
         return -a[0]
@@ -89,7 +85,6 @@ class _Godel(_Lukasiewicz):
 
 _LOGICS: dict[str, _Product | _Lukasiewicz] = {"product": _Product(), "lukasiewicz": _Lukasiewicz(), "godel": _Godel()}
 _Shape = tuple[Any, ...]
-_ROUNDING = 0.1
 
 
 class Relaxation:
@@ -105,7 +100,7 @@ class Relaxation:
         such as `label.high -> any(plan)`, costs once and not once for each segment.
         """
         self._logarithms, self._outputs = logic == "product", codes + 1
-        self._logic = _Product(_ROUNDING) if summed and self._logarithms else _LOGICS[logic]
+        self._logic = _Product(smooth=True) if summed and self._logarithms else _LOGICS[logic]
         leaves = defaultdict(list)
         for rule in rules:
             columns: list[tuple[int, int]] = []

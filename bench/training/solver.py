@@ -182,7 +182,10 @@ class Solver:
         losses, curve = self._terms.losses, []
         counts = {name: sum(int(loss.over(p.batch).sum()) for p in self._parts) for name, loss in losses.items()}
         priors = self._variables(anchored)
-        for stage in sorted({loss.stage for name, loss in losses.items() if counts[name] and loss.trains}):
+        stages = sorted({loss.stage for name, loss in losses.items() if counts[name] and loss.trains})
+        if self._network.label_head is None and stages and stages[-1] in solutions:
+            stages = stages[-1:]  # the first would only give it a start
+        for stage in stages:
             names = [name for name, loss in losses.items() if loss.stage <= stage and counts[name]]
             if stage:
                 with torch.no_grad():

@@ -36,6 +36,7 @@ BENCHMARKS = {
     "scaling": commands.scaling,
     "label_models": votes.label_models,
     "relabel_on_codes": votes.relabel_on_codes,
+    "solver_memory": votes.solver_memory,
     "label": labelling.label,
     "next": labelling.next_batch,
     "many_labels": commands.many_labels,

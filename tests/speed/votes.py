@@ -83,3 +83,20 @@ def relabel_on_codes(options):
         line = "run", "--task=task.toml", "--seeds=0", "--encoder=wide", "--set=epochs=3"
         measured(*line, "--method=relabel+alone")  # fills the cache
         show(f"relabel on {size:,} segments", measured(*line, "--method=relabel"))
+
+
+def solver_memory(options):
+    """rules_gold on chats of 20 segments, 100 of them coded. The encoder is random, and as wide as MiniLM."""
+    draw, words = random.Random(0), [f"w{i}" for i in range(200)]
+    wide_encoder(words)
+    rules = '[rules]\njoint = ["label.low -> not cue", "label.high -> any(cue)"]'
+    Path("task.toml").write_text(f'name = "many"\nfile = "t.csv"\nlabels = ["low", "high"]\ncodes = ["cue"]\n{rules}')
+    rows = []
+    for chat in range(10_000):
+        turns = [draw.sample(words, 3) for _ in range(20)]
+        label = "high" if any("w0" in turn for turn in turns) else "low"
+        rows += [(chat, " ".join(turn), label, ("none", "cue")["w0" in turn] * (chat < 100)) for turn in turns]
+    for size in (200_000, 50_000):
+        bench.write_table(Path("t.csv"), ("document", "text", "label", "codes"), rows[:size])
+        line = "run", "--task=task.toml", "--seeds=0", "--encoder=wide", "--method=rules_gold"
+        show(f"rules_gold on {size:,} segments, with their encoding", measured(*line))

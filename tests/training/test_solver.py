@@ -54,7 +54,7 @@ def test_on_codes_it_finds_scikit_learns_regression_for_each_code(encoder):
 
 @pytest.mark.parametrize("method", ["multitask", "rules_gold"])
 def test_a_stricter_tolerance_hardly_moves_a_probability(encoder, method):
-    (usual, split), (strict, _) = (solved(method, "epitome", encoder, solver_tolerance=t) for t in (1e-5, 1e-8))
+    (usual, split), (strict, _) = (solved(method, "epitome", encoder, solver_tolerance=t) for t in (1e-4, 1e-8))
     ours, exact = (np.concatenate([item.codes for item in run.model.predict(split.test)]) for run in (usual, strict))
     assert usual.history.curve[-1]["iterations"] < strict.history.curve[-1]["iterations"]
     assert np.abs(ours - exact).mean() < 0.003
