@@ -90,9 +90,10 @@ class Card(TorchFunctionMode):
             return self._move(name, arguments[0], arguments[1:], options)
         if name == "backward":
             with self:  # so that a recomputed chunk is simulated too
-                loss = arguments[:1]
+                loss, given = arguments[:1], options.get("gradient")
+                gradient = torch.ones_like(*loss) if given is None else given
                 return torch.autograd.graph._engine_run_backward(
-                    loss, (torch.ones_like(*loss),), False, False, (), allow_unreachable=True, accumulate_grad=True
+                    loss, (gradient,), False, False, (), allow_unreachable=True, accumulate_grad=True
                 )
         if on_card:
             self.operations += 1

@@ -22,6 +22,10 @@ ROOT = Path(__file__).parents[1]
 OPEN_DATA = Path(os.environ.get("BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
 needs_open_data = pytest.mark.skipif(not OPEN_DATA.is_dir(), reason="no open data: name its folder in BENCH_TEST_DATA")
 NO_DROPOUT = {"dropout": 0.0, "context_dropout": 0.0}
+FEW_STEPS = {"epochs": 2, "min_epoch_steps": 2, "calibration_folds": 0}
+"""Settings for a short run in minibatches."""
+ROUGH = {"solver_tolerance": 1e-2, "calibration_folds": 0}
+"""Settings for a short run of the solver."""
 
 TASK_FILE = """name = "helpline"
 file = "chats.csv"

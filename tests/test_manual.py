@@ -1,6 +1,6 @@
 """The manual's examples run as they are written: each page's in order, on synthetic samples and with the tiny encoder.
 
-To be quick, the profiles train for a few steps, the default seeds are two, and a few commands get `ADDED_FLAGS`.
+To be quick, the profiles train briefly, the default seeds are two, and a few commands get `ADDED_FLAGS`.
 """
 
 import json
@@ -22,7 +22,7 @@ from bench.commands import leaderboard
 from bench.data.samples.text import SampleText
 from bench.runs import options, plugins
 from bench.runs.launch import workers
-from support import ROOT, TASK_FILE, write, write_csv
+from support import FEW_STEPS, ROOT, ROUGH, TASK_FILE, write, write_csv
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(sh|toml|python)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
@@ -39,7 +39,6 @@ ADDED_FLAGS = {
     "bench tune": "--trials=2",
     "bench run .*--predictions": "--seeds=0-4",  # `bench score` needs every fold
 }
-FEW_STEPS = {"epochs": 2, "min_epoch_steps": 2}
 
 
 def inline(value):
@@ -218,7 +217,7 @@ def reader(data, monkeypatch):
     for module in (options, leaderboard):
         monkeypatch.setattr(module, "DEFAULT_SEEDS", (0, 1))
     for name, pair in profiles.PROFILES.items():
-        monkeypatch.setitem(profiles.PROFILES, name, [values | FEW_STEPS for values in pair])
+        monkeypatch.setitem(profiles.PROFILES, name, [values | FEW_STEPS | ROUGH for values in pair])
     monkeypatch.setattr(workers, "_in_workers", lambda plans, _: ((plan, workers.execute(plan)) for plan in plans))
     for task in plugins.registry(bench.Task).classes.values():
         monkeypatch.setattr(task, "size", None)

@@ -190,6 +190,9 @@ def _changes(plan: Plan, repeat: bool) -> list[str]:
         return []
     if plan.resolved.learner:
         return ["predictions"]
+    if plan.resolved.settings.solves and any(overrides(method, "losses") for method in plan.resolved.methods):
+        # Any further loss changes where the solver stops, even a constant one. Only a gradient changes a step.
+        trial = _Trial.of(_with(trial.plan, solver="adam"))
     plain = _Trial.of(replace(trial.plan, resolved=replace(trial.plan.resolved, methods=[_Plain(Method.Options())])))
     if changes := trial.changes(plain) or ["predictions"] * _decodes_otherwise(trial):
         return changes

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import InputError
-from support import ROOT, own_task, read_csv, write, write_csv
+from support import FEW_STEPS, ROOT, own_task, read_csv, write, write_csv
 
 
 def write_cohort(task):
@@ -25,7 +25,7 @@ def write_cohort(task):
 )
 def test_a_moved_model_repeats_its_runs_test_predictions(encoder, method, task, fine_tune):
     shutil.copytree(encoder, "encoder")
-    settings = {"epochs": 1, "min_epoch_steps": 4, "fine_tune": fine_tune}
+    settings = {**FEW_STEPS, "fine_tune": fine_tune, **({"tap_tokens": 500} if "tap" in method else {})}
     bench.run(
         method, task, seeds=0, sample=True, encoder="encoder", settings=settings, save="models", predictions="own"
     )

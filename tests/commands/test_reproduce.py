@@ -1,11 +1,12 @@
 import pytest
 
 import bench
+from support import FEW_STEPS, ROUGH
 
 
 @pytest.mark.parametrize(("paper", "rows", "not_run"), [("yang2021", 24, 3), ("medina2023", 6, 0)])
 def test_a_paper_is_reproduced_on_its_sample(encoder, capsys, paper, rows, not_run):
-    settings = {"epochs": 2, "min_epoch_steps": 4, "tap_tokens": 2000}
+    settings = {**ROUGH, "refit": False, "tap_tokens": 500}
     result = bench.reproduce(paper, seeds=0, sample=True, profile="light", encoder=encoder, settings=settings)
     assert (len(result["experiments"]), result["failed"]) == (rows, [])
     assert sum(experiment["not_run"] is not None for experiment in result["experiments"]) == not_run
@@ -22,9 +23,7 @@ def test_reproduce_marks_other_data_and_defaults_to_the_paper_profile(encoder, c
 
 
 def test_wrench_is_reproduced_on_all_its_tasks_with_other_encoders_marked(encoder):
-    result = bench.reproduce(
-        "wrench2021", seeds=0, sample=True, encoder=encoder, settings={"epochs": 1, "min_epoch_steps": 4}
-    )
+    result = bench.reproduce("wrench2021", seeds=0, sample=True, encoder=encoder, settings={**FEW_STEPS, "epochs": 1})
     assert (result["task"], len(result["experiments"]), result["other_data"]) == ("youtube,sms,trec,semeval", 28, False)
     assert {(run["method"] == "relabel", run["gold"]) for run in result["runs"]} == {(False, None), (True, 120)}
     assert all(words in str(result) for words in ("OTHER ENCODER", "(0.840)", "profile light"))

@@ -99,9 +99,12 @@ class RDrop(Method):
 @pytest.mark.parametrize("source", [{"profile": "finetune"}, {"settings": {"dropout": 0.2}}], ids=["encoder", "flag"])
 def test_a_method_that_needs_dropout_passes_where_its_run_has_some(source, monkeypatch):
     assert bench.check(RDrop, "cssrs", **source)["passed"] == {"cssrs": ["gradient"]}
-    assert "needs dropout" in bench.check(RDrop, "cssrs")["failed"][0]["message"]
     monkeypatch.setattr(RDrop, "weight", 0)
     assert "equals the baseline" in bench.check(RDrop, "cssrs", **source)["failed"][0]["message"]
+
+
+def test_a_method_that_needs_dropout_and_has_none_is_told_so():
+    assert "needs dropout" in bench.check(RDrop, "cssrs")["failed"][0]["message"]
 
 
 def test_a_method_keeps_its_settings_that_have_the_names_of_the_engines():

@@ -11,7 +11,7 @@ import bench
 from bench import MASK, Output, Schema, Segment
 from bench.methods.multiview import nearest_centres
 from bench.runs import plugins
-from support import fitted, logits_batch, plan_of, probabilities, write_csv
+from support import FEW_STEPS, ROUGH, fitted, logits_batch, plan_of, probabilities, write_csv
 
 PASSAGE = Segment("").with_sentences(f"s{i} " + "word " * 8 + "end." for i in range(10))
 
@@ -54,7 +54,7 @@ def test_the_view_loss_is_the_kl_of_the_view_from_the_full_input_with_gradients_
 
 
 def added(name, quick, task="clpsych_a", **settings):
-    found, split = fitted(name, task, **{**quick, "settings": {"epochs": 1, "refit": False, **settings}})
+    found, split = fitted(name, task, **{**quick, "settings": {**ROUGH, "refit": False, **settings}})
     return [document for document in found.documents if document.added], split
 
 
@@ -108,7 +108,9 @@ def test_tap_reads_training_text_and_never_held_out_text(quick, monkeypatch):
 
 
 def test_rule_losses_join_in_the_second_stage_whose_best_epoch_is_kept(quick):
-    history = fitted("rules_joint", "annomi", **{**quick, "settings": {"epochs": 4, "first_stage": 0.5}})[0].history
+    history = fitted("rules_joint", "annomi", **{**quick, "settings": {**FEW_STEPS, "epochs": 4, "first_stage": 0.5}})[
+        0
+    ].history
     losses = [sorted(epoch.keys() - {"stage", "validation"}) for epoch in history.curve]
     assert losses == [["codes", "label"]] * 2 + [["codes", "label", "rules/joint"]] * 2
     assert history.best_epoch > 2
@@ -131,7 +133,8 @@ def test_mil_supervises_the_strongest_high_risk_segment():
 
 @pytest.mark.parametrize("task", ["annomi", "cssrs_posts", "p4g", "safeut"])
 def test_constrained_breaks_no_rule(encoder, task):
-    settings = {"epochs": 1, "lr": 1e-6, "l2_penalty": 0, "calibration": "none"}  # random heads, which break many
+    """The heads stay random, and so break many."""
+    settings = {**FEW_STEPS, "lr": 1e-6, "l2_penalty": 0, "calibration": "none", "refit": False}
     plain, constrained = bench.run(
         "baseline,constrained", task, seeds=0, sample=True, encoder=encoder, settings=settings
     )["runs"]
@@ -211,6 +214,6 @@ def test_taps_placebo_reads_off_topic_words_in_segments_of_taps_own_lengths(quic
 
 def test_the_placebo_view_costs_only_what_dropout_makes_of_it(quick):
     for dropout in (0, 0.3):
-        found, _ = fitted("mvl_placebo", "cssrs", **{**quick, "settings": {"epochs": 2, "dropout": dropout}})
+        found, _ = fitted("mvl_placebo", "cssrs", **{**quick, "settings": {**FEW_STEPS, "dropout": dropout}})
         assert found.notes == {"segments changed by mvl_placebo": 0}
         assert (found.history.curve[-1]["mvl_placebo/label"] > 1e-6) == bool(dropout)

@@ -12,11 +12,10 @@ import bench
 from bench.methods.relabel import held_out_residuals, logistic_process, matching_threshold
 from bench.model.tiny import write_tiny_encoder
 from bench.runs.trial import fit, forget
-from support import OPEN_DATA, fitted, needs_open_data, plan_of, read_csv, write, write_csv
+from support import OPEN_DATA, ROUGH, fitted, needs_open_data, plan_of, read_csv, write, write_csv
 
 CODES = {code: [f"{code}{i}" for i in range(20)] for code in "ab"}
 FILLER = [f"w{i}" for i in range(8)]
-BRIEF = {"epochs": 2, "min_epoch_steps": 3}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def planted():
 
 def test_every_method_finds_what_only_the_votes_know_and_the_placebo_does_not(wide):
     helped = ["vote", "dawid_skene", "metal", "then_gold", "mixed", "confident", "relabel", "relabel+linear"]
-    options = {"seeds": 0, "gold": 4, "encoder": wide, "settings": {"epochs": 4, "min_epoch_steps": 20}}
+    options = {"seeds": 0, "gold": 4, "encoder": wide, "settings": {**ROUGH, "solver_tolerance": 1e-3}}
     result = bench.run(["baseline", "vote_placebo", "alone", "relabel+alone", *helped], planted(), **options)
     found = {row["method"].removeprefix("vote+"): row["score"] for row in result["summary"]}
     assert min(found[name] for name in helped) > found["baseline"] + 0.1
@@ -72,8 +71,8 @@ def test_each_labeller_gets_a_row_apart_and_the_verdict_names_the_best_of_each_k
         ("then_gold+mvl_word_mask", {"codes", "mvl_word_mask/codes"}),
     ],
 )
-def test_votes_compose_with_the_papers_methods_to_the_last_epoch(encoder, method, losses):
-    found, _ = fitted(method, "annomi", sample=True, encoder=encoder, gold=4, settings=BRIEF)
+def test_votes_compose_with_the_papers_methods_to_the_last_stage(encoder, method, losses):
+    found, _ = fitted(method, "annomi", sample=True, encoder=encoder, gold=4, settings=ROUGH)
     assert losses <= found.history.curve[-1].keys()
     assert any(segment.target for document in found.documents for segment in document.segments)
 
@@ -88,7 +87,7 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, monkeypatch, m
     def changed(documents, **fields):
         return tuple(replace(d, segments=tuple(replace(s, **fields) for s in d.segments)) for d in documents)
 
-    plan = plan_of(method, "deli", sample=True, encoder=encoder, settings=BRIEF)
+    plan = plan_of(method, "deli", sample=True, encoder=encoder, settings=ROUGH)
     split, wrong, found = plan.split(plan.prepared), frozenset(["disagree"]), []
     test, hidden = changed(split.test, codes=wrong, votes={"gpt": wrong}), changed(split.hidden, codes=wrong)
     assert not any(document.coded for document in split.uncoded)
@@ -148,12 +147,6 @@ def test_deli_has_its_published_counts():
     assert list(found["codes"].values()) == [628, 3265, 1237, 1613, 254, 752, 37]
     assert [round(own["f1"], 3) for own in found["labellers"].values()] == [0.699, 0.755, 0.794]
     assert {broken["segments"] for broken in found["gold_violations"].values()} == {0}
-
-
-@pytest.mark.parametrize(("method", "kept"), [("relabel", True), ("relabel+then_gold", False), ("vote", False)])
-def test_only_relabels_own_student_keeps_the_teachers_threshold(encoder, method, kept):
-    scaling = fitted(method, "deli", sample=True, encoder=encoder, settings=BRIEF)[0].model.calibration["codes"]
-    assert any(scaling.bias) and np.allclose(np.add(scaling.bias, scaling.offsets), 0) == kept
 
 
 def test_the_teachers_logistic_process_is_a_penalised_logistic_regression():

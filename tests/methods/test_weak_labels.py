@@ -15,10 +15,12 @@ from bench.runs.trial import encoder_of
 from bench.training import classification
 from bench.training.checkpoints import Checkpoint
 from bench.training.fitting import Fitting
-from support import fitted, plan_of, probabilities, write, write_csv
+from support import FEW_STEPS, ROUGH, fitted, plan_of, probabilities, write, write_csv
 
 NEW = ["vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "fixmatch", "setfit", "mixed", "confident"]
 ON_CODES = [name for name in NEW if name not in ("cosine", "fixmatch", "setfit")]
+RESUMED = [*((name, "youtube") for name in ("cosine", "fixmatch", "setfit", "mixed")), ("then_gold", "deli")]
+"""These have stages, views or batches of their own. The others only make a training set."""
 WORDS = [[f"{kind}{i}" for i in range(15)] for kind in "abc"]
 
 
@@ -27,7 +29,7 @@ def wide(tmp_path_factory):
     return write_tiny_encoder(tmp_path_factory.mktemp("wide"), [word for own in WORDS for word in own], width=64)
 
 
-def scores(methods, vote, encoder, misled=0.0, seeds="0-2"):
+def scores(methods, vote, encoder, misled=0.0, seeds=0, **settings):
     """Each label has 15 words of its own: too many for 18 gold documents. `vote(draw, label)` is a labeller.
 
     On the share `misled` of the documents, both labellers are shown the same wrong label.
@@ -40,16 +42,16 @@ def scores(methods, vote, encoder, misled=0.0, seeds="0-2"):
     write_csv("t.csv", [["document", "text", "label", "x", "y"], *rows])
     declared = '[labellers]\nx = { column = "x" }\ny = { column = "y" }'
     task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2]\n{declared}')
-    summary = bench.run(methods, task, seeds=seeds, gold=24, encoder=encoder, settings={"epochs": 6})["summary"]
+    summary = bench.run(methods, task, seeds=seeds, gold=24, encoder=encoder, settings=settings)["summary"]
     return {row["method"].removeprefix("vote+"): row["score"] for row in summary}
 
 
 def test_good_votes_help_every_method_that_reads_them(wide):
-    found = scores(
-        "baseline,vote,then_gold,cosine,relabel,mixed,confident,relabel+linear,vote+tfidf",
-        lambda d, k: k if d.random() < 0.7 else d.randrange(-1, 3),
-        wide,
-    )
+    def vote(draw, label):
+        return label if draw.random() < 0.7 else draw.randrange(-1, 3)
+
+    found = scores("baseline,vote,then_gold,relabel,mixed,confident,relabel+linear,vote+tfidf", vote, wide, **ROUGH)
+    found |= scores("cosine", vote, wide, epochs=3, calibration_folds=0, refit=False)
     assert min(score for name, score in found.items() if name != "baseline") > found["baseline"] + 0.05
 
 
@@ -59,21 +61,21 @@ def test_good_votes_help_every_method_that_reads_them(wide):
     ids=["useless", "hostile", "constant"],
 )
 def test_bad_labellers_cost_relabel_at_most_two_points(wide, vote):
-    found = scores("baseline,relabel", vote, wide, seeds="0-7")  # a seed's difference has a spread of four points
+    # A seed's difference has a spread of four points.
+    found = scores("baseline,relabel", vote, wide, seeds="0-7", solver_tolerance=1e-3, calibration="none")
     assert found["relabel"] > found["baseline"] - 0.02
-    assert scores("vote", vote, wide, seeds=0)["vote"] < 0.5
+    assert scores("vote", vote, wide, **ROUGH)["vote"] < 0.5
 
 
 def test_then_gold_goes_on_from_the_weak_model_and_does_not_forget_it(wide):
-    found = scores("baseline,vote,then_gold", lambda _, k: k, wide)
+    found = scores("baseline,vote,then_gold", lambda _, k: k, wide, calibration_folds=0)
     assert found["then_gold"] > (found["vote"] + found["baseline"]) / 2 > found["baseline"] + 0.05
 
 
 @pytest.mark.parametrize("method", [*NEW, "tfidf", "self_training"])
 def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
-    plan = plan_of(
-        method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings={"epochs": 2, "min_epoch_steps": 4}
-    )
+    settings = {**FEW_STEPS, **ROUGH, "solver": "adam" if method in ("cosine", "fixmatch") else "lbfgs"}
+    plan = plan_of(method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings=settings)
     split = plan.split(plan.prepared)
     scrambled = replace(
         split,
@@ -91,16 +93,16 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
 
 
 @pytest.mark.parametrize(
-    ("method", "task"), [*((name, "youtube") for name in NEW), *((name, "deli") for name in ON_CODES)]
+    ("method", "task"),
+    [
+        pytest.param(method, task, marks=() if (method, task) in RESUMED else pytest.mark.exhaustive)
+        for task, methods in (("youtube", NEW), ("deli", ON_CODES))
+        for method in methods
+    ],
 )
 def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder, monkeypatch, method, task):
-    options = {
-        "sample": True,
-        "seeds": 0,
-        "encoder": encoder,
-        "gold": 20,
-        "settings": {"epochs": 3, "min_epoch_steps": 3},
-    }
+    settings = {**FEW_STEPS, "calibration_folds": 2 if method == "mixed" else 0}
+    options = {"sample": True, "seeds": 0, "encoder": encoder, "gold": 20, "settings": settings}
     (whole,) = bench.run(method, task, results="whole", **options)["runs"]
     save = Checkpoint.save
 
@@ -158,7 +160,7 @@ def test_the_confident_joint_counts_a_unit_for_the_likeliest_class_that_reaches_
 
 
 def test_confident_drops_about_the_share_of_votes_that_are_wrong(wide):
-    found = scores("vote,confident", lambda d, k: k, wide, misled=0.2)
+    found = scores("vote,confident", lambda d, k: k, wide, misled=0.2, seeds="0-2", calibration="none")
     assert found["confident"] >= found["vote"] - 0.01
     notes = bench.report(method="confident")["summary"][0]["notes"]
     assert 0.12 < notes["share of targets dropped (label)"] < 0.28
@@ -168,7 +170,7 @@ def test_fixmatch_acts_under_light_and_says_how_many_pass(encoder):
     options = {"sample": True, "seeds": 0, "encoder": encoder, "gold": 20}
     shares = []
     for calibrate in (False, True):
-        settings = {"epochs": 4, "min_epoch_steps": 8, "fixmatch_calibrate": calibrate}
+        settings = {"epochs": 4, "min_epoch_steps": 8, "fixmatch_calibrate": calibrate, "calibration_folds": 0}
         (run,) = bench.run("fixmatch", "cssrs_llm", settings=settings, **options)["runs"]
         shares.append((run["notes"]["share that passes the threshold"], run["curve"][-1]["fixmatch"]))
     assert shares[0] == (0, 0)

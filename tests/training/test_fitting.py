@@ -6,14 +6,15 @@ from pydantic import Field
 
 import bench
 from bench import InputError, Method, MethodSettings
-from support import fitted, own_task, plan_of, write, write_csv
+from support import FEW_STEPS, ROUGH, fitted, own_task, plan_of, write, write_csv
 
 
 @pytest.mark.parametrize("task", ["cssrs", "annomi"])
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_vectors_are_standardised_by_the_gold_training_documents_alone(quick, task, fine_tune):
     method = "pl_depression" if task == "cssrs" else "multitask"
-    found, split = fitted(method, task, **{**quick, "settings": {"epochs": 1, "fine_tune": fine_tune, "refit": False}})
+    settings = {**FEW_STEPS, "fine_tune": fine_tune, "refit": False, "context": False}
+    found, split = fitted(method, task, **{**quick, "settings": settings})
     network, vectors = found.model.network, found.model.encoder.vectors
     if task == "cssrs":
         inputs, layer = np.array([vectors(document.segments).mean(0) for document in split.train]), network
@@ -25,13 +26,14 @@ def test_vectors_are_standardised_by_the_gold_training_documents_alone(quick, ta
 
 
 def test_a_tiny_validation_set_cannot_choose_an_early_epoch(encoder):
-    settings = {"min_epoch_steps": 2, "solver": "adam", "earliest_epoch": 0.75, "calibration_folds": 0}
+    settings = {"min_epoch_steps": 2, "solver": "adam", "earliest_epoch": 0.75, "calibration_folds": 0, "refit": False}
     runs = bench.run("baseline", "cssrs", sample=True, encoder=encoder, gold=4, settings=settings)["runs"]
     assert min(run["best_epoch"] for run in runs) >= 9
 
 
 def test_gold_is_recorded_stated_and_selected_by(quick, cli):
-    bench.sweep("baseline,full_labels", "cssrs", seeds="0,1", grid={"gold": [20, 40, "all"]}, jobs=0, **quick)
+    grid = {"gold": [20, 40, "all"]}
+    bench.sweep("baseline,full_labels", "cssrs", seeds="0,1", grid=grid, jobs=0, **{**quick, "settings": ROUGH})
     rows = [(row["gold"], row["gold_total"], row["study"]) for row in bench.report(method="baseline")["summary"]]
     assert rows == [(None, 64, "main"), (20, 20, "budget"), (40, 40, "budget")]
     assert "20 gold documents: 15 to train on, and 5 to validate" in cli("report", "--gold=20").out
@@ -76,7 +78,8 @@ def test_an_untrained_head_says_nothing_so_constrained_cannot_follow_it(quick):
 @pytest.mark.parametrize("method", ["rules_joint", "semantic_loss"])
 @pytest.mark.parametrize("papers_form", [False, True])
 def test_only_in_the_papers_form_do_rules_train_the_label_head(quick, method, papers_form):
-    settings = {"epochs": 2, "lambda_e": 0, "rules_train_label": papers_form, "first_stage": 0.5}
+    settings = {"lambda_e": 0, "rules_train_label": papers_form, "first_stage": 0.5, "refit": False}
+    settings |= {**FEW_STEPS, "min_epoch_steps": 20}  # until some rule is broken
     found, _ = fitted(method, "cssrs_posts", **{**quick, "settings": settings})
     assert (found.model.calibration["label"].scale != 0) == papers_form  # 0 marks a head that never moved
 
@@ -98,11 +101,11 @@ def test_fine_tuning_under_light_takes_the_finetune_settings_and_leaves_the_embe
         for o in ({"settings": {"fine_tune": "true"}}, {"profile": "finetune"})
     )
     assert (light.settings, light.overridden) == (finetune.settings, {"fine_tune": True})
-    model = fitted("baseline", "cssrs", sample=True, encoder=encoder, profile="finetune")[0].model
+    model = fitted("baseline", "cssrs", sample=True, encoder=encoder, profile="finetune", settings=FEW_STEPS)[0].model
     before, after = model.encoder.load().state_dict(), model.backbone.state_dict()
     moved = {name: (after[name] - before[name]).abs().max().item() for name in before}
     assert max(change for name, change in moved.items() if "embeddings" in name) == 0
-    assert 0 < max(moved.values()) < 100 * light.settings["encoder_lr"]
+    assert 0 < max(moved.values()) < 10 * light.settings["encoder_lr"]
 
 
 def test_light_reads_a_long_text_to_its_end_and_a_profile_that_cuts_says_how_much(encoder):
@@ -110,9 +113,7 @@ def test_light_reads_a_long_text_to_its_end_and_a_profile_that_cuts_says_how_muc
     write_csv("t.csv", [["document", "text", "label"], *rows])
     task = write("task.toml", 'name = "long"\nfile = "t.csv"\nlabels = ["low", "high"]')
     for cut, unread in (("windows", 0), ("cut", 1 - 126 / 301)):
-        ran = bench.run(
-            "baseline", task, seeds=0, encoder=encoder, settings={"epochs": 2, "long_segments": cut}, save=cut
-        )
+        ran = bench.run("baseline", task, seeds=0, encoder=encoder, settings={**ROUGH, "long_segments": cut}, save=cut)
         predicted = bench.predict(f"{cut}/baseline", "t.csv")
         assert ran["runs"][0]["unread_share"] == predicted["unread_share"] == pytest.approx(unread)
         assert (ran["runs"][0]["metrics"]["auroc"] == 1) == (not unread)
@@ -143,7 +144,7 @@ class Older(Method):
 
 def test_a_plug_in_keeps_a_setting_whose_name_the_engine_took_later(encoder):
     options = {"seeds": 0, "encoder": encoder, "save": "models"}
-    (run,) = bench.run(Older, own_task(), settings={"epochs": 1, "shared_width": "mine"}, **options)["runs"]
+    (run,) = bench.run(Older, own_task(), settings={**ROUGH, "shared_width": "mine"}, **options)["runs"]
     assert (run["settings"]["shared_width"], run["settings"]["shared.shared_width"]) == ("mine", 64)
     assert bench.predict("models/older", "chats.csv")["predictions"]
 
@@ -154,7 +155,8 @@ def test_a_label_that_a_budget_misses_draws_a_warning(quick, capsys):
 
 
 def test_a_few_coded_documents_do_not_flatten_a_label_head_that_has_many_labels(encoder):
-    rows = bench.run("multitask,linear", "epitome", sample=True, seeds="0,1", gold=4, encoder=encoder)["summary"]
+    options = {"sample": True, "seeds": "0,1", "gold": 4, "encoder": encoder, "settings": {"calibration_folds": 0}}
+    rows = bench.run("multitask,linear", "epitome", **options)["summary"]
     brier = {row["method"]: row["metrics"]["document_brier"]["score"] for row in rows}
     assert brier["multitask"] < brier["linear"] + 0.1
 

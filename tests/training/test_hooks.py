@@ -24,8 +24,9 @@ def extra_head(run, held=True):
 
 
 @pytest.mark.parametrize("task", ["cssrs", "annomi"])
-def test_an_extra_head_is_trained(quick, task):
-    curve = fitted(method(losses=extra_head), task, **quick)[0].history.curve
+def test_an_extra_head_is_trained(encoder, task):
+    settings = {"calibration": "none", "refit": False}
+    curve = fitted(method(losses=extra_head), task, sample=True, encoder=encoder, settings=settings)[0].history.curve
     assert "iterations" in curve[-1] and curve[-1]["extra"] < 0.1
 
 

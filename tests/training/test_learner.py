@@ -11,10 +11,9 @@ import bench
 from bench.methods.references import Majority
 from bench.runs import method_source
 from bench.runs.saved_models import load
-from support import fitted, read_csv, write, write_csv
+from support import ROUGH, fitted, read_csv, write, write_csv
 
 ATTENTION = str(Path(__file__).with_name("attention_plug_in.py"))
-BRIEF = {"epochs": 2, "min_epoch_steps": 4}
 
 
 def posts():
@@ -56,7 +55,7 @@ class Distilled(Majority):
 
 
 def test_a_learners_teacher_is_the_network(encoder):
-    options = {"encoder": encoder, "settings": {**BRIEF, "refit": False, "calibration_folds": 0}}
+    options = {"encoder": encoder, "settings": {**ROUGH, "refit": False}}
     (student, split), (network, _) = (fitted(method, posts(), **options) for method in (Distilled, "baseline"))
     expected = np.mean([item.labels for item in network.model.predict(split.train)], 0)
     assert student.model.arrays["shares"] == pytest.approx(expected)
@@ -68,7 +67,7 @@ def test_a_learner_that_has_a_teacher_can_itself_teach_and_refit(encoder):
             run.notes["taught"] = len(run.teacher(documents)(documents))
             return documents
 
-    student, split = fitted(Teaching, posts(), encoder=encoder, settings=BRIEF)
+    student, split = fitted(Teaching, posts(), encoder=encoder, settings={**ROUGH, "calibration_folds": 2})
     assert student.refit and student.notes["taught"] == len(split.train) + len(split.validation)
 
 

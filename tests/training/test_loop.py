@@ -11,7 +11,7 @@ from bench import Document, Loss, Method, RunError, Segment
 from bench.model.tiny import write_tiny_encoder
 from bench.training.checkpoints import Checkpoint
 from bench.training.loop import Objective, Step, adamw, train
-from support import NO_DROPOUT, command, fitted, flags, needs_gpu, probabilities, write
+from support import FEW_STEPS, NO_DROPOUT, ROUGH, command, fitted, flags, needs_gpu, probabilities, write
 
 
 class Scripted(Objective):
@@ -52,8 +52,7 @@ def test_the_loop_keeps_the_right_epoch(scores, stages, patience, epochs, kept):
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_the_same_seed_repeats_exactly_and_another_does_not(encoder, fine_tune):
-    settings = {"epochs": 2, "min_epoch_steps": 8, "fine_tune": fine_tune}
-    options = {"sample": True, "encoder": encoder, "settings": settings}
+    options = {"sample": True, "encoder": encoder, "gold": 16, "settings": {**FEW_STEPS, "fine_tune": fine_tune}}
     bench.run("mvl_word_mask", "clpsych_a", seeds="0,1", results="first", **options)
     bench.run("mvl_word_mask", "clpsych_a", seeds=1, results="again", **options)
     first, again = probabilities("first"), probabilities("again")
@@ -64,16 +63,15 @@ def test_the_same_seed_repeats_exactly_and_another_does_not(encoder, fine_tune):
 @pytest.mark.parametrize(("method", "task"), [("mvl_beged", "cssrs"), ("mvl_word_mask+rules", "annomi")])
 def test_micro_batches_give_the_result_of_one_batch(encoder, method, task):
     for budget in (100_000, 150):
-        settings = {"epochs": 2, "min_epoch_steps": 8, "fine_tune": True, "token_budget": budget, "lr": 1e-4}
-        settings |= NO_DROPOUT
-        bench.run(method, task, seeds=0, sample=True, encoder=encoder, settings=settings, results=str(budget))
+        settings = {**FEW_STEPS, **NO_DROPOUT, "fine_tune": True, "token_budget": budget, "lr": 1e-4, "refit": False}
+        bench.run(method, task, seeds=0, sample=True, encoder=encoder, gold=10, settings=settings, results=str(budget))
     np.testing.assert_allclose(*(probabilities(str(n))[f"{method}-seed0"] for n in (100_000, 150)), atol=1e-4)
 
 
 @pytest.mark.parametrize("task", ["cssrs", "annomi"])
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_batch_mates_do_not_change_a_prediction(encoder, task, fine_tune):
-    settings = {"epochs": 1, "min_epoch_steps": 8, "fine_tune": fine_tune}
+    settings = {**FEW_STEPS, "fine_tune": fine_tune, "refit": False}
     found, split = fitted("baseline", task, sample=True, encoder=encoder, settings=settings)
     for document, together in zip(split.test, found.model.predict(split.test), strict=True):
         (alone,) = found.model.predict([document])
@@ -90,7 +88,7 @@ def test_a_long_conversation_is_predicted_in_full(quick):
 def test_the_sample_is_learned_but_not_perfectly():
     text = bench.SampleText("vocabulary")
     encoder = write_tiny_encoder(Path("wide"), [text.post(None) for _ in range(200)], width=256)
-    scores = bench.run("baseline,majority", "clpsych_a", seeds=0, sample=True, encoder=encoder, settings={"lr": 0.01})
+    scores = bench.run("baseline,majority", "clpsych_a", seeds=0, sample=True, encoder=encoder, settings=ROUGH)
     baseline, majority = (run["metrics"]["macro_f1"] for run in scores["runs"])
     assert majority + 0.2 < baseline < 1
 
@@ -141,7 +139,7 @@ def raising(error):
     ("cost", "advice"),
     [
         (lambda output, batch: output.labels[:, 0] * torch.nan, "not finite in epoch 1. Lower lr"),
-        (raising(torch.OutOfMemoryError()), "Lower token_budget"),
+        (raising(torch.OutOfMemoryError()), "Lower --jobs, or token_budget"),
         (raising(OSError(errno.ENOSPC, "No space left on device", "/a/file")), "no space left for /a/file"),
         (raising(KeyError("a secret")), r"KeyError in test_loop.py, line \d+\. BENCH_DEBUG"),
     ],
@@ -161,7 +159,7 @@ def test_a_failed_run_says_what_to_change_and_leaves_no_record(quick, cost, advi
 
 def test_bf16_stays_near_fp32(encoder):
     for precision in ("fp32", "bf16"):
-        settings = {"epochs": 2, "fine_tune": True, "precision": precision, "lr": 1e-4, **NO_DROPOUT}
+        settings = {**FEW_STEPS, **NO_DROPOUT, "fine_tune": True, "precision": precision, "lr": 1e-4, "refit": False}
         bench.run("rules", "annomi", seeds=0, sample=True, encoder=encoder, settings=settings, results=precision)
     exact, rounded = (probabilities(name)["rules-seed0"] for name in ("fp32", "bf16"))
     assert 0 < np.abs(exact - rounded).max() < 0.05

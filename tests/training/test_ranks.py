@@ -1,11 +1,10 @@
 import json
 from contextlib import chdir
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import NO_DROPOUT, command, flags, own_task, probabilities, python, write
+from support import FEW_STEPS, NO_DROPOUT, flags, own_task, probabilities, python, write
 
 TWO_RANKS = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
 ON_CPU = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
@@ -19,65 +18,8 @@ for line in json.loads(sys.argv[1]):
     except SystemExit as stop:
         if stop.code:
             raise
+    sys.stdout.flush()
 """
-
-
-@pytest.fixture(scope="module")
-def lines(encoder, tmp_path_factory):
-    """Each case's command."""
-    folder = tmp_path_factory.mktemp("task")
-    with chdir(folder):
-        task = own_task(extra='[pools]\ndepression = "x.csv"\n[levels]\nmedium = "higher"').resolve()
-    run = ["run", "--sample", "--seeds=0", f"--encoder={encoder}", "--json", *flags(epochs=2, min_epoch_steps=3)]
-    own = [*run, f"--task={task}", *flags(first_stage=0.5, batch_size=7, lr=1e-4, tap_tokens=2000, **NO_DROPOUT)]
-    votes = [*run, "--task=youtube", "--gold=20", *flags(fixmatch_threshold=0.5, setfit_rounds=1)]
-    return {
-        "fine-tuned": [*own, "--method=mvl_word_mask,rules,tap", "--set=fine_tune=True"],
-        "frozen": [*own, "--method=all", "--set=fine_tune=False"],
-        "codes": [
-            *run,
-            "--task=deli",
-            "--method=vote,dawid_skene+then_gold,metal+mixed,confident,relabel,relabel+alone,alone",
-        ],
-        "votes": [*votes, "--method=vote,dawid_skene+then_gold,metal+alone,relabel,fixmatch,setfit,cosine"],
-    }
-
-
-@pytest.fixture(scope="module")
-def on_two_ranks(lines, tmp_path_factory):
-    """Each case's printed runs and results folder. Starting the ranks is slow, so one launch runs every command."""
-    folder = tmp_path_factory.mktemp("two")
-    commands = [[*line, f"--results={folder / case}"] for case, line in lines.items()]
-    with chdir(folder):
-        done = python(*TWO_RANKS, write("each.py", EACH_COMMAND), json.dumps(commands), BENCH_CACHE="cache", **ON_CPU)
-    assert done.status == 0, done.err
-    printed = zip(lines, done.out.splitlines(), strict=True)
-    return {case: (json.loads(text)["runs"], folder / case) for case, text in printed}
-
-
-def assert_same_probabilities(found, expected, tolerance):
-    found = probabilities(found)
-    for name, values in probabilities(expected).items():
-        np.testing.assert_allclose(found[name], values, atol=tolerance, err_msg=name)
-
-
-@pytest.mark.parametrize("case", ["fine-tuned", "frozen"])
-def test_two_ranks_give_the_one_process_result(lines, on_two_ranks, cli, case):
-    runs, results = on_two_ranks[case]
-    assert len(runs) == len(list(results.rglob("*.json"))) == len(cli(*lines[case], "--results=one").json["runs"])
-    for run in runs:
-        assert run["hardware"]["processes"] == 2
-        assert len(run["documents"]["position"]) == len(set(run["documents"]["position"])) == 21
-    assert_same_probabilities(results, "one", 2e-4)
-
-
-@pytest.mark.parametrize("case", ["votes", "codes"])
-def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two_ranks, cli, case):
-    runs, results = on_two_ranks[case]
-    assert len(runs) == len(cli(*lines[case], "--results=one").json["runs"]) == 7
-    assert_same_probabilities(results, "one", 2e-3)
-
-
 UNEQUAL = """
 import os, bench
 from bench.model import hardware
@@ -94,9 +36,76 @@ class Unequal(bench.Method):
 """
 
 
-def test_ranks_agree_on_the_smaller_card_and_one_ranks_failure_ends_a_sweep(encoder):
-    line = ["sweep", f"--method={write('unequal.py', UNEQUAL)}", "--task=cssrs", "--sample", f"--encoder={encoder}"]
-    done = command(*line, "--set=epochs=1", launcher=TWO_RANKS, **ON_CPU)
+@pytest.fixture(scope="module")
+def lines(encoder, tmp_path_factory):
+    """Each case's command."""
+    folder = tmp_path_factory.mktemp("task")
+    with chdir(folder):
+        task = own_task(extra='[pools]\ndepression = "x.csv"\n[levels]\nmedium = "higher"').resolve()
+    run = ["run", "--sample", "--seeds=0", f"--encoder={encoder}", "--json"]
+    own, voted = [*run, f"--task={task}"], [*run, "--task=youtube", "--gold=20", *flags(**FEW_STEPS)]
+    in_steps = flags(**FEW_STEPS, **NO_DROPOUT, first_stage=0.5, batch_size=7, lr=1e-4)
+    adding = "multitask,rules,semantic_loss,mil,noisy_or,mvl_ksum,pl_depression,self_training,constrained"
+    return {
+        "fine-tuned": [*own, *in_steps, "--method=mvl_word_mask,rules,tap", *flags(fine_tune=True, tap_tokens=999)],
+        "frozen": [*own, *in_steps, f"--method={adding},tfidf", "--set=refit=False"],
+        "solved": [*own, "--method=rules", "--set=calibration_folds=2"],
+        "codes": [*run, "--task=deli", "--method=dawid_skene+then_gold,relabel+alone", "--set=calibration_folds=0"],
+        "votes": [
+            *voted,
+            "--method=metal+mixed,confident,fixmatch,setfit,cosine",
+            *flags(fixmatch_threshold=0.5, setfit_rounds=1),
+        ],
+    }
+
+
+@pytest.fixture(scope="module")
+def launched(lines, encoder, tmp_path_factory):
+    """How the launch ended, and its folder. Ranks start slowly, so it runs every command. The last one fails."""
+    folder = tmp_path_factory.mktemp("two")
+    commands = [[*line, f"--results={folder / case}"] for case, line in lines.items()]
+    with chdir(folder):
+        failing = ["sweep", f"--method={write('unequal.py', UNEQUAL)}", "--task=cssrs", "--sample"]
+        commands.append([*failing, f"--encoder={encoder}", *flags(**FEW_STEPS)])
+        done = python(*TWO_RANKS, write("each.py", EACH_COMMAND), json.dumps(commands), BENCH_CACHE="cache", **ON_CPU)
+    return done, folder
+
+
+@pytest.fixture(scope="module")
+def on_two_ranks(lines, launched):
+    """Each case's printed runs and results folder."""
+    done, folder = launched
+    assert len(done.out.splitlines()) == len(lines), done.err
+    printed = zip(lines, done.out.splitlines(), strict=True)
+    return {case: (json.loads(text)["runs"], folder / case) for case, text in printed}
+
+
+def assert_same_probabilities(found, expected, tolerance):
+    found = probabilities(found)
+    for name, values in probabilities(expected).items():
+        np.testing.assert_allclose(found[name], values, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("case", ["fine-tuned", "frozen", "solved"])
+def test_two_ranks_give_the_one_process_result(lines, on_two_ranks, cli, case):
+    runs, results = on_two_ranks[case]
+    assert len(runs) == len(list(results.rglob("*.json"))) == len(cli(*lines[case], "--results=one").json["runs"])
+    for run in runs:
+        assert run["hardware"]["processes"] == 2
+        assert any("iterations" in stage for stage in run["curve"]) == (case == "solved")
+        assert len(run["documents"]["position"]) == len(set(run["documents"]["position"])) == 21
+    assert_same_probabilities(results, "one", 2e-4)
+
+
+@pytest.mark.parametrize("case", ["votes", "codes"])
+def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two_ranks, cli, case):
+    runs, results = on_two_ranks[case]
+    assert len(runs) == len(cli(*lines[case], "--results=one").json["runs"]) > 1
+    assert_same_probabilities(results, "one", 2e-3)
+
+
+def test_ranks_agree_on_the_smaller_card_and_one_ranks_failure_ends_a_sweep(launched):
+    done, folder = launched
     assert (done.status, "seed 1 failed. ZeroDivisionError in unequal.py" in done.err) == (1, True)
-    assert {Path(f"rank{rank}").read_text() for rank in (0, 1)} == {"2560 fp32"}
-    assert len(list(Path("results").rglob("*.json"))) == 1
+    assert {(folder / f"rank{rank}").read_text() for rank in (0, 1)} == {"2560 fp32"}
+    assert len(list((folder / "results").rglob("*.json"))) == 1

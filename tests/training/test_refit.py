@@ -10,9 +10,9 @@ import bench
 from bench import LabelModel, Loss, Method, Needs, Stage
 from bench.runs.trial import fit, forget
 from bench.training.trainer import Trainer
-from support import fitted, plan_of, probabilities
+from support import FEW_STEPS, ROUGH, fitted, plan_of, probabilities
 
-BRIEF = {"epochs": 3, "min_epoch_steps": 4}
+IN_FOLDS = {**ROUGH, "calibration_folds": 2}
 
 
 def ids(documents):
@@ -32,8 +32,9 @@ def ids(documents):
 )
 def test_every_validation_output_is_that_of_the_run_without_a_refit(encoder, method, task, profile):
     options = {"sample": True, "seeds": 0, "encoder": encoder, "profile": profile, "gold": 8}
+    settings = IN_FOLDS if profile == "light" else FEW_STEPS
     with_, without = (
-        bench.run(method, task, results=str(refit), settings={**BRIEF, "refit": refit}, **options)["runs"][0]
+        bench.run(method, task, results=str(refit), settings={**settings, "refit": refit}, **options)["runs"][0]
         for refit in (True, False)
     )
     assert (with_["refit"], without["refit"]) == (True, False)
@@ -56,7 +57,7 @@ def test_the_method_and_its_teacher_run_again_with_the_validation_gold(quick):
 
     found, split = fitted(Watching, "cssrs", gold=20, **quick)
     assert [names for names, _ in seen] == [ids(split.train), ids(split.train) | ids(split.validation)]
-    assert seen[0][1] == seen[1][1] and seen[0][1].label.scale != 1
+    assert seen[0][1] == seen[1][1] and seen[0][1]["label"].scale != 1
     assert len(found.documents) == 20
 
 
@@ -67,7 +68,7 @@ def test_the_refit_stops_at_the_epoch_that_validation_chose(encoder, monkeypatch
     steps = Classification.steps
     monkeypatch.setattr(Classification, "steps", lambda self, stage, e: epochs.append(e) or steps(self, stage, e))
     monkeypatch.setattr(Classification, "validate", lambda self: next(scores, None))
-    in_steps = {**BRIEF, "solver": "adam", "calibration_folds": 0, "epochs": 4, "earliest_epoch": 0}
+    in_steps = {**FEW_STEPS, "epochs": 4, "earliest_epoch": 0}
     fitted("baseline", "cssrs", sample=True, encoder=encoder, settings=in_steps)
     assert epochs == [1, 2, 3, 4, 1, 2]
 
@@ -99,13 +100,13 @@ class Granted(Method):
     ],
 )
 def test_some_runs_are_never_refitted(encoder, method, options):
-    settings = {"epochs": 1, "min_epoch_steps": 2, **({"tap_tokens": 500} if method == "tap+vote" else {})}
+    settings = {**FEW_STEPS, **({"tap_tokens": 500} if method == "tap+vote" else {})}
     assert not fitted(method, "youtube", sample=True, encoder=encoder, settings=settings, **options)[0].refit
 
 
 @pytest.mark.parametrize("method", ["baseline", "relabel", "relabel+linear"])
 def test_with_a_refit_hidden_and_test_gold_still_change_no_prediction(encoder, monkeypatch, method):
-    plan = plan_of(method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings=BRIEF)
+    plan = plan_of(method, "cssrs_llm", sample=True, encoder=encoder, gold=20, settings=IN_FOLDS)
     split, found = plan.split(plan.prepared), []
     scrambled = {part: tuple(replace(d, label="6") for d in getattr(split, part)) for part in ("test", "hidden")}
     for own in (split, replace(split, **scrambled)):
@@ -136,7 +137,7 @@ def test_a_fine_tuned_encoder_goes_on_from_its_last_stage_with_gold_and_keeps_a_
         train(self, stage, *rest)
 
     monkeypatch.setattr(Trainer, "train", watched)
-    fitted(Headed, "youtube", sample=True, encoder=encoder, profile="finetune", gold=8, settings=BRIEF)
+    fitted(Headed, "youtube", sample=True, encoder=encoder, profile="finetune", gold=8, settings=FEW_STEPS)
     gold, biases = zip(*stages, strict=True)
     assert gold == (6, 0, 8, 0)
     assert biases[0] != biases[1] == biases[2]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from simulated_cuda import simulated_card
@@ -10,9 +11,10 @@ import bench
 from bench import Loss, Method, RunError
 from bench.runs import plugins
 from bench.training import assembly
-from support import fitting_tasks
+from support import fitting_tasks, probabilities
 
 BRIEF = {"epochs": 2, "min_epoch_steps": 0, "first_stage": 0.5, "batch_size": 64, "step_segments": 0, "compile": "off"}
+BRIEF |= {"calibration_folds": 0}
 
 
 def run(method, task, encoder, profile="finetune", **settings):
@@ -37,7 +39,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     with simulated_card() as card:
         record = run(method, task, encoder, **({"tap_tokens": 1000} if "tap" in method else {}))
     assert (card.waits, record["hardware"]["device"], record["precision"]) == (set(), "simulated", "bf16")
-    assert card.operations or not record["encoder"]["revision"]
+    assert card.operations or not record["curve"]  # a learner of its own may find every vector in the cache
 
 
 @pytest.mark.parametrize(
@@ -55,6 +57,17 @@ def test_each_profile_runs_and_its_saved_model_predicts(encoder, profile, settin
         record = run("mvl_word_mask+rules", "annomi", encoder, profile, **settings)
         assert bench.predict("models/mvl_word_mask+rules", "cohort.csv")["predictions"]
     assert (card.waits, record["hardware"]["bf16"]) == (set(), bf16)
+
+
+@pytest.mark.parametrize(("method", "task"), [("mvl_beged", "cssrs"), ("rules", "epitome")])
+def test_the_solver_finds_on_the_card_what_it_finds_on_the_cpu(encoder, method, task):
+    settings = {"calibration": "none", "refit": False, "precision": "fp32"}
+    options = {"sample": True, "seeds": 0, "gold": 12, "encoder": encoder, "settings": settings}
+    with simulated_card() as card:
+        (record,) = bench.run(method, task, results="card", **options)["runs"]
+    assert card.operations and record["hardware"]["device"] == "simulated" and record["curve"][-1]["iterations"] > 1
+    bench.run(method, task, results="cpu", **options)
+    np.testing.assert_allclose(*(probabilities(name)[f"{method}-seed0"] for name in ("card", "cpu")), atol=5e-3)
 
 
 def with_cost(cost):
