@@ -15,7 +15,11 @@ class SemanticLoss(Multitask):
     name = "semantic_loss"
     citation = "Xu et al. 2018, arXiv 1711.11157"
     needs = Needs(codes=True)
-    defaults = {**LABEL_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 8}}
+    defaults = {
+        **LABEL_DEFAULTS,
+        "light": {"lambda_e": 1.0, "lambda_semantic": 0.1},
+        "paper": {"lr": 2e-5, "batch_size": 8},
+    }
     search = {**Multitask.search, "lambda_semantic": (0.1, 1.0, 5.0, 10.0)}
 
     class Options(LabelOptions):

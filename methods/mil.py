@@ -9,11 +9,18 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from bench import Batch, Loss, MethodSettings, Needs, Output, Run, Task
+from bench import Batch, Loss, MethodSettings, Needs, Output, Run, Schema, Task
 
 from .multitask import LabelOptions, Multitask
 
 _NO_SEGMENT = -30.0
+
+
+def _bags(schema: Schema) -> list[tuple[str, ...]]:
+    """The high-risk codes: each by itself where every label forbids or needs it, and otherwise all together."""
+    high_risk = schema.ruled_out(schema.labels[0])
+    is_settled = all({*schema.ruled_out(label), *schema.needed(label)} >= {*high_risk} for label in schema.labels)
+    return [(code,) for code in high_risk] if is_settled else [high_risk]
 
 
 class InstanceOptions(LabelOptions):
@@ -27,6 +34,7 @@ class MultipleInstance(Multitask):
     citation = "Dietterich et al. 1997, doi:10.1016/S0004-3702(96)00034-3"
     needs = Needs(codes=True, labels=True)
     search = {**Multitask.search, "lambda_mil": (0.01, 0.1, 1.0, 5.0)}
+    defaults = {**Multitask.defaults, "light": {"lambda_e": 1.0, "lambda_mil": 1.0}}
     stage = 1
     Options: type[MethodSettings] = InstanceOptions
 
@@ -41,20 +49,18 @@ class MultipleInstance(Multitask):
 
     def losses(self, run: Run) -> Sequence[Loss]:
         schema = run.schema
-        high_risk = schema.ruled_out(schema.labels[0])
+        bags = _bags(schema)
 
         @cache
         def constants(device: torch.device) -> tuple[Tensor, Tensor]:
-            columns = [schema.outputs.index(code) for code in high_risk]
-            has_one = [float(not set(high_risk) <= set(schema.ruled_out(label))) for label in schema.labels]
-            return torch.tensor(columns).to(device, non_blocking=True), torch.tensor(has_one).to(
-                device, non_blocking=True
-            )
+            columns = torch.tensor([[schema.outputs.index(code) for code in bag] for bag in bags])
+            has_one = [[not set(bag) <= set(schema.ruled_out(label)) for bag in bags] for label in schema.labels]
+            return columns.to(device, non_blocking=True), torch.tensor(has_one).float().to(device, non_blocking=True)
 
         def cost(output: Output, batch: Batch) -> Tensor:
             columns, has_one = constants(output.codes.device)
-            logits = self.document_logits(output.codes.index_select(1, columns), batch)
-            return binary_cross_entropy_with_logits(logits, has_one[batch.labels], reduction="none")
+            logits = torch.stack([self.document_logits(output.codes.index_select(1, bag), batch) for bag in columns], 1)
+            return binary_cross_entropy_with_logits(logits, has_one[batch.labels], reduction="none").sum(1)
 
         return [*super().losses(run), Loss(self.name, cost, lambda b: b.labelled, self.options.lambda_mil, self.stage)]
 

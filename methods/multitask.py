@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Run, Values
 
@@ -60,13 +61,19 @@ class DocumentOnly(Method):
         return "document_f1", None
 
 
+def sure(labels: Tensor, output: Output) -> Tensor:
+    """[D] → [D, C]: logits that leave no doubt of these labels."""
+    return 30.0 * one_hot(labels, output.labels.shape[1])
+
+
 def for_rules(run: Run, cost: Cost) -> Cost:
     """A joint rule is cheapest to keep by changing the label. Outside the paper's form, it changes only the codes."""
-    if run.settings.rules_train_label:
+    if run.settings.rules_train_label or not run.schema.labels:
         return cost
 
     def with_label_held(output: Output, batch: Batch) -> Tensor:
-        labels = output.labels.detach() if batch.label_logits is None else batch.label_logits
+        # A penalised head is unsure even of its training documents, so the solver takes its decision.
+        labels = output.labels.detach() if batch.label_logits is None else sure(batch.label_logits.argmax(1), output)
         return cost(replace(output, labels=labels), batch)
 
     return with_label_held

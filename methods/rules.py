@@ -7,15 +7,14 @@ from typing import Literal
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from bench import Batch, Loss, Needs, Output, Relaxation, Rule, Run, Task
 
-from .multitask import LABEL_DEFAULTS, Cost, LabelOptions, Multitask, for_rules
+from .multitask import LABEL_DEFAULTS, Cost, LabelOptions, Multitask, for_rules, sure
 
-_WEIGHTS = (0.1, 1.0, 5.0, 10.0)
-_SURE = 30.0
-"""The logit of a gold label."""
+_WEIGHTS = (0.01, 0.1, 1.0, 5.0, 10.0)
+_DEFAULTS = {**LABEL_DEFAULTS, "light": {"lambda_e": 1.0, "lambda_no_code": 0.1, "lambda_codes": 0.1}}
+"""Summed over every uncoded segment, rules that bring no label would outweigh the gold."""
 
 
 class RuleOptions(LabelOptions):
@@ -32,7 +31,7 @@ class Rules(Multitask):
     citation = "Medina Grespan et al. 2023, section 4"
     needs = Needs(codes=True)
     Options = RuleOptions
-    defaults = {**LABEL_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 8}}
+    defaults = {**_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 8}}
     search = {**Multitask.search, "lambda_no_code": _WEIGHTS, "lambda_codes": _WEIGHTS, "lambda_joint": _WEIGHTS}
 
     def why_not(self, task: Task) -> str | None:
@@ -65,8 +64,7 @@ class GoldRules(Rules):
 
     def reading_labels(self, run: Run, cost: Cost) -> Cost:
         def with_gold(output: Output, batch: Batch) -> Tensor:
-            gold = _SURE * one_hot(batch.labels, output.labels.shape[1])
-            known = batch.labelled & batch.gold
+            gold, known = sure(batch.labels, output), batch.labelled & batch.gold
             return cost(replace(output, labels=torch.where(known[:, None], gold, output.labels)), batch)
 
         return for_rules(run, with_gold)
@@ -77,7 +75,7 @@ class NoCodeRule(Rules):
 
     name = "rules_no_code"
     needs = Needs(codes=True, rule_groups=("no_code",))
-    defaults = {**LABEL_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 4}}
+    defaults = {**_DEFAULTS, "paper": {"lr": 2e-5, "batch_size": 4}}
     search = {**Multitask.search, "lambda_no_code": _WEIGHTS}
 
 
@@ -86,7 +84,7 @@ class CodeRules(Rules):
 
     name = "rules_codes"
     needs = Needs(codes=True, rule_groups=("codes",))
-    defaults = {**LABEL_DEFAULTS, "paper": {"lr": 5e-5, "batch_size": 16}}
+    defaults = {**_DEFAULTS, "paper": {"lr": 5e-5, "batch_size": 16}}
     search = {**Multitask.search, "lambda_codes": _WEIGHTS}
 
 
@@ -95,7 +93,7 @@ class JointRules(Rules):
 
     name = "rules_joint"
     needs = Needs(codes=True, rule_groups=("joint",))
-    defaults = {**LABEL_DEFAULTS, "paper": {"lr": 5e-5, "batch_size": 4}}
+    defaults = {**_DEFAULTS, "paper": {"lr": 5e-5, "batch_size": 4}}
     search = {**Multitask.search, "lambda_joint": _WEIGHTS}
 
 

@@ -153,6 +153,12 @@ class Schema:
 
         return tuple(self.outputs[i] for i in ruled_out(self.parsed_rules, self.blank, self.labels.index(label)))
 
+    def needed(self, label: str) -> tuple[str, ...]:
+        """The segments' classes that the joint rules demand somewhere in a document with a label."""
+        from bench.logic.crisp import needed
+
+        return tuple(self.outputs[i] for i in needed(self.parsed_rules, self.blank, self.labels.index(label)))
+
     def declared(self) -> dict[str, object]:
         """The fields that are not at their defaults, so that a field added later changes no key."""
         defaults = {f.name: f.default for f in fields(self)}

@@ -55,6 +55,17 @@ def ruled_out(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
     return [i for i in range(len(blank)) if not blank[i] and (broken(joint, alone[[i]], label) & kept).any()]
 
 
+def needed(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
+    """The columns that some segment must have: without one, a document with all the allowed ones breaks a joint rule."""
+    joint, alone = [rule for rule in rules if rule.joint], np.eye(len(blank), dtype=bool)
+    allowed = [i for i in np.flatnonzero(~blank).tolist() if i not in ruled_out(rules, blank, label)]
+
+    def faults(columns: Sequence[int]) -> Truth:
+        return np.asarray(broken(joint, np.vstack([blank, alone[list(columns)]]), label).any(1))
+
+    return [i for i in allowed if (faults([other for other in allowed if other != i]) & ~faults(allowed)).any()]
+
+
 def existentials(rules: Sequence[Rule]) -> list[Node]:
     """The distinct `any(...)` parts of the rules."""
     parts = (part for rule in rules for part in walk(rule.formula))
