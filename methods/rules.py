@@ -61,6 +61,7 @@ class GoldRules(Rules):
     name = "rules_gold"
     citation = "Ours, after Medina Grespan et al. 2023, section 4"
     needs = Needs(codes=True, labels=True, rule_groups=("joint",))
+    defaults = {**Rules.defaults, "light": {"lambda_e": 0.3}}
 
     def reading_labels(self, run: Run, cost: Cost) -> Cost:
         def with_gold(output: Output, batch: Batch) -> Tensor:

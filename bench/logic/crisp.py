@@ -56,7 +56,7 @@ def ruled_out(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
 
 
 def needed(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
-    """The columns that some segment must have: without one, a document with all the allowed ones breaks a joint rule."""
+    """The columns that some segment must have: a document with only the other allowed ones breaks a joint rule."""
     joint, alone = [rule for rule in rules if rule.joint], np.eye(len(blank), dtype=bool)
     allowed = [i for i in np.flatnonzero(~blank).tolist() if i not in ruled_out(rules, blank, label)]
 

@@ -19,7 +19,7 @@ from bench.data.schema import Schema
 from bench.scoring.metrics import Counts, Numbers, Scorer
 from bench.scoring.predictions import Probabilities, chances_of
 
-_PRIOR_SD = {"temperature": 0.7, "shared": 0.5, "own": 0.3}
+_PRIOR_SD = {"temperature": 0.7, "shared": 0.5, "by class": 0.3}
 _MANY_DOCUMENTS = 200
 """From this many held-out units, each label may have an offset of its own."""
 _CODE_DOUBT = 1
@@ -122,9 +122,9 @@ def _for_one_of(schema: Schema, head: Head, logits: Numbers, gold: Counts, train
         return Scaling(_fitted(logits, np.zeros(size), identity[:0], [], cost)[0])
     prior = np.log(np.bincount([*gold, *trained_on], minlength=size) + 1)
     prior -= prior.mean()
-    own = identity if len(gold) >= _MANY_DOCUMENTS else identity[:0]
-    sds = [_PRIOR_SD["shared"], *[_PRIOR_SD["own"]] * len(own)]
-    scale, bias = _fitted(logits, logits.mean(0), np.vstack([prior, own]), sds, cost)
+    by_class = identity if len(gold) >= _MANY_DOCUMENTS else identity[:0]
+    sds = [_PRIOR_SD["shared"], *[_PRIOR_SD["by class"]] * len(by_class)]
+    scale, bias = _fitted(logits, logits.mean(0), np.vstack([prior, by_class]), sds, cost)
     offsets = _label_offsets(schema, head, softmax(scale * logits + bias, axis=1), -prior)
     return Scaling(scale, tuple(bias.tolist()), tuple(offsets.tolist()))
 
@@ -134,6 +134,17 @@ def _code_offset(chances: Numbers) -> float:
     descending = np.sort(chances, axis=None)[::-1]
     best = (2 * descending.cumsum() / (np.arange(len(descending)) + 1 + descending.sum())).max()
     return float(-logit(max(best / 2, 0.01)))
+
+
+def _counting_offset(logits: Numbers, gold: NDArray[np.bool_], offset: float) -> float:
+    """The offset that gives as many codes as the gold has, and up to half as many again where F1 at `offset` is low.
+
+    It needs no calibrated probabilities, which a loss on documents may have pushed toward 0 and 1.
+    """
+    given = logits + offset > 0
+    f1 = 2 * (given & gold).sum() / max(given.sum() + gold.sum(), 1)
+    count = int(gold.sum() * (1.5 - f1 / 2))
+    return -float(np.sort(logits)[::-1][max(count - 1, 0) : count + 1].mean()) if count < len(logits) else offset
 
 
 def _for_any_of(
@@ -148,15 +159,15 @@ def _for_any_of(
     if not full:
         return Scaling(_fitted(logits, np.zeros(size), np.zeros((0, size)), [], cost)[0])
     scale, bias = _fitted(logits, np.full(size, logits.mean()), np.ones((1, size)), [_PRIOR_SD["shared"]], cost)
-    chances, positives = expit(scale * logits + bias), gold.sum(0).tolist()
-    shared, apart = (
-        _code_offset(chances) * sum(positives) / (sum(positives) + _CODE_DOUBT),
-        "micro" not in schema.metric,
-    )
-    own = [
-        shared + apart * n / (n + _CODE_DOUBT) * (_code_offset(chances[:, i]) - shared) for i, n in enumerate(positives)
+    scaled, positives = scale * logits + bias, gold.sum(0).tolist()
+    expected, apart = _code_offset(expit(scaled)), "micro" not in schema.metric
+    shared = (expected + _counting_offset(scaled[asked], gold[asked], expected)) / 2
+    shared *= sum(positives) / (sum(positives) + _CODE_DOUBT)
+    offsets = [
+        shared + apart * n / (n + _CODE_DOUBT) * (_code_offset(expit(scaled[:, i])) - shared)
+        for i, n in enumerate(positives)
     ]
-    return Scaling(scale, (*bias.tolist(), -float(bias[0])), (*own, -shared))
+    return Scaling(scale, (*bias.tolist(), -float(bias[0])), (*offsets, -shared))
 
 
 def calibrate(
