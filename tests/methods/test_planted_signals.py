@@ -45,9 +45,10 @@ def conversations(text, decoy=()):
 
 
 def test_multitask_learns_a_cue_from_document_labels_through_the_shared_layer(wide, text):
-    baseline, multitask = scores("baseline,multitask", conversations(text), CODES, wide, "auroc", context=False)
+    rows = list(conversations(text, decoy=["rain"]))
+    baseline, multitask = scores("baseline,multitask", rows, CODES, wide, "auroc", context=False)
     assert multitask > max(0.9, baseline + 0.15)
-    (apart,) = scores("multitask", conversations(text), CODES, wide, "auroc", context=False, shared_width=0)
+    (apart,) = scores("multitask", rows, CODES, wide, "auroc", context=False, shared_width=0)
     assert apart < 0.8
 
 

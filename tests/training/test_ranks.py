@@ -26,6 +26,7 @@ from bench.model import hardware
 
 RANK = int(os.environ["RANK"])
 hardware._capacity = lambda: [(True, 80), (False, 5)][RANK]
+hardware._of_all_ranks.cache_clear()
 
 class Unequal(bench.Method):
     name = "unequal"

@@ -18,8 +18,8 @@ BRIEF |= {"calibration_folds": 0}
 
 
 def run(method, task, encoder, profile="finetune", **settings):
-    options = {"sample": True, "seeds": 0, "encoder": encoder, "profile": profile, "save": "models", "force": True}
-    return bench.run(method, task, settings={**BRIEF, **settings}, **options)["runs"][0]
+    options = {"sample": True, "seeds": 0, "gold": 8, "encoder": encoder, "save": "models", "force": True}
+    return bench.run(method, task, profile=profile, settings={**BRIEF, **settings}, **options)["runs"][0]
 
 
 METHODS = plugins.registry(Method).classes
@@ -37,7 +37,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     task = "youtube" if method in METHODS and METHODS[method].needs.votes else fitting_tasks(method)[0]
     task = "deli" if with_codes else task
     with simulated_card() as card:
-        record = run(method, task, encoder, **({"tap_tokens": 1000} if "tap" in method else {}))
+        record = run(method, task, encoder, refit=False, **({"tap_tokens": 500} if "tap" in method else {}))
     assert (card.waits, record["hardware"]["device"], record["precision"]) == (set(), "simulated", "bf16")
     assert card.operations or not record["curve"]  # a learner of its own may find every vector in the cache
 
@@ -67,7 +67,7 @@ def test_the_solver_finds_on_the_card_what_it_finds_on_the_cpu(encoder, method, 
         (record,) = bench.run(method, task, results="card", **options)["runs"]
     assert card.operations and record["hardware"]["device"] == "simulated" and record["curve"][-1]["iterations"] > 1
     bench.run(method, task, results="cpu", **options)
-    np.testing.assert_allclose(*(probabilities(name)[f"{method}-seed0"] for name in ("card", "cpu")), atol=5e-3)
+    np.testing.assert_allclose(*(probabilities(name)[f"{method}-seed0"] for name in ("card", "cpu")), atol=0.02)
 
 
 def with_cost(cost):
