@@ -25,13 +25,16 @@ _ACROSS_DEVICES = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "_pa
 
 def _tensors(values):
     """Those in nested tuples, lists and dictionaries. This runs on every operation, and torch's pytree is slower."""
-    if isinstance(values, torch.Tensor):
-        return [values]
-    if isinstance(values, dict):
-        values = list(values.values())
-    if isinstance(values, (tuple, list)):
-        return [tensor for value in values for tensor in _tensors(value)]
-    return []
+    waiting, tensors = [values], []
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, (tuple, list)):
+            waiting += reversed(value)
+        elif isinstance(value, dict):
+            waiting += reversed(value.values())
+        elif isinstance(value, torch.Tensor):
+            tensors.append(value)
+    return tensors
 
 
 def _is_on_card(tensor):
@@ -69,9 +72,8 @@ class Card(TorchFunctionMode):
         moved = tensor.to(dtype or tensor.dtype, copy=crosses)
         return _put_on_card(moved) if to_card else moved
 
-    def _check(self, name, arguments, options):
+    def _check(self, name, tensors, options):
         """Of an operation that has a tensor on the card."""
-        tensors = _tensors((arguments, options))
         on_host = any(tensor.dim() and not _is_on_card(tensor) for tensor in tensors)
         indexes = name in ("__getitem__", "__setitem__") and _is_on_card(tensors[0])
         if name in ("numpy", "__array__", "pin_memory") or options.get("generator") is not None:
@@ -83,7 +85,8 @@ class Card(TorchFunctionMode):
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         name, options = getattr(function, "__name__", ""), dict(options or {})
-        on_card = any(map(_is_on_card, _tensors((arguments, options))))
+        tensors = _tensors((arguments, options))
+        on_card = any(map(_is_on_card, tensors))
         if name == "__get__" and on_card and (asked := getattr(function.__self__, "__name__", "")) in _PROPERTIES:
             return _PROPERTIES[asked]
         if name in ("to", "cpu", "cuda"):
@@ -97,7 +100,7 @@ class Card(TorchFunctionMode):
                 )
         if on_card:
             self.operations += 1
-            self._check(name, arguments, options)
+            self._check(name, tensors, options)
         if name == "pin_memory":
             return arguments[0]
         if options.get("device") is not None and (on_card := torch.device(options["device"]).type == "cuda"):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 import torch
 
 from bench import Batch, Output, catalogue
+from bench.cli import main
 from bench.runs.options import Options
 from bench.runs.plan import Job
 from bench.runs.session import Session
@@ -26,6 +28,13 @@ FEW_STEPS = {"epochs": 2, "min_epoch_steps": 2, "calibration_folds": 0}
 """Settings for a short run in minibatches."""
 ROUGH = {"solver_tolerance": 1e-2, "calibration_folds": 0}
 """Settings for a short run of the solver."""
+
+VARIANTS = {
+    *("codebook_placebo", "tap_placebo", "vote_placebo", "mvl_placebo", "pl_placebo", "wrong_rule"),
+    *("rules_no_code", "rules_codes", "rules_joint", "mvl_sent_mask", "mvl_beged", "dawid_skene", "metal"),
+    *("pl_anxiety", "pl_depression_anxiety", "pl_offtopic", "offtopic_gold"),
+}
+"""Methods that train as another does, but on other text, targets or rules."""
 
 TASK_FILE = """name = "helpline"
 file = "chats.csv"
@@ -41,6 +50,11 @@ joint = ["label.lower -> not plan"]
 
 def needs_gpu(test):
     return pytest.mark.gpu(pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")(test))
+
+
+def case(*values, usual):
+    """A test's parameters. Unless they are `usual`, only `pytest -m exhaustive` tries them."""
+    return pytest.param(*values, marks=() if usual else pytest.mark.exhaustive)
 
 
 @dataclass
@@ -65,6 +79,25 @@ def python(*arguments, **environment):
 def command(*arguments, launcher=(), **environment):
     """Runs the command in a process of its own."""
     return python(*launcher, "-m", "bench", *arguments, **environment)
+
+
+def _run_logged(name, arguments, environment):
+    os.environ.update(environment)
+    sys.stdout, sys.stderr = (Path(f"{name}.{stream}").open("w", encoding="utf-8") for stream in ("out", "err"))  # noqa: SIM115
+    main(arguments)
+
+
+def started(name, *arguments, **environment):
+    """Starts the command in a fork, which need not import anything again. It prints to NAME.out and NAME.err."""
+    context = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")  # CUDA cannot be forked
+    process = context.Process(target=_run_logged, args=(name, [*map(str, arguments)], environment), daemon=True)
+    process.start()
+    return process
+
+
+def exit_status(process):
+    process.join(600)
+    return process.exitcode
 
 
 def fitting_tasks(method):

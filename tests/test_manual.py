@@ -158,7 +158,7 @@ def add_forums():
 def copy_published_records():
     write_task()
     for task in ("annomi", "sad", "trec", "semeval"):
-        Path("results", task).mkdir(parents=True)
+        Path("results", task).mkdir(parents=True, exist_ok=True)
         for method in ("baseline", "rules", "relabel"):
             for path in ROOT.glob(f"results/{task}/{method}-seed[01]-*.json"):
                 shutil.copy(path, Path("results", task))
@@ -190,10 +190,12 @@ BEFORE = {
     "bench new task chats .*question": write_uncoded_chats,
     "# Add the sheet to gold_files": lambda: (fill_sheets(), add_to_task_file(LOOP)),
     "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),
-    "metric = bench.metric": lambda: add_to_task_file('name = "posts"\nfile = "p.csv"\nlabels = ["lower", "higher"]'),
-    "bench compare .*--results results": copy_published_records,
+    "metric = bench.metric": lambda: add_to_task_file(POSTS),
+    r'\[codebook]\nlower = "The writer has': lambda: add_to_task_file("labellers = {}"),
+    "bench (compare|report) .*--results results": copy_published_records,
 }
 """The start of a command or block → what the page's words tell the reader to have or to do before it."""
+POSTS = 'name = "posts"\nfile = "posts.csv"\nlabels = ["lower", "higher"]'
 LOOP = 'gold_files = ["batch1.xlsx"]\nlabellers = { llm = { file = "llm.csv" } }'
 
 

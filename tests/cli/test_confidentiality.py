@@ -6,15 +6,16 @@ import shutil
 from pathlib import Path
 
 import bench
-from support import ROOT, command, flags, python, read_csv, write, write_csv
+from support import FEW_STEPS, ROOT, ROUGH, command, flags, python, read_csv, write, write_csv
 
 MARKER = "zqxmarker"
 RAISING = """
 import bench
 
-class Raising(bench.Method):
+class Raising(bench.Learner):
     name = "raising"
-    def views(self, run, documents):
+    needs = bench.Needs(settings=())
+    def fit(self, run, documents):
         raise KeyError(documents)
 """
 NO_NETWORK = """
@@ -67,15 +68,15 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
         "--task=annomi",
         "--data=carried",
         "--seeds=0",
-        *flags(epochs=2, min_epoch_steps=0),
+        *flags(**FEW_STEPS),
         "--results=left/results",
     )
     raising = write("raising.py", RAISING)
     columns = "text=utterance_text", "role=interlocutor", "document=transcript_id", "group=video_url"
     cohort = "carried/annomi/AnnoMI-full.csv", "--summary-only", *(f"--column={pair}" for pair in columns)
     lines = [
-        ["run", "--method=tap+rules,tfidf", "--set=tap_tokens=1000", "--save=left/models", *shared],
-        ["sweep", f"--method=mvl_ksum,{raising}", *shared],
+        ["run", "--method=tap+rules,mvl_ksum,tfidf", "--set=tap_tokens=1000", "--save=left/models", *shared],
+        ["sweep", f"--method=majority,{raising}", *shared],
         ["predict", "left/models/tap+rules", *cohort],
         ["report", "--results=left/results", "--out=left/report.html"],
     ]
@@ -121,7 +122,7 @@ def test_votes_held_out_predictions_and_warnings_about_ids_hold_nothing_confiden
             "--method=vote",
             f"--task={task}",
             f"--encoder={encoder}",
-            "--set=epochs=1",
+            *flags(**ROUGH),
             "--save=left/m",
             "--results=left/r",
         ),

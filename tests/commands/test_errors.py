@@ -12,8 +12,10 @@ from support import chat_rows, own_task
 def trained(tmp_path_factory):
     """Records with their predictions, on a fixed split with labels and on rotating folds with codes."""
     folder = tmp_path_factory.mktemp("trained")
-    bench.run("majority,tfidf", "clpsych_a", seeds="0,1", results=folder, sample=True)
-    bench.run("tfidf", "annomi", seeds="0,1", results=folder, sample=True)
+    bench.run(
+        "majority,tfidf", "clpsych_a", seeds="0,1", results=folder, sample=True, settings={"calibration_folds": 0}
+    )
+    bench.run("tfidf", "annomi", seeds="0,1", results=folder, sample=True, settings={"calibration_folds": 0})
     return folder
 
 

@@ -9,7 +9,7 @@ from support import chat_rows, own_task, write_csv
 
 @pytest.mark.parametrize("task", ["clpsych_a", "annomi"])
 def test_scoring_a_runs_own_predictions_gives_its_scores(task):
-    ran = bench.run("tfidf", task, predictions="out", sample=True)
+    ran = bench.run("tfidf", task, predictions="out", sample=True, settings={"calibration_folds": 0})
     (row,), folder = ran["summary"], Path("out", task, "tfidf")
     assert f"Test predictions are in {folder}." in str(ran)
     scored = bench.score(task, sorted(folder.glob("*.csv")), sample=True)

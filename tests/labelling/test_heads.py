@@ -205,6 +205,6 @@ def test_list_gives_each_heads_role_and_classes():
 @pytest.mark.parametrize("method", ["dawid_skene", "relabel"])
 def test_votes_teach_each_head_after_a_selector_has_spent_the_budget(method, encoder):
     own = task(labellers='second = { column = "code" }')
-    options = {"seeds": 0, "gold": 6, "encoder": encoder, "settings": {"select": "uncertain"}}
+    options = {"seeds": 0, "gold": 6, "encoder": encoder, "settings": {"select": "uncertain", "calibration_folds": 0}}
     (run,) = bench.run(f"{method}+linear", own, **options)["runs"]
     assert [run["metrics"][f"{head}.macro_f1"] for head in GOLD] == [1, 1, 1]

@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -17,7 +15,7 @@ from bench import InputError, RunError
 from bench.labelling.replies import is_same_model
 from bench.labelling.server import is_on_this_machine
 from bench.runs import plugins
-from support import chat_rows, own_task, read_csv, write, write_csv
+from support import chat_rows, own_task, read_csv, started, write, write_csv
 
 TASK = """name = "own"
 file = "t.csv"
@@ -358,10 +356,11 @@ def test_an_interruption_loses_only_the_requests_in_flight(stop):
 
     with serving(answer) as server:
         line = "label", "--task=task.toml", "--model=m", f"--server={server.url}", "--out=llm.csv", "--jobs=2"
-        with subprocess.Popen([sys.executable, "-m", "bench", *line], env=os.environ) as process:
-            assert held.acquire(timeout=60) & held.acquire(timeout=60)
-            process.send_signal(stop)
-            assert process.wait(30) != 0
+        process = started("label", *line)
+        assert held.acquire(timeout=60) & held.acquire(timeout=60)
+        os.kill(process.pid, stop)
+        process.join(30)
+        assert process.exitcode in (130, -signal.SIGKILL)
         release.set()
         assert label(server)["reused"] == 9
 

@@ -92,7 +92,7 @@ def test_two_rounds_from_no_gold(encoder):
             assert held.isdisjoint(d.group for d in (*split.train, *split.uncoded, *split.validation))
             assert chosen <= {document.id for document in split.train}
         assert tested == folds.keys() - chosen
-    runs = bench.run("relabel+linear", task, encoder=encoder)["runs"]
+    runs = bench.run("relabel+linear", task, encoder=encoder, settings={"calibration_folds": 0})["runs"]
     assert len(runs) == 5
     assert min(run["metrics"]["micro_f1"] for run in runs) > 0.9
 

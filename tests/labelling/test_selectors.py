@@ -47,7 +47,10 @@ def test_gold_that_is_not_paid_for_changes_no_choice(encoder, select, method, ta
 
 def test_selectors_buy_other_documents_and_validate_on_the_same(quick):
     options = {**quick, "gold": 16}
-    splits = [fitted("linear", "sad", **{**options, "settings": {"select": name}})[1] for name in ("random", "cover")]
+    splits = [
+        fitted("linear", "sad", **{**options, "settings": {"select": name, "calibration": "none"}})[1]
+        for name in ("random", "cover")
+    ]
     train, validation = ([{d.id for d in getattr(split, part)} for split in splits] for part in ("train", "validation"))
     assert train[0] != train[1]
     assert validation[0] == validation[1]
@@ -61,7 +64,8 @@ def test_cover_finds_rare_kinds_and_a_report_says_what_that_is_worth():
     task = write("task.toml", 'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2, 3, 4, 5]')
     encoder = write_tiny_encoder(Path("tiny"), [row[1] for row in rows])
     for select, gold in (("random", 8), ("cover", 8), ("random", 100)):
-        bench.run("linear", task, encoder=encoder, gold=gold, settings={"select": select})
+        settings = {"select": select, "linear_penalty": 0.1, "calibration_folds": 0}
+        bench.run("linear", task, encoder=encoder, gold=gold, settings=settings)
     report = bench.report()
     (found,) = report["selectors"]
     assert (found["select"], found["gold"]) == ("cover", 8)
@@ -75,7 +79,7 @@ def test_a_plug_in_selects_and_a_selector_needs_a_budget(quick):
     path = write(
         "first.py", code + "        assert not any(d.label for d in run.uncoded)\n        return range(count)\n"
     )
-    options = {**quick, "seeds": 0, "settings": {"select": str(path.resolve())}}
+    options = {**quick, "seeds": 0, "settings": {"select": str(path.resolve()), "calibration": "none"}}
     (run,) = bench.run("linear", "sad", gold=8, **options)["runs"]
     assert run["settings"]["select"] == "first"
     with pytest.raises(InputError, match="--gold"):

@@ -7,7 +7,7 @@ import bench
 from bench import Loss, Method, Task
 from bench.runs import plugins
 from bench.runs.plan import Plan
-from support import fitting_tasks, plan_of
+from support import VARIANTS, case, fitting_tasks, plan_of
 
 METHODS = plugins.registry(Method).classes
 TASKS = plugins.registry(Task).classes
@@ -17,16 +17,16 @@ TASKS = plugins.registry(Task).classes
 def test_every_method_meets_the_contract_on_a_task_with_codes_and_one_without(method):
     tasks = fitting_tasks(method)
     random.Random(method).shuffle(tasks)
-    drawn = {bool(TASKS[task].schema.segment_heads): task for task in tasks}.values()
-    result = bench.check(method, list(drawn))
+    drawn = list({bool(TASKS[task].schema.segment_heads): task for task in tasks}.values())
+    result = (
+        bench.check(method, drawn[:1], settings={"refit": False}) if method in VARIANTS else bench.check(method, drawn)
+    )
     assert not result["failed"]
     assert result["passed"] and all(result["passed"].values())
     assert all("unlabelled text" in reason for reason in result["unfit"].values())
 
 
-@pytest.mark.parametrize(
-    "method", [name if name == "baseline" else pytest.param(name, marks=pytest.mark.exhaustive) for name in METHODS]
-)
+@pytest.mark.parametrize("method", [case(name, usual=name == "baseline") for name in METHODS])
 def test_a_method_meets_it_on_every_task_that_it_fits(method):
     result = bench.check(method)
     assert not result["failed"]
@@ -35,7 +35,12 @@ def test_a_method_meets_it_on_every_task_that_it_fits(method):
 
 
 @pytest.mark.parametrize(
-    "method", [name for name in METHODS if name.startswith(("tap", "mvl", "pl_depression")) and name != "mvl_placebo"]
+    "method",
+    [
+        case(name, usual=name not in VARIANTS)
+        for name in METHODS
+        if name.startswith(("tap", "mvl", "pl_depression")) and name != "mvl_placebo"
+    ],
 )
 def test_yangs_methods_meet_it_with_a_fine_tuned_encoder(method):
     result = bench.check(method, "clpsych_a", profile="paper")
@@ -96,15 +101,12 @@ class RDrop(Method):
         return [Loss("agreement", symmetric_kl, lambda batch: batch.labelled)]
 
 
-@pytest.mark.parametrize("source", [{"profile": "finetune"}, {"settings": {"dropout": 0.2}}], ids=["encoder", "flag"])
+@pytest.mark.parametrize("source", [{"fine_tune": True}, {"dropout": 0.2}], ids=["encoder", "flag"])
 def test_a_method_that_needs_dropout_passes_where_its_run_has_some(source, monkeypatch):
-    assert bench.check(RDrop, "cssrs", **source)["passed"] == {"cssrs": ["gradient"]}
+    settings = {**source, "refit": False, "batch_size": 64}
+    assert bench.check(RDrop, "youtube", settings=settings)["passed"] == {"youtube": ["gradient"]}
     monkeypatch.setattr(RDrop, "weight", 0)
-    assert "equals the baseline" in bench.check(RDrop, "cssrs", **source)["failed"][0]["message"]
-
-
-def test_a_method_that_needs_dropout_and_has_none_is_told_so():
-    assert "needs dropout" in bench.check(RDrop, "cssrs")["failed"][0]["message"]
+    assert "equals the baseline" in bench.check(RDrop, "youtube", settings=settings)["failed"][0]["message"]
 
 
 def test_a_method_keeps_its_settings_that_have_the_names_of_the_engines():

@@ -15,7 +15,7 @@ from bench.runs.trial import encoder_of
 from bench.training import classification
 from bench.training.checkpoints import Checkpoint
 from bench.training.fitting import Fitting
-from support import FEW_STEPS, ROUGH, fitted, plan_of, probabilities, write, write_csv
+from support import FEW_STEPS, ROUGH, case, fitted, plan_of, probabilities, write, write_csv
 
 NEW = ["vote", "dawid_skene", "metal", "then_gold", "cosine", "relabel", "fixmatch", "setfit", "mixed", "confident"]
 ON_CODES = [name for name in NEW if name not in ("cosine", "fixmatch", "setfit")]
@@ -95,7 +95,7 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
 @pytest.mark.parametrize(
     ("method", "task"),
     [
-        pytest.param(method, task, marks=() if (method, task) in RESUMED else pytest.mark.exhaustive)
+        case(method, task, usual=(method, task) in RESUMED)
         for task, methods in (("youtube", NEW), ("deli", ON_CODES))
         for method in methods
     ],

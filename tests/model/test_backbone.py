@@ -79,9 +79,8 @@ def test_a_recomputed_chunk_keeps_its_dropout(folder, monkeypatch):
 @pytest.mark.parametrize("method", ["tap", "mvl_word_mask"])
 def test_each_family_is_adapted_and_fine_tuned_under_the_paper_profile(folder, method):
     settings = {"epochs": 1, "max_tokens": 16, **({"tap_tokens": 600} if method == "tap" else {})}
-    (run,) = bench.run(method, "cssrs", sample=True, seeds=0, profile="paper", encoder=folder, settings=settings)[
-        "runs"
-    ]
+    options = {"sample": True, "seeds": 0, "gold": 8, "profile": "paper", "encoder": folder}
+    (run,) = bench.run(method, "cssrs", settings=settings, **options)["runs"]
     assert run["settings"]["fine_tune"]
     assert 1 < run["curve"][0]["label"] < 3  # near log 5
 

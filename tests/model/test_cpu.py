@@ -15,7 +15,7 @@ from bench.model import cpu
 from bench.model.files import in_folder
 from bench.model.packing import _attention
 from bench.model.tokens import ExtraTokens
-from support import ROOT, own_task
+from support import FEW_STEPS, ROOT, own_task
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_model_predicts_in_the_precision_of_its_training_where_the_device_has_
     from bench.runs.saved_models import load
 
     for precision in ("fp32", "bf16"):
-        settings = {"epochs": 1, "precision": precision}
+        settings = {**FEW_STEPS, "precision": precision}
         (run,) = bench.run("baseline", own_task(), seeds=0, encoder=encoder, settings=settings, save=precision)["runs"]
         assert run["precision"] == precision
     folders = Path("fp32/baseline/seed-0"), Path("bf16/baseline/seed-0"), ROOT / "tests/records/released/1/model"

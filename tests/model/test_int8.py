@@ -10,7 +10,7 @@ from bench.model import int8
 from bench.model.files import in_folder
 from bench.model.tokens import ExtraTokens
 from bench.runs.saved_models import load
-from support import own_task
+from support import ROUGH, own_task
 
 SEGMENTS = [Segment("I walked to the market " * (i % 9) + "home" * (i % 2)) for i in range(18)]
 
@@ -32,7 +32,7 @@ def test_a_vector_does_not_depend_on_its_batch(encoder):
 
 
 def test_a_record_and_a_saved_model_keep_the_precision(encoder):
-    settings = {"epochs": 1, "precision": "int8"}
+    settings = {**ROUGH, "precision": "int8"}
     (run,) = bench.run("baseline", own_task(), seeds=0, encoder=encoder, settings=settings, save="models")["runs"]
     assert run["precision"] == "int8"
     assert load(Path("models/baseline/seed-0")).model.encoder.settings.precision == "int8"

@@ -19,7 +19,7 @@ from bench.model.files import in_folder, tokenizer_files
 from bench.model.hub import locate
 from bench.model.tokens import ExtraTokens
 from bench.model.vocabulary_head import VocabularyHead
-from support import own_task, write
+from support import ROUGH, own_task, write
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 IDS = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"), 0)
@@ -49,7 +49,7 @@ def test_tap_keeps_a_pretrained_head(encoder, family, tied):
 
 def test_tap_trains_with_such_a_head(encoder):
     tiny("distilbert", encoder, transformers.AutoModelForMaskedLM)
-    assert bench.run("tap", own_task(), seeds=0, encoder="distilbert", settings={"epochs": 1})["runs"]
+    assert bench.run("tap", own_task(), seeds=0, encoder="distilbert", settings=ROUGH)["runs"]
 
 
 def bpe_codes(folder):
@@ -77,7 +77,7 @@ def test_a_tokenizer_with_files_of_its_own_loads_masks_and_is_saved(tokenizer):
     own = Encoder(in_folder(Path("roberta")), ExtraTokens(markers={"[#X]": "a"}), Settings()).load().tokenizer
     assert own([Segment(f"a {MASK} [#X] <mask>")]).ids.tolist().count(own.mask_id) == 1
     assert 400 in own([Segment("a [#X]")]).ids
-    bench.run("baseline", own_task(), seeds=0, encoder="roberta", settings={"epochs": 1}, save="models")
+    bench.run("baseline", own_task(), seeds=0, encoder="roberta", settings=ROUGH, save="models")
     shutil.rmtree("roberta")
     assert bench.predict("models/baseline", "chats.csv")["predictions"]
 

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import Encoder, InputError
-from support import own_task, write, write_csv
+from support import ROUGH, own_task, write, write_csv
 
 FILES = (
     "model.json",
@@ -19,7 +19,7 @@ FILES = (
 def save(encoder):
     task = own_task()
     return lambda method="baseline", seeds="0,1": bench.run(
-        method, task, seeds=seeds, encoder=encoder, settings={"epochs": 1, "min_epoch_steps": 4}, save="models"
+        method, task, seeds=seeds, encoder=encoder, settings=ROUGH, save="models"
     )
 
 

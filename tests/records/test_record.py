@@ -24,7 +24,7 @@ def labelled_task(labels, documents):
 
 @pytest.mark.parametrize("labels", [2, 50])
 def test_a_records_file_is_small_and_gives_back_the_run_that_json_output_has(labels):
-    (run,) = bench.run("tfidf", labelled_task(labels, 1000), seeds=0)["runs"]
+    (run,) = bench.run("tfidf", labelled_task(labels, 1000), seeds=0, settings={"calibration": "none"})["runs"]
     (path,) = Path("results").rglob("*.json")
     stored = json.loads(path.read_text())
     assert len(stored["documents"]) < len(json.dumps(run["documents"])) / 3

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench import InputError
-from support import own_task, plan_of, write
+from support import FEW_STEPS, own_task, plan_of, write
 
 PARTS = """
 import bench
@@ -31,7 +31,7 @@ BOTH = "parts.py:first+parts.py:second"
     "method", ["relabel+linear", "vote+tfidf", "tap+linear", "metal+confident+linear", "pl_offtopic+tfidf"]
 )
 def test_supervision_composes_with_a_learner_and_its_model_is_saved(quick, method):
-    settings = {"tap_tokens": 2000} if "tap" in method else {}
+    settings = {"calibration_folds": 0, **({"tap_tokens": 500} if "tap" in method else {})}
     options = {**quick, "settings": settings, "seeds": 0, "gold": 20, "save": "models", "predictions": "tested"}
     own, plain = bench.run([method, method.rpartition("+")[2]], "cssrs_llm", **options)["runs"]
     assert (own["kind"], plain["kind"]) == ("method", "reference")
@@ -110,7 +110,7 @@ def test_the_engine_is_a_part_and_a_saved_model_keeps_its_own_values(encoder):
 
 
 def test_compare_takes_the_baseline_that_set_names_beside_a_learner_that_ignores_it(quick):
-    for settings in ({"epochs": 1}, {"epochs": 1, "lr": 0.03}):
+    for settings in (FEW_STEPS, {**FEW_STEPS, "lr": 0.03}):
         bench.run("baseline,tfidf", "youtube", seeds=0, **{**quick, "settings": settings})
     assert "lr=0.03" in bench.compare("baseline", "tfidf", "youtube", settings={"lr": 0.03})["a"]
 
@@ -124,4 +124,4 @@ def test_a_search_with_a_parts_setting_fixed_has_a_key_of_its_own(quick):
 
 def test_what_trains_the_encoder_before_a_learner_reads_the_networks_settings(quick):
     assert plan_of("setfit+linear", "youtube", **quick).overridden == quick["settings"]
-    assert plan_of("tap+linear", "youtube", **quick).overridden == {}
+    assert plan_of("tap+linear", "youtube", **quick).overridden == {"calibration_folds": 0}

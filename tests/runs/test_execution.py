@@ -1,9 +1,9 @@
+import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bench
-from support import chat_rows, command, flags, own_task, write
+from support import ROUGH, chat_rows, exit_status, flags, own_task, started, write
 
 
 def finished_at(*arguments, **options):
@@ -12,13 +12,11 @@ def finished_at(*arguments, **options):
 
 def test_a_finished_run_is_reused_until_its_settings_data_or_encoder_change(encoder):
     shutil.copytree(encoder, "mine")
-    task, options = own_task(), {"encoder": "mine", "settings": {"epochs": 2}}
+    task, options = own_task(), {"encoder": "mine", "settings": ROUGH}
     first = finished_at("baseline", task, **options)
     assert finished_at("baseline", task, **options) == first
-    assert (
-        finished_at("baseline", task, labels="100%", encoder="mine", settings={"epochs": 2, "token_budget": 9}) == first
-    )
-    assert finished_at("baseline", task, **{**options, "settings": {"epochs": 3}}) != first
+    assert finished_at("baseline", task, labels="100%", encoder="mine", settings={**ROUGH, "token_budget": 9}) == first
+    assert finished_at("baseline", task, **{**options, "settings": {**ROUGH, "l2_penalty": 1}}) != first
     own_task([[cell.replace("reply", "answer") for cell in row] for row in chat_rows()])
     assert finished_at("baseline", task, **options) != first
     own_task()
@@ -42,8 +40,7 @@ def test_all_skips_what_does_not_fit_with_its_reason(quick, capsys):
 
 def test_two_commands_at_once_share_one_set_of_records(encoder):
     line = "run", "--method=baseline,tap", "--task=cssrs", "--sample", "--seeds=0,1", f"--encoder={encoder}", "--json"
-    line += tuple(flags(tap_tokens=5000, epochs=2))
-    with ThreadPoolExecutor() as pool:
-        first, second = pool.map(lambda _: command(*line, BENCH_CACHE="cache"), range(2))
-    assert first.json == second.json
-    assert (first.err + second.err).count("reused") == 4
+    both = [started(name, *line, *flags(tap_tokens=1000, **ROUGH), BENCH_CACHE="cache") for name in "ab"]
+    assert list(map(exit_status, both)) == [0, 0]
+    assert json.loads(Path("a.out").read_text()) == json.loads(Path("b.out").read_text())
+    assert sum(Path(f"{name}.err").read_text("utf-8").count("reused") for name in "ab") == 4

@@ -6,7 +6,7 @@ from pydantic import create_model
 import bench
 from bench import settings
 from bench.runs import composition, plan, resolution
-from support import own_task, plan_of, write, write_csv
+from support import FEW_STEPS, flags, own_task, plan_of, write, write_csv
 
 METHOD = """
 import bench, pathlib
@@ -92,7 +92,7 @@ def test_an_edit_to_a_file_that_a_methods_setting_names_changes_the_key():
 
 @pytest.mark.parametrize("command", [["run", "--save=models"], ["tune", "--trials=1"]], ids=["run", "tune"])
 def test_force_runs_a_plug_in_again_whose_own_file_has_changed(cli, encoder, command):
-    line = [*command, f"--method={write('mine.py', METHOD)}", f"--task={own_task()}", "--seeds=0", "--set=epochs=1"]
+    line = [*command, f"--method={write('mine.py', METHOD)}", f"--task={own_task()}", "--seeds=0", *flags(**FEW_STEPS)]
 
     def read(content, *more):
         write("own.txt", content)

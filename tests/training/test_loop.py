@@ -11,7 +11,7 @@ from bench import Document, Loss, Method, RunError, Segment
 from bench.model.tiny import write_tiny_encoder
 from bench.training.checkpoints import Checkpoint
 from bench.training.loop import Objective, Step, adamw, train
-from support import FEW_STEPS, NO_DROPOUT, ROUGH, command, fitted, flags, needs_gpu, probabilities, write
+from support import FEW_STEPS, NO_DROPOUT, ROUGH, exit_status, fitted, flags, needs_gpu, probabilities, started, write
 
 
 class Scripted(Objective):
@@ -120,7 +120,7 @@ def test_a_killed_run_resumes_from_its_last_epoch_with_the_same_numbers(deep, cl
         *flags(epochs=6, first_stage=0.5, min_epoch_steps=0, batch_size=16, fine_tune=True, token_budget=100_000),
         *flags(step_tokens=0, trained_layers=2, max_passages=2),
     ]
-    assert command(*line, "--results=broken", KILL_AT_STEP=5).status == -signal.SIGKILL
+    assert exit_status(started("killed", *line, "--results=broken", KILL_AT_STEP="5")) == -signal.SIGKILL
     assert not list(Path("broken").rglob("*.json"))
     resumed, whole = (cli(*line, f"--results={name}").json["runs"][0] for name in ("broken", "whole"))
     assert (resumed["resumed_from_epoch"], whole["resumed_from_epoch"]) == (4, None)

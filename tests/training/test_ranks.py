@@ -4,7 +4,7 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
-from support import FEW_STEPS, NO_DROPOUT, flags, own_task, probabilities, python, write
+from support import FEW_STEPS, NO_DROPOUT, ROUGH, command, flags, own_task, probabilities, python, write
 
 TWO_RANKS = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
 ON_CPU = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
@@ -46,16 +46,22 @@ def lines(encoder, tmp_path_factory):
     run = ["run", "--sample", "--seeds=0", f"--encoder={encoder}", "--json"]
     own, voted = [*run, f"--task={task}"], [*run, "--task=youtube", "--gold=20", *flags(**FEW_STEPS)]
     in_steps = flags(**FEW_STEPS, **NO_DROPOUT, first_stage=0.5, batch_size=7, lr=1e-4)
-    adding = "multitask,rules,semantic_loss,mil,noisy_or,mvl_ksum,pl_depression,self_training,constrained"
+    frozen = "--method=rules+mvl_ksum+pl_depression+constrained,self_training+linear"
     return {
-        "fine-tuned": [*own, *in_steps, "--method=mvl_word_mask,rules,tap", *flags(fine_tune=True, tap_tokens=999)],
-        "frozen": [*own, *in_steps, f"--method={adding},tfidf", "--set=refit=False"],
-        "solved": [*own, "--method=rules", "--set=calibration_folds=2"],
-        "codes": [*run, "--task=deli", "--method=dawid_skene+then_gold,relabel+alone", "--set=calibration_folds=0"],
+        # Not `rules`: an untrained head lies in its corners, where a rounding error decides the gradient.
+        "fine-tuned": [
+            *own,
+            *in_steps,
+            "--method=tap+mvl_word_mask+semantic_loss",
+            *flags(fine_tune=True, tap_tokens=999),
+        ],
+        "frozen": [*own, *in_steps, frozen, "--set=refit=False"],
+        "solved": [*own, "--method=rules", *flags(calibration_folds=2, solver_tolerance=1e-2)],
+        "codes": [*run, "--task=deli", "--method=dawid_skene+then_gold,relabel+alone", *flags(**ROUGH)],
         "votes": [
             *voted,
-            "--method=metal+mixed,confident,fixmatch,setfit,cosine",
-            *flags(fixmatch_threshold=0.5, setfit_rounds=1),
+            "--method=metal+confident+mixed,fixmatch,setfit,cosine",
+            *flags(fixmatch_threshold=0.5, setfit_rounds=1, refit=False),
         ],
     }
 
@@ -103,6 +109,15 @@ def test_the_methods_on_votes_and_unlabelled_text_run_on_two_ranks(lines, on_two
     runs, results = on_two_ranks[case]
     assert len(runs) == len(cli(*lines[case], "--results=one").json["runs"]) > 1
     assert_same_probabilities(results, "one", 2e-3)
+
+
+@pytest.mark.exhaustive
+def test_every_method_that_fits_gives_the_one_process_result(lines, cli):
+    line = ["--method=all" if word.startswith("--method") else word for word in lines["frozen"]]
+    assert (
+        command(*line, "--results=two", launcher=TWO_RANKS, **ON_CPU).status == cli(*line, "--results=one").status == 0
+    )
+    assert_same_probabilities("two", "one", 2e-3)
 
 
 def test_ranks_agree_on_the_smaller_card_and_one_ranks_failure_ends_a_sweep(launched):

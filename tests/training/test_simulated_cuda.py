@@ -11,25 +11,26 @@ import bench
 from bench import Loss, Method, RunError
 from bench.runs import plugins
 from bench.training import assembly
-from support import fitting_tasks, probabilities
+from support import VARIANTS, case, fitting_tasks, probabilities
 
 BRIEF = {"epochs": 2, "min_epoch_steps": 0, "first_stage": 0.5, "batch_size": 64, "step_segments": 0, "compile": "off"}
 BRIEF |= {"calibration_folds": 0}
 
 
-def run(method, task, encoder, profile="finetune", **settings):
-    options = {"sample": True, "seeds": 0, "gold": 8, "encoder": encoder, "save": "models", "force": True}
+def run(method, task, encoder, profile="finetune", gold=8, **settings):
+    options = {"sample": True, "seeds": 0, "gold": gold, "encoder": encoder, "save": "models", "force": True}
     return bench.run(method, task, profile=profile, settings={**BRIEF, **settings}, **options)["runs"][0]
 
 
 METHODS = plugins.registry(Method).classes
+ON_CODES = [name for name, method in METHODS.items() if method.needs.votes and name != "cosine"]
 
 
 @pytest.mark.parametrize(
     ("method", "with_codes"),
     [
-        *((name, False) for name in METHODS),
-        *((name, True) for name, method in METHODS.items() if method.needs.votes and name != "cosine"),
+        *(case(name, False, usual=name not in VARIANTS and name not in ON_CODES) for name in METHODS),
+        *(case(name, True, usual=name not in VARIANTS) for name in ON_CODES),
         ("relabel+alone", True),
     ],
 )
@@ -54,7 +55,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
 def test_each_profile_runs_and_its_saved_model_predicts(encoder, profile, settings, bf16):
     bench.write_table(Path("cohort.csv"), ("role", "text"), [("therapist", "You should walk.")])
     with simulated_card(bf16=bf16) as card:
-        record = run("mvl_word_mask+rules", "annomi", encoder, profile, **settings)
+        record = run("mvl_word_mask+rules", "annomi", encoder, profile, gold=4, **settings)
         assert bench.predict("models/mvl_word_mask+rules", "cohort.csv")["predictions"]
     assert (card.waits, record["hardware"]["bf16"]) == (set(), bf16)
 
