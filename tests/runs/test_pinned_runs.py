@@ -24,18 +24,16 @@ RUNS = (
 def outcome(encoder, run):
     """The last losses, the chosen epoch, what decoding made of it, and the scores."""
     method, task, profile = run.split()
-    settings = {
-        "epochs": 4,
-        "min_epoch_steps": 0 if profile == "paper" else 10,
-        "precision": "fp32",
-        "lr": 1e-2 if profile != "paper" else 1e-3,
-        **NO_DROPOUT,
-    }
-    (record,) = bench.run(method, task, seeds=1, sample=True, profile=profile, encoder=encoder, settings=settings)[
-        "runs"
-    ]
+    settings = {"precision": "fp32", **NO_DROPOUT}
+    if profile == "light":  # so strict that rounding, which differs between processors, cannot move where it stops
+        settings |= {"solver_tolerance": 1e-7, "calibration_folds": 2}
+    else:
+        steps, rate = (0, 1e-3) if profile == "paper" else (10, 1e-2)
+        settings |= {"epochs": 4, "min_epoch_steps": steps, "lr": rate}
+    options = {"seeds": 1, "sample": True, "profile": profile, "encoder": encoder, "settings": settings}
+    (record,) = bench.run(method, task, **options)["runs"]
     scores = {name: record["metrics"][name] for name in ("macro_f1", "micro_f1", "auroc", "brier")}
-    last = record["curve"][-1] if record["curve"] else {}
+    last = {name: value for name, value in (record["curve"] or [{}])[-1].items() if name != "iterations"}
     return {**last, "best_epoch": record["best_epoch"], **record["violations"], **scores}
 
 
