@@ -77,9 +77,11 @@ class FixMatch(Method):
             return 1.0, self.options.fixmatch_threshold
         teacher, documents = run.teacher(run.train), _unlabelled(run)
         some = run.random("confidence").sample(documents, min(len(documents), 1000))
-        share, sureness = self.options.fixmatch_share, [found.labels.max() for found in teacher(some)]
-        surest = float(np.quantile(sureness, 1 - share)) if share else 1.0
-        scaling = teacher.calibration.get("label")
+        share, scaling = self.options.fixmatch_share, teacher.calibration.get("label")
+        chances = np.array([item.labels for item in teacher(some)])
+        if scaling and scaling.bias:  # the student's confidence is read without it
+            chances = chances / np.exp(scaling.bias)
+        surest = float(np.quantile(chances.max(1) / chances.sum(1), 1 - share)) if share else 1.0
         return scaling.scale if scaling else 1.0, min(self.options.fixmatch_threshold, surest)
 
     def losses(self, run: Run) -> Sequence[Loss]:

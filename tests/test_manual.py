@@ -191,7 +191,7 @@ BEFORE = {
     "# Add the sheet to gold_files": lambda: (fill_sheets(), add_to_task_file(LOOP)),
     "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),
     "metric = bench.metric": lambda: add_to_task_file(POSTS),
-    r'\[codebook]\nlower = "The writer has': lambda: add_to_task_file("labellers = {}"),
+    r'\[codebook]\nlower = "The writer has': lambda: add_to_task_file(POSTS),
     "bench (compare|report) .*--results results": copy_published_records,
 }
 """The start of a command or block → what the page's words tell the reader to have or to do before it."""

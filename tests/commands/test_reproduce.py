@@ -23,7 +23,9 @@ def test_reproduce_marks_other_data_and_defaults_to_the_paper_profile(encoder, c
 
 
 def test_wrench_is_reproduced_on_all_its_tasks_with_other_encoders_marked(encoder):
-    result = bench.reproduce("wrench2021", seeds=0, sample=True, encoder=encoder, settings={**FEW_STEPS, "epochs": 1})
+    result = bench.reproduce(
+        "wrench2021", seeds=0, sample=True, encoder=encoder, settings={**FEW_STEPS, "epochs": 1, "refit": False}
+    )
     assert (result["task"], len(result["experiments"]), result["other_data"]) == ("youtube,sms,trec,semeval", 28, False)
     assert {(run["method"] == "relabel", run["gold"]) for run in result["runs"]} == {(False, None), (True, 120)}
     assert all(words in str(result) for words in ("OTHER ENCODER", "(0.840)", "profile light"))

@@ -1,6 +1,14 @@
 import json
 
+import pytest
+
 import bench
+from support import FEW_STEPS
+
+
+@pytest.fixture
+def quick(quick):
+    return {**quick, "settings": FEW_STEPS}
 
 
 def test_tuning_gives_each_method_equal_trials_and_keeps_the_best_on_validation(quick):
@@ -20,7 +28,7 @@ def test_tuning_gives_each_method_equal_trials_and_keeps_the_best_on_validation(
 def test_a_setting_fixed_at_its_default_is_not_searched_and_a_short_search_says_so(quick):
     free = bench.tune("baseline", "cssrs", seeds=0, trials=5, **quick)
     fixed = bench.tune(
-        "baseline", "cssrs", seeds=0, trials=5, **{**quick, "settings": {"epochs": 3, "lr": 0.001, "l2_penalty": 0.3}}
+        "baseline", "cssrs", seeds=0, trials=5, **{**quick, "settings": {**FEW_STEPS, "lr": 0.001, "l2_penalty": 0.3}}
     )
     assert [set(result["runs"][0]["tuning"]["chosen"]) for result in (free, fixed)] == [
         {"lr", "dropout", "l2_penalty"},

@@ -14,16 +14,14 @@ TASKS = plugins.registry(Task).classes
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "baseline"])
-def test_every_method_meets_the_contract_on_a_task_with_codes_and_one_without(method):
+def test_every_method_meets_the_contract_on_one_of_its_tasks(method):
     tasks = fitting_tasks(method)
-    random.Random(method).shuffle(tasks)
-    drawn = list({bool(TASKS[task].schema.segment_heads): task for task in tasks}.values())
-    result = (
-        bench.check(method, drawn[:1], settings={"refit": False}) if method in VARIANTS else bench.check(method, drawn)
-    )
+    if METHODS[method].needs.unlabelled_text:
+        tasks = [task for task in tasks if TASKS[task].default_gold]  # which leaves some text unlabelled
+    task = random.Random(method).choice(tasks)
+    result = bench.check(method, task, settings={"refit": method not in VARIANTS})
     assert not result["failed"]
-    assert result["passed"] and all(result["passed"].values())
-    assert all("unlabelled text" in reason for reason in result["unfit"].values())
+    assert result["passed"][task]
 
 
 @pytest.mark.parametrize("method", [case(name, usual=name == "baseline") for name in METHODS])

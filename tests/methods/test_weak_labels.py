@@ -170,7 +170,7 @@ def test_fixmatch_acts_under_light_and_says_how_many_pass(encoder):
     options = {"sample": True, "seeds": 0, "encoder": encoder, "gold": 20}
     shares = []
     for calibrate in (False, True):
-        settings = {"epochs": 4, "min_epoch_steps": 8, "fixmatch_calibrate": calibrate, "calibration_folds": 0}
+        settings = {"epochs": 4, "min_epoch_steps": 8, "fixmatch_calibrate": calibrate, "calibration_folds": 2}
         (run,) = bench.run("fixmatch", "cssrs_llm", settings=settings, **options)["runs"]
         shares.append((run["notes"]["share that passes the threshold"], run["curve"][-1]["fixmatch"]))
     assert shares[0] == (0, 0)

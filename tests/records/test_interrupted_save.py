@@ -14,8 +14,8 @@ from support import own_task, write
 STEPS = ("mkdir", "rename", "replace", "unlink", "rmdir")
 
 
-def save(folder="models", **more):
-    return bench.run("tfidf", "task.toml", seeds="0,1", save=folder, **more)
+def save(folder="models", seeds="0,1", **more):
+    return bench.run("tfidf", "task.toml", seeds=seeds, save=folder, settings={"calibration_folds": 0}, **more)
 
 
 def before_each_step(monkeypatch, act):
@@ -51,7 +51,7 @@ def test_after_a_kill_at_any_step_the_next_command_finds_a_whole_model(monkeypat
 
     with monkeypatch.context() as patch:
         before_each_step(patch, copy_state)
-        bench.run("tfidf", "task.toml", seeds=0, save="models", force=True)
+        save(seeds=0, force=True)
     assert any(not Path(state, "tfidf/seed-0").exists() for state in states.values())
     found = set()
     for state in states.values():

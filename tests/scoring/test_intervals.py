@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from bench.scoring import intervals
+from support import case
 
 TRIALS = 1000
 
@@ -47,8 +48,9 @@ def standard_error(draw, rotating, run_noise, gain, trials):
     return np.std([score(first) - score(second) for first, second in pairs])
 
 
-@pytest.mark.parametrize("rotating", [False, True], ids=["fixed", "rotating"])
-@pytest.mark.parametrize("noise", [0, 2])
+@pytest.mark.parametrize(
+    ("rotating", "noise"), [case(rotating, noise, usual=noise > 0) for rotating in (False, True) for noise in (0, 2)]
+)
 def test_intervals_cover_the_truth_and_tests_keep_their_level_and_power(rotating, noise):
     draw = np.random.default_rng([noise, rotating])
     sampling_error = standard_error(draw, rotating, 0, 0, 400)

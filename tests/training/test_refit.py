@@ -32,7 +32,7 @@ def ids(documents):
 )
 def test_every_validation_output_is_that_of_the_run_without_a_refit(encoder, method, task, profile):
     options = {"sample": True, "seeds": 0, "encoder": encoder, "profile": profile, "gold": 8}
-    settings = IN_FOLDS if profile == "light" else FEW_STEPS
+    settings = FEW_STEPS if profile == "finetune" else ROUGH if "+" in method else IN_FOLDS
     with_, without = (
         bench.run(method, task, results=str(refit), settings={**settings, "refit": refit}, **options)["runs"][0]
         for refit in (True, False)

@@ -47,7 +47,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     ("profile", "settings", "bf16"),
     [
         ("paper", {"context_feed_forward": 8}, True),
-        ("light", {}, False),
+        ("light", {"refit": False}, False),
         ("finetune", {"token_budget": 150, "max_tokens": 16}, True),
     ],
     ids=["context layers", "an older card", "recomputed windows"],
