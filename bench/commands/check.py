@@ -31,7 +31,7 @@ from bench.runs.options import Options, as_list
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.session import Session, Unfit
 from bench.runs.trial import decide, fit, forget
-from bench.settings import SHARED, Values, of_part
+from bench.settings import SHARED, Value, Values, of_part
 from bench.training.fitting import Fitted
 from bench.training.method import Method, overrides
 
@@ -64,7 +64,7 @@ class _Small(Plan):
         return replace(whole, train=train, uncoded=uncoded, validation=validation, test=whole.test[:8], hidden=hidden)
 
 
-def _with(plan: Plan, **settings: float) -> Plan:
+def _with(plan: Plan, **settings: Value) -> Plan:
     return replace(plan, resolved=replace(plan.resolved, settings=plan.resolved.settings.model_copy(update=settings)))
 
 
