@@ -32,6 +32,7 @@ _LIGHT_LABELS: Values = {
 _LIGHT_CODES: Values = {
     **_LIGHT_LABELS,
     "context": True,
+    "solver_tolerance": 1e-4,  # the objective sums over many more units
     "shared_width": 64,
     "lr": 3e-3,
     "l2_penalty": 0.5,

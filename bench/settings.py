@@ -101,7 +101,7 @@ class NetworkSettings(MethodSettings):
         "adam", description="lbfgs solves a frozen, penalised model with fixed losses. Any other takes Adam's steps."
     )
     solver_tolerance: float = Field(
-        1e-4, gt=0, lt=1, description="lbfgs ends once an iteration gains less than this share of the objective."
+        1e-5, gt=0, lt=1, description="lbfgs ends once an iteration gains less than this share of the objective."
     )
     solver_iterations: int = Field(500, ge=1, description="Most iterations of lbfgs in a stage.")
 

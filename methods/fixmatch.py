@@ -26,7 +26,7 @@ class FixMatch(Method):
     citation = "Sohn et al. 2020, arXiv 2001.07685"
     needs = Needs(labels=True, no_codes=True, unlabelled_text=True, optional_pools=("unlabelled",))
     defaults = {
-        "light": {"solver": "adam", "fixmatch_draws": 3, "fixmatch_calibrate": True},
+        "light": {"fixmatch_draws": 3, "fixmatch_calibrate": True},
         "finetune": {"fixmatch_calibrate": True},
         "paper": {"mixed_steps": True},
     }

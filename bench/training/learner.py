@@ -14,7 +14,7 @@ from bench.model.encoder import Encoder
 from bench.model.features import Vectors
 from bench.scoring.predictions import Probabilities, by_document
 from bench.training.inputs import VectorSource
-from bench.training.method import Arrays, Method
+from bench.training.method import Arrays, Kind, Method
 from bench.training.model import Model
 from bench.training.run import Run
 
@@ -72,7 +72,7 @@ class Learner(Method):
     A learner takes the network's place, after any method that needs no gradients, as in `relabel+linear`.
     """
 
-    kind = "reference"
+    kind: Kind = "reference"
     model_class: type[Model] = ArrayModel
     """The class that `fit` returns, which also loads a saved model."""
     calibrated: bool = True
