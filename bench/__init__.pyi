@@ -65,6 +65,7 @@ from .training.learner import ArrayModel as ArrayModel
 from .training.learner import Learner as Learner
 from .training.losses import Loss as Loss
 from .training.losses import Output as Output
+from .training.method import Arrays as Arrays
 from .training.method import Method as Method
 from .training.method import Needs as Needs
 from .training.model import Model as Model

@@ -10,7 +10,7 @@ from bench.exceptions import InputError
 Value = bool | int | float | str
 Values = Mapping[str, Value]
 STRATIFIED = "stratified"
-"""In proportion to the true labels, which no user knows."""
+"""The selection in proportion to the true labels, which no user knows."""
 
 
 class MethodSettings(BaseModel):
@@ -163,7 +163,7 @@ PARTS: Mapping[str, type[MethodSettings]] = {
     "encoder": EncoderSettings,
     "network": NetworkSettings,
 }
-"""Those that a method may or may not read, by the names that `Needs.settings` has."""
+"""The parts of the engine that a method may or may not read, by the names that `Needs.settings` has."""
 DEFAULTS: Values = {name: field.default for name, field in Settings.model_fields.items()}
 SHARED = "shared"
 """The engine as a part, in `shared.NAME`."""
@@ -182,7 +182,7 @@ def of_part(part: str, values: Values, taken: Collection[str] = ()) -> dict[str,
 
 
 def of_engine(values: Values, settings: Values) -> dict[str, Value]:
-    """Those of a run's `values` that are the engine's. Its `settings` have `shared.NAME` where a method has NAME."""
+    """The engine's among a run's `values`. Its `settings` have `shared.NAME` where a method has NAME."""
     return of_part(SHARED, values, [name for name in values if f"{SHARED}.{name}" in settings])
 
 

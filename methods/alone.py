@@ -1,14 +1,13 @@
 """A label model as the whole system: what the labellers are worth with no student."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bench import Document, Head, Learner, Needs, Run
+from bench import Arrays, Document, Head, Learner, Needs, Run
 
-Arrays = Mapping[str, NDArray[Any]]
+from .least_squares import Matrix
+
 _NUDGE = 1e-5
 
 
@@ -29,15 +28,13 @@ class Alone(Learner):
         return voted
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
-        totals = {_totals_name(head): run.poll(head, documents).counts.sum(0)} if head.exclusive else {}
-        return {**self.label_model.fit_head(run, head, documents), **totals}
+        totals = run.poll(head, documents).counts.sum(0)
+        return {**self.label_model.fit_head(run, head, documents), _totals_name(head): totals}
 
-    def predict_head(
-        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
-    ) -> NDArray[Any]:
-        """A tie between classes goes to the one with most training votes, unless the task fixes another rule.
+    def predict_head(self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: Matrix | None) -> Matrix:
+        """The label model's probabilities. A tie on a code goes to its being absent.
 
-        A tie on a code goes to its being absent.
+        A tie between classes goes to the one with most training votes, unless the task fixes another rule.
         """
         chances = np.array(self.label_model.predict_head(head, arrays, documents, vectors), np.float64)
         if not head.exclusive:

@@ -11,7 +11,7 @@ from .least_squares import Matrix, dealt_into_folds, moments, solved
 
 
 def contradicted(chances: Matrix, given: Matrix) -> Matrix:
-    """[N]: those off the diagonal of the confident joint (equations 1 and 2), from held-out `chances` [N, C].
+    """[N]: the units off the diagonal of the confident joint (equations 1 and 2), from held-out `chances` [N, C].
 
     A unit counts for the likeliest class among those that reach their own mean probability.
     """
@@ -21,13 +21,13 @@ def contradicted(chances: Matrix, given: Matrix) -> Matrix:
 
 
 def held_out_scores(inputs: Matrix, targets: Matrix, known: Matrix, folds: Matrix, penalty: float) -> Matrix:
-    """Each fold's, from a ridge regression on the known units of the others."""
+    """Each fold's scores, from a ridge regression on the known units of the others."""
     usual = targets[known].mean(0)
     parts = {fold: moments(inputs, targets - usual, known & (folds == fold)) for fold in np.unique(folds)}
     gram, cross = (sum(part[i] for part in parts.values()) for i in (0, 1))
     scores = np.zeros(targets.shape)
-    for fold, (own_gram, own_cross) in parts.items():
-        scores[folds == fold] = usual + (inputs @ solved(gram - own_gram, cross - own_cross, penalty))[folds == fold]
+    for fold, (its_gram, its_cross) in parts.items():
+        scores[folds == fold] = usual + (inputs @ solved(gram - its_gram, cross - its_cross, penalty))[folds == fold]
     return scores.clip(0, 1)
 
 
@@ -54,10 +54,9 @@ class Confident(Method):
         for rows, outputs in targets.blocks():
             if rows.any() and (columns := [column for column in outputs if column < len(head.classes)]):
                 scores = held_out_scores(inputs, values[:, columns], rows, folds, self.options.confident_penalty)[rows]
-                given = values[rows][:, columns]
-                binary = ((np.column_stack([1 - p, p]), on > 0.5) for p, on in zip(scores.T, given.T, strict=True))
-                for question in [(scores, given.argmax(1))] if head.exclusive else binary:
-                    doubted[rows] |= contradicted(*question)
+                chances, given = head.by_question(scores), head.by_question(values[rows][:, columns]).argmax(2)
+                for question in range(given.shape[1]):
+                    doubted[rows] |= contradicted(chances[:, question], given[:, question])
         return doubted
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:

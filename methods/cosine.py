@@ -59,7 +59,7 @@ class Cosine(Method):
 
     def _confident(self, run: Run, predict: Callable[[Sequence[Document]], list[Probabilities]]) -> list[Document]:
         documents = *run.train, *run.uncoded
-        targets, weights = sharpened(np.array([found.labels for found in predict(documents)], np.float64))
+        targets, weights = sharpened(np.array([guess.labels for guess in predict(documents)], np.float64))
         least = min(self.options.cosine_threshold, np.quantile(weights, 0.9))  # an unsure model keeps its surest tenth
         return [
             replace(document, label=None, target=tuple(target), weight=weight, added=True)
@@ -70,10 +70,9 @@ class Cosine(Method):
     def later_stages(self, run: Run) -> Sequence[Stage]:
         options, settings = self.options, run.settings
         trainable = bool(settings.fine_tune or settings.shared_width or settings.context_layers)
+        weight = options.cosine_contrast * trainable
         losses = (
-            Loss(
-                "contrast", contrast, lambda batch: batch.labelled, options.cosine_contrast * trainable, whole_step=True
-            ),
+            Loss("contrast", contrast, lambda batch: batch.labelled, weight, whole_step=True),
             Loss("confidence", confidence, lambda batch: batch.labelled, options.cosine_confidence),
         )
         epochs = max(1, settings.epochs // options.cosine_rounds)

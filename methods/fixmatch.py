@@ -69,7 +69,7 @@ class FixMatch(Method):
         return {self.name: [view(d) if d.label is None and d.target is None else None for d in documents]}
 
     def _scale_and_threshold(self, run: Run) -> tuple[float, float]:
-        """A penalised head is far less sure than it is right, so its logits need the scale that calibration gives.
+        """The logits' scale and the threshold. A penalised head is less sure than it is right, so it needs a scale.
 
         On a hard task even a calibrated model is never 95% sure. There the threshold falls until a share passes.
         """

@@ -1,16 +1,16 @@
 """Label models: from the votes of training documents to soft targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
-from bench import Document, Head, LabelModel, MethodSettings, Poll, Run, Votes
+from bench import Arrays, Document, Head, LabelModel, MethodSettings, Poll, Run, Votes
 
-Arrays = Mapping[str, NDArray[Any]]
+from .least_squares import Matrix
+
 _TINY = 1e-300
 _WORKER = 30
 """How much more smoothing a labeller gets than a rule: a rule has all the units to go by, and a worker may have few."""
@@ -21,7 +21,7 @@ class Vote(LabelModel):
 
     name = "vote"
 
-    def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
+    def predict_votes(self, arrays: Arrays, votes: Votes) -> Matrix:
         return votes.shares
 
 
@@ -34,16 +34,14 @@ class VotePlacebo(Vote):
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         return {**super().fit_head(run, head, documents), "seed": np.array([run.random("placebo").getrandbits(32)])}
 
-    def predict_head(
-        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
-    ) -> NDArray[Any]:
+    def predict_head(self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: Matrix | None) -> Matrix:
         chances = super().predict_head(head, arrays, documents, vectors)
         covered = Poll.of(head, documents).covered
         chances[covered] = np.random.default_rng(arrays["seed"]).permutation(chances[covered])
         return chances
 
 
-def _mostly_right(answers: NDArray[np.int64], labels: int) -> NDArray[Any]:
+def _mostly_right(answers: Matrix, labels: int) -> Matrix:
     """[len(answers), C]: what a vote is taken to say of the truth before anything is known of its labeller."""
     return np.where(np.arange(labels) == answers[:, None], 0.7, 0.3 / (labels - 1))
 
@@ -51,8 +49,8 @@ def _mostly_right(answers: NDArray[np.int64], labels: int) -> NDArray[Any]:
 class _NaiveBayes(LabelModel):
     """Given the true label, labellers vote independently: so each vote adds its `evidence` to the log-odds."""
 
-    def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
-        """A vote that it has not met, such as a new worker's, has the mean evidence of those for its answer."""
+    def predict_votes(self, arrays: Arrays, votes: Votes) -> Matrix:
+        """The posterior. A vote that it has not met, such as a new worker's, has the mean evidence of its answer."""
         logits, size = arrays["start"] + votes.matrix @ arrays["evidence"], votes.counts.shape[1]
         answers = np.eye(size)[votes.columns[:, 1]]
         if (unmet := votes.counts - votes.matrix @ answers).any():
@@ -61,7 +59,7 @@ class _NaiveBayes(LabelModel):
         return np.asarray(softmax(logits, axis=1))
 
 
-def _pooled_confusion(votes: Votes) -> NDArray[Any]:
+def _pooled_confusion(votes: Votes) -> Matrix:
     """[C, C]: P(vote | the plain vote's label), over all the labellers that are not rules."""
     labels, askable = votes.counts.shape[1], ~votes.rules[votes.labellers, None]
     counts = (np.eye(labels)[votes.columns[:, 1]] * askable).T @ (votes.matrix.T @ votes.shares)
@@ -108,7 +106,7 @@ class DawidSkene(_NaiveBayes):
         return arrays
 
 
-def _start_for_rare(votes: Votes) -> NDArray[Any]:
+def _start_for_rare(votes: Votes) -> Matrix:
     """[V, 2]: a vote for the rarer answer is 70% right, and its wrong votes are as many as its missed ones."""
     assert votes.prior is not None
     wrong = 0.3 * votes.prior.min() / votes.prior[votes.columns[:, 1:]]
@@ -144,20 +142,20 @@ class Metal(_NaiveBayes):
         rates = moments.diagonal()[:, None]
         moments.setdiag(0)
         scale, askable = max(moments.power(2).sum(), 1e-12), ~votes.rules[votes.labellers, None]
-        together, own_blocks = _pairs(votes)
+        together, same_rule = _pairs(votes)
         # Workers who share a few documents are fitted exactly, noise and all. This is the share that is such noise.
         # It counts squared, so only where it is large.
         noise = (moments * (together != 0)).sum() / size / scale
         # Two who are asked vote together only as often as they are asked together, which may be never.
         moments += moments * together - moments * (together != 0)
-        corrections = (together.power(2) - own_blocks).tocoo()
+        corrections = (together.power(2) - same_rule).tocoo()
         one, other = corrections.coords
         prior = np.full(labels, 1 / labels) if votes.prior is None else votes.prior
         unit = rates / prior**0.5
         # The parameters are the logits of P(label | vote). Each starts 70% right, and stays so where nothing overlaps.
         start = np.log(_mostly_right(votes.columns[:, 1], labels) if votes.prior is None else _start_for_rare(votes))
 
-        def cost(flat: NDArray[Any], pull: float) -> tuple[float, NDArray[Any]]:
+        def cost(flat: Matrix, pull: float) -> tuple[float, Matrix]:
             logits = flat.reshape(start.shape)
             chances = softmax(logits, axis=1)
             root = unit * chances  # the model's moments are root @ root.T

@@ -11,18 +11,16 @@ _AT_ONCE = 8192
 
 def moments(inputs: Matrix, targets: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
     """XᵀWX and XᵀWY. Those of several sets of rows add up."""
-    gram, cross = (
-        np.zeros((inputs.shape[1], inputs.shape[1]), np.float32),
-        np.zeros((inputs.shape[1], targets.shape[1])),
-    )
+    width = inputs.shape[1]
+    gram, cross = np.zeros((width, width), np.float32), np.zeros((width, targets.shape[1]))
     rows = np.flatnonzero(weights)
     for start in range(0, len(rows), _AT_ONCE):
-        own = rows[start : start + _AT_ONCE]
-        roots = np.sqrt(weights[own, None], dtype=np.float32)
-        part = inputs[own]
+        some = rows[start : start + _AT_ONCE]
+        roots = np.sqrt(weights[some, None], dtype=np.float32)
+        part = inputs[some]
         part *= roots
         gram += part.T @ part
-        cross += part.T @ (targets[own] * roots).astype(np.float32)
+        cross += part.T @ (targets[some] * roots).astype(np.float32)
     return gram, cross
 
 
@@ -47,5 +45,5 @@ def ridge(inputs: Matrix, targets: Matrix, weights: Matrix, penalty: float) -> t
 
 
 def dealt_into_folds(groups: list[str], folds: int) -> dict[str, int]:
-    """In turn, so that no person is on both sides."""
+    """Each group's fold. Whole groups are dealt in turn, so that no person is on both sides."""
     return {group: i % folds for i, group in enumerate(dict.fromkeys(groups))}

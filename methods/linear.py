@@ -1,21 +1,18 @@
 """A linear learner on the frozen encoder's vectors, solved to convergence. By itself, it is a check on the baseline."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import expit, log_softmax
 from threadpoolctl import threadpool_limits
 
-from bench import Document, Head, Learner, MethodSettings, Needs, Run
+from bench import Arrays, Document, Head, Learner, MethodSettings, Needs, Run
 
-from .least_squares import dealt_into_folds, ridge
+from .least_squares import Matrix, dealt_into_folds, ridge
 
-Matrix = NDArray[np.floating[Any]]
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-"""In the units of the setting `l2_penalty`."""
+"""The penalties to try, in the units of the setting `l2_penalty`."""
 _FOLDS = 3
 
 
@@ -42,12 +39,11 @@ def solve(inputs: Matrix, targets: Matrix, exclusive: bool, penalty: float, star
 
     with threadpool_limits(1, "blas"):  # its many small products lose by threads
         best = minimize(objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-    weights: Matrix = best.x.reshape(start.shape) * unit
-    return weights
+    return np.asarray(best.x.reshape(start.shape) * unit)
 
 
 def _principal_axes(inputs: Matrix) -> Matrix:
-    """[width, rank]. Turning the inputs onto them changes neither the fit nor the penalty."""
+    """The principal axes [width, rank]. Turning the inputs onto them changes neither the fit nor the penalty."""
     wide = len(inputs) < inputs.shape[1]
     variances, axes = np.linalg.eigh((inputs @ inputs.T if wide else inputs.T @ inputs).astype(np.float64))
     kept = variances > 1e-7 * max(variances[-1], 1e-6)
@@ -56,7 +52,7 @@ def _principal_axes(inputs: Matrix) -> Matrix:
 
 
 def logistic(
-    standardised: Matrix, targets: Matrix, folds: NDArray[np.int64], exclusive: bool, fixed: float = 0.0
+    standardised: Matrix, targets: Matrix, folds: Matrix, exclusive: bool, fixed: float = 0.0
 ) -> tuple[Matrix, Matrix, float]:
     """The weights, the bias, and the penalty: the `fixed` one, or else that with the least cross-validated cost."""
     axes = _principal_axes(standardised)
@@ -80,7 +76,7 @@ def logistic(
 def closed_form(
     inputs: Matrix, targets: Matrix, weights: Matrix, exclusive: bool, penalty: float
 ) -> tuple[Matrix, Matrix]:
-    """For many soft targets: a ridge regression, whose few scores a logistic regression turns into logits."""
+    """Weights and bias for many soft targets: a ridge regression, and a logistic one on its few scores."""
     first, _ = ridge(inputs, targets, weights, penalty)
     rows = np.flatnonzero(weights)
     scores = np.column_stack([(inputs @ first)[rows], np.ones(len(rows), np.float32)])
@@ -89,7 +85,7 @@ def closed_form(
 
 
 def _folds(run: Run, documents: Sequence[Document]) -> list[int]:
-    """Groups are dealt label by label."""
+    """Each document's fold. Groups are dealt label by label."""
     shuffled = sorted(run.random("folds").sample(documents, len(documents)), key=lambda d: d.label or "")
     places = dealt_into_folds([document.group or document.id for document in shuffled], _FOLDS)
     return [places[document.group or document.id] for document in documents]
@@ -107,7 +103,7 @@ class Linear(Learner):
             0.0, ge=0, description="Its L2 penalty. 0 chooses by cross-validation or, on soft targets, is 1."
         )
 
-    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Mapping[str, NDArray[Any]]:
+    def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
         documents, fixed = list(filter(head.supervised, documents)), self.options.linear_penalty
         features, targets = run.features(head, documents), head.targets(documents)
         weights, bias = np.zeros((features.values.shape[1], len(head.outputs))), np.full(len(head.outputs), -20.0)
@@ -126,9 +122,7 @@ class Linear(Learner):
                 run.notes.setdefault(f"penalty of the {head.name}", penalty)
         return {head.name: features.on_vectors(weights, bias)}
 
-    def predict_head(
-        self, head: Head, arrays: Mapping[str, NDArray[Any]], documents: Sequence[Document], vectors: Matrix | None
-    ) -> Matrix:
+    def predict_head(self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: Matrix | None) -> Matrix:
         assert vectors is not None
         # A saved model of format 2 lacks the label's weights where no training document had a label.
         weights = arrays.get(head.name, np.zeros((vectors.shape[1] + 1, len(head.outputs))))

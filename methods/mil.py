@@ -43,7 +43,7 @@ class MultipleInstance(Multitask):
         return None if high_risk else "no joint rule marks a code as high-risk, by ruling it out under the lowest label"
 
     def document_logits(self, logits: Tensor, batch: Batch) -> Tensor:
-        """From the logits of the high-risk codes [S, k], the logit [D] that a document has one."""
+        """The logit [D] that a document has a high-risk code, from those codes' logits [S, k]."""
         empty = logits.new_full(batch.labels.shape, _NO_SEGMENT)
         return empty.scatter_reduce(0, batch.owner, logits.amax(1), "amax", include_self=False)
 

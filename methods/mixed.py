@@ -15,7 +15,7 @@ class Mixed(Method):
     defaults = {profile: {"mixed_steps": True, "weak_batches": True} for profile in ("light", "finetune", "paper")}
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        """The solver has no steps. There the votes together weigh as much as the gold, which comes to the same."""
+        """The voted and the gold documents. The solver has no steps, so there the votes weigh as much as the gold."""
         gold = {document.id for document in run.train}
         weak = [document for document in documents if document.id not in gold]
         if run.settings.solves and weak:

@@ -17,7 +17,7 @@ class LabelOptions(MethodSettings):
 
 
 LABEL_DEFAULTS: Mapping[str, Values] = {"light": {"lambda_e": 1.0}, "finetune": {"lambda_e": 1.0}}
-"""With less, the penalty of these profiles leaves the label head all but untrained."""
+"""With a lower λ_E, the penalty of these profiles leaves the label head all but untrained."""
 
 
 def with_uncoded(run: Run, documents: Sequence[Document]) -> Sequence[Document]:
@@ -67,7 +67,7 @@ def sure(labels: Tensor, output: Output) -> Tensor:
 
 
 def for_rules(run: Run, cost: Cost) -> Cost:
-    """A joint rule is cheapest to keep by changing the label. Outside the paper's form, it changes only the codes."""
+    """The cost with the label held, outside the paper's form: a joint rule is cheapest to keep by changing that."""
     if run.settings.rules_train_label or not run.schema.labels:
         return cost
 

@@ -55,9 +55,10 @@ class MultiView(Method):
 
         # Each head is held to its view wherever it is supervised, and as strongly.
         weight = self.options.view_weight
-        on_labels = Loss(f"{self.name}/label", labels, lambda b: b.gold & b.labelled, weight, follows="label")
-        on_codes = Loss(f"{self.name}/codes", codes, lambda b: b.gold[b.owner] & b.annotated, weight, follows="codes")
-        return on_labels, on_codes
+        return (
+            Loss(f"{self.name}/label", labels, lambda b: b.gold & b.labelled, weight, follows="label"),
+            Loss(f"{self.name}/codes", codes, lambda b: b.gold[b.owner] & b.annotated, weight, follows="codes"),
+        )
 
 
 def masked_words(segment: Segment, rate: float, draw: random.Random) -> Segment:
@@ -120,8 +121,7 @@ def nearest_centres(vectors: NDArray[np.float32], k: int) -> list[int]:
     """The k rows nearest the centres of k-means, ascending. It starts from mutually far rows, so needs no seed."""
 
     def distances(centres: NDArray[np.float32]) -> NDArray[np.float32]:
-        found: NDArray[np.float32] = np.square(vectors[:, None] - centres).sum(-1)
-        return found
+        return np.asarray(np.square(vectors[:, None] - centres).sum(-1))
 
     centres = vectors[[distances(vectors.mean(0, keepdims=True)).argmin()]]
     while len(centres) < k:
@@ -152,8 +152,8 @@ class KSummary(SentenceView):
         summaries = {}
         if long:
             vectors = run.encoder.vectors([Segment(sentence) for sentences in long for sentence in sentences])
-            for sentences, own in zip(long, np.split(vectors, np.cumsum([len(s) for s in long])), strict=False):
-                summaries[sentences] = tuple(sentences[i] for i in nearest_centres(own, k))
+            for sentences, rows in zip(long, np.split(vectors, np.cumsum([len(s) for s in long])), strict=False):
+                summaries[sentences] = tuple(sentences[i] for i in nearest_centres(rows, k))
         return [
             replace(d, segments=tuple(s.with_sentences(summaries.get(s.sentences, s.sentences)) for s in d.segments))
             for d in documents

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from bench import Document, Loss, Method, MethodSettings, Needs, Run, Segment, Task
+from bench import Document, Loss, Method, MethodSettings, Needs, Run, Task
 
 from .multitask import LABEL_DEFAULTS, LabelOptions, with_uncoded
 
@@ -26,7 +26,7 @@ def _dealt(pool: Sequence[Document], draw: random.Random) -> Iterator[Document]:
 
 
 def added_users(run: Run, name: str, pool: Sequence[Document], count: int) -> list[Document]:
-    """Whole users where the pool has them. Loose posts are dealt until each has the words of a training user."""
+    """Users from a pool: whole where it has them, or else loose posts up to the words of a training user."""
     draw = run.random("added users", name)
     deck, users, used = _dealt(pool, draw), [], 0
     for number in range(count):
@@ -35,19 +35,15 @@ def added_users(run: Run, name: str, pool: Sequence[Document], count: int) -> li
         while missing > 0:
             parts.append(next(deck))
             missing -= max(parts[-1].words, 1)
-        segments = tuple(_as_coded_role(run, segment) for part in parts for segment in part.segments)
+        segments = tuple(replace(segment, role=run.schema.ranked.role) for part in parts for segment in part.segments)
         users.append(Document(f"added from {name}: {number}", segments, parts[0].label, added=True))
         used += len(parts)
     run.notes[f"uses of each text in {name}"] = used / len(pool)
     return users
 
 
-def _as_coded_role(run: Run, segment: Segment) -> Segment:
-    return replace(segment, role=run.schema.ranked.role)
-
-
 class AddedUsers(Method):
-    """On a task with codes, added documents join E, so these methods include multi-task learning there."""
+    """Adds users from a pool. On a task with codes they join E, so it includes multi-task learning there."""
 
     citation = "Yang et al. 2021, section 2.1"
     Options: type[MethodSettings] = ShareOptions
@@ -78,10 +74,8 @@ class PseudoLabel(AddedUsers):
     def why_not(self, task: Task) -> str | None:
         for pool in self.levels:
             if self._label(task, pool) is None:
-                level = self.options.level or self.levels[pool]
-                return (
-                    f"the task has no level '{level}' (use --set level=LABEL, one of {', '.join(task.schema.labels)})"
-                )
+                level, labels = self.options.level or self.levels[pool], ", ".join(task.schema.labels)
+                return f"the task has no level '{level}' (use --set level=LABEL, one of {labels})"
         return None
 
     def counts(self, total: int) -> Sequence[int]:
@@ -93,8 +87,8 @@ class PseudoLabel(AddedUsers):
     def added(self, run: Run, count: int) -> Sequence[Document]:
         return [
             replace(user, id=f"{user.id} as {self._label(run.task, pool)}", label=self._label(run.task, pool))
-            for pool, own in zip(self.levels, self.counts(count), strict=True)
-            for user in added_users(run, pool, self.pool(run, pool), own)
+            for pool, users in zip(self.levels, self.counts(count), strict=True)
+            for user in added_users(run, pool, self.pool(run, pool), users)
         ]
 
 

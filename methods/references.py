@@ -1,14 +1,12 @@
 """The reference line that reads no text."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bench import Document, Head, Learner, Needs, Run
+from bench import Arrays, Document, Head, Learner, Needs, Run
 
-Arrays = Mapping[str, NDArray[Any]]
+from .least_squares import Matrix
 
 
 class Majority(Learner):
@@ -25,8 +23,6 @@ class Majority(Learner):
         counts = head.targets(documents).values.sum(0, dtype=np.float64)
         return {head.full_name("shares"): (counts / max(counts.sum(), 1)).astype(np.float32)} if head.exclusive else {}
 
-    def predict_head(
-        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
-    ) -> NDArray[Any]:
+    def predict_head(self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: Matrix | None) -> Matrix:
         row = arrays[head.full_name("shares")] if head.exclusive else head.completed(np.ones((1, len(head.classes))))
         return np.tile(row, (len(head.units(documents)), 1))

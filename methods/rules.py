@@ -43,7 +43,7 @@ class Rules(Multitask):
         return [*super().losses(run), *terms]
 
     def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
-        """A group with a name of the user's own takes the λ of the kind that it is."""
+        """A group's loss. One with a name of the user's own takes the λ of the kind that it is."""
         kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
         cost = self.reading_labels(
             run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic, run.settings.solves)

@@ -11,7 +11,7 @@ from .linear import Linear
 from .relabel import Relabel
 
 _MOST_COVERED = 2000
-"""Units. More add time, and hardly change the sums."""
+"""The most units to cover. More add time, and hardly change the sums."""
 
 
 class Random(Selector):
@@ -71,7 +71,7 @@ class Uncertain(Cover):
     name = "uncertain"
 
     def weights(self, run: Run, head: Head) -> Matrix:
-        """(1 − margin)². The model is `relabel`'s teacher where there are votes, and otherwise `linear`."""
+        """Each unit's (1 − margin)², under `relabel`'s teacher where there are votes, and otherwise `linear`."""
         if not any(map(head.supervised, run.train)):
             return super().weights(run, head)
         documents = [*run.train, *run.uncoded]
@@ -80,8 +80,5 @@ class Uncertain(Cover):
             model = Relabel(Relabel.Options.model_construct())
         arrays = model.fit_head(run, head, documents)
         chances = model.predict_head(head, arrays, run.uncoded, run.unit_vectors(head, run.uncoded))
-        if head.exclusive:
-            margins = np.diff(np.sort(chances, axis=1)[:, -2:])[:, 0]
-        else:
-            margins = np.abs(2 * chances[:, :-1] - 1).min(1)
+        margins = np.diff(np.sort(head.by_question(chances))[..., -2:]).min((1, 2))
         return np.asarray((1 - margins) ** 2)

@@ -14,7 +14,7 @@ Place = TypeVar("Place")
 
 
 def _surest(guesses: Iterable[tuple[Place, Hashable, float]], share: float) -> set[Place]:
-    """Of (place, class, confidence), the surest share of each class: one threshold would keep the commonest alone."""
+    """The places of each class's surest (place, class, confidence). One threshold would keep the commonest alone."""
     classes = defaultdict(list)
     for place, kind, confidence in guesses:
         classes[kind].append((confidence, place))
@@ -35,12 +35,8 @@ class SelfTraining(Method):
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
         schema = run.schema
-        pool = [
-            Document(
-                f"added from unlabelled: {i}", tuple(replace(s, role=schema.ranked.role) for s in document.segments)
-            )
-            for i, document in enumerate(run.pool("unlabelled"))
-        ]
+        texts = (tuple(replace(s, role=schema.ranked.role) for s in d.segments) for d in run.pool("unlabelled"))
+        pool = [Document(f"added from unlabelled: {i}", segments) for i, segments in enumerate(texts)]
         gold = {document.id for document in documents if schema.is_gold(document)}
         rest = [document for document in run.uncoded if document.id not in gold]
         # A pool's posts are no turns of a conversation, so they serve only where there is nothing else.
@@ -56,13 +52,10 @@ class SelfTraining(Method):
                 if head.exclusive
                 else abs(chances_of(schema, head, added, shifted)[:, :-1] - 0.5).min(1)
             )
-            answers = map(head.answer_from, on)
-            guessed = dict(zip(head.places(added), answers, strict=True))
+            guessed = dict(zip(head.places(added), map(head.answer_from, on), strict=True))
             kept = _surest(zip(guessed, guessed.values(), sureness, strict=True), self.options.keep)
-            taught, votes = (
-                {place: guessed[place] for place in kept},
-                dict(zip(guessed, map(head.votes, head.units(added)), strict=True)),
-            )
+            taught = {place: guessed[place] for place in kept}
+            votes = dict(zip(guessed, map(head.votes, head.units(added)), strict=True))
             added = [head.answered(document, taught, votes) for document in added]
         added = [replace(document, added=True) for document in added if schema.is_gold(document)]
         run.notes["self-labelled documents"] = len(added)

@@ -1,19 +1,17 @@
 """A learner on words, with no encoder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import regex
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import expit
 
-from bench import Document, Head, Learner, MethodSettings, Needs, Run
+from bench import Arrays, Document, Head, Learner, MethodSettings, Needs, Run
 
-Arrays = Mapping[str, NDArray[Any]]
-
+from .least_squares import Matrix
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
@@ -26,7 +24,7 @@ def _words(text: str) -> list[str]:
 
 
 def _counts(texts: Sequence[str], any_script: bool = True) -> Any:
-    """Words are hashed, so that a saved model holds none. One of format 1 has scikit-learn's own words."""
+    """The counts of hashed words, so that a saved model holds none. One of format 1 has scikit-learn's own words."""
     from sklearn.feature_extraction.text import HashingVectorizer
 
     return HashingVectorizer(analyzer=_words if any_script else "word", alternate_sign=False, norm=None).transform(
@@ -34,7 +32,7 @@ def _counts(texts: Sequence[str], any_script: bool = True) -> Any:
     )
 
 
-def _features(counts: Any, columns: NDArray[Any], idf: NDArray[Any]) -> Any:
+def _features(counts: Any, columns: Matrix, idf: Matrix) -> Any:
     from sklearn.preprocessing import normalize
 
     kept = counts[:, columns]
@@ -42,7 +40,7 @@ def _features(counts: Any, columns: NDArray[Any], idf: NDArray[Any]) -> Any:
     return normalize(kept)
 
 
-def _balanced_regression(features: Any, on: NDArray[Any], off: NDArray[Any], c: float) -> list[float]:
+def _balanced_regression(features: Any, on: Matrix, off: Matrix, c: float) -> list[float]:
     """The weights, with the bias last. A row counts `on` times as a positive, and `off` times as a negative."""
     from sklearn.linear_model import LogisticRegression
 
@@ -78,9 +76,7 @@ class TfIdf(Learner):
         arrays = {"columns": columns, "idf": idf, "weights": np.array(weights)}
         return {"any_script": np.ones(1), **{f"{head.plural}.{name}": array for name, array in arrays.items()}}
 
-    def predict_head(
-        self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: NDArray[np.float32] | None
-    ) -> NDArray[Any]:
+    def predict_head(self, head: Head, arrays: Arrays, documents: Sequence[Document], vectors: Matrix | None) -> Matrix:
         columns, idf, weights = (arrays[f"{head.plural}.{name}"] for name in ("columns", "idf", "weights"))
         # With an empty text at the end, there is always one.
         features = _features(_counts([*head.texts(documents), ""], "any_script" in arrays), columns, idf)[:-1]

@@ -95,6 +95,11 @@ class Schema:
         return np.array([output not in self.segment_classes for output in self.outputs], bool)
 
     @property
+    def one_of_columns(self) -> tuple[slice, ...]:
+        """The outputs of each exclusive head on segments."""
+        return tuple(head.columns for head in self.segment_heads if head.exclusive)
+
+    @property
     def one_of(self) -> NDArray[np.bool_]:
         """[outputs]: those of exclusive heads."""
         return np.array([head.exclusive for head in self.segment_heads for _ in head.outputs], bool)

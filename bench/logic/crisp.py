@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import combinations
+from operator import and_, eq, le, or_
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bench.exceptions import InputError
 from bench.logic.language import Atom, Formula, Node, Rule, walk
 
 Truth = NDArray[np.bool_]
+_CONNECTIVES = {"and": and_, "or": or_, "some": or_, "implies": le, "iff": eq}
 
 
 def holds(formula: Formula, codes: Truth, label: int, witnessed: Callable[[Node], bool] | None = None) -> Truth:
@@ -24,19 +26,11 @@ def holds(formula: Formula, codes: Truth, label: int, witnessed: Callable[[Node]
     if formula.operator == "any" and witnessed is not None:
         return np.full(len(codes), witnessed(formula))
     values = [holds(operand, codes, label, witnessed) for operand in formula.operands]
-    match formula.operator:
-        case "not":
-            return ~values[0]
-        case "and":
-            return reduce(np.logical_and, values)
-        case "or" | "some":
-            return reduce(np.logical_or, values)
-        case "implies":
-            return ~values[0] | values[1]
-        case "iff":
-            return ~(values[0] ^ values[1])
-        case "any":
-            return np.full(len(codes), values[0].any())
+    if formula.operator == "not":
+        return ~values[0]
+    if formula.operator == "any":
+        return np.full(len(codes), values[0].any())
+    return reduce(_CONNECTIVES[formula.operator], values)
 
 
 def broken(rules: Sequence[Rule], codes: Truth, label: int, applies: Truth | None = None) -> Truth:

@@ -23,13 +23,13 @@ _PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
 
 
 def first_position(model: Any) -> int:
-    """RoBERTa counts positions from just past its padding id."""
+    """The first position's id. RoBERTa counts from just past its padding id."""
     padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
     return 0 if padding is None else int(padding) + 1
 
 
 class Backbone(nn.Module):
-    """BERT and RoBERTa run packed, without padding. Any other encoder runs padded, through its own forward."""
+    """An encoder's weights. BERT and RoBERTa run packed, and any other runs padded, through its own forward."""
 
     def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str, declared: str = "mean") -> None:
         """Where `pooling` joins several layers, the last is pooled as the model has `declared`."""
@@ -50,10 +50,10 @@ class Backbone(nn.Module):
         self._int8: Int8Layers | None = None
 
     def train_only(self, top_layers: int, embeddings: bool) -> None:
-        """0 layers is all of them. Under a layer that is not trained, nothing else is."""
-        depth, own = self.model.config.num_hidden_layers, getattr(self.model, "embeddings", None)
-        own = own or self.model.get_input_embeddings()
-        own.requires_grad_(embeddings)
+        """Freezes all but the top layers (0 is all of them). Under a layer that is not trained, nothing else is."""
+        depth = self.model.config.num_hidden_layers
+        lowest = getattr(self.model, "embeddings", None) or self.model.get_input_embeddings()
+        lowest.requires_grad_(embeddings)
         if not 0 < top_layers < depth:
             return
         stacks = [module for module in self.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
@@ -62,7 +62,7 @@ class Backbone(nn.Module):
             return
         self.requires_grad_(False)
         stacks[0][-top_layers:].requires_grad_(True)
-        self._untrained = [own, *stacks[0][:-top_layers]]
+        self._untrained = [lowest, *stacks[0][:-top_layers]]
         self._lower = LowerLayers() if self.packed else None
 
     def train(self, mode: bool = True) -> "Backbone":
@@ -79,28 +79,25 @@ class Backbone(nn.Module):
             self._lower.keep((ordered[run] for run in self._chunks(ordered, budget)), self._through_lower)
 
     def in_int8(self) -> "Backbone":
-        """Itself, for encoding alone, on a CPU."""
+        """This backbone in int8, for encoding alone, on a CPU."""
         if not self.packed or self.model.config.hidden_act != "gelu":
             raise InputError("precision=int8 runs only BERT and RoBERTa encoders with GELU. Leave precision=auto.")
         self._int8 = Int8Layers(self.model, self._layers_read)
         return self.eval()
 
     def frozen(self, bf16: bool) -> "Backbone":
-        """Itself, for encoding alone."""
+        """This backbone with fused products, for encoding alone."""
         if self.device.type == "cpu" and (cpu.has_bf16() or not bf16):
             dtype = torch.bfloat16 if bf16 else torch.float32
             self._layers = [cpu.FrozenLayer(layer, self.model.config.hidden_act, dtype) for layer in self._layers]
-            self._before, self._after = (
-                lambda layer, hidden: layer.before_attention(hidden),
-                cpu.FrozenLayer.after_attention,
-            )
+            self._before, self._after = cpu.FrozenLayer.before_attention, cpu.FrozenLayer.after_attention
             for module in self.modules() if not (self.packed or bf16) else ():
                 if isinstance(module, nn.Linear):
                     module.forward = cpu.FrozenLinear(dtype, module)  # type: ignore[method-assign, assignment]
         return self.eval()
 
     def compile_layers(self, autocast: AbstractContextManager[Any]) -> bool:
-        """Whether it could. All layers share two small graphs of one dynamic length, so start-up is paid once.
+        """Whether the layers compiled. They share two small graphs of one dynamic length, so start-up is paid once.
 
         torch compiles on first use, and only then finds that Triton or a compiler is missing: so a step is tried here.
         """
@@ -130,8 +127,8 @@ class Backbone(nn.Module):
     def _embedded(self, tokens: Tokens, packing: Packing) -> Tensor:
         ids = to_device(tokens.ids, self.device)[None]
         positions = packing.positions[None] + first_position(self.model)
-        found: Tensor = self.model.embeddings(ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)
-        return found[0]
+        embedded: Tensor = self.model.embeddings(ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)
+        return embedded[0]
 
     def _through(self, span: slice, hidden: Tensor, packing: Packing, places: Tensor | None = None) -> list[Tensor]:
         """The token vectors of those of these layers that pooling reads, and always of the last: only at `places`."""
@@ -155,13 +152,10 @@ class Backbone(nn.Module):
         """The token vectors [T, H] of the layers that pooling reads; with `places`, only those rows."""
         if self.packed and not self._int8:
             return self._through(slice(None), self._embedded(tokens, packing), packing, places)
-        if self._int8:
-            states = self._int8(self._embedded(tokens, packing), tokens.lengths)
-        else:
-            states = self._padded_states(tokens, packing)
+        states = self._int8(self._embedded(tokens, packing), tokens.lengths) if self._int8 else self._padded(tokens)
         return states if places is None else [states[-1].index_select(0, places)]
 
-    def _padded_states(self, tokens: Tokens, packing: Packing) -> list[Tensor]:
+    def _padded(self, tokens: Tokens) -> list[Tensor]:
         lengths = tokens.lengths[:, None]
         columns = np.arange(lengths.max())
         mask = columns[::-1] < lengths if self.tokenizer.cls_last else columns < lengths
@@ -199,7 +193,7 @@ class Backbone(nn.Module):
         return torch.cat([*means, *map(packing.mean, states), last], dim=1)
 
     def _recomputed(self, tokens: Tokens) -> Tensor:
-        """Checkpointing does not restore the random state on MPS, so dropout's draws are replayed here."""
+        """`_pooled` under checkpointing. That does not restore the random state on MPS, so dropout is replayed here."""
         generator: Any = torch if self.device.type == "cpu" else torch.get_device_module(self.device)
         state = generator.get_rng_state()
 
@@ -213,48 +207,39 @@ class Backbone(nn.Module):
                 generator.set_rng_state(later)
 
         anchor = torch.empty(0, device=self.device)  # tells checkpointing whose autocast to restore
-        options: Any = {
-            "use_reentrant": False,
-            "preserve_rng_state": False,
-            "context_fn": lambda: (nullcontext(), replay()),
-        }
-        vectors: Tensor = checkpoint(lambda _: self._pooled(tokens), anchor, **options)
+        options: Any = {"use_reentrant": False, "preserve_rng_state": False}
+        vectors: Tensor = checkpoint(
+            lambda _: self._pooled(tokens), anchor, context_fn=lambda: (nullcontext(), replay()), **options
+        )
         return vectors
-
-    def _in_turn(self, chunks: Sequence[Tokens]) -> list[Tensor]:
-        earlier = self._recomputed if torch.is_grad_enabled() else self._pooled
-        return [*map(earlier, chunks[:-1]), self._pooled(chunks[-1])]
 
     def forward(self, tokens: Tokens, budget: int) -> Tensor:
         """A vector [N, width] for each sequence, holding the activations of at most `budget` tokens at a time.
 
         Past the budget, training recomputes the earlier chunks in the backward pass: so no document can fill a card.
         """
-        return self._vectors(tokens, budget, self._in_turn)
+        earlier = self._recomputed if torch.is_grad_enabled() else self._pooled
+        return self._vectors(tokens, budget, lambda chunks: [*map(earlier, chunks[:-1]), self._pooled(chunks[-1])])
 
     def encode(self, tokens: Tokens, budget: int, autocast: Callable[[], AbstractContextManager[Any]]) -> Tensor:
-        """The same with no gradient, and on a CPU with a chunk on each thread."""
+        """The vectors of `forward` with no gradient, and on a CPU with a chunk on each thread."""
 
         def pooled(chunk: Tokens) -> Tensor:
             fused = self._int8 or (self.packed and isinstance(self._layers[0], cpu.FrozenLayer))
             with torch.inference_mode(), nullcontext() if fused else autocast():
                 return self._pooled(chunk)
 
-        on_cpu = self.device.type == "cpu"
-        return self._vectors(
-            tokens, budget, lambda own: cpu.side_by_side(pooled, own) if on_cpu else [*map(pooled, own)]
-        )
+        each = cpu.side_by_side if self.device.type == "cpu" else map
+        return self._vectors(tokens, budget, lambda chunks: list(each(pooled, chunks)))
 
     def _vectors(self, tokens: Tokens, budget: int, compute: Callable[[Sequence[Tokens]], list[Tensor]]) -> Tensor:
-        """A sequence of several windows gets their mean, weighted by their lengths."""
+        """A vector for each sequence. One of several windows gets their mean, weighted by their lengths."""
         windows, counts = tokens.windows(self.tokenizer.max_tokens)
         order = np.argsort(-windows.lengths, kind="stable")
         ordered, owner = windows[order], np.repeat(np.arange(len(counts)), counts)[order]
         vectors = torch.cat(compute([ordered[run] for run in self._chunks(ordered, budget)]))
-        weighted = (
-            vectors * to_device((ordered.lengths / tokens.lengths[owner]).astype(np.float32), self.device)[:, None]
-        )
-        return vectors.new_zeros(len(counts), self.width).index_add(0, to_device(owner, self.device), weighted)
+        shares = to_device((ordered.lengths / tokens.lengths[owner]).astype(np.float32), self.device)[:, None]
+        return vectors.new_zeros(len(counts), self.width).index_add(0, to_device(owner, self.device), vectors * shares)
 
     def _chunks(self, descending: Tokens, budget: int) -> list[slice]:
         if self.packed:

@@ -21,7 +21,7 @@ _NOISE_SIZES = (1 << 22, 1 << 25)
 
 
 def _has_native_bf16() -> bool:
-    """oneDNN also accepts bf16 on any AVX-512 processor, where it is slower than fp32."""
+    """Whether this CPU has bf16. oneDNN also accepts it on any AVX-512 processor, where it is slower than fp32."""
     if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         return False
     return platform.machine() in ("aarch64", "arm64") or torch.cpu._is_avx512_bf16_supported()
@@ -32,15 +32,15 @@ def _fuses_rightly(dtype: torch.dtype) -> bool:
     with torch.random.fork_rng(devices=[]):
         layer = nn.Linear(8, 8)
     fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
-    found, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
-    found.append(_product(items.T, items.T, None))
+    results, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
+    results.append(_product(items.T, items.T, None))
     expected.append(items.T @ items)
-    return torch.allclose(torch.cat(found), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
+    return torch.allclose(torch.cat(results), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
 
 
 @cache
 def _one_dnn_dtypes() -> tuple[torch.dtype, ...]:
-    """Those in which its operators work. They are private to torch, so any release may drop or change one."""
+    """The dtypes in which oneDNN's operators work. They are private to torch, so any release may drop or change one."""
     if not ONE_DNN:
         return ()
     with suppress(AttributeError, RuntimeError, TypeError), torch.autocast("cpu", enabled=False):
@@ -57,8 +57,10 @@ def has_bf16() -> bool:
 
 @contextmanager
 def one_thread() -> Iterator[int]:
-    """Yields how many threads there were. Those of one operation wait for the slowest, which on a crowded machine can
-    take a hundred times as long as a small operation itself."""
+    """Limits torch to one thread, and yields how many there were.
+
+    Threads wait for the slowest, which on a crowded machine can take a hundred times as long as a small operation.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -68,19 +70,16 @@ def one_thread() -> Iterator[int]:
 
 
 def side_by_side(work: Callable[[Item], Tensor], items: Sequence[Item]) -> list[Tensor]:
-    """Each thread takes whole items, so none waits for another, and the result does not depend on their number."""
+    """`work` on each item. A thread takes whole items, so none waits, and the result is the same for any number."""
     with one_thread() as threads:
         if min(threads, len(items)) == 1:
             return list(map(work, items))
-        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-        try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             return list(pool.map(work, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def is_eager(items: Tensor) -> bool:
-    """Whether they are on a CPU, and no compiler is there to fuse what is done with them."""
+    """Whether the items are on a CPU, and no compiler is there to fuse what is done with them."""
     return items.is_cpu and not torch.compiler.is_compiling()
 
 
@@ -92,7 +91,7 @@ def _noise(rate: float, dtype: torch.dtype, size: int) -> Tensor:
 
 
 def dropout(items: Tensor, rate: float) -> Tensor:
-    """Drawing a random number for each item is slow on a CPU. There, the mask is a random stretch of a longer one."""
+    """Dropout. A random number for each item is slow on a CPU, so there the mask is a stretch of a longer one."""
     if not (rate and is_eager(items)) or 2 * items.numel() > _NOISE_SIZES[-1]:
         return functional.dropout(items, rate)
     noise = _noise(rate, items.dtype, next(size for size in _NOISE_SIZES if size >= 2 * items.numel()))
@@ -101,7 +100,7 @@ def dropout(items: Tensor, rate: float) -> Tensor:
 
 
 def prefers_one_dnn(dtype: torch.dtype) -> bool:
-    """torch's default products leave half of an AMD processor's AVX-512 unused. With AVX2 alone, they are quicker."""
+    """Whether oneDNN is quicker. torch's own products leave half of an AMD's AVX-512 unused, but win with AVX2."""
     return dtype in _one_dnn_dtypes() and (dtype == torch.bfloat16 or torch.backends.cpu.get_cpu_capability() != "AVX2")
 
 
@@ -111,8 +110,8 @@ class _OneDnnProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, items: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(items, weight)
-        found: Tensor = torch.ops.mkldnn._linear_pointwise(items, weight, bias, "none", [], "")
-        return found
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(items, weight, bias, "none", [], "")
+        return product
 
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
@@ -149,14 +148,14 @@ class FrozenLinear:
             product = functional.linear(items, self._weight, self._bias)
             return functional.gelu(product) if gelu else product
         fused: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
-        found: Tensor = torch.ops.mkldnn._linear_pointwise(items.to(self._dtype), self._weight, self._bias, *fused)
-        return found
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(items.to(self._dtype), self._weight, self._bias, *fused)
+        return result
 
     def plus(self, items: Tensor, residual: Tensor) -> Tensor:
         if not self._one_dnn:
             return self(items).add_(residual)
-        found: Tensor = torch.ops.mkldnn._linear_pointwise.binary(items, residual, self._weight, self._bias, "add")
-        return found
+        total: Tensor = torch.ops.mkldnn._linear_pointwise.binary(items, residual, self._weight, self._bias, "add")
+        return total
 
 
 class FrozenLayer:
@@ -164,15 +163,18 @@ class FrozenLayer:
 
     def __init__(self, layer: Any, activation: object, dtype: torch.dtype) -> None:
         attention, self._dtype = layer.attention, dtype
-        self.before_attention = FrozenLinear(dtype, attention.self.query, attention.self.key, attention.self.value)
+        self._qkv = FrozenLinear(dtype, attention.self.query, attention.self.key, attention.self.value)
         self._out, self._up, self._down = (
             FrozenLinear(dtype, part.dense) for part in (attention.output, layer.intermediate, layer.output)
         )
         self._norms = attention.output.LayerNorm, layer.output.LayerNorm
         self._activation = None if activation == "gelu" else layer.intermediate.intermediate_act_fn
 
+    def before_attention(self, hidden: Tensor) -> Tensor:
+        return self._qkv(hidden)
+
     def after_attention(self, attended: Tensor, hidden: Tensor) -> Tensor:
         hidden = self._norms[0](self._out.plus(attended, hidden.to(self._dtype)))
         wide = self._up(hidden, gelu=True) if self._activation is None else self._activation(self._up(hidden))
-        found: Tensor = self._norms[1](self._down.plus(wide, hidden))
-        return found
+        normed: Tensor = self._norms[1](self._down.plus(wide, hidden))
+        return normed

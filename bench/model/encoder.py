@@ -22,7 +22,7 @@ from bench.model.hardware import Hardware
 from bench.model.packing import Indices
 from bench.model.sentence_models import KEPT_READING, Reading
 from bench.model.tokens import ExtraTokens, Tokenizer
-from bench.settings import Settings
+from bench.settings import Settings, Value
 from bench.storage import digest
 
 _FEATURE_FORMAT = 1
@@ -62,6 +62,9 @@ class Encoder:
     def reads_text(self) -> bool:
         """False where ready-made vectors stand in for it. It then has no weights to load, train or save."""
         return not isinstance(self.files, GivenVectors)
+
+    def with_settings(self, **changes: Value) -> "Encoder":
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
     def load(self) -> Backbone:
         """A fresh copy on the CPU, which the caller may train."""
@@ -108,15 +111,14 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        """Of a frozen vector."""
+        """The width of a frozen vector."""
         return int(self.vectors([Segment("")]).shape[1])
 
     @property
     def layer_width(self) -> int:
         """The width of the last layer's part of a frozen vector, which is its end."""
-        if self.settings.pooling not in ("last_four", "all_layers"):
-            return self.width
-        return replace(self, settings=self.settings.model_copy(update={"pooling": "mean"})).width
+        joins_layers = self.settings.pooling in ("last_four", "all_layers")
+        return (self.with_settings(pooling="mean") if joins_layers else self).width
 
     def token_counts(self, segments: Sequence[Segment]) -> Indices:
         """[N, 2]: the tokens of each segment that are read, and all of them."""

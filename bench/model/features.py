@@ -54,7 +54,7 @@ def _mapped(path: Path) -> Vectors:
 
 
 def _read(path: Path, wanted: Set[bytes]) -> Iterable[tuple[bytes, Vectors]]:
-    """Those of the wanted vectors that a shard has, if it is whole."""
+    """The wanted vectors that a shard has, if it is whole."""
     try:
         status = path.stat()
         rows = _rows_of(path, version := (status.st_mtime_ns, status.st_size))

@@ -17,9 +17,9 @@ WEIGHTS, ENCODER = "weights.safetensors", "encoder"
 """In a saved model's folder: its arrays, and its encoder's folder."""
 SAFETENSORS = ("model.safetensors", "model-*-of-*.safetensors")
 PICKLES = ("pytorch_model.bin", "pytorch_model-*-of-*.bin")
-CONFIGS = ("config.json", "*.index.json")
-VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model", "*.spm")
-OTHERS = (
+_CONFIGS = ("config.json", "*.index.json")
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model", "*.spm")
+_OF_TOKENIZERS = (
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
@@ -35,12 +35,14 @@ OTHERS = (
 )
 SENTENCE_MODEL = ("modules.json", "config_sentence_transformers.json", "*_Pooling/config.json")
 """An encoder's digest has what these files declare, and only where that differs from a plain encoder."""
+OTHERS = (*_CONFIGS, *_VOCABULARIES, *_OF_TOKENIZERS, *SENTENCE_MODEL)
+"""All the files to download, other than the weights."""
 
 
 @dataclass(frozen=True)
 class EncoderFiles:
     name: str
-    """Fit for a record: of a folder, only its last part."""
+    """The name for a record: of a folder, only its last part."""
     folder: Path
     revision: str
     """A digest of the files, so it is the same wherever they lie."""
@@ -54,27 +56,27 @@ class EncoderFiles:
 
 @dataclass(eq=False)
 class FilesOnDemand:
-    """For a method that may never ask for an encoder: it is found, or downloaded, only when it is first used."""
+    """An encoder's files, located or downloaded on first use, for a method that may never ask for them."""
 
     name: str
     find: Callable[[], EncoderFiles]
     used: EncoderFiles | None = None
 
-    def _found(self) -> EncoderFiles:
+    def _files(self) -> EncoderFiles:
         self.used = self.used or self.find()
         return self.used
 
     @property
     def folder(self) -> Path:
-        return self._found().folder
+        return self._files().folder
 
     @property
     def revision(self) -> str:
-        return self._found().revision
+        return self._files().revision
 
     @property
     def reading(self) -> Reading:
-        return self._found().reading
+        return self._files().reading
 
 
 def _matching(folder: Path, *patterns: str) -> list[Path]:
@@ -84,15 +86,15 @@ def _matching(folder: Path, *patterns: str) -> list[Path]:
 def encoder_paths(folder: Path) -> list[Path]:
     """The files that loading reads."""
     weights = _matching(folder, *SAFETENSORS) or _matching(folder, *PICKLES)
-    return weights + _matching(folder, *CONFIGS) + tokenizer_files(folder)
+    return weights + _matching(folder, *_CONFIGS) + tokenizer_files(folder)
 
 
 def tokenizer_files(folder: Path) -> list[Path]:
-    return _matching(folder, *VOCABULARIES, *OTHERS)
+    return _matching(folder, *_VOCABULARIES, *_OF_TOKENIZERS)
 
 
 def lacks(folder: Path) -> str | None:
-    parts = {"config.json": ("config.json",), "weights": (*SAFETENSORS, *PICKLES), "tokenizer files": VOCABULARIES}
+    parts = {"config.json": ("config.json",), "weights": (*SAFETENSORS, *PICKLES), "tokenizer files": _VOCABULARIES}
     return next((part for part, patterns in parts.items() if not _matching(folder, *patterns)), None)
 
 

@@ -18,7 +18,7 @@ from bench.settings import Settings
 from bench.storage import lock
 
 Item = TypeVar("Item")
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 
 # BERT-base keeps about 0.8 MB of fp32 activations a token, and 2 GB of weights, gradients and AdamW moments.
 # So 12 GB gives 6,000 tokens and stays under 7 GB.
@@ -43,7 +43,7 @@ def _capacity() -> tuple[bool, int]:
 
 @cache
 def _of_all_ranks() -> tuple[bool, int]:
-    """The least of each. Ranks that cut a step differently would drop some documents and count others twice.
+    """The least capacity of any rank. Ranks that cut a step differently would drop some documents and repeat others.
 
     Every command asks for it on all ranks, as it announces its runs, before any rank works alone.
     """
@@ -57,7 +57,7 @@ class Hardware:
     bf16: bool
     token_budget: int
     int8: bool = False
-    """Whether frozen encoding is. All else then runs as under `auto`."""
+    """Whether frozen encoding is in int8. All else then runs as under `auto`."""
 
     @classmethod
     def detect(cls, settings: Settings) -> "Hardware":
@@ -83,12 +83,12 @@ class Hardware:
         return f"{self.device.type} ({platform.machine()})"
 
 
-def on_main(compute: Callable[[], Found]) -> Found:
+def on_main(compute: Callable[[], Result]) -> Result:
     """Computes on the first process, and gives every process the result."""
     state = processes()
     if state.num_processes == 1:
         return compute()
-    result: Found = broadcast_object_list([compute() if state.is_main_process else None])[0]
+    result: Result = broadcast_object_list([compute() if state.is_main_process else None])[0]
     return result
 
 
@@ -97,7 +97,7 @@ def main_lock(*name: object) -> AbstractContextManager[object]:
     return lock(*name) if processes().is_main_process else nullcontext()
 
 
-def shared_out(compute: Callable[[Sequence[Item]], list[Found]], items: Sequence[Item]) -> list[Found]:
+def shared_out(compute: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """Maps `compute` over the items, each on exactly one process, and gives every process all results in order."""
     state = processes()
     if state.num_processes == 1:

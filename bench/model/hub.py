@@ -11,18 +11,7 @@ from bench.data.sources import DataFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, causes, is_disk_full
 from bench.interrupts import stop_if_interrupted
-from bench.model.files import (
-    CONFIGS,
-    OTHERS,
-    PICKLES,
-    SAFETENSORS,
-    SENTENCE_MODEL,
-    VOCABULARIES,
-    EncoderFiles,
-    copy_files,
-    in_folder,
-    lacks,
-)
+from bench.model.files import OTHERS, PICKLES, SAFETENSORS, SENTENCE_MODEL, EncoderFiles, copy_files, in_folder, lacks
 from bench.storage import replacing
 
 _ALIASES = {"all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}
@@ -65,7 +54,7 @@ def locate(name: str, data: DataFolder, as_sentence_model: bool = False) -> Enco
 
 @cache
 def _fetch_sentence_files(name: str, folder: Path) -> None:
-    """Into the snapshot that is there. The hub's cache remembers a model that has none."""
+    """Adds the sentence-transformers files to a snapshot. The hub's cache remembers a model that has none."""
     import huggingface_hub as hub
     from huggingface_hub import errors
 
@@ -135,17 +124,16 @@ def _from_hub(name: str) -> Path:
         listed = hub.list_repo_files(repository, revision=revision)
         weights = SAFETENSORS if any(fnmatch.filter(listed, pattern) for pattern in SAFETENSORS) else PICKLES
         say(f"Downloading the encoder {repository} from huggingface.co.")
-        patterns = [*weights, *CONFIGS, *VOCABULARIES, *OTHERS, *SENTENCE_MODEL]
-        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=patterns))
+        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=[*weights, *OTHERS]))
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)
         raise InputError(_why_not_downloaded(name, error)) from None
 
 
 @cache
-def _warn_of_commit(name: str, found: str, pinned: str | None) -> None:
-    """A machine with no network must still be able to run."""
-    warn(f"This machine has {name} at commit {found[:8]}, not the pinned one. To get that: --encoder {name}@{pinned}")
+def _warn_of_commit(name: str, commit: str, pinned: str | None) -> None:
+    """Warns once, and does not refuse: a machine with no network must still be able to run."""
+    warn(f"This machine has {name} at commit {commit[:8]}, not the pinned one. To get that: --encoder {name}@{pinned}")
 
 
 def copy_into(data: Path, name: str, files: EncoderFiles) -> Path:

@@ -14,7 +14,7 @@ from bench.model.packing import Indices
 
 _CONTRIBUTED = "com.microsoft"
 _LARGEST_WEIGHT = 64
-"""Above it, a processor without VNNI overflows its sums of pairs, and would give other vectors."""
+"""Above this weight, a processor without VNNI overflows its sums of pairs, and would give other vectors."""
 
 
 def require_runtime() -> None:
@@ -23,13 +23,13 @@ def require_runtime() -> None:
 
 
 def _rounded(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """[inputs, outputs], and a scale for each output."""
+    """The weights as integers [inputs, outputs], and a scale for each output."""
     scales = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
     return (weight.T / scales).round().to(torch.int8), scales
 
 
 class _Graph:
-    """Its methods add nodes, and return the names of their results."""
+    """An ONNX graph. Its methods add nodes, and return the names of their results."""
 
     def __init__(self) -> None:
         import onnx
@@ -44,22 +44,22 @@ class _Graph:
         return name
 
     def _node(self, operator: str, *inputs: str | Tensor, results: int = 1, **attributes: Any) -> list[str]:
-        given = [own if isinstance(own, str) else self._constant(own) for own in inputs]
-        found = [f"{len(self._nodes)}.{number}" for number in range(results)]
+        given = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        names = [f"{len(self._nodes)}.{number}" for number in range(results)]
         domain, _, name = operator.rpartition(".")
-        self._nodes.append(self._onnx.helper.make_node(name, given, found, domain=domain, **attributes))
-        return found
+        self._nodes.append(self._onnx.helper.make_node(name, given, names, domain=domain, **attributes))
+        return names
 
     def _linear(self, items: str, layer: nn.Linear) -> list[str]:
-        """The items get one scale, when they arrive."""
+        """A linear layer. The items get one scale, when they arrive."""
         return self._node(f"{_CONTRIBUTED}.DynamicQuantizeMatMul", items, *_rounded(layer.weight), "", layer.bias)
 
-    def _attention(self, own: Any, hidden: str) -> list[str]:
+    def _attention(self, attention: Any, hidden: str) -> list[str]:
         items, scale, zero = self._node("DynamicQuantizeLinear", hidden, results=3)
-        parts = own.query, own.key, own.value
+        parts = attention.query, attention.key, attention.value
         weights, scales = _rounded(torch.cat([part.weight for part in parts]))
         given = items, weights, torch.cat([part.bias for part in parts]), scale, scales, "", zero
-        return self._node(f"{_CONTRIBUTED}.QAttention", *given, num_heads=own.num_attention_heads)
+        return self._node(f"{_CONTRIBUTED}.QAttention", *given, num_heads=attention.num_attention_heads)
 
     def _added(self, output: Any, items: str, residual: str) -> str:
         total, norm = self._node("Add", *self._linear(items, output.dense), residual), output.LayerNorm
@@ -73,17 +73,17 @@ class _Graph:
 
     def serialised(self, first: str, results: Sequence[str], width: int) -> bytes:
         helper = self._onnx.helper
-        given, *found = (
+        given, *outputs = (
             helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, [1, "tokens", width])
             for name in (first, *results)
         )
-        graph = helper.make_graph(self._nodes, "layers", [given], found, self._constants)
+        graph = helper.make_graph(self._nodes, "layers", [given], outputs, self._constants)
         operators = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIBUTED, 1)]
         return bytes(helper.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString())
 
 
 class Int8Layers:
-    """Each sequence runs alone, so it sets its own scales, and its vectors do not depend on its batch."""
+    """An encoder's layers. Each sequence runs alone and sets its own scales, so its batch does not change it."""
 
     def __init__(self, model: Any, layers_read: int) -> None:
         require_runtime()
@@ -105,5 +105,5 @@ class Int8Layers:
     def __call__(self, embedded: Tensor, lengths: Indices) -> list[Tensor]:
         """The token vectors [T, H] of the layers that are read."""
         sequences = np.split(embedded.numpy(), np.cumsum(lengths)[:-1])
-        found = [self._session.run(None, {"embedded": own[None]}) for own in sequences]
-        return [torch.from_numpy(np.concatenate(layer, 1)[0]) for layer in zip(*found, strict=True)]
+        states = [self._session.run(None, {"embedded": sequence[None]}) for sequence in sequences]
+        return [torch.from_numpy(np.concatenate(layer, 1)[0]) for layer in zip(*states, strict=True)]

@@ -9,17 +9,17 @@ from torch import Tensor
 from bench.model.tokens import Tokens
 
 _MOST_BYTES = 2 << 30
-"""Past them, the lower layers run again for the remaining sequences at each step."""
+"""Past this size, the lower layers run again for the remaining sequences at each step."""
 Compute = Callable[[Tokens], tuple[Tensor, Tensor]]
 """Gives the last lower layer's token vectors [T, H], and the means [N, k × H] of those that pooling reads."""
 
 
 def _keys(tokens: Tokens) -> list[bytes]:
-    return [own.tobytes() for own in np.split(tokens.ids, np.cumsum(tokens.lengths)[:-1])]
+    return [ids.tobytes() for ids in np.split(tokens.ids, np.cumsum(tokens.lengths)[:-1])]
 
 
 class LowerLayers:
-    """It does not hold the encoder that holds it, so that both are freed when a run ends."""
+    """The kept outputs. It does not hold the encoder that holds it, so that both are freed when a run ends."""
 
     def __init__(self) -> None:
         self._bytes = 0
@@ -29,22 +29,22 @@ class LowerLayers:
         places = {key: place for place, key in enumerate(keys) if key not in self._kept}
         if not places:
             return {}
-        own = tokens[np.array(list(places.values()))]
+        unknown = tokens[np.array(list(places.values()))]
         with torch.no_grad():
-            hidden, means = compute(own)
-        return dict(zip(places, zip(hidden.split(own.lengths.tolist()), means, strict=True), strict=True))
+            hidden, means = compute(unknown)
+        return dict(zip(places, zip(hidden.split(unknown.lengths.tolist()), means, strict=True), strict=True))
 
     def keep(self, chunks: Iterable[Tokens], compute: Compute) -> None:
-        """All at once, before training: so a resumed run has the same bits, whichever steps it has not taken."""
+        """Computes them all before training: so a resumed run has the same bits, whichever steps it has not taken."""
         for chunk in chunks:
             if self._bytes > _MOST_BYTES:
                 return
-            found = self._unknown(chunk, _keys(chunk), compute)
-            self._kept |= found
-            self._bytes += sum(hidden.nbytes + means.nbytes for hidden, means in found.values())
+            computed = self._unknown(chunk, _keys(chunk), compute)
+            self._kept |= computed
+            self._bytes += sum(hidden.nbytes + means.nbytes for hidden, means in computed.values())
 
     def __call__(self, tokens: Tokens, compute: Compute) -> tuple[Tensor, Tensor]:
         keys = _keys(tokens)
-        found = self._unknown(tokens, keys, compute)
-        hidden, means = zip(*(found.get(key) or self._kept[key] for key in keys), strict=True)
+        computed = self._unknown(tokens, keys, compute)
+        hidden, means = zip(*(computed.get(key) or self._kept[key] for key in keys), strict=True)
         return torch.cat(hidden), torch.stack(means)

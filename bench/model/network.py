@@ -9,6 +9,7 @@ from torch.nn import functional
 from bench.data.schema import Schema
 from bench.exceptions import InputError
 from bench.model import cpu
+from bench.model.features import Vectors
 from bench.model.packing import Packing
 from bench.settings import Settings
 
@@ -127,20 +128,20 @@ class Network(nn.Module):
         head = _Directions if self.shared and not self.context else nn.Linear
         self.label_head = head(width, len(schema.labels)) if schema.labels else None
         self.code_head = head(width, len(schema.outputs)) if schema.outputs else None
-        self._one_of = [head.columns for head in schema.segment_heads if head.exclusive]
+        self._one_of = schema.one_of_columns
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
-    def standardise(self, segments: Iterable[Tensor], documents: Iterable[Tensor], emphasis: Tensor) -> None:
-        """Standardises the shared layer's input by these segment vectors, or the label head's by the document vectors.
+    def standardise(self, vectors: Iterable[Tensor], emphasis: Vectors | float) -> None:
+        """Standardises the shared layer's input by segments' vectors or, with none, the label head's by documents'.
 
         Each feature is then multiplied by its `emphasis`. Context layers normalise their own input.
         """
         if self.shared or not self.context:
             owner = self.shared or self
-            centre, scale = _centre_and_scale(segments if self.shared else documents)
+            centre, scale = _centre_and_scale(vectors)
             owner.centre.copy_(centre)
-            owner.scale.copy_(scale * emphasis)
+            owner.scale.copy_(scale * torch.as_tensor(emphasis))
 
     @torch.no_grad()
     def start_at(self, label_logits: Tensor, code_logits: Tensor) -> None:
@@ -162,10 +163,8 @@ class Network(nn.Module):
         """Each parameter, and how many inputs it has if a penalty applies to it, or else 0."""
         for module in self.modules():
             for parameter in module.parameters(recurse=False):
-                yield (
-                    parameter,
-                    parameter.shape[1] if parameter.dim() == 2 and not isinstance(module, _Directions) else 0,
-                )
+                is_penalised = parameter.dim() == 2 and not isinstance(module, _Directions)
+                yield parameter, parameter.shape[1] if is_penalised else 0
 
     def read(self, hidden: Tensor, documents: Packing, coded: Tensor) -> tuple[Tensor, Tensor]:
         """What the heads read, from the shared layer's outputs: [D, width], and [S, width] for the `coded` rows."""

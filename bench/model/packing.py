@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -76,15 +77,15 @@ class Packing:
         self.owner = to_device(np.repeat(np.arange(len(lengths)), lengths), device)
         self.positions = to_device(ranges(np.zeros_like(lengths), lengths), device)
         self._sizes = to_device(lengths.astype(np.float32), device)[:, None]
-        self._layout: tuple[list[_Bucket], Tensor | None, Tensor | None] | None = None
 
     def mean(self, items: Tensor) -> Tensor:
-        """[T, W] → [N, W], in fp32."""
+        """Each sequence's mean: [T, W] → [N, W], in fp32."""
         if len(items) == len(self.lengths) and self.lengths.all():
             return items.float()
         total = items.new_zeros((len(self.lengths), items.shape[1]), dtype=torch.float32)
         return total.index_add(0, self.owner, items.float()) / self._sizes
 
+    @cached_property
     def _plan(self) -> tuple[list[_Bucket], Tensor | None, Tensor | None]:
         order = np.argsort(-self.lengths, kind="stable")
         buckets, sources, real = [], [], []
@@ -107,8 +108,7 @@ class Packing:
 
     def attend(self, qkv: Tensor, heads: int, dropout: float = 0.0) -> Tensor:
         """Self-attention within each sequence: queries, keys and values [T, 3W] → [T, W]."""
-        self._layout = self._layout or self._plan()
-        buckets, source, back = self._layout
+        buckets, source, back = self._plan
         padded = qkv if source is None else qkv.index_select(0, source)
         results = []
         for bucket, part in zip(buckets, padded.split([b.count * b.width for b in buckets]), strict=True):

@@ -10,14 +10,14 @@ from bench.exceptions import InputError
 KEPT_READING = "bench_reading"
 """The key of config.json under which a trained or saved copy of such a model keeps its `Reading`."""
 _POOLINGS = {"cls": "cls", "mean": "mean", "mean_sqrt_len_tokens": "mean", "max": "max", "lasttoken": "last"}
-"""A cosine does not see a vector's length, so dividing by the root of the length is the mean."""
-_OLDER_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+"""Their name → ours. A cosine does not see a vector's length, so dividing by the root of the length is the mean."""
+_POOLINGS |= {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}  # in older files
 _WAY_OUT = "Name another encoder or, to read its transformer alone, a copy of its folder without modules.json."
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The defaults are for an encoder that declares nothing."""
+    """An encoder's pooling and prompts. The defaults are for one that declares nothing."""
 
     pooling: str = "mean"
     query_prompt: str = ""
@@ -35,7 +35,7 @@ def _pooling(folder: Path, name: str) -> str:
         raise InputError(f"The encoder '{name}' has a {min(others)} module, which would be left out. {_WAY_OUT}")
     config = _load(folder / modules["Pooling"] / "config.json")
     ticked = [key.removeprefix("pooling_mode_") for key in config if key.startswith("pooling_mode_") and config[key]]
-    named = config.get("pooling_mode") or [_OLDER_NAMES.get(mode, mode) for mode in ticked]
+    named = config.get("pooling_mode") or ticked
     modes = [named] if isinstance(named, str) else named
     if len(modes) != 1 or modes[0] not in _POOLINGS or not config.get("include_prompt", True):
         raise InputError(

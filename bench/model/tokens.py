@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -92,14 +92,12 @@ class Tokenizer:
         if self._tokenizer.is_fast:
             ids: list[list[int]] = self._tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
             return ids
+
         # A tokenizer written in Python that splits special tokens splits the added ones too.
-        found = []
-        for parts in map(self._inline.split, texts):
-            own = (
-                self._tokenizer.convert_tokens_to_ids([p]) if i % 2 else self.word_ids(p) for i, p in enumerate(parts)
-            )
-            found.append(list(chain.from_iterable(own)))
-        return found
+        def ids_of(place: int, part: str) -> list[int]:
+            return [self._tokenizer.convert_tokens_to_ids(part)] if place % 2 else self.word_ids(part)
+
+        return [list(chain.from_iterable(starmap(ids_of, enumerate(self._inline.split(text))))) for text in texts]
 
     def _bodies(self, segments: Sequence[Segment]) -> Iterator[tuple[list[int], list[int], int]]:
         """For each segment: the ids that open a window, those of its text, and how many of these fit in one."""

@@ -30,12 +30,12 @@ class _Transform(nn.Module):
         self.model = model
 
     def forward(self, states: Tensor) -> Tensor:
-        found: Tensor = self.model(inputs_embeds=states[None]).logits[0]
-        return found
+        transformed: Tensor = self.model(inputs_embeds=states[None]).logits[0]
+        return transformed
 
 
 class VocabularyHead(nn.Module):
-    """Its last product is with the encoder's own embedding, unless the pretrained head has other weights for that."""
+    """A head whose last product is with the encoder's embedding, unless the pretrained one has other weights."""
 
     def __init__(self, transform: nn.Module, bias: Tensor, pretrained: bool, untied: Tensor | None = None) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class VocabularyHead(nn.Module):
     @classmethod
     @torch.no_grad()
     def _pretrained(cls, folder: Path, vocabulary: int) -> "VocabularyHead | None":
-        """None unless the folder has a whole head, and taking it apart keeps the model's own logits."""
+        """The folder's head, if it has a whole one and taking it apart keeps the model's own logits."""
         try:
             model, missing = load_pretrained("AutoModelForMaskedLM", folder)
             if missing:
@@ -58,12 +58,8 @@ class VocabularyHead(nn.Module):
             tied, transform = last.weight is model.get_input_embeddings().weight, _Transform(model)
             if not torch.allclose(last(transform(states)), expected, atol=1e-3):
                 return None
-        except (
-            ValueError,
-            AttributeError,
-            RuntimeError,
-            StopIteration,
-        ):  # no such class, as for XLNet; or another build
+        # There is no such class, as for XLNet, or it is built otherwise.
+        except (ValueError, AttributeError, RuntimeError, StopIteration):
             return None
         added = vocabulary - len(last.weight)
         bias = functional.pad(torch.zeros(len(last.weight)) if last.bias is None else last.bias, (0, added))

@@ -66,7 +66,7 @@ def calibrated(schema: Schema, calibration: Calibration, probabilities: Sequence
     labels, label_offsets = _scaled([schema.label], calibration, np.array([item.labels for item in probabilities]))
     codes, code_offsets = _scaled(schema.segment_heads, calibration, np.concatenate([p.codes for p in probabilities]))
     parts = np.split(codes, np.cumsum([len(item.codes) for item in probabilities])[:-1])
-    one_of = tuple(head.columns for head in schema.segment_heads if head.exclusive)
+    one_of = schema.one_of_columns
     return [Probabilities(*pair, label_offsets, code_offsets, one_of) for pair in zip(labels, parts, strict=True)]
 
 

@@ -47,14 +47,14 @@ class _Masked:
 
 
 class _MaskedLanguageModel(Objective[_Masked]):
-    """Stage 0 trains a new head alone, since its random gradients would wreck the encoder. Stage 1 trains both."""
+    """An encoder and its head. Stage 0 trains a new head alone, whose random gradients would wreck the encoder."""
 
     def __init__(self, encoder: Encoder, segments: Sequence[Segment], recipe: Recipe, seed: int) -> None:
         super().__init__()
         self._recipe, self._seed, self._hardware = recipe, seed, Hardware.detect(encoder.settings)
         self.backbone: Backbone = encoder.load()
         self._tokens = self.backbone.tokenizer(segments).windows(encoder.settings.max_tokens)[0]
-        embedding = self._embedding().detach()
+        embedding = self.backbone.model.get_input_embeddings().weight.detach()
         order = self._random("held out").permutation(len(self._tokens.lengths))
         held = self._within(order[: max(1, int(_HELD_OUT_SHARE * len(order)))], recipe.tokens // 10)
         self._held_out = self._masked(held, self._random("held-out masks"), 1)
@@ -63,10 +63,6 @@ class _MaskedLanguageModel(Objective[_Masked]):
         self.head = VocabularyHead.of(encoder.files.folder, embedding, self.backbone.model.config.hidden_size, counts)
         self._stage = 0
         self.to(self._hardware.device)
-
-    def _embedding(self) -> Tensor:
-        weight: Tensor = self.backbone.model.get_input_embeddings().weight
-        return weight
 
     def _random(self, *purpose: object) -> np.random.Generator:
         return np.random.default_rng(derive_seed(self._seed, "adaptation", *purpose))
@@ -104,13 +100,12 @@ class _MaskedLanguageModel(Objective[_Masked]):
             yield Step(work, {"masked": 1 / sum(len(part.places) for part in work)})
 
     def sums(self, work: _Masked, names: Iterable[str]) -> dict[str, Tensor]:
-        device = self._hardware.device
-        embedding = self._embedding() if self._stage else self._embedding().detach()
+        device, embedding = self._hardware.device, self.backbone.model.get_input_embeddings().weight
         with self._hardware.autocast():
             with torch.set_grad_enabled(torch.is_grad_enabled() and bool(self._stage)):
                 packing = Packing(work.tokens.lengths, device)
                 states = self.backbone.states(work.tokens, packing, to_device(work.places, device))[-1]
-            logits = self.head(states, embedding)
+            logits = self.head(states, embedding if self._stage else embedding.detach())
         return {"masked": functional.cross_entropy(logits.float(), to_device(work.targets, device), reduction="sum")}
 
     @torch.no_grad()

@@ -6,17 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.display.console import say
 from bench.exceptions import InputError
 from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
-from bench.model.features import Vectors
 from bench.model.network import Network
 from bench.model.packing import Indices
 from bench.storage import derive_seed
 from bench.training.batches import Example, SegmentIndex, trained_targets
 from bench.training.context import context_emphasis
+from bench.training.features import layer_emphasis
 from bench.training.inputs import Input, make_input
 from bench.training.losses import Supervised
 from bench.training.network_model import NetworkModel
@@ -26,18 +27,13 @@ _COMPILE_FROM = 5e16
 _AT_ONCE = 512
 
 
-def _standardise(
-    network: Network, gold: Sequence[Example], frozen: Callable[[Indices], Tensor], emphasis: Tensor
-) -> None:
-    def segments() -> Iterator[Tensor]:
-        rows = np.concatenate([e.rows[e.coded] if len(e.coded) else e.rows for e in gold])
-        yield from (frozen(rows[start : start + _AT_ONCE]) for start in range(0, len(rows), _AT_ONCE))
-
-    def documents() -> Iterator[Tensor]:
-        for start in range(0, len(gold), _AT_ONCE):
-            yield torch.stack([frozen(example.rows).mean(0) for example in gold[start : start + _AT_ONCE]])
-
-    network.standardise(segments(), documents(), emphasis)
+def _gold_vectors(gold: Sequence[Example], frozen: Callable[[Indices], Tensor], by_segment: bool) -> Iterator[Tensor]:
+    """The vectors of the gold's coded segments, or of its documents, a part at a time."""
+    if by_segment:
+        rows = np.concatenate([example.coded_only().rows for example in gold])
+        return (frozen(rows[start : start + _AT_ONCE]) for start in range(0, len(rows), _AT_ONCE))
+    parts = (gold[start : start + _AT_ONCE] for start in range(0, len(gold), _AT_ONCE))
+    return (torch.stack([frozen(example.rows).mean(0) for example in part]) for part in parts)
 
 
 def _pretrained_vectors(encoder: Encoder, index: SegmentIndex, gold: Sequence[Example]) -> Callable[[Indices], Tensor]:
@@ -54,9 +50,9 @@ def assemble(
     gold: Sequence[Example],
     supervised: Supervised,
     seed: int,
-    emphasis: Vectors | float = 1.0,
+    weighed_by: Sequence[Document] = (),
 ) -> tuple[NetworkModel, Input]:
-    """Vectors are standardised by the `gold` documents, so that every method starts from the same network."""
+    """A new model and its input. The `gold` standardises the vectors, so that every method starts alike."""
     settings = encoder.settings
     backbone = encoder.load() if settings.fine_tune else None
     source = make_input(encoder, backbone, index)
@@ -64,10 +60,11 @@ def assemble(
     model = NetworkModel(schema, encoder, backbone, Network(source.width, schema, settings))
     device = model.hardware.device
     if settings.standardise:
+        emphasis = layer_emphasis(encoder, schema, weighed_by) if backbone is None else 1.0
         emphasis = context_emphasis(emphasis, encoder.width) if settings.context else emphasis
         frozen = source if backbone is None else _pretrained_vectors(encoder, index, gold)
         with one_thread():
-            _standardise(model.network, gold, frozen, torch.as_tensor(emphasis))
+            model.network.standardise(_gold_vectors(gold, frozen, bool(settings.shared_width)), emphasis)
     if settings.class_weights:
         supervised.balance(*trained_targets(examples), device)
     if settings.l2_penalty:
@@ -76,9 +73,7 @@ def assemble(
         backbone.train_only(settings.trained_layers, settings.train_embeddings)
         weights = sum(parameter.numel() for parameter in backbone.parameters())
         work = 6.0 * weights * float(source.sizes.sum()) * settings.epochs
-        wanted = settings.compile == "on" or (
-            settings.compile == "auto" and device.type == "cuda" and work > _COMPILE_FROM
-        )
+        wanted = {"on": True, "off": False}.get(settings.compile, device.type == "cuda" and work > _COMPILE_FROM)
         if wanted and not backbone.compile_layers(model.hardware.autocast()):
             cause = "torch cannot compile here: it needs a C++ compiler, and on a GPU also Triton."
             if settings.compile == "on":

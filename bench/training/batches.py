@@ -1,8 +1,9 @@
 """Documents as arrays, and arrays as batches. Building a batch costs Python per document, never per segment."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,10 +65,8 @@ class Batch:
         return empty.scatter_reduce(-1, owner, values, reduction, include_self=False).gather(-1, owner)
 
     def to(self, device: torch.device) -> "Batch":
-        if device.type == "cpu":
-            return self
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{n: to_device(v, device) for n, v in values.items() if isinstance(v, Tensor)})  # type: ignore[arg-type]
+        moved: dict[str, Any] = {n: to_device(v, device) for n, v in vars(self).items() if isinstance(v, Tensor)}
+        return replace(self, **moved)
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Example:
         return replace(self, rows=self.rows[self.coded], views=views, coded=np.arange(len(self.coded)))
 
     def sampled(self, most: int, *seed: object) -> "Example":
-        """At most `most` of its passages (0 is all), in order, and the same ones of each view."""
+        """The example with at most `most` passages (0 is all), in order, and the same ones of each view."""
         if not 0 < most < max(map(len, (self.rows, *self.views.values()))):
             return self
 
@@ -148,7 +147,7 @@ def make_examples(
     labels_of_u: bool = True,
     weak_batches: bool = False,
 ) -> list[Example]:
-    """`views` is name → document id → view."""
+    """An example for each document. `views` is name → document id → view."""
     coded = [np.array(schema.coded_positions(document), np.int64) for document in documents]
     sizes, by_role = list(map(len, coded)), len({head.role for head in schema.segment_heads}) > 1
     labels = _by_document(
@@ -181,7 +180,7 @@ def make_examples(
 def evaluation_examples(
     documents: Sequence[Document], schema: Schema, settings: Settings, index: SegmentIndex
 ) -> list[Example]:
-    """A long document keeps the same passages in every run and every cohort."""
+    """The documents' examples. A long one keeps the same passages in every run and every cohort."""
     examples = make_examples(documents, schema, index)
     return [e.sampled(settings.max_passages, len(e.rows)) for e in examples] if schema.has_passages else examples
 
@@ -197,7 +196,7 @@ def applying(examples: Sequence[Example]) -> Tensor | None:
 
 
 def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
-    """On the host."""
+    """The examples' batch, on the host."""
     sizes = np.array([len(example.coded) for example in examples])
     owner = np.repeat(np.arange(len(examples)), sizes)
     label, codes = Targets.joined([e.label for e in examples]), Targets.joined([e.codes for e in examples])
@@ -220,7 +219,7 @@ def collate(examples: Sequence[Example], progress: float = 0.0) -> Batch:
 
 
 def trained_targets(examples: Sequence[Example]) -> tuple[Targets, Targets]:
-    """Of the labels and of the codes, with no weight where there is nothing to train on."""
+    """The targets of the labels and of the codes, with no weight where there is nothing to train on."""
     label, codes = Targets.joined([e.label for e in examples]), Targets.joined([e.codes for e in examples])
     labelled = np.array([example.labelled for example in examples])
     return (

@@ -2,6 +2,7 @@
 
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _TRAINING_PER_WRITE = 10
 
 
 class Checkpoint:
-    """Written after every epoch, unless writes are so slow that they would take over a tenth of the time."""
+    """A file that is written after every epoch, unless that would take over a tenth of the time."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -37,13 +38,8 @@ class Checkpoint:
     def _read(self) -> dict[str, Any] | None:
         if not self._path.is_file():
             return None
-        try:
-            with zipfile.ZipFile(self._path) as archive:
-                whole = archive.testzip() is None  # torch.load checks no checksum
-        except zipfile.BadZipFile:
-            whole = False
-        if not whole:
-            warn("The checkpoint of this run is damaged, so it starts again.")
-            return None
-        state: dict[str, Any] = torch.load(self._path, map_location="cpu", weights_only=True)
-        return state
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(self._path) as archive:
+            if archive.testzip() is None:  # torch.load checks no checksum
+                return dict(torch.load(self._path, map_location="cpu", weights_only=True))
+        warn("The checkpoint of this run is damaged, so it starts again.")
+        return None

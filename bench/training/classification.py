@@ -23,7 +23,7 @@ from bench.training.validation import Validation
 
 _Work = tuple[Sequence[Example], Batch]
 EpochViews = Callable[[int], Views]
-"""From the epoch, views of the documents that the examples were made from."""
+"""Gives an epoch's views of the documents that the examples were made from."""
 
 
 def _penalised(network: Network, settings: Settings, examples: Sequence[Example]) -> list[dict[str, Any]]:
@@ -58,11 +58,10 @@ class Classification(Objective[_Work]):
         epoch_views: EpochViews | None = None,
         anchored: bool = False,
     ) -> None:
-        """If `anchored`, the penalty pulls toward the weights as they now are. Toward zero, it would undo them."""
+        """With `anchored`, the penalty pulls toward the weights as they now are. Toward zero, it would undo them."""
         super().__init__()
-        # The names `classifier` and `own` stand in checkpoints.
         self.classifier, self.validates_cheaply = model, model.backbone is None
-        self.own, self._terms = terms.modules.to(model.hardware.device), terms
+        self.loss_modules, self._terms = terms.modules.to(model.hardware.device), terms
         self._source, self._examples, self._validation, self._seed = source, examples, validation, seed
         self._settings, self._scorer = settings or model.encoder.settings, Scorer(model.schema)
         self._epoch_views, self._anchored = epoch_views, anchored
@@ -74,8 +73,8 @@ class Classification(Objective[_Work]):
         settings, backbone = self._settings, self.classifier.backbone
         groups = _penalised(self.classifier.network, settings, self._examples)
         pulls = [(p, g["weight_decay"] * p.detach()) for g in groups if g.get("weight_decay") for p in g["params"]]
-        if of_losses := list(self.own.parameters()):
-            groups.append({"params": of_losses, "lr": settings.lr})
+        if parameters := list(self.loss_modules.parameters()):
+            groups.append({"params": parameters, "lr": settings.lr})
         if backbone is not None:
             trained = [parameter for parameter in backbone.parameters() if parameter.requires_grad]
             groups.append({"params": trained, "lr": settings.encoder_lr or settings.lr})

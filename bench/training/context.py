@@ -23,8 +23,8 @@ def with_context(vectors: Vectors, segments: Sequence[Segment], sizes: Indices) 
     places, lasts = ranges(np.zeros_like(sizes), sizes), np.repeat(sizes - 1, sizes)
     tails = vectors[:, -_NEIGHBOUR_WIDTH:]
     table = np.empty((len(vectors), vectors.shape[1] + 2 * tails.shape[1] + _NUMBERS), np.float32)
-    own, before, after, numbers = np.hsplit(table, np.cumsum([vectors.shape[1], tails.shape[1], tails.shape[1]]))
-    own[:], before[1:], after[:-1] = vectors, tails[:-1], tails[1:]
+    itself, before, after, numbers = np.hsplit(table, np.cumsum([vectors.shape[1], tails.shape[1], tails.shape[1]]))
+    itself[:], before[1:], after[:-1] = vectors, tails[:-1], tails[1:]
     # A segment stands in for a neighbour that it lacks, since zeros would lie far from every real vector.
     before[places == 0], after[places == lasts] = tails[places == 0], tails[places == lasts]
     lengths = np.log1p([len(segment.text.split()) for segment in segments])

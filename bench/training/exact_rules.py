@@ -8,7 +8,7 @@ segments of a sum over the states of one segment that the rules allow.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +21,8 @@ from bench.data.schema import Schema
 from bench.logic.crisp import Truth, existentials, holds
 from bench.model.packing import to_device
 from bench.scoring.predictions import Prediction, Probabilities
-
-if TYPE_CHECKING:
-    from bench.training.batches import Batch
-    from bench.training.losses import Output
+from bench.training.batches import Batch
+from bench.training.losses import Output
 
 MAX_LINKED_CODES = 14
 MAX_EXISTENTIALS = 3
@@ -88,18 +86,17 @@ class Worlds:
                 seen += bit * holds(node.operands[0], states, label, assumed)
             allowed = seen & ~needed == 0
             for rule in rules:
-                allowed &= holds(rule.formula, states, label, assumed) | (
-                    rule.scope is not None and ~applies[:, rule.scope]
-                )
+                is_exempt = rule.scope is not None and ~applies[:, rule.scope]
+                allowed &= holds(rule.formula, states, label, assumed) | is_exempt
             if allowed.any():
                 by_witness = {int(bit): states[allowed & (seen == bit)] for bit in np.unique(seen[allowed])}
                 self._cases.append(_Case(label, needed, by_witness))
 
     def _applies(self, rows: NDArray[Any]) -> Truth:
-        """As `Schema.applies`, from states or probabilities: a head that is not about a segment has only zeros."""
+        """`Schema.applies` of some states or probabilities: a head that is not about a segment has only zeros."""
         return np.hstack([np.repeat(rows[:, h.columns].any(1, keepdims=True), len(h.outputs), 1) for h in self._heads])
 
-    def cost(self, output: "Output", batch: "Batch") -> Tensor:
+    def cost(self, output: Output, batch: Batch) -> Tensor:
         """[S]: −log P(all rules hold on the document), shared equally among its coded segments."""
         logits, device = output.codes, output.codes.device
         if device not in self._tables:
@@ -119,8 +116,8 @@ class Worlds:
             fitting = 0 if batch.applies is None else _NEVER * _differences(batch.applies.float(), applies)
             return (gains @ states + fitting).logsumexp(1) + all_off
 
-        for case, own in zip(self._cases, tables, strict=True):
-            masses = {seen: mass(*pair) for seen, pair in own.items()}
+        for case, by_witness in zip(self._cases, tables, strict=True):
+            masses = {seen: mass(*pair) for seen, pair in by_witness.items()}
             totals.append(labels[:, case.label] + _witnessed(masses, case.needed, batch, documents))
         sizes = batch.over_document(torch.ones_like(all_off), "sum")
         return -torch.stack(totals).logsumexp(0).index_select(0, batch.owner) / sizes
@@ -137,10 +134,10 @@ class Worlds:
             return np.asarray(gains @ states.T + _NEVER * _differences(applies, self._applies(states).T))
 
         labels = np.log(np.clip(probabilities.labels, 1e-12, 1)) if len(probabilities.labels) else np.zeros(1)
-        found = [(*best, case.label) for case in self._cases if (best := _best_states(case, scores))]
-        if not found:  # the rules need more witnesses than this document has segments
+        candidates = [(*best, case.label) for case in self._cases if (best := _best_states(case, scores))]
+        if not candidates:  # the rules need more witnesses than this document has segments
             return probabilities.threshold()
-        _, states, label = max(found, key=lambda item: item[0] + labels[item[2]])
+        _, states, label = max(candidates, key=lambda item: item[0] + labels[item[2]])
         return Prediction(label if len(probabilities.labels) else None, states)
 
 
@@ -149,7 +146,7 @@ def _differences(segments: Any, states: Any) -> Any:
     return segments.sum(1)[:, None] + states.sum(0) - 2 * segments @ states
 
 
-def _witnessed(masses: dict[int, Tensor], needed: int, batch: "Batch", documents: int) -> Tensor:
+def _witnessed(masses: dict[int, Tensor], needed: int, batch: Batch, documents: int) -> Tensor:
     """[D]: the log mass of the documents in which the segments together witness exactly `needed`."""
     example = next(iter(masses.values()))
     if not needed:

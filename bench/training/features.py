@@ -43,7 +43,7 @@ class Features:
 
     @classmethod
     def of(cls, vectors: Vectors, emphasis: NDArray[Any] | float = 1.0) -> "Features":
-        """It changes `vectors` in place, since there may be no room for a copy."""
+        """The features of `vectors`. It changes those in place, since there may be no room for a copy."""
         centre = vectors.mean(0, dtype=np.float64).astype(np.float32)
         vectors -= centre
         spread = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors))
@@ -81,11 +81,11 @@ def last_layer_share(every: NDArray[Any], last: NDArray[Any], targets: NDArray[A
 def _share_from(encoder: Encoder, schema: Schema, documents: Sequence[Document], layer: int) -> float:
     gold = [document for document in documents if not document.added]
     for head in dict.fromkeys([schema.ranked, *schema.heads]):
-        for own in (gold, documents):
-            targets = head.targets(own)
+        for teaching in (gold, documents):
+            targets = head.targets(teaching)
             if len(known := np.flatnonzero(targets.known)):
                 rows = np.sort(np.random.default_rng(0).permutation(known)[:_MOST_UNITS])
-                units = unit_segments(head, own)
+                units = unit_segments(head, teaching)
                 text = Features.of(mean_vectors(encoder, [units[row] for row in rows])).values.astype(np.float64)
                 last = text[:, -layer:] @ text[:, -layer:].T * text.shape[1] / layer
                 values = targets.values[rows, : len(head.classes)].astype(np.float64)
@@ -99,10 +99,7 @@ def layer_emphasis(encoder: Encoder, schema: Schema, documents: Sequence[Documen
     Topics sit in the last layer, and form in the earlier ones. The gold among `documents` tells which a task is about
     or, if they have none, their soft targets. With neither, the last layer weighs as much as all layers together.
     """
-    if not encoder.settings.weigh_layers:
-        return 1.0
-    width, layer = encoder.width, encoder.layer_width
-    if width == layer:
+    if not encoder.settings.weigh_layers or (width := encoder.width) == (layer := encoder.layer_width):
         return 1.0
     share = _share_from(encoder, schema, documents, layer)
     squares = np.full(width, 1 - share, np.float32)

@@ -1,6 +1,11 @@
-"""One run's training: the methods' steps, then the learner, its calibration and its refit."""
+"""One run's training. A fit is the methods' steps and then the learner, and a run has up to three kinds of them.
 
-from collections.abc import Callable, Mapping, Sequence
+1. The first fit, on the training split, gives the validation outputs.
+2. A fit without each fold of the gold gives held-out predictions, which calibrate the model.
+3. The refit, with the validation gold as well, gives the model that is tested.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,25 +14,25 @@ from pathlib import Path
 import torch
 
 from bench.data.documents import Document
-from bench.data.splits import Split, into_folds, take
+from bench.data.splits import Split, take
 from bench.data.task import Task
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
 from bench.model.files import EncoderFiles
-from bench.scoring.calibration import Calibration, Scaling, calibrate, calibrated
+from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed
+from bench.training.held_out import Calibrator, held_out_by
 from bench.training.hook_checks import check_documents
 from bench.training.learner import Learner
 from bench.training.loop import History
-from bench.training.losses import Supervised
 from bench.training.method import Method
 from bench.training.model import Model
 from bench.training.network_learner import NetworkLearner, has_gold
 from bench.training.run import FitState, Run
 from bench.training.stage import Stage, Teacher
 from bench.training.trainer import train_encoder
-from bench.training.validation import Validation
+from bench.training.validation import HeldOut, Validation
 
 Pools = Mapping[str, tuple[Document, ...]]
 
@@ -41,7 +46,7 @@ class Fitted:
     notes: dict[str, float]
     history: History
     files: EncoderFiles | None = None
-    """Of the pretrained encoder, if the method used it."""
+    """The pretrained encoder's files, if the method used it."""
     predicted: dict[str, Probabilities] = field(default_factory=dict)
     refit: bool = False
     """Whether `model` has learnt from the validation gold. `predicted` then has those documents from before it did."""
@@ -53,80 +58,71 @@ class Fitted:
         return [self.predicted[document.id] for document in documents]
 
 
-HeldOut = Sequence[tuple[Document, Probabilities]]
-"""Documents, each with the uncalibrated probabilities of a model that had not seen its gold."""
-_VALIDATION_FOLDS = 4
-
-
 class Fitting:
     """One run's training, on a split of prepared documents. Its test part is never read."""
 
     def __init__(self, task: Task, split: Split, encoder: Encoder, seed: int, checkpoints: Path) -> None:
         self._task, self._split, self._pretrained, self._seed = task, replace(split, test=()), encoder, seed
         self._schema, self._settings = task.schema, encoder.settings
+        self._calibrator = Calibrator(task.schema, self._settings.calibration, seed)
         self._folders = (checkpoints / str(number) for number in count())
-        self._fold_count = 0 if self._settings.fine_tune else self._settings.calibration_folds
+        self._folds = 0 if self._settings.fine_tune else self._settings.calibration_folds
         """It falls to 0 once an encoder is trained on the gold, which is too costly to repeat in each fold."""
+        self._adapted: list[Encoder] = []
         self._teachers: list[tuple[Learner, Calibration]] = []
         """Without folds, the first fit's teachers, in the order of asking. The refit takes them over."""
 
     def fit(self, methods: Sequence[Method], pools: Pools, title: str, refit: bool = False) -> Fitted:
-        """With `refit`, a method that trains on gold then runs again, with the validation gold as well."""
+        """The run's calibrated model. With `refit`, a method that trains on gold gets the validation gold too."""
         named = next((method for method in methods if isinstance(method, Learner)), None)
-        learner = named or NetworkLearner(methods, title, may_resume=refit)
-        adapted: list[Encoder] = []
+        learner, split = named or NetworkLearner(methods, title, may_resume=refit), self._split
+        fit_on = partial(self._fit_on, methods, pools, learner)
 
-        def fit_on(split: Split) -> Fitted:
-            run = replace(self._run(split, methods, pools), _adapted_before=tuple(adapted))
-            fitted = self._pass(split, methods, learner, run)
-            adapted[:] = run._adapted
-            return fitted
-
-        first = fit_on(self._split)
+        first = fit_on(split)
         if learner.resumes_with or first.model.trained_encoder():
-            self._fold_count = 0
+            self._folds = 0
         if learner.calibrated and not (named and any(method.needs.validation_labels for method in methods)):
-            self._calibrate(first, self._split.train, lambda fold: fit_on(self._split.without(fold)))
+            held_out = self._calibrator.in_folds(split.train, self._folds, lambda f: fit_on(split.without(f)).model)
+            self._calibrate(first, held_out)
         if not (refit and has_gold(self._schema, first.documents)):
             return first
-        first.predict(self._split.validation)
+
+        first.predict(split.validation)
         first = replace(first, documents=())  # they may be many, and are no longer needed
         calibration = first.model.calibration  # a resumed model forgets it
-        second = fit_on(self._split.with_validation_gold(self._schema))
+        second = fit_on(split.with_validation_gold(self._schema))
         second.model.calibration = calibration
         return replace(first, model=second.model, documents=second.documents, notes=second.notes, refit=True)
 
-    def _run(self, split: Split, methods: Sequence[Method], pools: Pools) -> Run:
+    def _fit_on(self, methods: Sequence[Method], pools: Pools, learner: Learner, split: Split) -> Fitted:
+        """One fit: the methods' steps, and then the learner. One that follows a label model calls that model itself."""
         grants = {"validation_labels": self._split.validation, "hidden_codes": split.hidden}
         granted = {need: grants[need] for need in grants if any(getattr(method.needs, need) for method in methods)}
-        return Run(
-            self._task, self._settings, self._seed, split.train, split.uncoded, self._pretrained, pools, granted,
-            Supervised(self._schema), _train_encoder=partial(self._train_encoder, split),
-        )  # fmt: skip
-
-    def _pass(self, split: Split, methods: Sequence[Method], learner: Learner, run: Run) -> Fitted:
-        """The methods' steps, and then the learner. One that follows a label model calls that model itself."""
-        steps = () if learner.follows else methods
-        teacher = learner if learner in steps else None
         encoder = learner.resumes_with or self._pretrained
-        run._teach = lambda asking, documents: self._teach(split, teacher, replace(asking, encoder=encoder), documents)
+        run = Run(self._task, self._settings, self._seed, split.train, split.uncoded, encoder, pools, granted)
+        run._train_encoder, run._adapted = partial(self._train_encoder, split), self._adapted
+        steps = () if learner.follows else methods
+
+        def for_a_step() -> Run:
+            """A step reads the pretrained encoder, and its teacher reads the adapted one."""
+            teach = partial(self._teach, split, learner if learner in steps else None, run)
+            return replace(run, encoder=self._pretrained, _teach=teach)
+
         for method in () if learner.resumes_with else steps:
-            encoder = method.adapt(run, encoder)
+            run.encoder = method.adapt(for_a_step(), run.encoder)
         documents: Sequence[Document] = run.train
         for method in steps:
-            documents = list({document.id: document for document in method.training_set(run, documents)}.values())
+            documents = list({d.id: d for d in method.training_set(for_a_step(), documents)}.values())
             check_documents(documents, self._schema, f"`training_set` of '{method.name}'")
-        return self._learn(split, learner, replace(run, encoder=encoder), documents)
+        return self._learn(split, learner, run, documents)
 
     def _learn(self, split: Split, learner: Learner, run: Run, training_set: Sequence[Document]) -> Fitted:
         """The one call of a learner, for a run's model and for its teachers. The model is not yet calibrated."""
+        run = replace(run, _teach=partial(self._teach, split, None, run))  # it cannot be its own teacher
         documents = learner.training_documents(run, training_set)
         validation_on = partial(self._validation, split, [document for document in documents if not document.added])
         validation = validation_on(self._schema.metric, None)
-        state = FitState(split, self._pretrained, next(self._folders), validation_on, documents, validation)
-        encoder = run.encoder
-        # A learner cannot be its own teacher, so the network is.
-        run = replace(run, _fit=state, _teach=lambda r, d: self._teach(split, None, replace(r, encoder=encoder), d))
+        state = run._fit = FitState(split, self._pretrained, next(self._folders), validation_on, documents, validation)
         torch.manual_seed(derive_seed(self._seed, "own weights"))
         model = learner.fit(run, documents)
         if type(model) is not learner.model_class:
@@ -136,91 +132,59 @@ class Fitting:
             )
         return Fitted(model, state.documents, state.validation, run.notes, state.history)
 
-    def _teach(self, split: Split, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
-        """With folds, a teacher rests on its own documents alone. Without, validation calibrates it."""
-        teacher = learner or NetworkLearner()
-        if self._fold_count:
-            alone = replace(split, validation=())
-
-            def fit_without(fold: Sequence[Document]) -> Fitted:
-                rest = replace(alone, train=tuple(documents)).without(fold)
-                return self._learn(alone.without(fold), teacher, replace(run, uncoded=rest.uncoded), rest.train)
-
-            gold = [document for document in documents if has_gold(self._schema, [document])]
-            held_out, model = self._held_out(gold, fit_without), self._learn(alone, teacher, run, documents).model
-            model.calibration = self._calibration(gold, held_out) | _untrained(model)
-        elif split is self._split:
-            place, fitted = len(self._teachers), self._learn(split, teacher, run, documents)
-            self._calibrate(fitted, (), None)
-            self._teachers.insert(place, (teacher, (model := fitted.model).calibration))
-        else:
-            teacher, calibration = self._teachers.pop(0) if self._teachers else (teacher, {})
-            model = self._learn(split, teacher, run, documents).model
-            model.calibration = calibration
-        return Teacher(model.predict, model.calibration)
-
-    def _train_encoder(self, split: Split, encoder: Encoder, stage: Stage) -> Encoder:
-        self._fold_count = 0
-        return train_encoder(self._schema, split, encoder, self._seed, next(self._folders), stage)
-
     def _validation(
         self, split: Split, gold: Sequence[Document], metric: str, held_out: Sequence[Document] | None
     ) -> Validation:
-        scored = list(
-            filter(self._schema.head_of(metric).supervised, split.validation if held_out is None else held_out)
-        )
+        head = self._schema.head_of(metric)
+        scored = list(filter(head.supervised, split.validation if held_out is None else held_out))
         if not scored and held_out is None and split is self._split:
             # Only a label metric can find nothing there. A tenth of E serves instead.
             scored = list(take(split.label_only, -(-len(split.label_only) // 10), "validation"))
-        return Validation(scored, metric, partial(self._calibration, gold))
+        return Validation(scored, metric, partial(self._calibrator.scalings, gold))
 
-    def _held_out(self, gold: Sequence[Document], fit_without: Callable[[Sequence[Document]], Fitted]) -> HeldOut:
-        folds = into_folds(gold, self._fold_count if self._settings.calibration != "none" else 0, self._seed)
-        return [pair for fold in folds for pair in _uncalibrated(fit_without(fold).model, fold)]
-
-    def _calibration(self, trained_on: Sequence[Document], held_out: HeldOut) -> dict[str, Scaling]:
-        if self._settings.calibration == "none" or not held_out:
-            return {}
-        documents, probabilities = zip(*held_out, strict=True)
-        names = {document.id for document in documents}
-        others = [document for document in trained_on if not document.added and document.id not in names]
-        return calibrate(self._schema, documents, probabilities, others, self._settings.calibration == "full")
-
-    def _calibrate(
-        self, fitted: Fitted, gold: Sequence[Document], fit_without: Callable[[Sequence[Document]], Fitted] | None
-    ) -> None:
-        """Calibrates a model on held-out predictions of `gold` and of validation. An untrained head stays uninformed.
-
-        It keeps the validation documents' probabilities, each under a calibration that has not seen its gold.
-        """
+    def _calibrate(self, fitted: Fitted, of_training: HeldOut) -> None:
+        """Calibrates a model of the first fit, on these predictions of its training gold and on validation."""
         if self._settings.calibration == "none":
             return
-        model, untrained = fitted.model, _untrained(fitted.model)
-        documents = [document for document in self._split.validation if document.label or document.coded]
-        of_training = self._held_out(gold, fit_without) if fit_without else ()
-        if not {document.id for document in documents}.isdisjoint(document.id for document in fitted.documents):
-            # A control has trained on them. Without folds, it takes the calibration of the plain network.
-            plain = (
-                None
-                if of_training
-                else self._learn(self._split, NetworkLearner(), self._run(self._split, (), {}), self._split.train)
-            )
-            held_out = _uncalibrated(plain.model, documents) if plain else of_training
-            model.calibration = self._calibration(self._split.train, held_out) | untrained
-            return
-        of_validation = _uncalibrated(model, documents)
-        for fold in (not of_training and into_folds(documents, _VALIDATION_FOLDS, self._seed)) or [documents]:
-            names = {document.id for document in fold}
-            others = of_training or [pair for pair in of_validation if pair[0].id not in names]
-            raw = {document.id: chances for document, chances in of_validation if document.id in names}
-            calibration = self._calibration(fitted.documents, others) | untrained
-            fitted.predicted.update(zip(raw, calibrated(self._schema, calibration, [*raw.values()]), strict=True))
-        model.calibration = self._calibration(fitted.documents, [*of_training, *of_validation]) | untrained
+        model, split, calibrator = fitted.model, self._split, self._calibrator
+        validation = [document for document in split.validation if document.label or document.coded]
+        if {document.id for document in validation}.isdisjoint(document.id for document in fitted.documents):
+            of_validation = held_out_by(model, validation)
+            fitted.predicted.update(calibrator.validation_outputs(model, fitted.documents, of_training, of_validation))
+            model.calibration = calibrator.for_model(model, fitted.documents, [*of_training, *of_validation])
+        else:  # A control has trained on validation. Without folds, it takes the calibration of the plain network.
+            held_out = of_training or held_out_by(self._fit_on((), {}, NetworkLearner(), split).model, validation)
+            model.calibration = calibrator.for_model(model, split.train, held_out)
 
+    def _teach(self, split: Split, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
+        """A calibrated model of these documents, by the `learner` or else by the network."""
+        learner = learner or NetworkLearner()
+        if self._folds:
+            model = self._teacher_in_folds(replace(split, validation=()), learner, run, documents)
+        elif split is self._split:  # validation calibrates it
+            place, fitted = len(self._teachers), self._learn(split, learner, run, documents)
+            self._calibrate(fitted, ())
+            model = fitted.model
+            self._teachers.insert(place, (learner, model.calibration))
+        else:  # the refit has no validation
+            learner, calibration = self._teachers.pop(0) if self._teachers else (learner, {})
+            model = self._learn(split, learner, run, documents).model
+            model.calibration = calibration
+        return Teacher(model.predict, model.calibration)
 
-def _untrained(model: Model) -> dict[str, Scaling]:
-    return {head: scaling for head, scaling in model.calibration.items() if scaling}
+    def _teacher_in_folds(self, split: Split, learner: Learner, run: Run, documents: Sequence[Document]) -> Model:
+        """A teacher that rests on its own documents alone."""
 
+        def fit_without(fold: Sequence[Document]) -> Model:
+            rest = replace(split, train=tuple(documents)).without(fold)
+            return self._learn(split.without(fold), learner, replace(run, uncoded=rest.uncoded), rest.train).model
 
-def _uncalibrated(model: Model, documents: Sequence[Document]) -> HeldOut:
-    return list(zip(documents, model.predict(documents), strict=True))
+        gold = [document for document in documents if has_gold(self._schema, [document])]
+        held_out = self._calibrator.in_folds(gold, self._folds, fit_without)
+        model = self._learn(split, learner, run, documents).model
+        model.calibration = self._calibrator.for_model(model, gold, held_out)
+        return model
+
+    def _train_encoder(self, split: Split, encoder: Encoder, stage: Stage) -> Encoder:
+        self._folds = 0
+        return train_encoder(self._schema, split, encoder, self._seed, next(self._folders), stage)

@@ -41,7 +41,7 @@ class FrozenInput:
         return picked if picked.device.type == self._device.type else to_device(picked, self._device)
 
     def extended(self, encoder: Encoder, index: SegmentIndex) -> "FrozenInput":
-        """With the index's segments as further rows."""
+        """The same input, with the index's segments as further rows."""
         more = _frozen(index, encoder.vectors(index.segments)).to(self.vectors.device)
         longer = copy.copy(self)
         longer.vectors, longer.sizes = torch.cat([self.vectors, more]), np.ones(len(self.sizes) + len(more), np.int64)

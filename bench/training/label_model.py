@@ -20,7 +20,7 @@ def _can_learn(head: Head, votes: Votes) -> bool:
 
 
 class LabelModel(Method):
-    """Write `fit_votes` and `predict_votes`. The learner trains on the units that have a vote, with no gold.
+    """A label model. Write `fit_votes` and `predict_votes`. The learner trains on the voted units, with no gold.
 
     They are called once for a head with exactly one class, and for each code as for a task with two labels.
     One that also learns from gold or text writes `fit_head` and `predict_head` in their place.
@@ -29,7 +29,7 @@ class LabelModel(Method):
     needs = Needs(votes=True, gold=False)
 
     def fit_votes(self, votes: Votes) -> Arrays:
-        """From the votes of all training documents, the arrays that are the label model."""
+        """The arrays that are the label model, from the votes of all training documents."""
         return {}
 
     def predict_votes(self, arrays: Arrays, votes: Votes) -> NDArray[Any]:
@@ -47,7 +47,7 @@ class LabelModel(Method):
         return [head for head in voted if not self.learns_from_gold or any(map(head.supervised, documents))]
 
     def fit_head(self, run: Run, head: Head, documents: Sequence[Document]) -> Arrays:
-        """From all the training documents, arrays whose names differ between heads."""
+        """One head's arrays, from all the training documents. Their names must differ between heads."""
         poll = run.poll(head, documents)
         arrays = {head.voters_array: poll.columns}
         for question, votes in enumerate(poll.questions(covered_only=True)):
@@ -67,13 +67,15 @@ class LabelModel(Method):
         return head.completed(poll.joined(chances))
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
-        """If it learns from gold, gold stays, and it labels every other unit. A head with no votes keeps its gold."""
+        """The documents with its targets. Gold stays if it learns from gold, and on a head with no votes."""
         heads, keeps_gold = self.heads(run), self.learns_from_gold
         present = {document.id: document for document in documents}
         gold = {name: document for name, document in present.items() if keeps_gold and not document.added}
         labelled = [gold.get(document.id, document) for document in (*run.train, *run.uncoded)]
         for head in heads:
-            poll, taught = run.poll(head, labelled), self._taught(run, head, labelled)
+            poll, arrays = run.poll(head, labelled), self.fit_head(run, head, (*run.train, *run.uncoded))
+            vectors = run.unit_vectors(head, labelled) if "encoder" in (self.needs.settings or ()) else None
+            taught = self.predict_head(head, arrays, labelled, vectors)
             if not keeps_gold:
                 run.notes[head.full_name(f"{head.unit}s with a vote")] = int(poll.covered.sum())
                 taught = np.where(poll.unasked, np.nan, taught)
@@ -87,9 +89,3 @@ class LabelModel(Method):
                 if any(head.supervised(document) for head in (run.heads if document.id in present else heads))
             ),
         ]
-
-    def _taught(self, run: Run, head: Head, documents: Sequence[Document]) -> NDArray[Any]:
-        arrays = self.fit_head(run, head, (*run.train, *run.uncoded))
-        reads_text = "encoder" in (self.needs.settings or ())
-        vectors = run.unit_vectors(head, documents) if reads_text else None
-        return self.predict_head(head, arrays, documents, vectors)

@@ -67,7 +67,7 @@ class ArrayModel(Model):
 
 
 class Learner(Method):
-    """Write `fit`, or just `fit_head` and `predict_head` where the heads share nothing.
+    """A learner. Write `fit`, or just `fit_head` and `predict_head` where the heads share nothing.
 
     A learner takes the network's place, after any method that needs no gradients, as in `relabel+linear`.
     """
@@ -76,9 +76,9 @@ class Learner(Method):
     model_class: type[Model] = ArrayModel
     """The class that `fit` returns, which also loads a saved model."""
     calibrated: bool = True
-    """False where it trains nothing: its probabilities then get no calibration and no thresholds."""
+    """Whether its probabilities get a calibration and thresholds. It is false where it trains nothing."""
     resumes_with: Encoder | None = None
-    """Set by a learner whose next `fit`, a refit, goes on training this encoder. `adapt` then does not run again."""
+    """The encoder that its next `fit`, a refit, goes on training. `adapt` then does not run again."""
 
     def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
         """The documents that `fit` gets: the methods' training set, and the label-only documents.

@@ -4,6 +4,7 @@ All randomness derives from (seed, epoch), so a checkpoint needs no generator's 
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -37,7 +38,7 @@ class Objective(nn.Module, Generic[Work]):
     """What the loop trains."""
 
     validates_cheaply = True
-    """If so, it also validates the epochs that cannot be chosen, for its learning curve."""
+    """Whether it also validates the epochs that cannot be chosen, for its learning curve."""
 
     def steps(self, stage: int, epoch: int) -> Iterable[Step[Work]]:
         raise NotImplementedError
@@ -47,7 +48,7 @@ class Objective(nn.Module, Generic[Work]):
         raise NotImplementedError
 
     def validate(self) -> float | None:
-        """Higher is better. None keeps the last epoch."""
+        """The validation score, of which higher is better. None keeps the last epoch."""
         raise NotImplementedError
 
     def optimiser(self) -> torch.optim.Optimizer:
@@ -63,7 +64,7 @@ class Objective(nn.Module, Generic[Work]):
 
 
 def adamw(groups: list[dict[str, Any]], weight_decay: float) -> torch.optim.Optimizer:
-    """A group with `decoupled_weight_decay` false takes its weight decay as an L2 penalty in the loss."""
+    """The optimiser. A group with `decoupled_weight_decay` false takes its weight decay as an L2 penalty."""
     fused = groups[0]["params"][0].device.type in ("cpu", "cuda")
     rated = [{**group, "full_lr": group["lr"]} for group in groups]
     return torch.optim.Adam(rated, weight_decay=weight_decay, decoupled_weight_decay=True, fused=fused)
@@ -82,7 +83,7 @@ class History:
     resumed_from: int | None = None
 
     def followed_by(self, later: "History") -> "History":
-        """As one history, whose stages and epochs count on."""
+        """Both histories as one, whose stages and epochs count on."""
         epochs, stages = len(self.curve), self.stage + 1 if self.curve else 0
         return History(
             [*self.curve, *({**epoch, "stage": stages + epoch["stage"]} for epoch in later.curve)],
@@ -177,11 +178,10 @@ def _epoch(
     """Returns each weighted loss, averaged over its steps. They are read from the device once, at the end."""
     rank, size = accelerator.process_index, accelerator.num_processes
     totals: dict[tuple[str, ...], Tensor] = {}
-    taken: dict[str, int] = {}
+    taken = Counter[str]()
     for step in steps:
-        if not step.scales:
+        if not (names := tuple(step.scales)):
             continue
-        names = tuple(step.scales)
         mine = step.micro_batches[rank::size]
         # A process with no share still has to join the others' all-reduce.
         scales = step.scales if mine else dict.fromkeys(names, 0.0)
@@ -195,8 +195,7 @@ def _epoch(
             group["lr"] = group["full_lr"] * step.rate
         optimiser.step()
         optimiser.zero_grad()
-        for name in names:
-            taken[name] = taken.get(name, 0) + 1
+        taken.update(names)
     means = dict.fromkeys(taken, 0.0)
     for names, total in totals.items():
         for name, value in zip(names, accelerator.reduce(total, "sum").tolist(), strict=True):

@@ -22,7 +22,7 @@ class Output:
     """The network's fp32 logits for a batch."""
 
     labels: Tensor
-    """[D, C]"""
+    """[D, C]: their softmax is the label's probability."""
     codes: Tensor
     """[S, outputs]. Each one's sigmoid is its probability, in an exclusive head too."""
     views: Mapping[str, "Output"] = field(default_factory=dict)
@@ -44,8 +44,8 @@ class Output:
         logs = self.labels.float().log_softmax(1).T
         if len(logs) == 2:
             return torch.stack([logs, logs.flip(0)], dim=1).flatten(0, 1)
-        own = torch.eye(len(logs), dtype=torch.bool, device=logs.device)[:, :, None]
-        return torch.stack([logs, logs.masked_fill(own, -torch.inf).logsumexp(1)], dim=1).flatten(0, 1)
+        itself = torch.eye(len(logs), dtype=torch.bool, device=logs.device)[:, :, None]
+        return torch.stack([logs, logs.masked_fill(itself, -torch.inf).logsumexp(1)], dim=1).flatten(0, 1)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Supervised:
     """L_E and L_U, with class weights from the training set that `balance` is given."""
 
     def __init__(self, schema: Schema) -> None:
-        self._one_of = [head.columns for head in schema.segment_heads if head.exclusive]
+        self._one_of = schema.one_of_columns
         self._label_weights: Tensor | None = None
         self._positive_weights: Tensor | None = None
 
@@ -127,7 +127,7 @@ class Supervised:
         return cost if batch.weights is None else cost * batch.weights
 
     def code_cost(self, output: Output, batch: Batch) -> Tensor:
-        """Summed over a segment's outputs, as a rule loss is over its rules: the λs weigh like against like."""
+        """The cost of each segment, summed over its outputs as a rule loss is over its rules: so the λs compare."""
         cost = functional.binary_cross_entropy_with_logits(
             output.codes, batch.codes, pos_weight=self._positive_weights, reduction="none"
         )

@@ -58,7 +58,7 @@ class Needs:
 
 
 class Method:
-    """Subclass it, set `name`, and override the hooks that you need. They run in the order below.
+    """A method. Subclass it, set `name`, and override the hooks that you need. They run in the order below.
 
     The docstring's first line describes the method in `bench list`.
     """
@@ -77,9 +77,9 @@ class Method:
     """Setting → the values that `bench tune` tries, beside the penalty's and, in minibatches, lr's and dropout's."""
 
     follows: str = ""
-    """For a method that goes after a label model: the one that it takes where none is named. See `label_model`."""
+    """The label model that this method goes after, where none is named. See `label_model`."""
     label_model: Any
-    """Set by the engine on such a method: a `LabelModel`."""
+    """The `LabelModel` that such a method follows, which the engine sets."""
 
     def __init__(self, options: Any) -> None:
         self.options = options

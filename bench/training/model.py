@@ -27,7 +27,7 @@ class Model(ABC):
     trained: Collection[str]
     """The names of the heads that it has learnt."""
     calibration: Calibration
-    """Set by the engine."""
+    """The scaling of each head, which the engine sets."""
 
     @abstractmethod
     def uncalibrated(self, documents: Sequence[Document], vectors: VectorSource) -> list[Probabilities]:

@@ -8,37 +8,65 @@ from bench.data.schema import Schema
 from bench.settings import MethodSettings
 from bench.training.batches import SegmentIndex, collate, make_examples
 from bench.training.fixed_losses import Probe
+from bench.training.hook_checks import check_views
 from bench.training.learner import Learner
 from bench.training.losses import Supervised, resolve
-from bench.training.method import Method
+from bench.training.method import Method, overrides
 from bench.training.model import Model
 from bench.training.network_model import NetworkModel
 from bench.training.run import Run
-from bench.training.schedule import Schedule
 from bench.training.solver import Solutions
+from bench.training.stage import FixedViews, Stage, Views
 from bench.training.trainer import Trainer
 
 _PROBED = 12
 
 
-def solved_width(run: Run, schedule: Schedule) -> int | None:
-    """The width of the shared layer under the solver, or None where the schedule needs minibatches.
+def _stages(methods: Sequence[Method], run: Run, documents: Sequence[Document]) -> list[Stage]:
+    def epoch_views(viewed: Sequence[Document], epoch: int) -> Views:
+        return {name: view for method in methods for name, view in method.epoch_views(run, viewed, epoch).items()}
+
+    losses = [loss for method in methods for loss in method.losses(run)]
+    drawn = epoch_views if any(overrides(method, "epoch_views") for method in methods) else None
+    stages = [Stage(documents, inherits=True), *(stage for method in methods for stage in method.later_stages(run))]
+    return [replace(s, losses=[*losses, *s.losses], views=s.views or drawn) if s.inherits else s for s in stages]
+
+
+def _documents_of(*stages: Stage) -> list[Document]:
+    """The documents of those stages that know them before training."""
+    return [document for stage in stages if not callable(stage.documents) for document in stage.documents]
+
+
+def _fixed_views(methods: Sequence[Method], run: Run, stages: Sequence[Stage]) -> FixedViews:
+    viewed, fixed = _documents_of(*(stage for stage in stages if stage.inherits)), {}
+    gold = list({document.id: document for document in viewed if not document.added}.values())
+    for method in methods:
+        if (views := method.views(run, gold)) is not None:
+            check_views(views, gold, True, method.name)
+            pairs = list(zip(gold, views, strict=True))
+            changed = [a.text != b.text for d, view in pairs for a, b in zip(d.segments, view.segments, strict=True)]
+            run.notes[f"segments changed by {method.name}"] = sum(changed) / max(len(changed), 1)
+            if pairs:
+                fixed[method.name] = {document.id: view for document, view in pairs}
+    return fixed
+
+
+def _solved_width(run: Run, stages: Sequence[Stage], views: FixedViews) -> int | None:
+    """The width of the shared layer under the solver, or None where the stages need minibatches.
 
     Losses that read only logits have the same solution at any width from the number of outputs.
     """
     schema, settings = run.schema, run.settings
-    if not settings.solves or any(stage.views for stage in schedule.stages):
+    if not settings.solves or any(stage.views for stage in stages):
         return None
     # Gold comes first in a training set, and what a method adds comes last.
-    documents, index = schedule.documents or run.train, SegmentIndex()
+    documents = _documents_of(*stages) or run.train
     ends = [*documents[:_PROBED], *documents[-_PROBED:]]
-    examples = make_examples([replace(d, segments=d.segments[:_PROBED]) for d in ends], schema, index)
-    losses = resolve(
-        [Supervised(schema).code_loss(), run.label_loss(1.0), *(loss for s in schedule.stages for loss in s.losses)]
-    )
+    examples = make_examples([replace(d, segments=d.segments[:_PROBED]) for d in ends], schema, SegmentIndex())
+    losses = resolve([Supervised(schema).code_loss(), run.label_loss(1), *(loss for s in stages for loss in s.losses)])
     added = [loss for loss in losses if loss.trains and loss.name not in ("label", "codes")]
     if added and examples:
-        probe = Probe(schema, collate(examples), run.width, list(schedule.views))
+        probe = Probe(schema, collate(examples), run.width, list(views))
         if not all(map(probe.is_fixed, added)):
             return None
         if any(map(probe.reads_vectors, added)):
@@ -51,7 +79,7 @@ def has_gold(schema: Schema, documents: Sequence[Document]) -> bool:
 
 
 class NetworkLearner(Learner):
-    """Each later `fit`, of a fold or the refit, takes over the first one's epochs, or starts from its solution."""
+    """The network's learner. A fold's fit or the refit takes the first fit's epochs, or starts from its solution."""
 
     model_class = NetworkModel
 
@@ -73,36 +101,29 @@ class NetworkLearner(Learner):
         assert state is not None
         supervised = self._resumed.supervised if self._resumed else Supervised(run.schema)
         for_hooks = replace(run, encoder=state.pretrained, _supervised=supervised)
-        schedule = Schedule.of(self._methods, for_hooks, documents)
+        stages = _stages(self._methods, for_hooks, documents)
+        views = _fixed_views(self._methods, for_hooks, stages)
         for metric, held_out in filter(None, (method.validation(for_hooks) for method in self._methods)):
             state.validation = state.validation_on(metric, held_out)
-            schedule = schedule.without(state.validation.documents)
+            names = {document.id for document in state.validation.documents}
+            stages[0] = replace(stages[0], documents=[d for d in _documents_of(stages[0]) if d.id not in names])
         if not self._epochs:  # the first fit decides for the folds and the refit
-            self._solved_width = solved_width(run, schedule)
+            self._solved_width = _solved_width(run, stages, views)
         encoder, solutions = run.encoder, None
         if self._solved_width is not None:
-            narrow = encoder.settings.model_copy(update={"shared_width": self._solved_width})
-            encoder, solutions = replace(encoder, settings=narrow), self._solutions
-        trainer = self._resumed or Trainer(
-            run.schema,
-            state.split,
-            encoder,
-            run.seed,
-            state.folder,
-            supervised,
-            schedule.documents,
-            self._epochs,
-            solutions,
-        )
-        stages, earlier = list(enumerate(schedule.stages)), len(trainer.documents)
+            encoder, solutions = encoder.with_settings(shared_width=self._solved_width), self._solutions
+        trainer = self._resumed or Trainer(run.schema, state.split, encoder, run.seed, state.folder, supervised)
         if self._resumed:
             # An encoder is too costly to train twice. The stages from the last with gold get one more epoch each.
-            last = max((i for i, stage in stages if has_gold(run.schema, Schedule([stage]).documents)), default=0)
-            stages = [(i, replace(stage, settings={**stage.settings, "epochs": 1})) for i, stage in stages[last:]]
-        for number, stage in stages:
+            last = max((i for i, stage in enumerate(stages) if has_gold(run.schema, _documents_of(stage))), default=0)
+            stages = [replace(stage, settings={**stage.settings, "epochs": 1}) for stage in stages[last:]]
+        else:
+            trainer.weighed_by, trainer.stops, trainer.solutions = _documents_of(*stages), self._epochs, solutions
+        earlier = len(trainer.documents)
+        for stage in stages:
             if self._resumed:
                 trainer.take_over(stage.losses)
-            trainer.train(stage, state.validation, self._title, schedule.views_of(number))
+            trainer.train(stage, state.validation, self._title, views if stage.inherits else None)
         self._epochs = trainer.chosen
         if self._may_resume and run.settings.fine_tune:
             self._resumed, self.resumes_with = trainer, run.encoder

@@ -20,8 +20,8 @@ from bench.model.packing import within_budget
 from bench.scoring.calibration import UNINFORMED
 from bench.scoring.predictions import Probabilities
 from bench.training.batches import Example, SegmentIndex, applying, evaluation_examples
+from bench.training.forward_pass import ForwardPass
 from bench.training.inputs import Input, VectorSource, make_input
-from bench.training.layout import Layout
 from bench.training.losses import Output
 from bench.training.method import Arrays, Method
 from bench.training.model import Model
@@ -30,7 +30,7 @@ _SMALL_HEAD = 2_000_000
 
 
 class NetworkModel(nn.Module, Model):
-    """`backbone` is the encoder's trained copy, or None where the encoder is frozen."""
+    """The network's model. `backbone` is the encoder's trained copy, or None where the encoder is frozen."""
 
     encoder: Encoder
 
@@ -42,13 +42,13 @@ class NetworkModel(nn.Module, Model):
         self.to(self.hardware.device)
 
     def threads(self) -> AbstractContextManager[object]:
-        """The operations of a small head are over sooner than threads can share them out."""
+        """One thread for a small head, whose operations are over sooner than threads can share them out."""
         weights = sum(parameter.numel() for parameter in self.parameters())
         return one_thread() if weights < _SMALL_HEAD else nullcontext()
 
     def forward(self, examples: Sequence[Example], source: Input, views: Sequence[str] = ()) -> Output:
         """One pass over the documents and all their views."""
-        layout = Layout(examples, views, self.hardware.device)
+        layout = ForwardPass(examples, views, self.hardware.device)
         with self.hardware.autocast():
             vectors = source(layout.rows)
         with self.hardware.autocast() if self.network.context else nullcontext():  # heads alone are quicker in fp32
@@ -99,13 +99,11 @@ class NetworkModel(nn.Module, Model):
 
     @classmethod
     def from_arrays(cls, learner: Method, schema: Schema, arrays: Arrays, encoder: Encoder | None) -> Self:
-        """The encoder is frozen from here on, as it was saved."""
-        first_layer = next(
-            (name for name in ("shared.centre", "context.norm.weight", "centre") if name in arrays), None
-        )
+        """The network of these arrays. Its encoder is frozen from here on, as it was saved."""
+        first_layer = next(filter(arrays.__contains__, ("shared.centre", "context.norm.weight", "centre")), None)
         if encoder is None or first_layer is None:
             raise ValueError("they are not a network's")
-        settings = encoder.settings.model_copy(update={"shared_width": len(arrays.get("shared.linear.weight", ()))})
+        settings = encoder.with_settings(shared_width=len(arrays.get("shared.linear.weight", ()))).settings
         network = Network(len(arrays[first_layer]), schema, settings)
         try:
             network.load_state_dict({name: torch.from_numpy(weights) for name, weights in arrays.items()})

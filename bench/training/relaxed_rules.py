@@ -9,17 +9,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from bench.logic.language import Atom, Formula, Rule
-
-if TYPE_CHECKING:
-    from bench.training.batches import Batch
-    from bench.training.losses import Output
+from bench.training.batches import Batch
+from bench.training.losses import Output
 
 Pair = tuple[Tensor, Tensor]
 Logic = Literal["product", "lukasiewicz", "godel"]
@@ -127,8 +125,8 @@ class Relaxation:
             shape = (formula.operator, *(self._shape(operand, columns) for operand in formula.operands))
         return ("not", shape) if negated else shape
 
-    def __call__(self, output: "Output", batch: "Batch") -> Tensor:
-        """[S]"""
+    def __call__(self, output: Output, batch: Batch) -> Tensor:
+        """[S]: the summed cost on each coded segment."""
         table = output.code_literals
         if self._joint:
             table = torch.cat([table, output.label_literals.index_select(1, batch.owner)])
@@ -142,14 +140,14 @@ class Relaxation:
             costs.append(cost if scope is None or batch.applies is None else cost * batch.applies[:, scope])
         return reduce(torch.add, costs)
 
-    def _cost(self, shape: _Shape, leaves: Tensor, batch: "Batch") -> Tensor:
+    def _cost(self, shape: _Shape, leaves: Tensor, batch: Batch) -> Tensor:
         if shape[0] not in ("implies", "iff"):
             return self._logic.cost(self._truth(shape, leaves, batch))
         a, b = (self._truth(operand, leaves, batch) for operand in shape[1:])
         return self._logic.implication_cost(a, b) if shape[0] == "implies" else self._logic.equivalence_cost(a, b)
 
-    def _truth(self, shape: _Shape, leaves: Tensor, batch: "Batch") -> Pair:
-        """`leaves` is [leaf, 2, rule, S]."""
+    def _truth(self, shape: _Shape, leaves: Tensor, batch: Batch) -> Pair:
+        """The truth of a shape. `leaves` is [leaf, 2, rule, S]."""
         operator, *operands = shape
         if operator == "leaf":
             true, false = leaves[operands[0]].unbind()

@@ -1,8 +1,9 @@
 """What a method is handed. It holds no test data, and no validation labels unless the method declared the need."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from bench.data.documents import Document, Segment
@@ -32,7 +33,7 @@ class FitState:
     folder: Path
     """A place for checkpoints, which does not exist yet."""
     validation_on: Callable[[str, Sequence[Document] | None], Validation]
-    """From a metric, and the documents to take it on (None: the validation split)."""
+    """Makes the validation for a metric, and the documents to take it on (None: the validation split)."""
     documents: Sequence[Document]
     validation: Validation
     history: History = field(default_factory=History)
@@ -51,17 +52,17 @@ class Run:
     """All the other training documents: `label_only` and `unlabelled` together."""
     encoder: Encoder
     """The pretrained encoder. Only a learner is given the adapted one."""
-    _pools: Mapping[str, tuple[Document, ...]]
-    _granted: Mapping[str, tuple[Document, ...]]
-    _supervised: Supervised
-    _teach: Callable[["Run", Sequence[Document]], Teacher] | None = None
+    _pools: Mapping[str, tuple[Document, ...]] = field(default_factory=dict)
+    _granted: Mapping[str, tuple[Document, ...]] = field(default_factory=dict)
     notes: dict[str, float] = field(default_factory=dict)
     """Numbers that go into the record, and stand beside the score."""
+    _supervised: Supervised | None = None
+    _teach: Callable[[Sequence[Document]], Teacher] | None = None
     _train_encoder: Callable[[Encoder, Stage], Encoder] | None = None
     _adapted: list[Encoder] = field(default_factory=list)
-    """What each call of `masked_language_model` has returned."""
-    _adapted_before: Sequence[Encoder] = ()
-    """The same in the fit before, where this one is a refit."""
+    """What each call of `masked_language_model` returned in the first fit."""
+    _calls: Iterator[int] = field(default_factory=count)
+    """The numbers of those calls in this fit."""
     _fit: FitState | None = None
 
     @property
@@ -133,12 +134,13 @@ class Run:
 
     def label_loss(self, weight: float) -> Loss:
         """L_E: cross-entropy on E's labels, and on U's under `labels_of_u` or where there is no E."""
-        return self._supervised.label_loss(weight)
+        return (self._supervised or Supervised(self.schema)).label_loss(weight)
 
     def teacher(self, documents: Sequence[Document]) -> Teacher:
         """The run's learner, fitted on these documents and calibrated. A learner's own teacher is the network."""
-        assert self._teach is not None
-        return self._teach(self, documents)
+        if self._teach is None:
+            raise RunError("A selector has no validation gold, so no `run.teacher`. Fit a learner on `run.train`.")
+        return self._teach(documents)
 
     def masked_language_model(
         self,
@@ -154,8 +156,6 @@ class Run:
         """`encoder` after masked-language-model training on at most `tokens` tokens (0: no limit) of the segments."""
         from bench.training.adaptation import Recipe, adapt
 
-        if len(self._adapted) < len(self._adapted_before):  # it reads no gold, so a refit has nothing to add
-            self._adapted.append(self._adapted_before[len(self._adapted)])
-        else:
+        if (call := next(self._calls)) == len(self._adapted):  # it reads no gold, so a later fit has nothing to add
             self._adapted.append(adapt(encoder, segments, Recipe(rate, lr, epochs, batch_size, tokens), self.seed))
-        return self._adapted[-1]
+        return self._adapted[call]

@@ -21,8 +21,8 @@ from bench.model.hardware import on_main
 from bench.model.packing import to_device, within_budget
 from bench.settings import Settings
 from bench.training.batches import Batch, Example, collate
+from bench.training.forward_pass import ForwardPass
 from bench.training.inputs import FrozenInput
-from bench.training.layout import Layout
 from bench.training.loop import History
 from bench.training.losses import Output
 from bench.training.network_model import NetworkModel
@@ -31,9 +31,9 @@ from bench.training.terms import Terms
 _WEAK_PRIOR = 0.1
 """The precision with which a parameter with no penalty is held to its start. The bias of an unseen class needs one."""
 _SHARING = 1.0
-"""That of a head's direction in the shared layer, which starts apart from the others'. Less ties the heads closer."""
+"""The precision of a head's direction in the shared layer, which starts apart from the others'. Less ties them."""
 _CURVATURE = 0.05
-"""About p(1 − p) of a typical unit. Like the next two, it changes how soon the solver ends, and not where."""
+"""A typical unit's p(1 − p). Like the next two, it changes how soon the solver ends, and not where."""
 _SAMPLE, _AXES = 384, 64
 _BUDGETS_AT_ONCE = 4
 Solutions = dict[int, list[Tensor]]
@@ -44,7 +44,7 @@ Solutions = dict[int, list[Tensor]]
 class _Part:
     """Some whole documents. Without a shared layer, what the heads read never changes, and is kept as `fixed`."""
 
-    layout: Layout
+    layout: ForwardPass
     batch: Batch
     rows: Tensor
     fixed: tuple[Tensor, Tensor] | None
@@ -94,7 +94,7 @@ class Solver:
         terms.modules.to(device)
         self._parts = []
         for run in within_budget([len(e.rows) for e in examples], _BUDGETS_AT_ONCE * model.hardware.token_budget):
-            layout, fixed = Layout(examples[run], terms.views, device), None
+            layout, fixed = ForwardPass(examples[run], terms.views, device), None
             if not self._network.shared:
                 fixed = self._network.read(source(layout.rows), layout.documents, layout.coded)
             self._parts.append(_Part(layout, collate(examples[run]).to(device), to_device(layout.rows, device), fixed))

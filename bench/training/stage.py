@@ -12,6 +12,8 @@ from bench.training.losses import Loss
 Predictor = Callable[[Sequence[Document]], list[Probabilities]]
 Views = Mapping[str, Sequence[Document | None]]
 """Name → a view of each document, or None for one that has none. Losses find it under that name."""
+FixedViews = Mapping[str, Mapping[str, Document]]
+"""The views that never change: name → document id → view."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Stage:
     """Some epochs on some documents, with a new optimiser and learning-rate schedule."""
 
     documents: Sequence[Document] | Callable[[Predictor], Sequence[Document]]
-    """Or a function that makes them, given the model as the stage before has left it."""
+    """The documents, or a function that makes them, given the model as the stage before has left it."""
     losses: Sequence[Loss] = ()
     supervised: bool = True
     """Whether the loss on labels, targets or codes is among them."""

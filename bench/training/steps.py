@@ -12,7 +12,7 @@ from bench.training.batches import Example
 
 
 def _separate(examples: Sequence[Example], settings: Settings, seed: int, epoch: int) -> list[list[int]]:
-    """As in the papers: a step is all U or all E, with added documents shuffled in, and steps come in random order."""
+    """The papers' steps: each is all U or all E, with added documents shuffled in, and their order is random."""
     random = np.random.default_rng(derive_seed(seed, "order", epoch))
     steps: list[list[int]] = []
     while len(steps) < max(1, settings.min_epoch_steps):
@@ -32,14 +32,14 @@ def _stream(members: Sequence[int], size: int, first: int, *seed: object) -> Ite
 
 
 def _batch_size(members: Sequence[Example], settings: Settings) -> int:
-    """Documents range from one sentence to hundreds of turns, so no one number of them suits every task."""
+    """The documents in a batch. They range from a sentence to hundreds of turns, so no one number suits all tasks."""
     size = settings.uncoded_batch_size or settings.batch_size if members[0].apart else settings.batch_size
     segments = sum(len(example.coded) for example in members) / len(members)
     return max(1, min(size, round(settings.step_segments / segments))) if settings.step_segments and segments else size
 
 
 def _filling_a_step(members: Sequence[Example], settings: Settings, tokens: Indices | None) -> int:
-    """A step of a few short texts is mostly the optimiser's time. A small training set keeps its many small steps."""
+    """The batch size that fills a step, which with a few short texts is mostly the optimiser's time."""
     if tokens is None or not (settings.step_tokens and settings.min_epoch_steps):
         return 0
     mean = sum(int(tokens[example.rows].sum()) for example in members) / len(members)
@@ -56,8 +56,8 @@ def _mixed(
     streams, steps = [], 0
     for apart in (False, True):
         if members := [i for i, example in enumerate(examples) if example.apart == apart]:
-            own = [examples[i] for i in members]
-            size = max(_batch_size(own, settings), 0 if steps else _filling_a_step(own, settings, tokens))
+            kind = [examples[i] for i in members]
+            size = max(_batch_size(kind, settings), 0 if steps else _filling_a_step(kind, settings, tokens))
             steps = steps or max(settings.min_epoch_steps, -(-len(members) // size))
             size = max(size, -(-len(members) // (steps * min(settings.uncoded_epochs, settings.epochs))))
             streams.append(_stream(members, size, (epoch - 1) * steps, seed, "order", apart))

@@ -32,7 +32,7 @@ class Terms:
     def sums(
         self, names: Iterable[str], output: Output, batch: Batch, model: nn.Module, *leaves: Tensor
     ) -> dict[str, Tensor]:
-        """Gradients may end in `model`, in the losses' own modules, and in `leaves`."""
+        """The named losses' sums. Gradients may end in `model`, in the losses' own modules, and in `leaves`."""
         output, sums = replace(output, views=WatchedViews(output.views, self._read)), {}
         for name in names:
             sums[name] = masked_cost(self.losses[name], output, batch).sum()

@@ -1,7 +1,7 @@
 """Trains one network through its stages."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -23,14 +23,13 @@ from bench.training.assembly import assemble
 from bench.training.batches import Example, SegmentIndex, evaluation_examples, make_examples, trained_targets
 from bench.training.checkpoints import Checkpoint
 from bench.training.classification import Classification
-from bench.training.features import layer_emphasis
 from bench.training.hook_checks import check_documents, check_views
 from bench.training.inputs import FrozenInput, make_input
 from bench.training.loop import History, train
 from bench.training.losses import Loss, Supervised, resolve
 from bench.training.network_model import NetworkModel
 from bench.training.solver import Solutions, Solver
-from bench.training.stage import Stage, Views
+from bench.training.stage import FixedViews, Stage, Views
 from bench.training.terms import Terms
 from bench.training.validation import Validation
 
@@ -44,7 +43,7 @@ def _heads(model: NetworkModel) -> dict[str, Tensor]:
 
 @dataclass
 class Trainer:
-    """Its first stage makes the model, and each later one goes on with it."""
+    """One network's training. Its first stage makes the model, and each later one goes on with it."""
 
     schema: Schema
     split: Split
@@ -57,7 +56,7 @@ class Trainer:
     stops: Sequence[tuple[int, ...]] = ()
     """The `chosen` of an earlier trainer, at which this one stops, for want of validation."""
     solutions: dict[int, Solutions] | None = None
-    """Given where its stages are solved, and not trained in minibatches: each one's first solutions."""
+    """Each stage's first solutions, where the stages are solved. None trains them in minibatches."""
     chosen: list[tuple[int, ...]] = field(default_factory=list)
     """For each stage, the epochs of its parts as far as the one that validation chose."""
     measured: dict[str, float] = field(default_factory=dict)
@@ -91,14 +90,7 @@ class Trainer:
             losses = [replace(loss, weight=lift * loss.weight) if loss.name == "label" else loss for loss in losses]
         return resolve(losses)
 
-    def train(
-        self,
-        stage: Stage,
-        validation: Validation,
-        title: str,
-        views: Mapping[str, Mapping[str, Document]] | None = None,
-    ) -> None:
-        """`views` are those that never change: name → document id → view."""
+    def train(self, stage: Stage, validation: Validation, title: str, views: FixedViews | None = None) -> None:
         schema, settings, index = self.schema, self._settings(stage), SegmentIndex(self.encoder.settings.context)
         documents = stage.documents(self.model.predict) if callable(stage.documents) else stage.documents
         if not documents:
@@ -111,9 +103,8 @@ class Trainer:
         examples = make_examples(documents, schema, index, views, labels_of_u, settings.weak_batches)
         held_out = evaluation_examples(validation.documents if self.solutions is None else (), schema, settings, index)
         losses = self._losses(stage, examples, settings)
-        if [loss.cost for loss in losses] == [self.supervised.code_cost] and not (
-            settings.context_layers or stage.views
-        ):
+        codes_alone = [loss.cost for loss in losses] == [self.supervised.code_cost]
+        if codes_alone and not (settings.context_layers or stage.views):
             # Nothing then reads the other roles, which are half of a conversation.
             examples, held_out = ([e.coded_only() for e in part] for part in (examples, held_out))
             if settings.mixed_steps and any(example.codes.known.any() for example in examples):
@@ -121,15 +112,10 @@ class Trainer:
         if self.chosen:
             source = make_input(self.encoder, self.model.backbone, index)
         else:
-            gold = (
-                evaluation_examples(self.split.train or documents, schema, settings, index)
-                if settings.standardise
-                else []
-            )
-            frozen = settings.standardise and not settings.fine_tune
-            emphasis = layer_emphasis(self.encoder, schema, self.weighed_by or documents) if frozen else 1.0
+            standardised_by = (self.split.train or documents) if settings.standardise else ()
+            gold = evaluation_examples(standardised_by, schema, settings, index)
             self.model, source = assemble(
-                schema, self.encoder, index, examples, gold, self.supervised, self.seed, emphasis
+                schema, self.encoder, index, examples, gold, self.supervised, self.seed, self.weighed_by or documents
             )
             self._at_start = _heads(self.model)
 
@@ -183,9 +169,8 @@ class Trainer:
 
 def train_encoder(schema: Schema, split: Split, encoder: Encoder, seed: int, folder: Path, stage: Stage) -> Encoder:
     """The encoder after fine-tuning by a stage's losses, which read its own pooled vectors. It is kept in `folder`."""
-    bare = {"fine_tune": True, "standardise": False, "shared_width": 0, "context_layers": 0, "dropout": 0.0}
-    bare |= {"context": False}
-    trained = replace(encoder, settings=encoder.settings.model_copy(update=bare))
+    nothing_above = {"standardise": False, "shared_width": 0, "context": False, "context_layers": 0, "dropout": 0.0}
+    trained = encoder.with_settings(fine_tune=True, **nothing_above)
     trainer = Trainer(schema, split, trained, seed, folder, Supervised(schema))
     trainer.train(stage, Validation((), ""), "Adapting the encoder")
 

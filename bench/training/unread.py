@@ -9,7 +9,7 @@ from bench.training.batches import SegmentIndex, evaluation_examples
 
 
 def unread_share(encoder: Encoder | None, schema: Schema, documents: Sequence[Document]) -> float:
-    """Of the tokens of these prepared documents."""
+    """The share of these prepared documents' tokens that is never read."""
     if encoder is None or (encoder.settings.long_segments == "windows" and not encoder.settings.max_passages):
         return 0.0
     index = SegmentIndex()

@@ -8,12 +8,15 @@ from bench.scoring.calibration import Calibration, calibrated
 from bench.scoring.metrics import Scorer
 from bench.scoring.predictions import Probabilities
 
+HeldOut = Sequence[tuple[Document, Probabilities]]
+"""Documents, each with the uncalibrated probabilities of a model that had not seen its gold."""
+
 
 @dataclass(frozen=True)
 class Validation:
     documents: Sequence[Document]
     metric: str
-    calibrate: Callable[[Sequence[tuple[Document, Probabilities]]], Calibration] = lambda _: {}
+    calibrate: Callable[[HeldOut], Calibration] = lambda _: {}
 
     def score(self, scorer: Scorer, probabilities: Sequence[Probabilities]) -> float:
         """The metric, at the thresholds that the model would get."""

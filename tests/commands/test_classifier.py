@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import bench
 from bench import Classifier, InputError
-from bench.training import fitting
+from bench.training import held_out
 from support import read_csv, write_csv
 
 CUES = {"low": "I walked to the market", "high": "nothing seems to matter"}
@@ -157,8 +157,8 @@ def test_the_default_method_uses_all_that_it_is_given(make, codebook, votes, met
 
 
 def test_calibration_holds_out_whole_groups(make, monkeypatch):
-    folds, into_folds = [], fitting.into_folds
-    monkeypatch.setattr(fitting, "into_folds", lambda *given: folds.extend(made := into_folds(*given)) or made)
+    folds, into_folds = [], held_out.into_folds
+    monkeypatch.setattr(held_out, "into_folds", lambda *given: folds.extend(made := into_folds(*given)) or made)
     make(settings={}).fit(TEXTS, LABELS, groups=np.arange(24) // 8)
     assert (
         sorted(sorted(int(document.id) for document in fold) for fold in folds) == np.arange(24).reshape(3, 8).tolist()

@@ -1,4 +1,4 @@
-"""Where some documents and all their views stand in one pass through the network."""
+"""One pass through the network: where some documents and all their views stand in it."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from bench.training.batches import Example, applying
 from bench.training.losses import Output
 
 
-class Layout:
+class ForwardPass:
     def __init__(self, examples: Sequence[Example], views: Sequence[str], device: torch.device) -> None:
         viewed = [(name, i) for name in views for i, example in enumerate(examples) if name in example.views]
         passed = [*examples, *(examples[i] for _, i in viewed)]
