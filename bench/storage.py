@@ -195,7 +195,5 @@ def recover(folder: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     make_folder(path.parent)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file.")
     with replacing(path) as scratch:
         scratch.write_bytes(text.encode())

@@ -103,7 +103,7 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "protocol": PROTOCOL,
         "versions": {},
         "hardware": {"device": "cpu"},
-        "documents": TestDocuments.of(positions, positions, outcomes),
+        "documents": TestDocuments.of(zip(positions, positions, strict=True), outcomes),
     }
     return Record(**(defaults | fields))
 

@@ -29,20 +29,17 @@ def _perform(job: str, as_json: bool, **arguments: Any) -> None:
 
     if is_main_process():
         terminal = {"width": shutil.get_terminal_size().columns, "colour": True} if sys.stdout.isatty() else {}
-        try:
-            click.echo(json.dumps(result) + "\n" if as_json else for_stdout(result, **terminal), nl=False)
-        except OSError as error:
-            error.filename = "standard output"
-            raise
+        click.echo(json.dumps(result) + "\n" if as_json else for_stdout(result, **terminal), nl=False)
     if result.get("failed"):
         sys.exit(1)
 
 
 def command(name: str, group: click.Group = root) -> Callable[[Callable[[], None]], None]:
-    """Adds a command. The decorated function gives it its flags, its help and the name of its job."""
+    """Adds a command with --json. The decorated function gives it its other flags, its help and the name of its job."""
 
     def add(declared: Callable[[], None]) -> None:
-        group.command(name)(declared).callback = partial(_perform, declared.__name__)
+        added = flags.as_json(group.command(name)(declared))
+        added.callback = partial(_perform, declared.__name__)
 
     return add
 
@@ -101,7 +98,6 @@ def reproduce() -> None:
 @click.option("--out", metavar="FILE", help="Write to a file.")
 @click.option("--by", metavar="COLUMN", help="Scores for each value of this column of the task's table.")
 @flags.overwrite
-@flags.data
 @flags.filters
 def report() -> None:
     """Make tables and figures from records."""
@@ -113,7 +109,6 @@ def report() -> None:
 @flags.one_task
 @click.option("--metric", metavar="NAME", help="[default: the one that ranks the task]")
 @flags.with_settings
-@flags.data
 @flags.filters
 def compare() -> None:
     """Compare two methods, A minus B, on the same test documents."""
@@ -132,7 +127,6 @@ def compare() -> None:
 @click.option("--results", metavar="DIR", help="The published records.  [default: results]")
 @click.option("--out", metavar="FILE", help="[default: leaderboard.md]")
 @flags.overwrite
-@flags.as_json
 def leaderboard() -> None:
     """Write leaderboard.md and each task's page from the published records."""
 
@@ -153,7 +147,6 @@ def leaderboard() -> None:
 )
 @click.option("--suspect", type=click.IntRange(1), metavar="N", help="List the N gold answers that are most in doubt.")
 @click.option("--out", metavar="FILE", help="With --suspect: a new .xlsx or .csv sheet, in which to check them.")
-@flags.data
 @flags.with_settings
 @flags.filters
 def errors() -> None:
@@ -163,7 +156,6 @@ def errors() -> None:
 @command("agree")
 @flags.one_task
 @click.option("--method", metavar="M", help="Add the test predictions of a method that has run.")
-@flags.data
 @flags.with_settings
 @flags.filters
 def agree() -> None:
@@ -177,7 +169,6 @@ def agree() -> None:
 @click.option("--otherwise", type=click.Choice(["abstain"]), help="Count an unreadable answer as an abstention.")
 @flags.data
 @flags.sample
-@flags.as_json
 def score() -> None:
     """Score another system's predictions.
 
@@ -200,8 +191,8 @@ def score() -> None:
 @flags.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the model. * stands for all that it has not met.")
 @click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out this speaker's rows, or *.")
 @flags.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
-@click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json and --verbose.")
-@click.option("--verbose", is_flag=True, help="Also print the assumptions, all other shares and the first predictions.")
+@click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json.")
+@click.option("--verbose", is_flag=True, help="Also print the assumptions, and all other shares.")
 @flags.reading
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
 @click.option("--changed-method", is_flag=True, help="Predict even if the plug-in has changed since the save.")
@@ -212,7 +203,6 @@ def score() -> None:
     help="A file of votes on the cohort, for a model that ends in +alone.",
 )
 @click.option("--allow-unanswered", is_flag=True, help="Go on although many rows have no vote.")
-@flags.as_json
 def predict() -> None:
     """Label a new cohort with a saved model.
 
@@ -232,7 +222,6 @@ def data_commands() -> None:
 @flags.data
 @flags.pools
 @flags.sample
-@flags.as_json
 def check_data() -> None:
     """Read and validate the data, without training."""
 
@@ -244,7 +233,6 @@ def check_data() -> None:
 )
 @click.option("--encoder", metavar="NAME|DIR", help="Fetch these encoders.")
 @flags.data
-@flags.as_json
 def fetch_data() -> None:
     """Put open data and encoders in one folder, ready to carry offline."""
 
@@ -253,7 +241,6 @@ def fetch_data() -> None:
 @flags.one_task
 @click.option("--out", required=True, metavar="DIR", help="A new or empty folder.")
 @flags.overwrite
-@flags.as_json
 def write_sample() -> None:
     """Write a task's synthetic sample, to look at."""
 
@@ -261,7 +248,6 @@ def write_sample() -> None:
 @command("list")
 @click.option("--method", default="all", metavar="M", help="Only these methods.")
 @click.option("--task", metavar="T", help="Only these tasks.")
-@flags.as_json
 def catalogue() -> None:
     """Show methods, tasks, settings, and which pairs run."""
 
@@ -275,7 +261,6 @@ def catalogue() -> None:
 @click.option("--codes", metavar="A,B", help="The codes, for such a table.")
 @flags.reading
 @flags.overwrite
-@flags.as_json
 def new() -> None:
     """Write a working method or task to start from.
 
@@ -289,7 +274,6 @@ def new() -> None:
 @click.option("--task", metavar="T", help="Only these tasks.  [default: every one that it fits]")
 @click.option("--profile", default="light", show_default=True, metavar="light|finetune|paper")
 @flags.settings
-@flags.as_json
 def check() -> None:
     """Try a method against the contract that every method must meet."""
 
@@ -313,7 +297,6 @@ def check() -> None:
 @flags.overwrite
 @flags.data
 @flags.sample
-@flags.as_json
 def label() -> None:
     """Ask a language model for its votes. A key comes from BENCH_LLM_KEY."""
 
@@ -328,6 +311,5 @@ def label() -> None:
 @click.option("--encoder", metavar="NAME|DIR", help="A Hugging Face encoder.  [default: that of light]")
 @flags.settings
 @flags.data
-@flags.as_json
 def next_documents() -> None:
     """Write the sheet that the expert should code next."""

@@ -76,7 +76,6 @@ training = _together(
     click.option(
         "--force", is_flag=True, help="Run again what has finished, as after editing a file that a plug-in reads."
     ),
-    as_json,
 )
 launching = _together(
     jobs,
@@ -99,6 +98,7 @@ reading = _together(
 )
 filters = _together(
     results,
+    data,
     click.option("--sample", is_flag=True, help="Only records of synthetic samples."),
     click.option("--profile", metavar="light|finetune|paper", help="Only records of this profile."),
     click.option("--encoder", metavar="NAME|DIR", help="Only records of this encoder."),
@@ -106,5 +106,4 @@ filters = _together(
     click.option("--labels", metavar="N|P%", help="Only records of this --labels budget."),
     click.option("--tuned", is_flag=True, help="Only records of `bench tune`."),
     click.option("--seeds", metavar="0,1,2|0-4", help="Only records of these seeds."),
-    as_json,
 )

@@ -13,7 +13,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, ge
 import numpy as np
 
 from bench.data.tables.frames import InMemory
-from bench.exceptions import InputError
+from bench.exceptions import InputError, unknown
 
 _P = ParamSpec("_P")
 _Returned = TypeVar("_Returned")
@@ -64,11 +64,14 @@ def _misfit(value: Any, annotation: Any) -> str | None:
 
 def check_arguments(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
     """Checks values, by name, against the function's annotations. None may stand for an empty default."""
-    empty = {name for name, parameter in inspect.signature(function).parameters.items() if not parameter.default}
-    annotations = dict(function.__annotations__)
-    for options in [get_args(one)[0] for one in annotations.values() if get_origin(one) is Unpack]:
-        annotations |= options.__annotations__
-    for name in filter(annotations.__contains__, given):
+    parameters, annotations = inspect.signature(function).parameters, dict[str, Any]()
+    empty = {name for name, parameter in parameters.items() if not parameter.default}
+    for name, parameter in parameters.items():
+        hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+        annotations |= get_args(hint)[0].__annotations__ if get_origin(hint) is Unpack else {name: hint}
+    for name in given:
+        if name not in annotations:
+            raise InputError(unknown("argument", name, annotations))
         if (misfit := _misfit(given[name], annotations[name])) and not (given[name] is None and name in empty):
             *others, last = dict.fromkeys(
                 _NOUNS.get(kind, f"a {kind.__name__}")

@@ -1,12 +1,12 @@
 """For the commands that read records: finds those that a user means."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from bench.commands._present import of_present_task
-from bench.data.budgets import parse_budget, parse_gold
+from bench.data.budgets import Budget
 from bench.data.corpus import Corpus
 from bench.data.sources import DataFolder
 from bench.data.task import Task
@@ -30,6 +30,7 @@ Stored = list[tuple[Path, Record]]
 
 class Filters(TypedDict, total=False):
     results: Location | None
+    data: Location | None
     sample: bool
     profile: str | None
     encoder: Location | None
@@ -37,6 +38,12 @@ class Filters(TypedDict, total=False):
     gold: str | int | None
     tuned: bool
     seeds: Seeds
+
+
+class Predicted(NamedTuple):
+    row: MethodRow
+    seeds: Sequence[Mapping[str, Decided]]
+    """Each of its records' predictions, on validation and on test documents."""
 
 
 def _task_of(spec: Location) -> Task | None:
@@ -69,8 +76,8 @@ def _filtered(stored: Stored, kind: str, names: Sequence[object], fact: Callable
     return [(path, record) for path, record in stored if not wanted or str(fact(record)) in wanted]
 
 
-def _budget(gold: object, labels: object) -> str:
-    return f"--gold {gold}" if gold else f"--labels {labels}" if labels else "all"
+def _as_flag(budget: Budget) -> str:
+    return "".join(f"--{name} {value}" for name, value in budget.flags.items()) or "all"
 
 
 def _require_unchanged(spec: Location, records: Iterable[Record]) -> None:
@@ -78,24 +85,12 @@ def _require_unchanged(spec: Location, records: Iterable[Record]) -> None:
         raise InputError(f"{spec} has changed since it ran. Run it again.")
 
 
-def load(
-    task: Names | None = None,
-    method: Names | None = None,
-    *,
-    data: Location | None = None,
-    likely: Sequence[Location] = (),
-    **filters: Unpack[Filters],
-) -> Stored:
+def load(task: Names | None, method: Names | None, filters: Filters, likely: Sequence[Location] = ()) -> Stored:
     """The records that pass every filter given, of each named task as it is now. If there are none, says why.
 
     Where each of the `likely` methods has records under that very name, no other method's are read.
     """
-    if unknown_filters := filters.keys() - Filters.__annotations__:
-        raise InputError(unknown("argument", min(unknown_filters), Filters.__annotations__))
-    encoder, seeds = filters.get("encoder"), filters.get("seeds")
-    labels, gold = filters.get("labels"), filters.get("gold")
-    if labels is not None and gold is not None:
-        raise InputError("--gold and --labels are two kinds of budget, and no record has both. Give one of them.")
+    encoder, seeds, data = filters.get("encoder"), filters.get("seeds"), filters.get("data")
     folder = Path(filters.get("results") or LOCAL_RESULTS).expanduser()
     tasks = {spec: _task_of(spec) for spec in as_list(task or [])}
     names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
@@ -110,9 +105,8 @@ def load(
     stored = _filtered(stored, "method", list(methods.values()), lambda r: r.method)
     stored = _filtered(stored, "profile", [filters.get("profile")], lambda r: r.profile)
     stored = _filtered(stored, "encoder", [encoder_name(str(encoder))] if encoder else [], lambda r: r.encoder.name)
-    if labels is not None or gold is not None:
-        budget = _budget(gold is not None and parse_gold(gold), labels is not None and parse_budget(labels))
-        stored = _filtered(stored, "budget", [budget], lambda r: _budget(r.gold, r.labels))
+    if budget := Budget.parse(filters.get("labels"), filters.get("gold")):
+        stored = _filtered(stored, "budget", [_as_flag(budget)], lambda r: _as_flag(r.budget))
     if filters.get("sample"):
         stored = _filtered(stored, "kind of data", ["sample"], lambda r: "sample" if r.sample else "real")
     stored = _filtered(stored, "study", ["tuned"] if filters.get("tuned") else [], lambda r: r.study)
@@ -132,18 +126,23 @@ def load(
     return stored
 
 
-def choose(records: Sequence[Record], methods: Sequence[Location], settings: Values) -> tuple[Table, list[MethodRow]]:
+def choose(stored: Stored, methods: Sequence[Location], settings: Values | None) -> tuple[Table, list[MethodRow]]:
     """The table and the rows of these methods, given by name or by file."""
-    table, chosen = choose_rows(records, [_recorded_as(spec, records) for spec in methods], settings)
+    records = [record for _, record in stored]
+    table, chosen = choose_rows(records, [_recorded_as(spec, records) for spec in methods], settings or {})
     for spec, row in zip(methods, chosen, strict=True):
         _require_unchanged(spec, [row.first])
     return table, chosen
 
 
-def corpus_of(table: Table, task: Location, data: Location | None) -> Corpus:
-    """The data that a table's records were made on."""
+def load_predictions(
+    task: Location, methods: Sequence[Location], settings: Values | None, filters: Filters
+) -> tuple[Table, Corpus, list[Predicted]]:
+    """These methods' table, the data that its records were made on, and each method's predictions."""
     from bench.runs.session import Session
 
+    stored, data = load([task], None, filters), filters.get("data")
+    table, rows = choose(stored, methods, settings)
     corpus = Session().corpus(task, Options.of(data=data, sample=table.conditions.sample and data is None))
     now, then = ([head.full_names for head in schema.heads] for schema in (corpus.task.schema, table.schema))
     if corpus.fingerprint != table.conditions.fingerprint or now != then:
@@ -151,17 +150,11 @@ def corpus_of(table: Table, task: Location, data: Location | None) -> Corpus:
             f"These records were made on other data, labels or codes than {corpus.task.name} has here. Name their data "
             "with --data, or run them again."
         )
-    return corpus
-
-
-def predictions_of(row: MethodRow, stored: Stored, corpus: Corpus) -> Iterator[tuple[Record, Mapping[str, Decided]]]:
-    """Each seed's predictions, on validation and on test documents. `stored` is what `load` gave."""
     paths = {record.key: path for path, record in stored}
-    for record in row.records:
-        parts = read_decided(paths[record.key], record)
-        if parts is None:
-            raise InputError(
-                f"The predictions beside {paths[record.key]} are missing: they are never published. Make them with "
-                "`bench run --force`."
-            )
-        yield record, parts
+
+    def beside(record: Record) -> Mapping[str, Decided]:
+        if parts := read_decided(path := paths[record.key], record):
+            return parts
+        raise InputError(f"{path} has no predictions: they are never published. Make them with `bench run --force`.")
+
+    return table, corpus, [Predicted(row, list(map(beside, row.records))) for row in rows]

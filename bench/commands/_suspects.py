@@ -1,13 +1,14 @@
 """For `bench errors --suspect`: the gold that an expert should check again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from bench.commands._stored import Predicted
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.heads import Head
@@ -23,14 +24,10 @@ from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError
 from bench.labelling.sheets import Sheet, require_unused
-from bench.records.predictions import Decided
-from bench.records.record import Record
 from bench.runs.options import Location, Options
 from bench.runs.zero_shot import with_described_votes
 from bench.scoring.predictions import Probabilities, average, chances_of
 from bench.scoring.suspects import doubts
-
-Seeds = Sequence[tuple[Record, Mapping[str, Decided]]]
 
 
 class _Suspect(NamedTuple):
@@ -40,12 +37,12 @@ class _Suspect(NamedTuple):
     doubt: float
 
 
-def _held_out(corpus: Corpus, seeds: Seeds) -> tuple[list[Document], list[Probabilities]]:
+def _held_out(corpus: Corpus, method: Predicted) -> tuple[list[Document], list[Probabilities]]:
     """The documents that some seed tested or validated on, and the mean of those seeds' probabilities."""
     by_position = defaultdict(list)
-    for record, parts in seeds:
+    for parts in method.seeds:
         # A control may have trained on the validation gold.
-        for part in (parts[name] for name in parts if name == "test" or record.kind != "control"):
+        for part in (parts[name] for name in parts if name == "test" or method.row.first.kind != "control"):
             for position, probabilities in zip(part.positions, part.probabilities, strict=True):
                 by_position[position].append(probabilities)
     positions = sorted(by_position)
@@ -63,15 +60,14 @@ def _doubts(schema: Schema, head: Head, documents: list[Document], held_out: lis
     return (_Suspect(head, *unit, size) for unit, size in zip(units, doubt, strict=True))
 
 
-def suspects(
-    corpus: Corpus, name: str, seeds: Seeds, count: int, out: Location | None, data: Location | None
-) -> Result:
+def suspects(corpus: Corpus, method: Predicted, count: int, out: Location | None, data: Location | None) -> Result:
     task, schema, path = corpus.task, corpus.task.schema, None if out is None else Path(out).expanduser()
-    if not (heads := [head for head in schema.gold_heads if head.name in seeds[0][0].trained]):
+    name = method.row.name
+    if not (heads := [head for head in schema.gold_heads if head.name in method.row.first.trained]):
         raise InputError(f"{name} never trains the '{schema.ranked.name}' head. Name another --method.")
     if path:
         require_unused(path)
-    held, held_out = _held_out(corpus, seeds)
+    held, held_out = _held_out(corpus, method)
     documents = with_described_votes(held, task.labellers, DataFolder(Options.of(data=data).data))
     if not (judged := [suspect for head in heads for suspect in _doubts(schema, head, documents, held_out)]):
         raise InputError(f"{name} has no held-out prediction of any gold.")

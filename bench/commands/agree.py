@@ -1,13 +1,13 @@
 """`bench agree`: how far gold, experts, labellers and a model agree beyond chance."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, Unpack
 
 import numpy as np
 
 from bench.commands._arguments import checked
-from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
+from bench.commands._stored import Filters, Predicted, load_predictions
 from bench.data.answers import Answers, Rater
 from bench.data.corpus import Corpus
 from bench.data.heads import Head
@@ -17,7 +17,6 @@ from bench.display.blocks import Block, Grid, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
-from bench.records.predictions import Decided
 from bench.reporting.cells import span
 from bench.reporting.sections import SAMPLE_NOTICE
 from bench.runs.options import Location, Options
@@ -33,10 +32,10 @@ _MAJORITY = "The gold is the experts' majority, so each agrees with it in part b
 _Raters = dict[Rater, Ratings]
 
 
-def _predicted(head: Head, corpus: Corpus, tests: Sequence[Decided]) -> Ratings:
+def _predicted(head: Head, corpus: Corpus, method: Predicted) -> Ratings:
     """A model's test predictions, as a rater's. Where several seeds tested a document, the first decides."""
     table, model = Answers(), Rater("model", "")
-    for test in reversed(tests):
+    for test in (parts["test"] for parts in reversed(method.seeds)):
         documents = [corpus.documents[position] for position in test.positions]
         decided = decisions_of(corpus.task.schema, head, documents, test.predictions)
         table.column(head, model).update(zip(head.places(documents), map(head.answer_from, decided), strict=True))
@@ -86,28 +85,20 @@ def _cells(row: Mapping[str, Any], name: str) -> tuple[str, str]:
 @keeps_warnings
 @checked
 def agree(
-    task: Location,
-    method: Location | None = None,
-    *,
-    data: Location | None = None,
-    settings: Values | None = None,
-    **filters: Unpack[Filters],
+    task: Location, method: Location | None = None, *, settings: Values | None = None, **filters: Unpack[Filters]
 ) -> Result:
     """Cohen's kappa for each pair of raters, and Krippendorff's alpha. `method` adds its test predictions."""
-    options = Options.of(data=data, sample=filters.get("sample", False))
+    options = Options.of(data=filters.get("data"), sample=filters.get("sample", False))
     if method is None:
         corpus = Session().unfinished_corpus(task, options, votes=True)
     else:
-        stored = load([task], data=data, **filters)
-        table, (row,) = choose([record for _, record in stored], [method], settings or {})
-        corpus = corpus_of(table, task, data)
-        tests = [parts["test"] for _, parts in predictions_of(row, stored, corpus)]
+        _, corpus, (model,) = load_predictions(task, [method], settings, filters)
     pairs, alphas = [], []
     answers = corpus.answers(with_described_votes(corpus.documents, corpus.task.labellers, DataFolder(options.data)))
     for head in corpus.task.schema.heads:
         raters = _raters(head, corpus, answers)
-        if method is not None and head.name in row.first.trained:
-            raters[Rater("model", row.name)] = _predicted(head, corpus, tests)
+        if method is not None and head.name in model.row.first.trained:
+            raters[Rater("model", model.row.name)] = _predicted(head, corpus, model)
         for more_pairs, alpha in _measured(head, corpus, raters):
             pairs += more_pairs
             alphas += [alpha] if more_pairs else []

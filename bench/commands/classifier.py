@@ -29,8 +29,7 @@ from bench.exceptions import InputError
 from bench.model.encoder import Encoder
 from bench.model.files import in_folder
 from bench.model.given_vectors import GivenVectors, vector_names
-from bench.records.manifest import MANIFEST, read_manifest
-from bench.records.model_folder import SavedTask, prepare_target, restore_models
+from bench.records.model_folder import SavedTask, find_models, prepare_target
 from bench.runs import saved_models, trial
 from bench.runs.composition import Composition, MethodSpec
 from bench.runs.failures import failures_explained
@@ -231,16 +230,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _load(folder: Path, method: MethodSpec | None) -> saved_models.SavedModel:
-    restore_models(folder)
-    models = [path.parent for pattern in (MANIFEST, f"seed-*/{MANIFEST}") for path in sorted(folder.glob(pattern))]
-    if len(models) != 1:
-        fix = f"Name one seed's, such as {models[0]}." if models else "Make one with `Classifier.save`."
-        raise InputError(f"{folder} is not the folder of one saved model. {fix}")
-    manifest = read_manifest(models[0])
+    (seed, *others), manifest = find_models(folder)
+    if others:
+        raise InputError(f"{folder} has several models. Name one seed's, such as {seed}.")
     if manifest.task_schema.segment_heads or manifest.labellers or manifest.crowd:
         raise InputError(f"The model in {folder} predicts codes or reads votes. Use it with `bench.predict`.")
     named = Composition.parse(method).classes if method and manifest.plug_ins else ()
-    saved = saved_models.load(models[0], next((one for one in named if one.name in manifest.plug_ins), None))
+    saved = saved_models.load(seed, next((one for one in named if one.name in manifest.plug_ins), None))
     if saved.model.encoder:
         saved.model.encoder.encode([Segment("")])  # loads its weights now, since the folder may be replaced
     return saved

@@ -36,12 +36,10 @@ def compare(
     *,
     metric: str | None = None,
     settings: Values | None = None,
-    data: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
     """The difference A − B, on the seeds that both have run. With no `metric`, each further head gets a verdict too."""
-    records = [record for _, record in load([task], data=data, likely=(a, b), **filters)]
-    table, (first, second) = choose(records, (a, b), settings or {})
+    table, (first, second) = choose(load([task], None, filters, likely=(a, b)), (a, b), settings)
     metric, *further = [metric] if metric else main_metrics(table.schema).values()
     if not first.summary.metrics:
         raise InputError(f"{table.conditions.task} has no test labels here, so there is no score to compare.")

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from bench.commands._arguments import checked
-from bench.commands._stored import Filters, choose, corpus_of, load, predictions_of
-from bench.commands._suspects import Seeds, suspects
+from bench.commands._stored import Filters, Predicted, load_predictions
+from bench.commands._suspects import suspects
 from bench.data.corpus import Corpus
 from bench.data.heads import Head, Place
 from bench.data.schema import Schema
@@ -19,7 +19,7 @@ from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.prediction_tables import NOT_CLINICAL
 from bench.reporting.cells import percent
-from bench.reporting.sections import SAMPLE_NOTICE, heading
+from bench.reporting.sections import SAMPLE_NOTICE, confusion_grid, heading
 from bench.runs.options import Location
 from bench.scoring.predictions import decisions_of
 from bench.settings import Values
@@ -45,9 +45,9 @@ _Decisions = dict[tuple[int, str, Place], _Decision]
 """By seed, head and unit."""
 
 
-def _cases(seeds: Seeds, corpus: Corpus, split: str) -> Iterator[tuple[tuple[int, str, Place], _Decision]]:
+def _cases(method: Predicted, corpus: Corpus, split: str) -> Iterator[tuple[tuple[int, str, Place], _Decision]]:
     schema = corpus.task.schema
-    for record, parts in seeds:
+    for record, parts in zip(method.row.records, method.seeds, strict=True):
         documents = [corpus.documents[position] for position in parts[split].positions]
         for head in map(schema.head, record.trained):
             gold, places = head.targets(documents), head.places(documents)
@@ -121,7 +121,6 @@ def errors(
     against: Location | None = None,
     split: str = "validation",
     text: int = 0,
-    data: Location | None = None,
     settings: Values | None = None,
     suspect: int | None = None,
     out: Location | None = None,
@@ -135,14 +134,12 @@ def errors(
         raise InputError("Give --suspect N, from 1, with --out for its sheet, and without --against or --text.")
     if split not in ("validation", "test"):
         raise InputError(f"--split {split}: choose validation or test.")
-    stored = load([task], data=data, **filters)
     methods = [method or "baseline", *([against] if against else [])]
-    table, rows = choose([record for _, record in stored], methods, settings or {})
-    schema, corpus = table.schema, corpus_of(table, task, data)
-    seeds = [list(predictions_of(row, stored, corpus)) for row in rows]
+    table, corpus, predicted = load_predictions(task, methods, settings, filters)
     if suspect is not None:
-        return suspects(corpus, rows[0].name, seeds[0], suspect, out, data)
-    cases, *others = (dict(_cases(of_method, corpus, split)) for of_method in seeds)
+        return suspects(corpus, predicted[0], suspect, out, filters.get("data"))
+    schema, rows = table.schema, [one.row for one in predicted]
+    cases, *others = (dict(_cases(one, corpus, split)) for one in predicted)
     if not cases:
         raise InputError(
             f"The {split} split has no gold labels for what {rows[0].name} predicts. Try the other --split."
@@ -183,8 +180,7 @@ def errors(
         *_grid("Missed codes, by the segment's length", values["missed_by_length"]),
     ]
     for head in filter(heads.__contains__, schema.segment_heads):
-        lines = [(name, *map(str, line)) for name, line in zip(head.classes, matrices[head.name], strict=True)]
-        blocks.append(Grid(f"Confusion matrix of {head.name}", ("Gold", *(f"as {c}" for c in head.classes)), lines))
+        blocks.append(confusion_grid(f"Confusion matrix of {head.name}", head, matrices[head.name]))
     if others:
         changes = _grid(f"What it fixes or breaks against {rows[1].name}", values["changes"])
         blocks += changes or [Text(f"It fixes and breaks nothing against {rows[1].name}.")]

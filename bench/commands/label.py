@@ -13,7 +13,7 @@ from bench.data.heads import Head
 from bench.data.tables.vote_files import vote_rows
 from bench.display.blocks import Block, Grid, Text
 from bench.display.console import plural, warn
-from bench.display.csv_files import csv_text
+from bench.display.csv_files import csv_table
 from bench.display.outputs import Outputs
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
@@ -45,7 +45,7 @@ def _wording(path: Location | None) -> str | None:
         raise InputError(f"--prompt {path}: cannot be read as UTF-8 text. Check the path.") from None
 
 
-def _vote_table(corpus: Corpus, outcomes: Mapping[Head, Sequence[Outcome]]) -> list[Sequence[object]]:
+def _vote_table(corpus: Corpus, outcomes: Mapping[Head, Sequence[Outcome]]) -> str:
     """The file of votes: a column for each head, and a row for each prompt."""
     headers, rows = [], []
     for head, answers in outcomes.items():
@@ -53,8 +53,7 @@ def _vote_table(corpus: Corpus, outcomes: Mapping[Head, Sequence[Outcome]]) -> l
         header, *lines = vote_rows(head, corpus.documents, corpus.task.codebook, votes)
         headers.append(header)
         rows += [dict(zip(header, line, strict=True)) for line in lines]
-    columns = list(dict.fromkeys(chain(*zip(*headers, strict=True))))
-    return [columns, *([row.get(name, "") for name in columns] for row in rows)]
+    return csv_table(rows, chain(*zip(*headers, strict=True)))
 
 
 def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, listed: str) -> Result:
@@ -133,5 +132,5 @@ def label(
     if all(map(is_failure, outcomes)):
         cause = Abstention(str(outcomes[0]))
         raise RunError(f"Every {unit} failed ({cause}), so no file is written. {_ADVICE[cause]}")
-    _VOTES.write(target, csv_text(_vote_table(corpus, dict(zip(heads, by_head, strict=True)))))
+    _VOTES.write(target, _vote_table(corpus, dict(zip(heads, by_head, strict=True))))
     return _summary(outcomes, sum(asked), unit, target, seen_from(Path(str(task)).expanduser().parent, target))

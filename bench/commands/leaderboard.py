@@ -29,8 +29,7 @@ _RECEIPTS = "page-receipts.txt"
 
 def _published(folder: Path) -> list[Record]:
     """Whole rows of open tasks, at their study's settings."""
-    tasks = {name for name, task in plugins.registry(Task).classes.items() if task.source and task.source.downloads}
-    records = [record for _, record in read_folder(folder, strict=True)]
+    tasks, records = plugins.open_tasks(), [record for _, record in read_folder(folder, strict=True)]
     real = (r for r in records if r.task in tasks and r.seed in DEFAULT_SEEDS and not r.sample)
     fit = (r for r in real if r.overridden.keys() <= {"select"} and not r.own_pools)
     rows = (row for table in make_tables(fit) for row in table.rows if len(row.records) == len(DEFAULT_SEEDS))

@@ -34,12 +34,6 @@ _NEXT = {"method": "bench check {}", "task": "bench run --method baseline --task
 _FILES = Outputs()
 
 
-def _prepare(path: Path, overwrite: bool, other: str) -> None:
-    if path.is_file() and not overwrite:
-        raise InputError(f"{path} exists. Choose another {other}, or add --overwrite, which keeps it as a .bak.")
-    _FILES.prepare(path, overwrite)
-
-
 def _json_lines(frame: Frame) -> str:
     rows = ([cell.value if isinstance(cell, Listed | Nested) else cell for cell in row] for row in frame.rows)
     return "".join(json.dumps(dict(zip(frame.header, row, strict=True)), default=as_cell) + "\n" for row in rows)
@@ -49,7 +43,7 @@ def _drafted(
     name: str, given: TableLike, dialect: Dialect, path: Path, overwrite: bool, answers: Sequence[Sequence[str]]
 ) -> Result:
     table = as_table(given)
-    _prepare(path, overwrite, "--out")
+    _FILES.prepare(path, overwrite)
     copy = path.with_name(f"{name}.jsonl")
     draft = Draft(table, dialect, copy.name if isinstance(table, Frame) else seen_from(path.parent, table))
     find_layout(draft)
@@ -62,7 +56,7 @@ def _drafted(
     if draft.free:
         draft.notes.append(f"Left out: {listed(draft.free)}.")
     if isinstance(table, Frame):
-        _prepare(copy, overwrite, "--out")
+        _FILES.prepare(copy, overwrite)
         _FILES.write(copy, _json_lines(table))
         draft.notes.append(f"A task file names its table, so {table} is saved beside it, as {copy.name}.")
     _FILES.write(path, draft.text(name))
@@ -117,7 +111,7 @@ def new(
             "Add --from FILE."
         )
     path = folder / f"{name}.py"
-    _prepare(path, overwrite, "name")
+    _FILES.prepare(path, overwrite)
     template = resources.files("bench").joinpath(f"templates/{kind}.txt").read_text(encoding="utf-8")
     class_name = f"{name.title().replace('_', '')}{kind.title()}"
     _FILES.write(path, Template(template).substitute(name=name, class_name=class_name))

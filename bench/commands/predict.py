@@ -16,14 +16,15 @@ from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import TableLike, as_table
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
-from bench.display.blocks import Block, Grid, Heading, Text
+from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, say, warn
+from bench.display.csv_files import csv_table
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.held_out import HELD_OUT, Tested
-from bench.records.manifest import MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import require_whole, restore_models
-from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows, write_rows
+from bench.records.manifest import Manifest
+from bench.records.model_folder import find_models
+from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows
 from bench.reporting.cells import unread_notice
 from bench.reporting.cohort import assumptions, cohort_blocks, recall_notice
 from bench.runs import saved_models
@@ -34,26 +35,8 @@ from bench.scoring.predictions import Probabilities, average
 from bench.scoring.questions import Question, screening_question
 from bench.training.unread import unread_share
 
-_PREVIEW_ROWS = 20
+_MOST_ROWS_NAMED = 20
 _MORE = "For what the corrections assume, and all other shares, add --verbose."
-
-
-def _seeds(folder: Path) -> tuple[list[Path], Manifest]:
-    """The folders of a saved model's seeds, checked to be whole, and the manifest that they share."""
-    restore_models(folder)
-    seeds = [folder] if (folder / MANIFEST).is_file() else sorted(filter(Path.is_dir, folder.glob("seed-*")))
-    # A copy, such as "seed-0 copy", is not another seed.
-    seeds = [path for path in seeds if not any(path.name.startswith(f"{other.name} ") for other in seeds)]
-    if not seeds:
-        deeper = sorted({path.parent.parent for depth in ("*", "*/*") for path in folder.glob(f"{depth}/*/{MANIFEST}")})
-        fix = f"Name one method's folder, such as {deeper[0]}." if deeper else "Make one with `bench run --save DIR`."
-        raise InputError(f"{folder} is not a saved model. {fix}")
-    manifest = read_manifest(seeds[0])
-    for seed in seeds:
-        if (other := read_manifest(seed)).experiment != manifest.experiment:
-            raise InputError(f"{seeds[0]} and {seed} differ in more than their seed. Name one of them, or save again.")
-        require_whole(seed, other)
-    return seeds, manifest
 
 
 def _screening(
@@ -78,11 +61,11 @@ def _screening(
 
 def _warn_of_swaps(cohort: Cohort, positions: Sequence[int]) -> None:
     if positions:
-        rows = ", ".join(str(cohort.first_rows[position]) for position in positions[:_PREVIEW_ROWS])
+        rows = ", ".join(str(cohort.first_rows[position]) for position in positions[:_MOST_ROWS_NAMED])
         warn(
             f"The speakers seem swapped in {len(positions):,} of {plural(len(cohort.documents), 'document')}, to judge "
             "by each role's words in the model's table. If so, the wrong turns are coded. Check the documents that "
-            f"start in row {rows}{' and more' * (len(positions) > _PREVIEW_ROWS)}."
+            f"start in row {rows}{' and more' * (len(positions) > _MOST_ROWS_NAMED)}."
         )
 
 
@@ -119,7 +102,7 @@ def predict(
     `roles` maps the table's speakers to the model's roles.
     `file` and `votes` are paths, pandas DataFrames or `datasets.Dataset`s. `votes` may map labellers to theirs.
     """
-    (folders, manifest), path = _seeds(Path(model).expanduser()), as_table(file)
+    (folders, manifest), path = find_models(Path(model).expanduser()), as_table(file)
     schema = manifest.task_schema
     if out is not None:
         target = Path(out).expanduser()
@@ -170,7 +153,7 @@ def predict(
         notices.insert(0, recall_notice(screening))
         rows = [{**row, "flag": int(row["document"] in flags)} for row in rows]
     if out is not None:
-        write_rows(target, rows)
+        PREDICTIONS.write(target, csv_table(rows))
         notices.insert(0, f"Wrote {plural(len(rows), 'row')} to {out}.")
 
     summary: dict[str, Any] = {"summary": shares, "screening": screening, "unread_share": unread, "rates": rates}
@@ -183,7 +166,4 @@ def predict(
     ]
     if not verbose:
         blocks.append(Text(_MORE + " --out FILE writes the predictions." * (out is None)))
-    elif out is None and not summary_only:
-        shown = [[f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows[:_PREVIEW_ROWS]]
-        blocks.append(Grid(f"{len(shown)} of {plural(len(rows), 'row')}; --out FILE writes all", list(rows[0]), shown))
     return Result(summary if summary_only else {"predictions": rows, **summary}, blocks)

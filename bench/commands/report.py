@@ -11,7 +11,7 @@ from bench.data.task_file import OwnTask
 from bench.display import drawing, formats, latex
 from bench.display.blocks import Text
 from bench.display.console import listening, warn
-from bench.display.csv_files import csv_text
+from bench.display.csv_files import csv_table
 from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings, warning_blocks
 from bench.exceptions import InputError, unknown
@@ -39,12 +39,6 @@ def _flat(row: dict[str, Any]) -> dict[str, object]:
         **{f"violations/{group}": count for group, count in row["violations"].items()},
         **row["notes"],
     }
-
-
-def _csv(summary: Sequence[dict[str, Any]]) -> str:
-    rows = [_flat(row) for row in summary]
-    header = list(dict.fromkeys(name for row in rows for name in row))
-    return csv_text([header, *([row.get(name) for name in header] for row in rows)])
 
 
 def _subgroups(task: Names | None, tables: Sequence[Table], column: str) -> list[Subgroups]:
@@ -77,7 +71,6 @@ def report(
     out: Location | None = None,
     overwrite: bool = False,
     by: str | None = None,
-    data: Location | None = None,
     **filters: Unpack[Filters],
 ) -> Result:
     """Reports on a folder of records.
@@ -95,7 +88,7 @@ def report(
     if by is not None and kind in ("csv", "latex", *drawing.FORMATS):
         raise InputError(f"--by has no {kind} form. Choose terminal, markdown, html or json.")
     with listening() as heard:
-        tables = make_tables(record for _, record in load(task, method, data=data, **filters))
+        tables = make_tables(record for _, record in load(task, method, filters))
     subgroups = [] if by is None else _subgroups(task, tables, by)
     values: dict[str, Any] = values_of(tables) | {
         "budgets": [row for curves in make_curves(tables) for row in curves.as_json()],
@@ -116,7 +109,7 @@ def report(
         "markdown": lambda: formats.markdown(blocks),
         "latex": lambda: latex.floats(paper_tables(tables)),
         "html": lambda: formats.html_page(blocks),
-        "csv": lambda: _csv(values["summary"]),
+        "csv": lambda: csv_table(list(map(_flat, values["summary"]))),
         "json": lambda: json.dumps(values) + "\n",
     }[kind]()
     if out is None:

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 
 def as_text(cell: object) -> object:
@@ -16,3 +17,9 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(as_text, row) for row in rows)
     return text.getvalue()
+
+
+def csv_table(rows: Sequence[Mapping[str, object]], header: Iterable[str] = ()) -> str:
+    """Rows by their keys. The columns are those of `header`, and then any others that some row has."""
+    columns = list(dict.fromkeys(chain(header, *rows)))
+    return csv_text([columns, *(list(map(row.get, columns)) for row in rows)])

@@ -31,10 +31,9 @@ class Outputs:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or a pipe'}: name a file.")
         if not overwrite and self._is_users(path, content):
-            raise InputError(
-                f"{path} exists, and this command did not write it, or it has been changed since. Name another with "
-                f"{flag}, or add --overwrite, which keeps it as a .bak."
-            )
+            why = ", and this command did not write it, or it has been changed since" if self.kind else ""
+            fix = f"Name another with {flag}, or add --overwrite, which keeps it as a .bak."
+            raise InputError(f"{path} exists{why}. {fix}")
         make_folder(real_path(path).parent, f"name another with {flag}")
 
     def write(self, path: Path, content: str | bytes) -> None:

@@ -24,11 +24,8 @@ class Result(dict[str, Any]):
         self._blocks, self._verbatim = list(blocks), verbatim
 
     def __str__(self) -> str:
-        return (
-            formats.terminal(self._blocks, encoding=_encoding())
-            if self._verbatim is None
-            else formats.encodable(self._verbatim, _encoding())
-        )
+        shown = for_stdout(self)
+        return shown if isinstance(shown, str) else formats.encodable(shown.decode(), _encoding())
 
     def _repr_html_(self) -> str:
         return formats.html_fragment(self._blocks)

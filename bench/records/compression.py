@@ -10,7 +10,6 @@ from typing import Any
 _TABLES = ("labellers", "documents")
 _RISING = ("position", "group")
 """The columns of `documents` that are kept as steps from each entry to the next, which repeat far more."""
-_MOST_BYTES = 2**30
 
 
 def compact_json(value: object) -> str:
@@ -27,15 +26,9 @@ def packed(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def unpacked(content: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The inverse of `packed`, which leaves plain tables as they are. Raises ValueError where a table is damaged."""
-    try:
-        tables = {
-            name: json.loads(zlib.decompressobj().decompress(base64.b64decode(content[name]), _MOST_BYTES))
-            for name in _TABLES
-            if isinstance(content.get(name), str)
-        }
-        for name in _RISING if "documents" in tables else ():
-            tables["documents"][name] = list(accumulate(tables["documents"][name]))
-    except (zlib.error, LookupError, TypeError) as error:
-        raise ValueError("a packed table is damaged") from error
+    """The inverse of `packed`, which leaves plain tables as they are."""
+    names = (name for name in _TABLES if isinstance(content.get(name), str))
+    tables = {name: json.loads(zlib.decompress(base64.b64decode(content[name]))) for name in names}
+    for name in _RISING if "documents" in tables else ():
+        tables["documents"][name] = list(accumulate(tables["documents"][name]))
     return {**content, **tables}

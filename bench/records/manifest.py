@@ -16,7 +16,7 @@ from bench.model.tokens import ExtraTokens
 from bench.records.upgrades.models import upgraded_manifest, with_checksum
 from bench.records.versions import read_stored
 from bench.scoring.calibration import Calibration
-from bench.settings import SHARED, Value, Values, of_part
+from bench.settings import Value
 from bench.storage import digest, write_text
 
 FORMAT: Final = 4
@@ -85,11 +85,6 @@ class Manifest(BaseModel):
     """Path → SHA-256, of every file that a prediction reads."""
     lists_every_file: bool = Field(True, exclude=True)
     """False where `checksums` has the weights alone."""
-
-    @property
-    def shared_settings(self) -> Values:
-        """The engine's settings, without a method's own of the same names."""
-        return of_part(SHARED, self.settings)
 
     @property
     def known_roles(self) -> list[str] | None:

@@ -108,17 +108,22 @@ def making_room(folder: Path, task: SavedTask) -> Iterator[None]:
         yield
 
 
-def restore_models(folder: Path) -> None:
-    """Puts back a model that a killed save had moved aside. `folder` is one seed's, or a method's."""
-    for aside in stepped_aside(folder) if folder.exists() else stepped_aside(real_path(folder).parent):
-        try:
-            with saving_lock(aside):
-                recover(aside.parent)
-        except OSError as error:
-            raise InputError(
-                f"A save in {aside.parent} was interrupted, and cannot be cleared up ({error.strerror}). "
-                f"Copy that folder to where you can write, or name the earlier model, which is whole: {aside}"
-            ) from None
+def find_models(folder: Path) -> tuple[list[Path], Manifest]:
+    """The seeds' folders, checked to be whole, and the manifest that they share. `folder` is a seed's or a method's."""
+    for aside in stepped_aside(folder if folder.exists() else real_path(folder).parent):
+        with saving_lock(aside):
+            recover(aside.parent)  # a killed save had moved a model aside
+    seeds = [folder] if (folder / MANIFEST).is_file() else sorted(filter(Path.is_dir, folder.glob("seed-*")))
+    # A copy, such as "seed-0 copy", is not another seed.
+    seeds = [path for path in seeds if not any(path.name.startswith(f"{other.name} ") for other in seeds)]
+    if not seeds:
+        raise InputError(f"{folder} is not a saved model. After `bench run --save DIR`, name a folder DIR/METHOD.")
+    manifest = read_manifest(seeds[0])
+    for seed in seeds:
+        if (other := read_manifest(seed)).experiment != manifest.experiment:
+            raise InputError(f"{seeds[0]} and {seed} differ in more than their seed. Name one of them, or save again.")
+        require_whole(seed, other)
+    return seeds, manifest
 
 
 def saving_lock(folder: Path) -> FileLock:

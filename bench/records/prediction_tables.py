@@ -1,7 +1,7 @@
 """Predictions by document id: the table that `--predictions` and `bench predict` write, and `bench score` reads."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from bench.data.documents import Document
 from bench.data.heads import LABEL, Head, Place
 from bench.data.schema import Schema
 from bench.data.tables.join import text_hash
-from bench.display.csv_files import csv_text
+from bench.display.csv_files import csv_table
 from bench.display.outputs import Outputs
 from bench.records.predictions import Decided
 from bench.scoring.predictions import Prediction, Probabilities, chances_of, decisions_of
@@ -49,14 +49,10 @@ def prediction_rows(
     return [{name: "" if row.get(name) is None else row[name] for name in header} for row in rows]
 
 
-def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    PREDICTIONS.write(path, csv_text([list(rows[0]), *(list(row.values()) for row in rows)]))
-
-
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
     documents = [corpus.documents[position] for position in decided.positions]
     rows = prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions)
     for row in rows if corpus.task.origins else ():  # a user's table may be sorted before `bench score` reads these
         segments = corpus.documents[corpus.places[row["document"]][0]].segments
         row["text_hash"] = text_hash(segments if row.get("segment", "") == "" else [segments[row["segment"]]])
-    write_rows(path, rows)
+    PREDICTIONS.write(path, csv_table(rows))

@@ -1,7 +1,8 @@
 """A run's record: one small JSON file with no text, no document id, no user name and no local path."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -9,7 +10,6 @@ from pydantic import Field, model_validator
 
 from bench.data.budgets import Budget
 from bench.data.schema import Schema
-from bench.data.splits import FOLDS
 from bench.data.tallies import Tally
 from bench.exceptions import InputError
 from bench.records.compression import compact_json, packed, unpacked
@@ -38,11 +38,6 @@ class Tuning(Stored):
     chosen: dict[str, Value]
     tried: list[dict[str, Value]]
     validation: list[float | None]
-
-
-def trained_heads(schema: Schema, curve: Sequence[Mapping[str, float]]) -> list[str]:
-    """The heads that had a supervised loss. A learner with no curve may answer for all of them."""
-    return [head.name for head in schema.heads if not curve or any(head.loss in epoch for epoch in curve)]
 
 
 class Record(Stored):
@@ -121,40 +116,14 @@ class Record(Stored):
     def budget(self) -> Budget:
         return Budget(self.labels, self.gold)
 
-    def contradiction(self) -> str | None:
-        """How its parts disagree, if they do. Its scores must be those of its test documents."""
-        schema, scorer, tuning = self.task_schema, Scorer(self.task_schema), self.tuning
-        if not self.documents.fit(scorer):
-            return "its test documents do not fit its labels and codes"
-        outcomes, trained = self.documents.outcomes(scorer), trained_heads(schema, self.curve)
-        rows = scorer.rows(outcomes)
-        scores = scorer.scores(outcomes)
-        faults = {
-            "its metric is unknown": schema.metric not in scorer.metrics(rows[0]),
-            "its scores are not those of its test documents": (
-                any(abs(self.metrics.get(name, math.inf) - value) > 1e-6 for name, value in scores.items())
-                or self.confusion != scorer.confusion(outcomes)
-                or self.violations != scorer.violations(rows.sum(0))
-            ),
-            "its violations are not of its rules": self.rule_violations.keys() != {r.text for r in schema.parsed_rules},
-            "a rule is broken more often than its group": any(
-                self.rule_violations.get(rule.text, 0) > self.violations.get(rule.group, 0)
-                for rule in schema.parsed_rules
-            ),
-            "its trained heads are not those of its losses": not (
-                self.trained == trained or (not self.curve and set() < set(self.trained) < set(trained))
-            ),
-            "it names a pool that it does not describe": not self.pools.keys() >= set(self.own_pools),
-            "its calibration bins are not whole": not all(bins.whole for bins in self.reliability.values()),
-            "a labeller's counts are impossible": not all(
-                0 <= t.right <= t.judged <= t.votes <= t.documents > 0 for t in self.labellers.values()
-            ),
-            "it names no device": "device" not in self.hardware,
-            "its fold is not that of its seed": self.fold not in (None, self.seed % FOLDS),
-            "a count is negative": min(self.seed, self.gold_documents, *self.rule_violations.values()) < 0,
-            "its trials and their scores differ": tuning is not None and len(tuning.tried) != len(tuning.validation),
-        }
-        return next(filter(faults.get, faults), None)
+    def has_its_scores(self) -> bool:
+        """Whether its scores are those of its test documents."""
+        scorer, outcomes = Scorer(self.task_schema), self.outcomes
+        return (
+            all(abs(self.metrics.get(name, math.inf) - value) < 1e-6 for name, value in scorer.scores(outcomes).items())
+            and self.confusion == scorer.confusion(outcomes)
+            and self.violations == scorer.violations(outcomes.codes.sum(0))
+        )
 
     def write(self, path: Path) -> None:
         """Writes a line for each key, so that the file's changes can be read."""
@@ -164,17 +133,14 @@ class Record(Stored):
 
 def read_record(path: Path, tasks: Collection[str] = ()) -> Record | None:
     """The record in a file. Where `tasks` are named and it is of another, it is not checked, and None is returned."""
-    advice = "Delete it, or run it again."
     try:
         content = read_stored(path, "record", FORMAT)
-        if tasks and isinstance(content.get("task"), str) and content["task"] not in tasks:
+        if tasks and content["task"] not in tasks:
             return None
-        record = Record.model_validate(content)
-        contradiction = record.contradiction()
+        if (record := Record.model_validate(content)).has_its_scores():
+            return record
     except NewerFormat:
         raise
-    except (OSError, ValueError, InputError):
-        raise InputError(f"{path} is not a whole record. {advice}") from None
-    if contradiction:
-        raise InputError(f"{path} is damaged: {contradiction}. {advice}")
-    return record
+    except (OSError, ValueError, LookupError, zlib.error, InputError):
+        pass
+    raise InputError(f"{path} is damaged, or its scores are not its test documents'. Delete it, or run it again.")

@@ -204,10 +204,14 @@ def overview(systems: Mapping[str, Summary], trained: Callable[[str, str], bool]
         yield Grid(title, ("Method", *groups), [(name, *(broken(name, group) for group in groups)) for name in systems])
 
 
+def confusion_grid(title: str, head: Head, matrix: Sequence[Sequence[int]]) -> Grid:
+    lines = [(name, *map(str, line)) for name, line in zip(head.classes, matrix, strict=True)]
+    return Grid(title, ("Gold", *(f"as {name}" for name in head.classes)), lines)
+
+
 def _confusions(title: str, summary: Summary, head: Head) -> Grid:
     if head.exclusive:
-        lines = [(name, *map(str, line)) for name, line in zip(head.classes, summary.matrix(head.name), strict=True)]
-        return Grid(title, ("Gold", *(f"as {name}" for name in head.classes)), lines)
+        return confusion_grid(title, head, summary.matrix(head.name))
     lines = [(name, *(str(n) for line in summary.matrix(name) for n in line)) for name in head.outputs]
     return Grid(title, ("Class", "True off", "False on", "False off", "True on"), lines)
 

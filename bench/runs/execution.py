@@ -39,13 +39,11 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
         return None
     try:
         record = read_record(plan.path)
-        if record is None or record.key != plan.key:
+        expected = {"key": plan.key, **plan.description}
+        if record is None or record.model_dump(include=set(expected)) != expected:
             return None
         if record.encoder.revision and record.encoder.revision != plan.find_encoder().revision:
             return None
-        tested = record.documents.position, record.documents.group
-        if tested != plan.tested or record.model_dump(include=set(plan.description)) != plan.description:
-            raise InputError(f"{plan.path} is damaged: it does not describe the run whose key it has. Run it again.")
         decided = read_decided(plan.path, record)
     except NewerFormat:
         raise
@@ -131,7 +129,7 @@ def _run(plan: Plan) -> Record:
                 "threads": torch.get_num_threads(),
                 "bf16": hardware.bf16,
             },
-            documents=TestDocuments.of(*plan.tested, outcomes),
+            documents=TestDocuments.of([plan.corpus.places[document.id] for document in split.test], outcomes),
         )
         if plan.job.save is not None:
             held_out = held_out_tables(plan.corpus, test, record, bool(plan.labellers))

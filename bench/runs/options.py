@@ -9,7 +9,7 @@ from typing import TypedDict, TypeVar, Unpack
 
 from bench.data.budgets import TWO_BUDGETS, Budget
 from bench.data.tables.frames import Table, TableLike, as_table
-from bench.exceptions import InputError, unknown
+from bench.exceptions import InputError
 from bench.settings import Values
 
 LOCAL_RESULTS = Path("results/local")
@@ -53,8 +53,6 @@ class Options:
 
     @classmethod
     def of(cls, **given: Unpack[RunOptions]) -> "Options":
-        if strange := given.keys() - RunOptions.__annotations__:
-            raise InputError(unknown("argument", min(strange), RunOptions.__annotations__))
         data, encoder, pools = given.get("data"), given.get("encoder"), given.get("pools") or {}
         if given.get("sample") and data is not None:
             raise InputError("--sample and --data name two different sets of data. Give one of them.")

@@ -155,12 +155,6 @@ class Plan:
         return f"{self.composition.name}{variant} on {self.task.name}, seed {self.job.seed}"
 
     @property
-    def tested(self) -> tuple[list[int], list[int]]:
-        """Each test document's position in the corpus, and its group's index."""
-        places = [self.corpus.places[document.id] for document in self.corpus.split(self.job.seed).test]
-        return [position for position, _ in places], [group for _, group in places]
-
-    @property
     def description(self) -> dict[str, Any]:
         """The fields by which its record says what ran."""
         is_main = self.budget == Budget(gold=self.task.default_gold)

@@ -88,6 +88,11 @@ def registry(base: type[Plugin]) -> Registry[Plugin]:
     return _registry(cast(Any, base))
 
 
+def open_tasks() -> list[str]:
+    """The names of the installed tasks whose data can be downloaded."""
+    return [name for name, task in registry(Task).classes.items() if task.source and task.source.downloads]
+
+
 def _from_file(path: Path) -> ModuleType:
     """Runs the file and its helpers as they are now. Python's bytecode cache can miss an edit in the same second."""
     if not path.is_file():

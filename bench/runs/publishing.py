@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import product
 
 from bench.data.budgets import Budget
-from bench.data.task import Task
 from bench.exceptions import InputError
 from bench.grouping import grouped
 from bench.runs import plugins
@@ -53,8 +52,7 @@ def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: O
 
 def publish(task: Names | None, method: Names | None, options: Options, workers: int) -> list[FailedRun]:
     """Makes the missing records, the quick profile's first, so that an interrupted leaderboard has whole tables."""
-    session, installed = Session(), plugins.registry(Task).classes
-    open_tasks = [name for name, kind in installed.items() if kind.source and kind.source.downloads]
+    session, open_tasks = Session(), plugins.open_tasks()
     specs: list[TaskSpec] = list(as_list(task or open_tasks))
     if any(session.task(spec).name not in open_tasks for spec in specs):
         raise InputError(f"The leaderboard holds only installed tasks on open data: {', '.join(open_tasks)}.")

@@ -20,8 +20,8 @@ from bench.model.hardware import Hardware
 from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
-from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
-from bench.records.model_folder import SavedTask, checksums, describer_folder, finish_save, making_room, require_whole
+from bench.records.manifest import CORRECTED, Manifest, read_manifest
+from bench.records.model_folder import SavedTask, checksums, describer_folder, finish_save, making_room
 from bench.records.record import Record
 from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
 from bench.runs import plugins
@@ -29,7 +29,7 @@ from bench.runs.cohort_votes import unanswered_shares
 from bench.runs.method_source import extends_built_in, plug_in_digest, source_digests
 from bench.runs.plan import Plan, declaration
 from bench.runs.zero_shot import described
-from bench.settings import Settings, distinctive, of_part, pick
+from bench.settings import SHARED, Settings, distinctive, of_part, pick
 from bench.storage import digest, keep_access, replacing
 from bench.training.method import Method, overrides
 from bench.training.model import Model
@@ -189,12 +189,12 @@ def _is_as_saved(method: type[Method], manifest: Manifest) -> bool:
 
 
 def load(folder: Path, plugin: str | type[Method] | None = None, changed_method: bool = False) -> SavedModel:
-    """`plugin` is the class or the file of a method that is not installed, where the model needs its code.
+    """The model in one of the folders that `find_models` gives.
 
-    With `changed_method`, that code need not be the one that the model was saved with.
+    `plugin` is the class or the file of a method that is not installed, where the model needs its code. With
+    `changed_method`, that code need not be the one that the model was saved with.
     """
     manifest = read_manifest(folder)
-    require_whole(folder, manifest)
     given = plugins.find(Method, plugin, any_name=True) if isinstance(plugin, str) else plugin
     known = {**plugins.registry(Method).classes, **({given.name: given} if given else {})}
 
@@ -214,7 +214,7 @@ def load(folder: Path, plugin: str | type[Method] | None = None, changed_method:
     if manifest.old_plug_ins and manifest.plug_ins:
         restore_old_names(manifest.task_schema)
     precision = "auto" if manifest.precision == "bf16" else manifest.precision  # bf16 where the device has it
-    settings = pick(Settings, {**manifest.shared_settings, "token_budget": 0, "precision": precision})
+    settings = pick(Settings, {**of_part(SHARED, manifest.settings), "token_budget": 0, "precision": precision})
     encoder = (
         Encoder(GivenVectors(width=manifest.vector_width), ExtraTokens(), settings) if manifest.vector_width else None
     )
@@ -222,9 +222,6 @@ def load(folder: Path, plugin: str | type[Method] | None = None, changed_method:
         encoder = Encoder(in_folder(folder / ENCODER, settings.encoder), manifest.extra_tokens, settings)
     learner = method(manifest.fitter) if manifest.fitter else NetworkLearner()
     learner.label_model = method(manifest.label_model)
-    try:
-        model = model_class_of(learner).load(folder, learner, manifest.task_schema, encoder)
-    except ValueError:
-        raise InputError(f"{folder}: {MANIFEST} does not describe its weights. Copy the model again.") from None
+    model = model_class_of(learner).load(folder, learner, manifest.task_schema, encoder)
     model.trained, model.calibration = manifest.trained, manifest.calibration
     return SavedModel(manifest, settings, model, learner, method(manifest.decoder))

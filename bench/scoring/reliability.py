@@ -39,14 +39,6 @@ class Bins:
         count, hits = (tuple(np.bincount(places, minlength=BINS).tolist()) for places in (place, place[is_true]))
         return cls(count, probability, hits, squared_error)
 
-    @property
-    def whole(self) -> bool:
-        columns = astuple(self)
-        if set(map(len, columns)) != {BINS}:
-            return False
-        count, *sums = np.array(columns)
-        return bool(count.any() and all(((part >= 0) & (part <= 2 * count)).all() for part in sums))
-
 
 def summed(bins: Sequence[Bins], weights: Numbers) -> Numbers:
     """[4, BINS], in the order of the fields."""

@@ -60,7 +60,7 @@ def test_numpys_numbers_and_ranges_serve_as_pythons_own():
 def test_the_command_lines_defaults_fit_its_function(name):
     command = JOBS[name]
     given = command.make_context(name, [], resilient_parsing=True).params
-    optional = {parameter.name for parameter in command.params if not parameter.required}
+    optional = {parameter.name for parameter in command.params if not parameter.required} - {"as_json"}
     assert check_arguments(getattr(bench, name), {key: given[key] for key in optional & given.keys()}) is None
 
 

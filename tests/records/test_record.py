@@ -38,26 +38,15 @@ def documents(name, change):
 
 
 DAMAGE = {
-    "a short column": documents("group", lambda values: values[1:]),
-    "no documents": lambda record: record.update(documents={name: [] for name in record["documents"]}),
     "an unknown label": documents("predicted", lambda values: [9, *values[1:]]),
     "a short row": documents("code_counts", lambda rows: [row[1:] for row in rows]),
     "other counts": documents("code_counts", lambda rows: [row and [row[0] + 1, *row[1:]] for row in rows]),
-    "other groups": documents("group", lambda values: [0] * len(values)),
     "a long row": documents("code_counts", lambda rows: [[*row, *[0] * 99] for row in rows]),
     "a broken table": lambda record: record.update(documents="eNqrVsrMS8svylWy"),
-    "a huge number": documents("position", lambda values: [10**30, *values[1:]]),
     "another score": lambda record: record["metrics"].update(micro_f1=0.123),
     "NaN": lambda record: record.update(seconds=float("nan")),
     "another rule": lambda record: record["schema"].update(rules={"codes": ["a -> b"]}),
-    "another metric": lambda record: record["schema"].update(metric="luck"),
     "fewer labels": lambda record: record["schema"].update(labels=["lower"]),
-    "no violations": lambda record: record.update(rule_violations={}),
-    "no heads": lambda record: record.update(trained=[]),
-    "too many violations": lambda record: record["rule_violations"].update({"plan -> ideation": 999}),
-    "no device": lambda record: record.update(hardware={}),
-    "another fold": lambda record: record.update(fold=None if record["fold"] is None else 3),
-    "another pool": lambda record: record.update(own_pools=["mine"]),
 }
 
 
