@@ -52,8 +52,8 @@ def _vote_table(corpus: Corpus, outcomes: Mapping[Head, Sequence[Outcome]]) -> s
         votes = [(None, answer.value) if isinstance(answer, Abstention) else (answer, "") for answer in answers]
         header, *lines = vote_rows(head, corpus.documents, corpus.task.codebook, votes)
         headers.append(header)
-        rows += [dict(zip(header, line, strict=True)) for line in lines]
-    return csv_table(rows, chain(*zip(*headers, strict=True)))
+        rows += [dict(zip(map(str, header), line, strict=True)) for line in lines]
+    return csv_table(rows, map(str, chain(*zip(*headers, strict=True))))
 
 
 def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, listed: str) -> Result:

@@ -143,4 +143,4 @@ def read_record(path: Path, tasks: Collection[str] = ()) -> Record | None:
         raise
     except (OSError, ValueError, LookupError, zlib.error, InputError):
         pass
-    raise InputError(f"{path} is damaged, or its scores are not its test documents'. Delete it, or run it again.")
+    raise InputError(f"{path} is damaged, or its scores are not those of its test documents. Delete it, or rerun it.")
