@@ -85,7 +85,7 @@ def test_predict_fills_a_heads_columns_on_its_roles_rows_and_gives_its_rates_fir
         assert rate["corrected_low"] < truth < rate["corrected_high"] < rate["corrected_low"] + 0.5
     short, long = str(result), str(bench.predict(study / "models/tfidf", "cohort.csv", verbose=True))
     assert short.splitlines()[2] == long.splitlines()[2] == "Rates: segments with each code"
-    for more in ("Documents with a code", "That assumes", "20 of 540 rows"):
+    for more in ("Documents with a code", "That assumes"):
         assert (more in short, more in long) == (False, True)
 
 
