@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from math import prod
 from typing import Unpack
 
 from bench.commands._arguments import checked
@@ -14,7 +15,7 @@ from bench.records.record import Record
 from bench.reporting.overall import result_of
 from bench.runs.execution import finished
 from bench.runs.jobs import Methods, Tasks, announce, make_jobs, method_specs, with_settings
-from bench.runs.launch.options import Launch, SweepOptions
+from bench.runs.launch.options import MAX_RUNS, Launch, SweepOptions
 from bench.runs.launch.workers import FailedRun, carry_out, describe
 from bench.runs.options import Options, Seeds
 from bench.runs.plan import Job, Plan
@@ -72,6 +73,9 @@ def sweep(
 ) -> Result:
     """Methods × tasks × seeds × `grid`, whose keys are settings, `gold` or `labels`. Failures stand under `failed`."""
     launch, (methods, every) = Launch(options, default_jobs=1), method_specs(method)
+    size = len(make_jobs(methods, task, seeds, [launch.options])) * prod(map(len, (grid or {}).values()))
+    if size > MAX_RUNS:
+        raise InputError(f"This sweep has {size:,} runs, and the limit is {MAX_RUNS:,}. Make --grid smaller.")
     return launched(make_jobs(methods, task, seeds, _variants(launch.options, grid or {})), launch, every, verbose)
 
 

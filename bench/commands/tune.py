@@ -8,7 +8,7 @@ from bench.commands.sweep import launched
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.runs.jobs import Methods, Tasks, make_jobs, method_specs
-from bench.runs.launch.options import Launch, SweepOptions
+from bench.runs.launch.options import MAX_RUNS, Launch, SweepOptions
 from bench.runs.options import DEFAULT_TRIALS, Seeds
 
 
@@ -24,8 +24,8 @@ def tune(
     **options: Unpack[SweepOptions],
 ) -> Result:
     """Gives each run `trials` trials on its own validation split, and tests the best."""
-    if trials < 1:
-        raise InputError("--trials: give a number from 1.")
+    if not 1 <= trials <= MAX_RUNS:
+        raise InputError(f"--trials: give a number from 1 to {MAX_RUNS:,}.")
     launch, (methods, every) = Launch(options, default_jobs=0), method_specs(method)
     jobs = [replace(job, trials=trials) for job in make_jobs(methods, task, seeds, [launch.options])]
     return launched(jobs, launch, every, verbose)

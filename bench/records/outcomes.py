@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from bench.scoring.metrics import Outcomes, Scorer
 
@@ -34,6 +34,12 @@ class TestDocuments(Stored):
         rows: list[list[int]] = outcomes.codes.tolist() if outcomes.codes.size else []
         code_counts = [row if any(row) else [] for row in rows]
         return cls(position=position, group=group, gold=gold, predicted=predicted, code_counts=code_counts)
+
+    @model_validator(mode="after")
+    def _of_one_length(self) -> Self:
+        if not self.position or {len(self.group), len(self.gold), len(self.predicted)} != {len(self.position)}:
+            raise ValueError("its lists of test documents differ in length")
+        return self
 
     def outcomes(self, scorer: Scorer) -> Outcomes:
         gold, predicted = (np.array([-1 if i is None else i for i in side]) for side in (self.gold, self.predicted))

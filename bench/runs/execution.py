@@ -42,6 +42,9 @@ def finished(plan: Plan, say_why: bool = False) -> Record | None:
         expected = {"key": plan.key, **plan.description}
         if record is None or record.model_dump(include=set(expected)) != expected:
             return None
+        places = [plan.corpus.places[document.id] for document in plan.corpus.split(plan.job.seed).test]
+        if places != list(zip(record.documents.position, record.documents.group, strict=True)):
+            raise InputError(f"{plan.path} is damaged: its test documents are not this run's. Run it again.")
         if record.encoder.revision and record.encoder.revision != plan.find_encoder().revision:
             return None
         decided = read_decided(plan.path, record)

@@ -20,7 +20,7 @@ from bench.model.hardware import Hardware
 from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
-from bench.records.manifest import CORRECTED, Manifest, read_manifest
+from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import SavedTask, checksums, describer_folder, finish_save, making_room
 from bench.records.record import Record
 from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
@@ -222,6 +222,9 @@ def load(folder: Path, plugin: str | type[Method] | None = None, changed_method:
         encoder = Encoder(in_folder(folder / ENCODER, settings.encoder), manifest.extra_tokens, settings)
     learner = method(manifest.fitter) if manifest.fitter else NetworkLearner()
     learner.label_model = method(manifest.label_model)
-    model = model_class_of(learner).load(folder, learner, manifest.task_schema, encoder)
+    try:
+        model = model_class_of(learner).load(folder, learner, manifest.task_schema, encoder)
+    except ValueError:
+        raise InputError(f"{folder}: {MANIFEST} does not describe its weights. Copy the model again.") from None
     model.trained, model.calibration = manifest.trained, manifest.calibration
     return SavedModel(manifest, settings, model, learner, method(manifest.decoder))

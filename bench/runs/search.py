@@ -3,7 +3,7 @@
 import json
 import math
 import random
-from typing import cast
+from contextlib import suppress
 
 from bench.display.console import say
 from bench.exceptions import Diverged, RunError
@@ -32,10 +32,17 @@ def candidates(plan: Plan) -> list[dict[str, Value]]:
 def _score(trial: Plan, number: int) -> float | None:
     """A trial's validation score, or None if it diverges. It is kept, so a search can be interrupted."""
     path = trial.path.parent / "trials" / f"{trial.key}.json"
+
+    def kept() -> list[float | None]:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            score = json.loads(path.read_text(encoding="utf-8"))["validation"]
+            return [None if score is None else float(score)]
+        return []
+
     if trial.job.options.force:
         on_main(lambda: forget(trial))
-    elif kept := on_main(lambda: path.exists() and json.loads(path.read_text(encoding="utf-8"))):
-        return cast(float | None, kept["validation"])
+    elif scores := on_main(kept):
+        return scores[0]
     score = None
     try:
         score = next(iter(validation_score(trial, fit(trial, may_refit=False)[0]).values()), None)

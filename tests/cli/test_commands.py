@@ -55,7 +55,7 @@ def test_json_output_is_one_value_with_the_promised_keys(cli, encoder):
         ("sweep --method=baseline --task=clpsych_a", "No umd data"),
         ("sweep --method=baseline --task=cssrs --sample --gpus=1", "Add --slurm"),
         ("data check --task=safeut", "No safeut data"),
-        ("report", "has no records"),
+        ("report", "no such folder of records"),
         ("predict nowhere cohort.csv", "not a saved model"),
         ("reproduce yang2020", "Did you mean 'yang2021'?"),
     ],

@@ -38,9 +38,12 @@ def documents(name, change):
 
 
 DAMAGE = {
+    "a short column": documents("group", lambda values: values[1:]),
+    "no documents": lambda record: record.update(documents={name: [] for name in record["documents"]}),
     "an unknown label": documents("predicted", lambda values: [9, *values[1:]]),
     "a short row": documents("code_counts", lambda rows: [row[1:] for row in rows]),
     "other counts": documents("code_counts", lambda rows: [row and [row[0] + 1, *row[1:]] for row in rows]),
+    "other groups": documents("group", lambda values: [0] * len(values)),
     "a long row": documents("code_counts", lambda rows: [[*row, *[0] * 99] for row in rows]),
     "a broken table": lambda record: record.update(documents="eNqrVsrMS8svylWy"),
     "another score": lambda record: record["metrics"].update(micro_f1=0.123),

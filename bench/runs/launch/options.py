@@ -7,6 +7,8 @@ from bench.exceptions import InputError
 from bench.runs.launch.slurm import SlurmOptions, sbatch_parameters
 from bench.runs.options import Options, RunOptions
 
+MAX_RUNS = 100_000
+
 
 class SweepOptions(RunOptions, SlurmOptions, total=False):
     slurm: bool
