@@ -62,10 +62,11 @@ class GoldRules(Rules):
     citation = "Ours, after Medina Grespan et al. 2023, section 4"
     needs = Needs(codes=True, labels=True, rule_groups=("joint",))
     defaults = {**Rules.defaults, "light": {"lambda_e": 0.3}}
+    search = {**Multitask.search, "lambda_joint": _WEIGHTS}
 
     def reading_labels(self, run: Run, cost: Cost) -> Cost:
         def with_gold(output: Output, batch: Batch) -> Tensor:
-            gold, known = sure(batch.labels, output), batch.labelled & batch.gold
+            gold, known = sure(batch.labels, output), batch.labelled  # also where a step has guessed the codes
             return cost(replace(output, labels=torch.where(known[:, None], gold, output.labels)), batch)
 
         return for_rules(run, with_gold)

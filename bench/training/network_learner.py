@@ -64,7 +64,7 @@ def _solved_width(run: Run, stages: Sequence[Stage], views: FixedViews) -> int |
     ends = [*documents[:_PROBED], *documents[-_PROBED:]]
     examples = make_examples([replace(d, segments=d.segments[:_PROBED]) for d in ends], schema, SegmentIndex())
     losses = resolve([Supervised(schema).code_loss(), run.label_loss(1), *(loss for s in stages for loss in s.losses)])
-    added = [loss for loss in losses if loss.trains and loss.name not in ("label", "codes")]
+    added = [s for s in losses if s.trains and not isinstance(getattr(s.cost, "__self__", None), Supervised)]
     if added and examples:
         probe = Probe(schema, collate(examples), run.width, list(views))
         if not all(map(probe.is_fixed, added)):

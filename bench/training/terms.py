@@ -36,7 +36,9 @@ class Terms:
         output, sums = replace(output, views=WatchedViews(output.views, self._read)), {}
         for name in names:
             sums[name] = masked_cost(self.losses[name], output, batch).sum()
-            if name not in self._checked and self.losses[name].trains:
+            if not self.losses[name].trains:
+                sums[name] = sums[name].detach()
+            elif name not in self._checked:
                 check_gradient(name, sums[name], [*model.parameters(), *self.modules.parameters(), *leaves])
             self._checked.add(name)
         return sums

@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -217,3 +218,15 @@ def test_the_placebo_view_costs_only_what_dropout_makes_of_it(quick):
         found, _ = fitted("mvl_placebo", "cssrs", **{**quick, "settings": {**FEW_STEPS, "dropout": dropout}})
         assert found.notes == {"segments changed by mvl_placebo": 0}
         assert (found.history.curve[-1]["mvl_placebo/label"] > 1e-6) == bool(dropout)
+
+
+def test_rules_gold_reads_the_label_of_a_document_whose_codes_a_step_has_guessed():
+    run = SimpleNamespace(settings=SimpleNamespace(rules_train_label=True))
+    output, batch = logits_batch(torch.zeros(2, 2), torch.tensor([[0.0, 9.0], [0.0, 9.0]]), [1, 1])
+    batch = replace(batch, gold=torch.tensor([False, False]), labelled=torch.tensor([True, False]))
+    label_read = method("rules_gold").reading_labels(run, lambda seen, _: seen.labels.argmax(1))
+    assert label_read(output, batch).tolist() == [0, 1]
+
+
+def test_rules_gold_is_tuned_only_on_the_weights_of_its_losses():
+    assert set(method("rules_gold").search) == {"lambda_e", "lambda_joint"}

@@ -17,12 +17,12 @@ def solved(method, task, encoder, **settings):
     return fitted(method, task, sample=True, encoder=encoder, settings={**ONE_FIT, **settings})
 
 
-def with_loss(cost):
+def with_loss(cost, called="added", **options):
     class Adding(Method):
         name = "adding"
 
         def losses(self, run):
-            return [Loss("added", cost, lambda batch: batch.gold)]
+            return [Loss(called, cost, lambda batch: batch.gold, **options)]
 
     return Adding
 
@@ -91,6 +91,19 @@ def test_every_document_counts_once_so_two_copies_weigh_as_a_weight_of_two(encod
 def test_a_plug_ins_loss_is_solved_only_if_it_is_fixed(encoder, cost, is_solved):
     run, _ = solved(with_loss(cost), "youtube", encoder, solver="lbfgs", epochs=1, min_epoch_steps=2)
     assert ("iterations" in run.history.curve[-1]) == is_solved
+
+
+def test_a_loss_that_replaces_the_supervised_one_is_solved_only_if_it_is_fixed(encoder):
+    ramped = with_loss(lambda output, batch: output.labels.square().sum(1) * batch.progress, "label")
+    run, _ = solved(ramped, "youtube", encoder, solver="lbfgs", epochs=1, min_epoch_steps=2)
+    assert "iterations" not in run.history.curve[-1]
+
+
+def test_a_loss_that_is_only_measured_moves_nothing(encoder):
+    measuring = with_loss(lambda output, batch: output.labels.square().sum(1), trains=False)
+    runs = [solved(method, "youtube", encoder) for method in (measuring, "baseline")]
+    np.testing.assert_array_equal(*([item.labels for item in run.model.predict(split.test)] for run, split in runs))
+    assert runs[0][0].notes["added"] > 0
 
 
 def test_running_out_of_iterations_is_reported(encoder, capsys):
