@@ -52,8 +52,8 @@ class Output:
 class Loss:
     """A named term of the objective: `weight` × the mean of `cost` where `over` is true.
 
-    The loop sums the costs and divides by the count of the whole step, so a result does not depend on how the step is
-    cut into micro-batches or spread over devices.
+    The solver takes the sum in place of the mean. The loop divides by the count of the whole step, so a result does not
+    depend on how the step is cut into micro-batches or spread over devices.
     """
 
     name: str

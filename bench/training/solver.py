@@ -194,7 +194,8 @@ class Solver:
                         part.batch = replace(part.batch, label_logits=self._output(part, hidden).labels)
             variables = [v.for_units(max(counts[name] for name in names)) for v in priors]
             now = [variable.parameter.detach() for variable in variables]
-            totals = self._minimise(names, variables, solutions.get(stage, now))
+            # Rules have many minima. From an earlier solution, a fold would end in the one that its own gold chose.
+            totals = self._minimise(names, variables, solutions.get(stage, now) if stage == stages[0] else now)
             solutions.setdefault(stage, [variable.parameter.detach() for variable in variables])
             curve.append({"stage": stage, **{name: total / counts.get(name, 1) for name, total in totals.items()}})
         return History(curve, stage=int(curve[-1]["stage"]) if curve else 0, best_epoch=len(curve))

@@ -8,6 +8,7 @@ import pytest
 
 from bench import Method
 from bench.runs.trial import fit, forget
+from bench.training.solver import Solver
 from support import fitted, plan_of
 
 LOOSE = {"solver_tolerance": 1e-3}
@@ -85,3 +86,16 @@ def test_labels_that_a_model_can_only_learn_by_heart_give_no_confidence(encoder,
         run = fit_on(plan, replace(split, train=noise, validation=()), monkeypatch)
         sureness[calibration] = np.mean([item.labels.max() for item in run.model.predict(split.test)])
     assert sureness["full"] + 0.15 < sureness["none"]
+
+
+def test_a_folds_rules_start_from_its_own_first_stage_and_not_from_a_model_that_saw_its_gold(encoder, monkeypatch):
+    minimise, goes_on = Solver._minimise, []
+
+    def watched(self, names, variables, starts):
+        if "rules/joint" in names:
+            goes_on.append(all(start.equal(v.parameter) for v, start in zip(variables, starts, strict=True)))
+        return minimise(self, names, variables, starts)
+
+    monkeypatch.setattr(Solver, "_minimise", watched)
+    fitted("rules_gold", "epitome", sample=True, encoder=encoder, gold=12, settings={**LOOSE, "refit": False})
+    assert goes_on == [True] * 4
