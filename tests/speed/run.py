@@ -18,6 +18,7 @@ from pathlib import Path
 
 import commands
 import encoding
+import few_shot
 import fine_tuning
 import labelling
 import rules
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "label_models": votes.label_models,
     "relabel_on_codes": votes.relabel_on_codes,
     "solver_memory": votes.solver_memory,
+    "few_shot": few_shot.few_shot,
     "label": labelling.label,
     "next": labelling.next_batch,
     "many_labels": commands.many_labels,
@@ -66,12 +68,18 @@ def everything_on_a_gpu(options):
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 
+def absolute(path):
+    return Path(path).resolve()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default, all")
-    parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="the data folder")
+    parser.add_argument("--data", type=absolute, help="the data folder")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--gpu", action="store_true", help="the GPU tests and benchmarks, offline, within ten minutes")
+    parser.add_argument("--results", type=absolute, default="few_shot.jsonl", help="few_shot's finished runs")
+    parser.add_argument("--contenders", nargs="*", choices=few_shot.CONTENDERS, default=few_shot.CONTENDERS)
     options = parser.parse_args()
     if options.gpu and not torch.cuda.is_available():
         parser.error("--gpu: torch finds no CUDA card")
