@@ -212,9 +212,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A pickle has the files of `save`, so it works on another machine."""
         state = {name: value for name, value in super().__getstate__().items() if name not in ("_saved", "_scratch")}
         if hasattr(self, "_saved"):
-            with TemporaryDirectory(prefix="bench-classifier-") as folder:
-                self.save(folder)
-                paths = filter(Path.is_file, Path(folder).rglob("*"))
+            with TemporaryDirectory(prefix="bench-classifier-") as scratch:
+                self.save(folder := Path(scratch, "model"))
+                paths = filter(Path.is_file, folder.rglob("*"))
                 state["files"] = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
         return state
 

@@ -35,7 +35,7 @@ def load_pretrained(auto_class: str, folder: Path) -> tuple[Any, set[str]]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)  # torch.manual_seed would reseed a GPU too, for good
         model, info = getattr(transformers, auto_class).from_pretrained(
             folder,
             dtype=torch.float32,

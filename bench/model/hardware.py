@@ -104,3 +104,8 @@ def shared_out(compute: Callable[[Sequence[Item]], list[Result]], items: Sequenc
         return compute(items)
     shares = gather_object([compute(items[state.process_index :: state.num_processes])])
     return [shares[i % state.num_processes][i // state.num_processes] for i in range(len(items))]
+
+
+def seed_torch(seed: int) -> None:
+    """Seeds every device's generator. With no accelerator, `torch.manual_seed` would only queue work for one."""
+    (torch.manual_seed if torch.accelerator.is_available() else torch.default_generator.manual_seed)(seed)

@@ -1,6 +1,7 @@
 """The files of a saved model: which they are, whether they are whole, and which can be shared with other models."""
 
 import filecmp
+import glob
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -169,7 +170,9 @@ def _share_encoder(scratch: Path, written: dict[str, str]) -> None:
     Every folder stays complete, so it can be moved or deleted alone. Where a disk has no hard links, the copies stay.
     """
     wanted = {name: checksum for name, checksum in written.items() if name.startswith(ENCODER)}
-    for other in sorted(scratch.parent.parent.glob("*/seed-*")):
+    models = scratch.parent.parent
+    # Unlike Path.glob, this passes over a folder that another program removes meanwhile.
+    for other in (models / name for name in sorted(glob.glob("*/seed-*", root_dir=models))):  # noqa: PTH207
         with suppress(InputError, OSError):
             for name, checksum in wanted.items() & read_manifest(other).checksums.items():
                 if file_digest(other / name) == checksum:

@@ -12,6 +12,7 @@ from bench.display.console import say
 from bench.exceptions import InputError
 from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
+from bench.model.hardware import seed_torch
 from bench.model.network import Network
 from bench.model.packing import Indices
 from bench.storage import derive_seed
@@ -56,7 +57,7 @@ def assemble(
     settings = encoder.settings
     backbone = encoder.load() if settings.fine_tune else None
     source = make_input(encoder, backbone, index)
-    torch.manual_seed(derive_seed(seed, "weights"))
+    seed_torch(derive_seed(seed, "weights"))
     model = NetworkModel(schema, encoder, backbone, Network(source.width, schema, settings))
     device = model.hardware.device
     if settings.standardise:

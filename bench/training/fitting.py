@@ -11,14 +11,13 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-import torch
-
 from bench.data.documents import Document
 from bench.data.splits import Split, take
 from bench.data.task import Task
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
 from bench.model.files import EncoderFiles
+from bench.model.hardware import seed_torch
 from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed
@@ -123,7 +122,7 @@ class Fitting:
         validation_on = partial(self._validation, split, [document for document in documents if not document.added])
         validation = validation_on(self._schema.metric, None)
         state = run._fit = FitState(split, self._pretrained, next(self._folders), validation_on, documents, validation)
-        torch.manual_seed(derive_seed(self._seed, "own weights"))
+        seed_torch(derive_seed(self._seed, "own weights"))
         model = learner.fit(run, documents)
         if type(model) is not learner.model_class:
             raise RunError(

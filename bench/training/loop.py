@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from bench.display.console import progress
 from bench.exceptions import Diverged
-from bench.model.hardware import processes
+from bench.model.hardware import processes, seed_torch
 from bench.storage import derive_seed
 from bench.training.checkpoints import Checkpoint
 
@@ -148,7 +148,7 @@ def train(
                 history = History(history.curve, history.stage + 1, resumed_from=history.resumed_from)
                 continue
             epoch = len(history.curve) + 1
-            torch.manual_seed(derive_seed(seed, "dropout", epoch, accelerator.process_index))
+            seed_torch(derive_seed(seed, "dropout", epoch, accelerator.process_index))
             objective.train()
             losses = _epoch(accelerator, model, optimiser, objective.steps(history.stage, epoch))
             if diverged := [name for name, value in losses.items() if not math.isfinite(value)]:

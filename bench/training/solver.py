@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from bench.display.console import warn
@@ -36,6 +36,7 @@ _CURVATURE = 0.05
 """A typical unit's p(1 − p). Like the next two, it changes how soon the solver ends, and not where."""
 _SAMPLE, _AXES = 384, 64
 _BUDGETS_AT_ONCE = 4
+_THREAD_POOLS = ThreadpoolController()
 Solutions = dict[int, list[Tensor]]
 """A `Loss.stage` → the parameters that solved it."""
 
@@ -163,7 +164,7 @@ class Solver:
 
         def search() -> tuple[NDArray[np.float64], int]:
             limits = {"ftol": self._settings.solver_tolerance, "gtol": 0, "maxiter": self._settings.solver_iterations}
-            with threadpool_limits(1, "blas"):  # its many small products lose by threads
+            with _THREAD_POOLS.limit(limits=1, user_api="blas"):  # its many small products lose by threads
                 best = minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options=limits)
             return best.x, best.nit
 

@@ -57,7 +57,11 @@ def test_good_votes_help_every_method_that_reads_them(wide):
 
 @pytest.mark.parametrize(
     "vote",
-    [lambda draw, _: draw.randrange(3), lambda _, k: (k + 1) % 3, lambda *_: 0],
+    [
+        lambda draw, _: draw.randrange(3),
+        lambda _, k: (k + 1) % 3,
+        pytest.param(lambda *_: 0, marks=pytest.mark.exhaustive),
+    ],
     ids=["useless", "hostile", "constant"],
 )
 def test_bad_labellers_cost_relabel_at_most_two_points(wide, vote):

@@ -45,8 +45,8 @@ def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli):
     assert ("was killed" in messages[0], "ZeroDivisionError in dying.py" in messages[2]) == (True, True)
 
 
-def test_a_worker_that_has_grown_is_replaced_without_a_warning(quick, recwarn):
-    result = bench.sweep(str(write("growing.py", GROWING)), "cssrs", seeds="0-2", jobs=1, **quick)
+def test_a_worker_that_has_grown_is_replaced_without_a_warning(recwarn):
+    result = bench.sweep(str(write("growing.py", GROWING)), "cssrs", seeds="0-2", jobs=1, sample=True)
     assert (len(result["runs"]), len(list(Path().glob("worker-*")))) == (3, 2)
     assert [str(one.message) for one in recwarn if "worker" in str(one.message)] == []
 
