@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from bench import Document, Head, Learner, MethodSettings, Needs, Run, Segment, Task
+from bench import Document, Head, Learner, Method, MethodSettings, Needs, Run, Segment, Task
 
 from .least_squares import Matrix, ridge
 
@@ -48,7 +48,7 @@ class Codebook(Learner):
     """Learner: starts from the classes' descriptions, or else their names. The gold decides how much they count."""
 
     name = "codebook"
-    kind = "method"
+    kind = Method.kind  # it is ranked, unlike other learners
     citation = "Ours, after Chang et al. 2008, dataless classification"
     needs = Needs(gold=False, settings=("text", "encoder"))
     search = {"codebook_penalty": (0.3, 1.0, 3.0)}
