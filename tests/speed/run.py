@@ -79,7 +79,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--gpu", action="store_true", help="the GPU tests and benchmarks, offline, within ten minutes")
     parser.add_argument("--results", type=absolute, default="few_shot.jsonl", help="few_shot's finished runs")
-    parser.add_argument("--contenders", nargs="*", choices=few_shot.CONTENDERS, default=few_shot.CONTENDERS)
+    parser.add_argument(
+        "--contenders", nargs="*", choices=few_shot.CONTENDERS, default=few_shot.CONTENDERS, help="few_shot's"
+    )
     options = parser.parse_args()
     if options.gpu and not torch.cuda.is_available():
         parser.error("--gpu: torch finds no CUDA card")
