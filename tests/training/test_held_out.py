@@ -99,3 +99,10 @@ def test_a_folds_rules_start_from_its_own_first_stage_and_not_from_a_model_that_
     monkeypatch.setattr(Solver, "_minimise", watched)
     fitted("rules_gold", "epitome", sample=True, encoder=encoder, gold=12, settings={**LOOSE, "refit": False})
     assert goes_on == [True] * 4
+
+
+def test_with_two_or_three_documents_for_each_label_their_counts_steer_no_decision(encoder):
+    few, many = (fitted("baseline", "sad", sample=True, encoder=encoder, gold=gold)[0] for gold in (20, 48))
+    scaling = few.model.calibration["label"]
+    assert not any([*scaling.bias, *scaling.offsets]) and any(many.model.calibration["label"].bias)
+    assert few.model.encoder.settings.class_weights and not many.model.encoder.settings.class_weights
