@@ -42,13 +42,12 @@ def data_flag(options):
 
 
 def cached_seeds(options):
-    """A seed's seconds as its record has them: with calibration and refit, and without start-up."""
-    for task, method in (("youtube", "baseline"), ("sad", "baseline"), ("deli", "baseline"), ("deli", "rules")):
-        line = "run", f"--task={task}", *data_flag(options)
-        measured(*line, "--method=linear")  # fills the cache
-        measured(*line, f"--method={method}", f"--results={task}-{method}", OMP_NUM_THREADS="1")
-        seconds = [json.loads(path.read_text())["seconds"] for path in Path(f"{task}-{method}").rglob("*.json")]
-        print(f"  {method} on {task}: {median(seconds):.2f} s a seed ({min(seconds):.2f} to {max(seconds):.2f})")
+    """The CPU seconds of a seed, with calibration and refit, in this process."""
+    for task, method in (("youtube", "baseline"), ("deli", "baseline"), ("deli", "rules")):
+        bench.run("linear", task, data=options.data)  # fills the cache
+        started = time.process_time()
+        runs = bench.run(method, task, data=options.data)["runs"]
+        print(f"  {method} on {task}: {(time.process_time() - started) / len(runs):.2f} s a seed")
 
 
 def scaling(options):

@@ -64,7 +64,7 @@ def wide_encoder(words):
 def relabel_on_codes(options):
     """Three labellers on 20 codes, and 40 coded chats. The encoder is random, with vectors as wide as MiniLM's.
 
-    Epochs cost time and no memory, so it trains for three.
+    Epochs cost time and no memory, so it trains for three, in minibatches.
     """
     draw, codes, words = random.Random(0), [f"c{i}" for i in range(20)], [f"w{i}" for i in range(200)]
     wide_encoder(words)
