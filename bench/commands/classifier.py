@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -38,6 +39,7 @@ from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.session import Session, Unfit
 from bench.scoring.predictions import Probabilities
 from bench.settings import Values
+from bench.storage import digest
 
 _SEED_FOLDER = "seed-0"
 """A saved classifier is a method's folder with one model, so the rules of `--save` hold for it."""
@@ -56,10 +58,10 @@ def _documents(rows: Rows) -> list[Document]:
 
 
 def _task(
-    rows: Rows, y: Any, votes: Any, groups: Any, descriptions: Mapping[Class, str]
+    rows: Rows, gold: Sequence[Any], votes: Any, groups: Any, descriptions: Mapping[Class, str]
 ) -> tuple[type[Task], list[Class]]:
     """A task of which all documents train, and the classes that its labels stand for."""
-    gold, cast = read_column(y, "y", len(rows)), read_votes(votes, len(rows))
+    cast = read_votes(votes, len(rows))
     classes = classes_in(gold, descriptions, cast)
     names = {one: as_cell(one) for one in classes}
     documents = [
@@ -76,14 +78,26 @@ def _task(
 
     class InMemory(Task):
         name = "Classifier"
+        origins = (digest([(one.segments[0].text, one.label) for one in documents]),)  # so `save` keeps others' models
         schema = Schema(tuple(names.values()))
         labellers = {labeller: Labeller(column=labeller) for labeller in cast}
-        codebook = {names[one]: words for one, words in descriptions.items()}
+        codebook = {names[one]: str(words) for one, words in descriptions.items()}
 
         def read(self, data: DataFolder) -> Sequence[Document]:
             return [replace(document, split="train") for document in with_copies_grouped(documents)]
 
     return InMemory, classes
+
+
+def _default_method(task: type[Task], has_gold: bool) -> str:
+    """It uses all that it is given. Without gold, nothing can tell how the labellers err, so they count alike."""
+    of_votes = "relabel" if has_gold else "vote"
+    return "+".join([of_votes] * bool(task.labellers) + ["codebook"] * bool(task.codebook)) or "baseline"
+
+
+def _columns(X: Any, rows: Rows) -> list[Any] | None:
+    """The names of the numbers in ready-made vectors, if they come as a DataFrame."""
+    return list(X.columns) if isinstance(X, pd.DataFrame) and not isinstance(rows, list) else None
 
 
 def _plan(job: Job, vectors: GivenVectors | None) -> Plan:
@@ -112,6 +126,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     By default the `method` uses what it is given: `relabel` for votes, `codebook` for descriptions, or else `baseline`.
     """
 
+    _fitted_columns: list[Any] | None = None
+
     def __init__(
         self,
         method: MethodSpec | None = None,
@@ -132,11 +148,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_arguments(Classifier.__init__, self.get_params(deep=False))
         rows, scratch = read_rows(X), TemporaryDirectory(prefix="bench-classifier-")
-        task, classes = _task(rows, y, votes, groups, self.codebook or {})
+        gold = read_column(y, "y", len(rows))
+        task, classes = _task(rows, gold, votes, groups, self.codebook or {})
         options = Options.of(encoder=self.encoder, profile=self.profile, settings=self.settings, results=scratch.name)
         vectors = None if isinstance(rows, list) else GivenVectors.from_array(rows)
-        usual = "+".join(["relabel"] * bool(task.labellers) + ["codebook"] * bool(task.codebook)) or "baseline"
-        plan = _plan(Job(task, self.method or usual, int(self.seed), options), vectors)
+        method = self.method or _default_method(task, any(label is not None for label in gold))
+        plan = _plan(Job(task, method, int(self.seed or 0), options), vectors)
         with failures_explained(f"{plan.composition.name} failed. "), torch.random.fork_rng(devices=[]):
             fitted, split = trial.fit(plan, may_refit=False, checkpoints=Path(scratch.name))
         model, resolved = fitted.model, plan.resolved
@@ -144,6 +161,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model.calibration = {head: one and replace(one, offsets=()) for head, one in model.calibration.items()}
         manifest = saved_models.describe(model, plan, len(split.train))
         manifest = manifest.model_copy(update={"classes": classes, "vector_width": vectors.width if vectors else 0})
+        self._fitted_columns = _columns(X, rows)
         learner = resolved.learner or resolved.decoder
         return self._take(
             saved_models.SavedModel(manifest, resolved.settings, model, learner, resolved.decoder), scratch
@@ -163,6 +181,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if widths[0] != widths[1]:
             fitted, given = (f"vectors of {width} numbers" if width else "texts" for width in widths)
             raise InputError(f"`X` has {given}, but this classifier was fitted on {fitted}.")
+        if self._fitted_columns and _columns(X, rows) not in (None, self._fitted_columns):
+            raise InputError("`X` must have the columns that this classifier was fitted on, in the same order.")
         documents = [prepare(document, saved.settings, True) for document in tidied(_documents(rows))]
         return saved.model.predict(documents, (lambda _, segments: vectors.of(segments)) if vectors else Encoder.encode)
 

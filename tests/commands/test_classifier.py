@@ -83,7 +83,7 @@ def test_saving_keeps_a_model_of_other_classes(fitted, make):
 def test_a_model_whose_encoder_was_replaced_is_not_saved_with_the_wrong_one(fitted, deep):
     fitted.save("model")
     loaded = Classifier.load("model")
-    Classifier(encoder=deep, settings=QUICK).fit(TEXTS, [10, 2] * 12).save("model")
+    Classifier(encoder=deep, settings=QUICK).fit(TEXTS + TEXTS[::2], [10, 2] * 12 + [10] * 12).save("model")
     with pytest.raises(InputError, match="has changed"):
         loaded.save("copy")
 
@@ -135,7 +135,33 @@ def test_each_kind_of_column_gives_the_model_of_the_labelled_rows(make, texts, l
 
 def test_votes_teach_where_there_is_no_gold(make):
     votes = {"llm": [int(label == "low") for label in LABELS], "rule": [1, None] * 12}
-    assert make("vote").fit(TEXTS, votes=votes).predict(NEW).tolist() == [1, 0]
+    assert make().fit(TEXTS, votes=votes).predict(NEW).tolist() == [1, 0]
+    described = make(codebook={1: CUES["low"], 0: CUES["high"]})
+    assert described.fit(TEXTS, [None] * 24, votes=votes).predict(NEW).tolist() == [1, 0]
+
+
+def test_a_column_with_gaps_gets_a_prediction_in_each_row(fitted):
+    fitted.save("model")
+    frame = pd.DataFrame({"text": [NEW[0], None, " ", NEW[1]]}, index=[7, 3, 3, 0])
+    result = bench.predict("model", frame)
+    expected = fitted.predict_proba(frame["text"].fillna(""))[:, 0]
+    np.testing.assert_allclose(result.to_frame()["p(label.2)"], expected, atol=1e-5)
+    assert "2 documents with no text" in result["warnings"][0]
+
+
+def test_vectors_in_reordered_columns_are_refused():
+    frame = pd.DataFrame(VECTORS, columns=list("abcde"))
+    model = Classifier(settings=QUICK).fit(frame, LABELS)
+    assert model.predict(frame).tolist() == model.predict(VECTORS).tolist()
+    with pytest.raises(InputError, match="in the same order"):
+        model.predict(frame[list("edcba")])
+
+
+def test_saving_keeps_a_model_of_other_labels_with_the_same_names():
+    Classifier(settings=QUICK).fit(VECTORS, LABELS).save("model")
+    Classifier(settings=QUICK, seed=None).fit(VECTORS, LABELS).save("model")
+    with pytest.raises(InputError, match="another column of gold"):
+        Classifier(settings=QUICK).fit(VECTORS, LABELS[::-1]).save("model")
 
 
 def test_a_codebook_needs_no_label_and_may_add_a_class_that_has_none(make):
@@ -213,7 +239,11 @@ def test_no_text_reaches_the_disk_and_nothing_is_left_behind(make, method, profi
         ({}, {"X": "one text"}, "`X` must be a list"),
         ({}, {"X": DATASET}, "`X` must be .* not a Dataset"),
         ({}, {"X": []}, "`X` is empty"),
-        ({}, {"X": [*TEXTS[1:], None]}, "`X` has a NoneType at position 23"),
+        ({}, {"X": [*TEXTS[1:], None]}, "`X` has no text at position 23"),
+        ({}, {"X": pd.DataFrame({"text": [np.nan, *TEXTS[1:]]})}, "`X` has no text at position 0"),
+        ({}, {"X": [*TEXTS[1:], 1.5]}, "`X` has a float at position 23"),
+        ({}, {"y": ["Low ", *LABELS[1:]]}, "The class 'Low ' .* case or spaces"),
+        ({"codebook": CUES}, {"y": [0, 1] * 12}, "number the classes from 0"),
         ({}, {"X": DATASET.to_pandas()}, "`X` has several columns"),
         ({}, {"X": VECTORS * np.nan}, "no missing or infinite"),
         ({}, {"y": LABELS[1:]}, "`y` has 23 rows, and `X` has 24"),

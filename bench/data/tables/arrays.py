@@ -9,6 +9,7 @@ from datasets import ClassLabel, Dataset
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from bench.data.tables.dialects import caseless
 from bench.exceptions import InputError
 
 Class = bool | int | float | str
@@ -31,8 +32,10 @@ def read_rows(given: Any) -> Rows:
     array = _array(given, "X")
     if not array.size:
         raise InputError("`X` is empty. Give it at least one text or vector.")
-    if array.size == len(array) and (array.ndim == 1 or isinstance(array.flat[0], str)):
+    if array.size == len(array) and (array.ndim == 1 or any(isinstance(one, str) for one in array.flat)):
         for position, text in enumerate(texts := array.ravel().tolist()):
+            if pd.isna(text) is True:
+                raise InputError(f'`X` has no text at position {position}. Drop such rows, or fill them with "".')
             if not isinstance(text, str):
                 raise InputError(
                     f"`X` has a {type(text).__name__} at position {position}, and not a text. Drop that row or, for "
@@ -83,6 +86,8 @@ def classes_in(labels: Iterable[Any], described: Iterable[Any], votes: Mapping[s
         raise InputError(
             f"`codebook` describes {min(keys - gold, key=str)!r}, which `y` lacks, and not all the classes of `y`. "
             "Spell them alike in both, or describe every class."
+            + " Where scikit-learn has numbered `y`, as `cross_val_predict` does, number the classes from 0 in both."
+            * (0 in gold)
         )
     # Snorkel's −1 is an abstention, and must not become a class.
     classes = gold | keys or {vote for column in votes.values() for vote in column} - {None, -1}
@@ -90,6 +95,12 @@ def classes_in(labels: Iterable[Any], described: Iterable[Any], votes: Mapping[s
     if not (all(isinstance(one, str) for one in classes) or all(whole)):
         kinds = " and ".join(sorted({type(one).__name__ for one in classes}))
         raise InputError(f"The classes must be all texts or all whole numbers. These are of the type {kinds}.")
+    names = [caseless(str(one)) for one in classes]
+    if unclear := [one for one in classes if not (name := caseless(str(one))) or names.count(name) > 1]:
+        raise InputError(
+            f"The class {min(unclear)!r} is blank, or differs from another only in case or spaces. Spell each class "
+            "one way, and write None for no label."
+        )
     if len(classes) < 2:
         raise InputError("A classifier needs at least two classes. Label more rows in `y`, or give a `codebook`.")
     for name, column in votes.items():

@@ -31,9 +31,13 @@ def is_header(cells: Iterable[str], required: Wanted) -> bool:
 
 
 def read_lines(table: Table, dialect: Dialect, required: Wanted) -> Lines:
-    """The lines that are not empty. A header that is no row of the file, as in JSON, has the number 0."""
+    """The lines that are not empty. A header that is no row of the file, as in JSON, has the number 0.
+
+    A lone column in memory keeps its gaps, so that the results line up with it.
+    """
+    keeps_gaps = isinstance(table, Frame) and len(table.header) == 1
     try:
-        yield from (line for line in _lines(table, dialect, required) if any(map(str.strip, line[1])))
+        yield from (line for line in _lines(table, dialect, required) if keeps_gaps or any(map(str.strip, line[1])))
     except UnicodeError:
         other = "cp1252" if dialect.encoding == "utf-8-sig" else "utf-8"
         fix = dialect.fix("Excel's CSV is cp1252, and its Unicode text utf-16. Save it as UTF-8", "encoding", other)
