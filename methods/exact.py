@@ -17,7 +17,7 @@ class SemanticLoss(Multitask):
     needs = Needs(codes=True)
     defaults = {
         **LABEL_DEFAULTS,
-        "light": {"lambda_e": 1.0, "lambda_semantic": 0.1},
+        "light": {**LABEL_DEFAULTS["light"], "lambda_semantic": 0.1},
         "paper": {"lr": 2e-5, "batch_size": 8},
     }
     search = {**Multitask.search, "lambda_semantic": (0.1, 1.0, 5.0, 10.0)}

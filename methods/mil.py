@@ -34,7 +34,7 @@ class MultipleInstance(Multitask):
     citation = "Dietterich et al. 1997, doi:10.1016/S0004-3702(96)00034-3"
     needs = Needs(codes=True, labels=True)
     search = {**Multitask.search, "lambda_mil": (0.01, 0.1, 1.0, 5.0)}
-    defaults = {**Multitask.defaults, "light": {"lambda_e": 1.0, "lambda_mil": 1.0}}
+    defaults = {**Multitask.defaults, "light": {**Multitask.defaults["light"], "lambda_mil": 1.0}}
     stage = 1
     Options: type[MethodSettings] = InstanceOptions
 
@@ -48,8 +48,7 @@ class MultipleInstance(Multitask):
         return empty.scatter_reduce(0, batch.owner, logits.amax(1), "amax", include_self=False)
 
     def losses(self, run: Run) -> Sequence[Loss]:
-        schema = run.schema
-        bags = _bags(schema)
+        schema, bags = run.schema, _bags(run.schema)
 
         @cache
         def constants(device: torch.device) -> tuple[Tensor, Tensor]:

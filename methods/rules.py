@@ -13,7 +13,7 @@ from bench import Batch, Loss, Needs, Output, Relaxation, Rule, Run, Task
 from .multitask import LABEL_DEFAULTS, Cost, LabelOptions, Multitask, for_rules, sure
 
 _WEIGHTS = (0.01, 0.1, 1.0, 5.0, 10.0)
-_DEFAULTS = {**LABEL_DEFAULTS, "light": {"lambda_e": 1.0, "lambda_no_code": 0.1, "lambda_codes": 0.1}}
+_DEFAULTS = {**LABEL_DEFAULTS, "light": {**LABEL_DEFAULTS["light"], "lambda_no_code": 0.1, "lambda_codes": 0.1}}
 """Summed over every uncoded segment, rules that bring no label would outweigh the gold."""
 
 

@@ -52,12 +52,13 @@ def ruled_out(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
 def needed(rules: Sequence[Rule], blank: Truth, label: int) -> list[int]:
     """The columns that some segment must have: a document with only the other allowed ones breaks a joint rule."""
     joint, alone = [rule for rule in rules if rule.joint], np.eye(len(blank), dtype=bool)
-    allowed = [i for i in np.flatnonzero(~blank).tolist() if i not in ruled_out(rules, blank, label)]
+    allowed = sorted(set(np.flatnonzero(~blank).tolist()).difference(ruled_out(rules, blank, label)))
 
     def faults(columns: Sequence[int]) -> Truth:
         return np.asarray(broken(joint, np.vstack([blank, alone[list(columns)]]), label).any(1))
 
-    return [i for i in allowed if (faults([other for other in allowed if other != i]) & ~faults(allowed)).any()]
+    kept = ~faults(allowed)
+    return [i for i in allowed if (faults([other for other in allowed if other != i]) & kept).any()]
 
 
 def existentials(rules: Sequence[Rule]) -> list[Node]:

@@ -104,7 +104,7 @@ class Classification(Objective[_Work]):
             examples[i] = replace(example, views={**example.views, **drawn})
         if index.segments:
             self._epoch_source = self._source.extended(self.classifier.encoder, index)
-        self._terms.views = list(dict.fromkeys(name for example in examples for name in example.views))
+        self._terms.note_views(examples)
         return examples
 
     def steps(self, stage: int, epoch: int) -> Iterator[Step[_Work]]:

@@ -91,7 +91,7 @@ class Solver:
     ) -> None:
         self._network, self._vectors, self._terms, self._settings = model.network, source.vectors, terms, settings
         self._device = device = model.hardware.device
-        terms.views = list(dict.fromkeys(name for example in examples for name in example.views))
+        terms.note_views(examples)
         terms.modules.to(device)
         self._parts = []
         for run in within_budget([len(e.rows) for e in examples], _BUDGETS_AT_ONCE * model.hardware.token_budget):

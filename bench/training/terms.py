@@ -6,7 +6,7 @@ from dataclasses import replace
 from torch import Tensor, nn
 
 from bench.exceptions import RunError
-from bench.training.batches import Batch
+from bench.training.batches import Batch, Example
 from bench.training.hook_checks import WatchedViews, check_gradient
 from bench.training.losses import Loss, Output
 
@@ -28,6 +28,9 @@ class Terms:
         """The names of the views that the documents have."""
         self._read: set[str] = set()
         self._checked: set[str] = set()
+
+    def note_views(self, examples: Sequence[Example]) -> None:
+        self.views = list(dict.fromkeys(name for example in examples for name in example.views))
 
     def sums(
         self, names: Iterable[str], output: Output, batch: Batch, model: nn.Module, *leaves: Tensor
