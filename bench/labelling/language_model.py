@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -28,21 +30,20 @@ def _outcomes(lines: Iterable[str]) -> dict[str, Outcome]:
     return outcomes
 
 
-def _ask_all(ask: Callable[[str], Outcome], prompts: Mapping[str, str], jobs: int) -> Iterator[tuple[str, Outcome]]:
-    """Each prompt's key and outcome as it comes. After a `RunError`, it still gives those that were in flight."""
+def _ask_all(ask: Callable[[str], None], keys: Sequence[str], jobs: int) -> None:
+    """Calls `ask` on each key, `jobs` at once. After a `RunError`, only the calls in flight are finished."""
     errors: list[RunError] = []
 
-    def answer(key: str) -> tuple[str, Outcome] | None:
+    def guarded(key: str) -> None:
         try:
-            return None if errors else (key, ask(prompts[key]))
+            if not errors:
+                ask(key)
         except RunError as error:
             errors.append(error)
-            return None
 
     # After Ctrl-C, an executor would wait for its threads.
-    with ThreadPool(jobs) as pool, progress("Labelling", len(prompts)) as advance:
-        for answered in filter(None, pool.imap_unordered(answer, prompts) if jobs > 1 else map(answer, prompts)):
-            yield answered
+    with ThreadPool(jobs) as pool, progress("Labelling", len(keys)) as advance:
+        for _ in pool.imap_unordered(guarded, keys) if jobs > 1 else map(guarded, keys):
             advance(1)
     if errors:
         raise errors[0]
@@ -66,13 +67,20 @@ class LanguageModel:
             outcomes = _outcomes([*(earlier_lines(*asker) if self.server else ()), *journal])
             known = {key for key, outcome in outcomes.items() if not (force and isinstance(outcome, Abstention))}
             new = {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}
-            try:
-                for key, outcome in _ask_all(self._asker(head), new, self.jobs if self.server else 1) if new else ():
-                    outcomes[key] = outcome
-                    if not is_failure(outcome):
-                        entry = [key, None, outcome] if isinstance(outcome, Abstention) else [key, outcome, None]
+            writing = threading.Lock()
+
+            def ask_and_keep(ask: Callable[[str], Outcome], key: str) -> None:
+                """A thread keeps its answer before it asks again, so a kill loses only the requests in flight."""
+                outcome = outcomes[key] = ask(new[key])
+                if not is_failure(outcome):
+                    entry = [key, None, outcome] if isinstance(outcome, Abstention) else [key, outcome, None]
+                    with writing:
                         journal.write(f"\n{json.dumps(entry, default=sorted)}")  # the last line may be unfinished
                         journal.flush()
+
+            try:
+                if new:
+                    _ask_all(partial(ask_and_keep, self._asker(head)), list(new), self.jobs if self.server else 1)
             except RunError as error:
                 kept = plural(sum(key in outcomes and not is_failure(outcomes[key]) for key in keys), "answer")
                 raise RunError(f"{error} The {kept} so far are kept, and the same command goes on.") from None
