@@ -117,11 +117,10 @@ def compare() -> None:
 @command("leaderboard")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a page is stale.")
 @click.option("--run", is_flag=True, help="First make the records that are missing.")
+@click.option("--study", metavar="S", help="With --run: only these studies, such as main,budgets.")
 @click.option("--task", metavar="T", help="With --run: only these tasks.")
 @click.option("--method", metavar="M", help="With --run: only these methods.")
-@click.option(
-    "--profile", metavar="light|finetune|paper", help="With --run: only this profile.  [default: light and finetune]"
-)
+@click.option("--profile", metavar="light|finetune", help="With --run: only this profile.")
 @flags.jobs
 @flags.data
 @click.option("--results", metavar="DIR", help="The published records.  [default: results]")

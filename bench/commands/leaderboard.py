@@ -53,6 +53,7 @@ def leaderboard(
     out: Location | None = None,
     check: bool = False,
     run: bool = False,
+    study: Names | None = None,
     task: Names | None = None,
     method: Names | None = None,
     data: Location | None = None,
