@@ -47,32 +47,38 @@ def locate(name: str, data: DataFolder, as_sentence_model: bool = False) -> Enco
         if _place(place / "models", name).is_dir():
             return in_folder(_place(place / "models", name), _short(name))
     folder = _from_hub(name)
-    if as_sentence_model:
-        _fetch_sentence_files(name, folder)
+    _fetch_sentence_files(name, folder, "the labeller's `encoder`" if as_sentence_model else "--encoder")
     return in_folder(folder, _short(name))
 
 
-@cache
-def _fetch_sentence_files(name: str, folder: Path) -> None:
-    """Adds the sentence-transformers files to a snapshot. The hub's cache remembers a model that has none."""
+def _fetch_sentence_files(name: str, folder: Path, key: str) -> None:
+    """Adds the sentence-transformers files to a snapshot, since transformers alone does not download them.
+
+    The hub's cache records in `.no_exist` which files a commit lacks, so a model is asked about only once.
+    """
     import huggingface_hub as hub
-    from huggingface_hub import errors
 
     repository = _ALIASES.get(name.partition("@")[0], name.partition("@")[0])
-    known = hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is not None
-    if known or _PINS.get(repository) == folder.name:  # those are all read by their mean, with no prompt
+    absent, declaring = folder.parents[1] / ".no_exist" / folder.name, SENTENCE_MODEL[:2]
+    is_known = all((folder / file).is_file() or (absent / file).is_file() for file in declaring)
+    if is_known or (absent / "modules.json").is_file() or repository in _PINS:  # those have no prompt, and pool by mean
         return
+    hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
     try:
-        hub.snapshot_download(repository, revision=folder.name, allow_patterns=list(SENTENCE_MODEL))
-        with suppress(errors.EntryNotFoundError):
-            hub.hf_hub_download(repository, "modules.json", revision=folder.name)
+        listed = hub.list_repo_files(repository, revision=folder.name)
+        for file in (file for pattern in reversed(SENTENCE_MODEL) for file in fnmatch.filter(listed, pattern)):
+            hub.hf_hub_download(repository, file, revision=folder.name)
     except Exception as error:  # the hub's HTTP client, and so its exceptions, change between versions
         stop_if_interrupted(error)
-    if hub.try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
         raise InputError(
-            f"Could not ask huggingface.co how '{name}' pools its tokens, and the votes of `descriptions` depend on "
-            "that. Connect this machine once, or name a folder with the whole model in the labeller's `encoder`."
-        )
+            f"This machine has the weights of '{name}', but not the files that say whether it needs a prompt and how "
+            f"it pools its tokens, and could not fetch them from huggingface.co. Run this once with a network, or "
+            f"name a folder with the whole model in {key}. If it is no sentence-transformers model, that is {folder}."
+        ) from None
+    with suppress(OSError):  # with a read-only cache, each run asks again
+        for file in set(declaring).difference(listed):
+            absent.mkdir(parents=True, exist_ok=True)
+            (absent / file).touch()
 
 
 def _cached(repository: str, revision: str | None) -> Path | None:

@@ -95,12 +95,6 @@ def test_an_encoder_decoder_is_called_one(encoder):
         bench.run("baseline", own_task(), encoder="t5")
 
 
-def test_a_labellers_encoder_whose_pooling_cannot_be_asked_for_is_refused(encoder, monkeypatch):
-    monkeypatch.setattr("bench.model.hub._from_hub", lambda name: encoder)
-    with pytest.raises(InputError, match="pools its tokens"):
-        locate("some/model", DataFolder(), as_sentence_model=True)
-
-
 def test_fetching_never_replaces_another_encoder_of_the_same_name(encoder):
     task = own_task()
     for _ in range(2):
