@@ -25,6 +25,7 @@ from bench.scoring.classes import ClassScores, class_scores
 from bench.scoring.decisions import HeldOut
 from bench.scoring.predictions import chances_of, decisions_of
 from bench.scoring.questions import Question
+from bench.scoring.random_gold import Coded
 from bench.scoring.reliability import calibration_error
 
 HELD_OUT = "held_out.safetensors"
@@ -107,17 +108,29 @@ class Tested:
         table = self.joined(f"segment_{name}" if question.of_segments else name)
         return question.of(table[:, question.start :]).astype(np.float64)
 
-    def on(self, question: Question) -> HeldOut:
-        sizes, positions = [len(tables["positions"]) for tables in self.each], self.joined("positions")
-        gold, rows = self._column("gold", question), np.arange(len(positions))
+    @property
+    def _sizes(self) -> list[int]:
+        return [len(tables["positions"]) for tables in self.each]
+
+    def _units(self, question: Question) -> Coded:
+        """The units with gold. Their documents are numbered by their rows in the seeds' joined tables."""
+        gold, rows = self._column("gold", question), np.arange(sum(self._sizes))
         if question.of_segments:
-            starts = zip(np.cumsum([0, *sizes]), self.each, strict=False)
+            starts = zip(np.cumsum([0, *self._sizes]), self.each, strict=False)
             rows = np.concatenate([start + tables["segment_documents"] for start, tables in starts])
-        rows, known = rows[~np.isnan(gold)], ~np.isnan(gold)
+        return Coded(*(values[~np.isnan(gold)] for values in (gold, self._column("scores", question), rows)))
+
+    def coded(self, question: Question) -> Coded:
+        """The units with gold, by the positions of their documents in the task."""
+        gold, scores, rows = self._units(question)
+        return Coded(gold, scores, self.joined("positions")[rows])
+
+    def on(self, question: Question) -> HeldOut:
+        (gold, scores, rows), positions = self._units(question), self.joined("positions")
         return HeldOut(
-            np.repeat(np.arange(len(sizes)), sizes)[rows],
-            self._column("scores", question)[known],
-            gold[known] > 0,
+            np.repeat(np.arange(len(self.each)), self._sizes)[rows],
+            scores,
+            gold > 0,
             1 / np.bincount(positions)[positions[rows]],
             (self.joined("groups") if self.complete else positions)[rows],
         )

@@ -1,8 +1,9 @@
-"""Agreement beyond chance between raters who put units into classes."""
+"""Agreement beyond chance between raters who put units into classes, or who give documents a score."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import fdtri
 
 from bench.scoring.intervals import LEVEL, Interval, jackknife, student
 from bench.scoring.metrics import Counts, Numbers
@@ -70,3 +71,28 @@ def krippendorffs_alpha(answers: Sequence[Counts], classes: int, groups: Groups)
     for i in range(classes):
         np.add.at(tables[:, i], places, counts[:, [i]] * (counts - np.eye(classes)[i]) / (counts.sum(1)[:, None] - 1))
     return _estimate(_alpha, tables, len(counts))
+
+
+def intraclass_correlation(first: Numbers, second: Numbers) -> Interval:
+    """ICC(2,1) of Shrout and Fleiss (1979): one rater's absolute agreement with another. NaN is no score.
+
+    The interval is theirs too. It takes the documents as independent, and their scores as normal.
+    """
+    both = ~np.isnan(first + second)
+    sums, gaps, size = (first + second)[both], (first - second)[both], int(both.sum())
+    if size < _FEWEST_GROUPS or np.ptp(sums) < 1e-12:
+        return Interval(why_not=f"it needs {_FEWEST_GROUPS} documents, whose scores are not all the same")
+    # The mean squares of a two-way analysis of variance, for two raters.
+    of_documents, of_raters, error = sums.var(ddof=1) / 2, size * gaps.mean() ** 2 / 2, gaps.var(ddof=1) / 2
+    disagreement = 2 * of_raters / size + (1 - 2 / size) * error
+
+    def at(ratio: float) -> float:
+        return float((of_documents * ratio - error) / (of_documents * ratio + disagreement))
+
+    value = at(1)
+    parts = 2 * value * of_raters, (size * (1 + value) - 2 * value) * error
+    if not sum(parts):  # they never differ, so nothing shows how much they might
+        return Interval(value)
+    df = sum(parts) ** 2 / (parts[0] ** 2 + parts[1] ** 2 / (size - 1))
+    low, high = (at(ratio) for ratio in fdtri(df, size - 1, [LEVEL / 2, 1 - LEVEL / 2]))
+    return Interval(value, low, high) if low <= value <= high else Interval(value)

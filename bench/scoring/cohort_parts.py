@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.scoring.decisions import HeldOut, Scored, ppi_share
+from bench.scoring.decisions import HeldOut, Scored
 from bench.scoring.intervals import Interval
 from bench.scoring.metrics import Numbers
 from bench.scoring.questions import Question
+from bench.scoring.random_gold import ppi_share
 from bench.scoring.shares import Groups, opposition, share_of, totals, unrandom_column
 
 ADJUSTED, PPI = "adjusted counts", "PPI++"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bench.scoring.intervals import Interval, student
 from bench.scoring.metrics import Numbers
-from bench.scoring.shares import Groups, effective_count, jackknifed, share_of, totals
+from bench.scoring.shares import Groups, effective_count, jackknifed, totals
 
 _SHARES = np.linspace(0, 1, 2001)
 _GAPS = np.linspace(-1, 1, 4001)
@@ -182,31 +182,3 @@ def _clipped(share: float, low: float, high: float) -> Interval:
 def positives_needed(recall: float) -> int:
     """The fewest held-out positives for this recall. With fewer, only flagging everyone could promise it."""
     return math.ceil(recall / (1 - recall) - 1e-9)
-
-
-def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Interval:
-    """PPI++'s estimate (Angelopoulos et al. 2023, arXiv 2311.01453). `gold` is NaN outside a random sample.
-
-    A small sample may hold none of the errors that go one way. So each end of the interval counts one more unit, which
-    errs that way as far as it can, as in Fay and Feuer's interval for a rate (1997). In groups of m, it counts √m.
-    """
-    known = ~np.isnan(gold)
-    sizes, others = totals(groups, known), totals(groups, ~known)
-    if np.count_nonzero(sizes) < 2:
-        return Interval(why_not="all its gold is from one group")
-    if known.all() or not np.ptp(scores):
-        return share_of(totals(groups, np.nan_to_num(gold)), sizes)
-    covariance = np.mean((gold[known] - gold[known].mean()) * scores[known])
-    said = scores * np.clip(covariance / ((1 + sizes.sum() / others.sum()) * scores.var(ddof=1)), 0, 1)
-    left, rest = np.where(known, gold - said, 0), totals(groups, said * ~known)
-    sums, squares = totals(groups, left), float(left @ left)
-    typical, of_rest = math.sqrt(sizes.sum() / effective_count(sizes)), jackknifed(rest, others)
-
-    def end(extreme: float, direction: int) -> float:
-        more, wholes = np.append(sums, typical * extreme), np.append(sizes, typical)
-        mean, size = more.sum() / wholes.sum(), wholes.sum()
-        independent = ((squares + typical * extreme**2) / size - mean**2) / (size - 1) + said.var() / others.sum()
-        variance = max(independent, ((jackknifed(more, wholes) + np.append(of_rest, 0)) ** 2).sum())
-        return float(said[~known].mean() + mean + direction * student(effective_count(sizes)) * math.sqrt(variance))
-
-    return _clipped(float(said[~known].mean() + left[known].mean()), end(-said.max(), -1), end(1 - said.min(), 1))

@@ -1,9 +1,10 @@
 import krippendorff
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from bench.scoring.agreement import cohens_kappa, krippendorffs_alpha
+from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -22,3 +23,31 @@ def test_few_units_or_one_answer_promise_little():
     assert cohens_kappa(ten % 2, ten % 2, 2, ten).low < 0.6
     assert cohens_kappa(ten % 2, ten % 2, 2, same).low is None
     assert cohens_kappa(same, same, 2, ten).value is None
+
+
+def test_the_icc_and_its_interval_agree_with_pingouins(monkeypatch):
+    import pingouin
+
+    monkeypatch.setitem(pingouin.options, "round.column.CI95", None)
+    draw = np.random.default_rng(0)
+    for size, bias, noise in ((6, 0, 1), (12, 3, 1), (40, -1, 9), (25, 0, 40)):
+        truth = draw.poisson(20, size)
+        scores = truth + draw.normal([[0], [bias]], noise, (2, size))
+        scores[0, 0] = np.nan
+        table = pd.DataFrame(scores[:, 1:].T).reset_index().melt("index", var_name="rater")
+        expected = pingouin.intraclass_corr(table, "index", "rater", "value").iloc[1]
+        icc = intraclass_correlation(*scores)
+        assert [icc.value, icc.low, icc.high] == pytest.approx([expected["ICC"], *expected["CI95"]])
+
+
+def test_the_iccs_interval_covers_where_scores_are_normal():
+    draw = np.random.default_rng(0)
+    drawn = [intraclass_correlation(*(draw.normal(0, 2, 20) + draw.normal(size=(2, 20)))) for _ in range(500)]
+    assert 0.93 <= np.mean([icc.low <= 4 / 5 <= icc.high for icc in drawn]) <= 0.98
+
+
+def test_an_icc_promises_nothing_that_the_scores_cannot_show():
+    ten = np.arange(10.0)
+    assert (intraclass_correlation(ten, ten).value, intraclass_correlation(ten, ten).low) == (1, None)
+    assert intraclass_correlation(ten * 0, ten * 0).value is None
+    assert intraclass_correlation(ten[:4], ten[:4] + 1).value is None

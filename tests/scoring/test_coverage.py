@@ -9,8 +9,9 @@ from scipy.special import expit, ndtri
 from bench.scoring.agreement import cohens_kappa
 from bench.scoring.classes import class_scores
 from bench.scoring.cohort_parts import Part, difference
-from bench.scoring.decisions import HeldOut, ppi_share
+from bench.scoring.decisions import HeldOut
 from bench.scoring.questions import Question
+from bench.scoring.random_gold import ppi_share
 from bench.scoring.shares import share_of
 from support import case
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from bench.scoring.decisions import HeldOut, ppi_share
+from bench.scoring.decisions import HeldOut
+from bench.scoring.random_gold import ppi_share
 
 
 def simulated(draw, labelled, share, skill=1.4):
@@ -62,7 +63,8 @@ def test_a_document_that_every_seed_holds_out_counts_once():
 
 
 def test_ppis_estimate_agrees_with_ppi_python():
-    ppi = pytest.importorskip("ppi_py")
+    import ppi_py as ppi
+
     _, (scores, *_), truth = simulated(np.random.default_rng(0), 10, 0.3)
     expected = ppi.ppi_mean_pointestimate(truth[:100].astype(float), scores[:100], scores[100:])
     found = ppi_share(np.where(np.arange(800) < 100, truth, np.nan), scores, np.arange(800))
