@@ -30,7 +30,6 @@ class CssrsLlm(OpenTask):
     levels = {"low": "0", "medium": "1"}
     labellers = {name: Labeller(column) for name, column in _MODELS.items()}
     default_gold = 100
-    curve_methods = ("baseline", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         """Posts and authors go by row numbers, so a copy with its user names replaced has the same fingerprint."""

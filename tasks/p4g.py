@@ -82,7 +82,6 @@ class PersuasionForGood(OpenTask):
     labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     size = (1017, 20929)
     wrong_rules = ("label.declined -> not agree-donation",)
-    off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         dialogues = _dialogues(self.rows(data, DIALOGUES, _TURN), coded=False)

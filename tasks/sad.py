@@ -32,8 +32,6 @@ class Stressors(OpenTask):
         "similar": Labeller(descriptions={label: f"stress about {label.lower()}" for label in LABELS}),
     }
     default_gold = 100
-    curve_methods = ("baseline", "relabel")
-    finetuned_methods = ("baseline",)
 
     def read(self, data: DataFolder) -> Iterator[Document]:
         path = data.file(SAD, ARCHIVE)

@@ -50,7 +50,6 @@ def _source(name: str, terms: str, address: str = _WRENCH) -> Source:
 class _Published(OpenTask, WrenchTask):
     citation = "Zhang et al. 2021, arXiv 2109.11377"
     default_gold = 100
-    curve_methods = ("baseline", "relabel")
 
     def file(self, name: str, data: DataFolder) -> Path:
         return data.file(self.source, self.source.downloads[_FILES.index(name)])
@@ -69,7 +68,6 @@ class YouTube(_Published):
     source = _source(name, "Its makers' terms are reported to be CC BY 4.0.")
     size = (2056, 2056)
     labellers = WrenchTask.numbered(10)
-    finetuned_methods = ("baseline", "relabel", "vote+then_gold")
 
 
 class Sms(_Published):
@@ -92,7 +90,6 @@ class Trec(_Published):
     source = _source(name, "Its makers state no licence.")
     size = (6033, 6033)
     labellers = WrenchTask.numbered(68)
-    finetuned_methods = ("baseline", "relabel", "vote+then_gold", "vote+cosine")
 
 
 class SemEval(_Published):
@@ -104,4 +101,3 @@ class SemEval(_Published):
     source = _source(name, "Its makers state no licence.", _DYGEN)
     size = (2527, 2527)
     labellers = WrenchTask.numbered(164)
-    finetuned_methods = ("baseline",)

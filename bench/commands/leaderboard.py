@@ -63,8 +63,8 @@ def leaderboard(
 ) -> Result:
     """Writes the pages, or with `check` fails if one is stale. `run` first makes the records that are missing."""
     folder, page = Path(results or "results").expanduser(), Path(out or "leaderboard.md").expanduser()
-    if not run and (task or method or profile):
-        raise InputError("--task, --method and --profile choose what --run runs. The page always has every record.")
+    if not run and (study or task or method or profile):
+        raise InputError("--study, --task, --method and --profile choose what --run runs. The page has every record.")
     receipts = folder / _RECEIPTS
     pages = Outputs("leaderboard", receipts.read_text("utf-8").split() if receipts.is_file() else ())
     failed = []
@@ -72,7 +72,7 @@ def leaderboard(
         from bench.runs.publishing import publish
 
         pages.prepare(page, overwrite or check)
-        failed = publish(task, method, Options.of(data=data, profile=profile, results=folder), jobs or 0)
+        failed = publish(study, task, method, Options.of(data=data, profile=profile, results=folder), jobs or 0)
     records = _published(folder)
     board = Leaderboard(records, make_tables(records), page, folder)
     findings, claims = board.compose(plugins.registry(Task).classes, plugins.registry(Paper).classes.values())

@@ -51,17 +51,6 @@ class Task:
     wrong_rules: tuple[str, ...] = ()
     """Plausible rules that the data contradicts, for a control."""
 
-    off_leaderboard: tuple[str, ...] = ()
-    """Methods that fit, but cost too much for the leaderboard."""
-    studied_methods: tuple[str, ...] = ()
-    """Methods for which the leaderboard also has a curve over shares of the labels, and a tuned table."""
-    curve_methods: tuple[str, ...] = ()
-    """Methods for which it has a curve over --gold 50, 100 and 300."""
-    finetuned_methods: tuple[str, ...] = ()
-    """Methods for which it has a table under the `finetune` profile."""
-    finetuned_gold: int | None = None
-    """The `--gold` of that table, where it is not the default."""
-
     @property
     def restricted(self) -> bool:
         return self.source is not None and not self.source.downloads

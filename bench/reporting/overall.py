@@ -68,6 +68,8 @@ def _row_as_json(table: Table, row: MethodRow) -> dict[str, Any]:
     return {
         **{name: getattr(row.first, name) for name in shared},
         "encoder": table.conditions.encoder,
+        "protocol": table.conditions.protocol,
+        "trials": table.conditions.trials,
         "gold_total": row.mean_of("gold_total"),
         "unread_share": row.mean_of("unread_share"),
         "seeds": sorted(summary.seeds),

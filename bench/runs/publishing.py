@@ -1,68 +1,136 @@
 """The runs behind the leaderboard."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import groupby
+from pathlib import Path
 
-from bench.data.budgets import Budget
-from bench.exceptions import InputError
-from bench.grouping import grouped
+from bench.data.budgets import Budget, parse_gold
+from bench.data.task import Task
+from bench.display.console import say
+from bench.exceptions import InputError, unknown
+from bench.paper import Paper
+from bench.records.record import Record
 from bench.runs import plugins
-from bench.runs.composition import MethodSpec
-from bench.runs.jobs import announce, make_jobs, method_specs
+from bench.runs.composition import Composition
+from bench.runs.jobs import method_specs
+from bench.runs.launch.progress import Progress
 from bench.runs.launch.workers import FailedRun, carry_out
-from bench.runs.options import DEFAULT_TRIALS, Names, Options, as_list
-from bench.runs.plan import Job, TaskSpec
-from bench.runs.session import Session
-from bench.studies import COSTLY, STUDIES, Study
-
-SHARES = ("10%", "25%", "50%")
-GOLD = (50, 100, 300)
-
-
-def _variants(study: Study, options: Options) -> Iterator[Options]:
-    for encoder, gold, select in product(study.encoders, study.gold, study.selectors):
-        settings = {name: value for name, value in {"encoder": encoder, "select": select}.items() if value}
-        yield replace(options, profile=study.profile, settings=settings, budget=Budget.parse(gold=gold))
+from bench.runs.options import DEFAULT_SEEDS, Names, Options, as_list
+from bench.runs.plan import Job, Plan
+from bench.runs.requirements import unmet_by_task
+from bench.runs.session import Session, Unfit
+from bench.studies import MAIN, OFF_MAIN, STUDIES, Row, Study
+from bench.training.method import Method
 
 
-def task_jobs(session: Session, spec: TaskSpec, method: Names | None, options: Options) -> Iterator[Job]:
-    """One task's runs, the main table first. With no profile, they are those of every profile."""
-    task, (methods, every) = session.task(spec), method_specs(method or "all")
+def _fitting(tasks: Sequence[Task], methods: Sequence[Composition]) -> Iterator[Row]:
+    """Each method on each task that it fits, at the task's own budget."""
+    for task in tasks:
+        for method in methods:
+            if not unmet_by_task(method.resolve(task, MAIN.profile, {}).methods, task, task.pools):
+                yield Row(task.name, method.name, task.default_gold)
 
-    def among(names: Sequence[str]) -> list[MethodSpec]:
-        wanted = {session.composition(name).name for name in names}
-        return [m for m in methods if session.composition(m).name in wanted]
 
-    if options.profile != "finetune" and not (every and options.profile == "paper"):
-        costly, studied = among((*task.off_leaderboard, *COSTLY)) if every else [], among(task.studied_methods)
-        yield from make_jobs([m for m in methods if m not in costly], spec, None, [options])
-        yield from make_jobs(among(task.curve_methods), spec, None, (options.with_budget(Budget(gold=n)) for n in GOLD))
-        yield from make_jobs(studied, spec, None, (options.with_budget(Budget(labels=share)) for share in SHARES))
-        yield from (replace(job, trials=DEFAULT_TRIALS) for job in make_jobs(studied, spec, None, [options]))
-    if options.profile in (None, "finetune"):
-        chosen = methods if options.profile and not every else among(task.finetuned_methods)
-        finetune = replace(options, profile="finetune").with_budget(Budget.parse(gold=task.finetuned_gold))
-        yield from make_jobs(chosen, spec, None, [finetune])
+def _experiments(paper: type[Paper]) -> Iterator[Row]:
+    for one in paper.experiments:
+        method, settings = Composition.parse(one.method).name, tuple(sorted(one.settings.items()))
+        yield Row(one.task, method, parse_gold(one.gold or "all"), paper.profile, settings=settings)
+
+
+def _open_tasks() -> list[Task]:
+    return [plugins.registry(Task).classes[name]() for name in plugins.open_tasks()]
+
+
+def planned_rows() -> dict[Row, Study]:
+    """Each row of the leaderboard, with the first study that has it. No data is read, and no plug-in counts."""
+    tasks = [task for task in _open_tasks() if plugins.is_built_in(type(task))]
+    methods = [plugins.registry(Method).classes[str(name)] for name in method_specs("all")[0] if name not in OFF_MAIN]
+    built_in = [Composition.parse(method) for method in methods if plugins.is_built_in(method)]
+    rows, own_gold = dict.fromkeys(_fitting(tasks, built_in), MAIN), {task.name: task.default_gold for task in tasks}
     for study in STUDIES:
-        if task.name in study.tasks and options.profile in (None, study.profile):
-            chosen = list(study.methods) if every else among(study.methods)
-            yield from make_jobs(chosen, spec, None, _variants(study, options))
+        for row in _experiments(plugins.find(Paper, study.paper)) if study.paper else study.rows(own_gold):
+            rows.setdefault(row, study)
+    return rows
 
 
-def publish(task: Names | None, method: Names | None, options: Options, workers: int) -> list[FailedRun]:
-    """Makes the missing records, the quick profile's first, so that an interrupted leaderboard has whole tables."""
-    session, open_tasks = Session(), plugins.open_tasks()
-    specs: list[TaskSpec] = list(as_list(task or open_tasks))
-    if any(session.task(spec).name not in open_tasks for spec in specs):
-        raise InputError(f"The leaderboard holds only installed tasks on open data: {', '.join(open_tasks)}.")
-    jobs = [job for spec in specs for job in task_jobs(session, spec, method, options)]
-    by_profile = grouped(jobs, lambda job: job.options.profile or "light")
-    for alike in by_profile.values():
-        announce(session, alike)
-    jobs = [job for alike in by_profile.values() for job in alike]
-    plans = session.plan_all(jobs, skip_unfit=method_specs(method or "all")[1] or not task)
-    for corpus in {plan.corpus for plan in plans}:
+def chosen_rows(study: Names | None, task: Names | None, method: Names | None, profile: str | None) -> dict[Row, Study]:
+    """The rows that these flags choose. A plug-in that is named joins the main study."""
+    rows, tasks = planned_rows(), _open_tasks()
+    methods = {} if method in (None, "all") else {str(m): Composition.parse(m) for m in as_list(method or [])}
+    wanted = {
+        "study": {str(name) for name in as_list(study or [])},
+        "task": {str(name) for name in as_list(task or [])},
+        "profile": {profile} if profile else set(),
+    }
+    known = {"study": [s.name for s in STUDIES], "task": plugins.open_tasks(), "profile": [s.profile for s in STUDIES]}
+    for kind, names in wanted.items():
+        if strange := names - set(known[kind]):
+            raise InputError(f"The leaderboard has no such {kind}. {unknown(kind, min(strange), set(known[kind]))}")
+    wanted["method"] = {one.name for one in methods.values()}
+    planned_tasks, planned_methods = {row.task for row in rows}, {row.method for row in rows}
+    new_tasks = [one for one in tasks if one.name in wanted["task"] - planned_tasks]
+    usual = [Composition.parse(name) for name in dict.fromkeys(row.method for row in rows if rows[row] is MAIN)]
+    new_methods = [one for one in methods.values() if one.name not in planned_methods]
+    rows = dict.fromkeys([*_fitting(new_tasks, usual), *_fitting(tasks, new_methods)], MAIN) | rows
+    chosen = {
+        row: of
+        for row, of in rows.items()
+        if all(
+            not names or (of.name if kind == "study" else getattr(row, kind)) in names for kind, names in wanted.items()
+        )
+    }
+    if not chosen:
+        raise InputError("The leaderboard has no row with all of that. docs/results.md lists its studies.")
+    return chosen
+
+
+def _jobs(rows: Mapping[Row, Study], specs: Mapping[str, str], options: Options) -> Iterator[tuple[Row, Job]]:
+    """Rows that differ only in their encoder run side by side, so that no worker waits for another's vectors."""
+    for _, group in groupby(rows, lambda row: replace(row, encoder="")):
+        alike = list(group)
+        for seed in DEFAULT_SEEDS:
+            for row in alike:
+                settings = dict(row.settings) | ({"encoder": row.encoder} if row.encoder else {})
+                variant = replace(options, profile=row.profile, settings=settings, budget=Budget(gold=row.gold))
+                yield row, Job(row.task, specs.get(row.method, row.method), seed, variant, row.trials)
+
+
+def plan_rows(rows: Mapping[Row, Study], method: Names | None, options: Options) -> list[tuple[Row, Plan]]:
+    """Whatever would be refused is refused now, before any run."""
+    session = Session()
+    specs = {session.composition(spec).name: str(spec) for spec in as_list(method or []) if spec != "all"}
+    say(f"Planning {len(rows):,} rows of {len(DEFAULT_SEEDS)} seeds.")
+    plans, unfit = [], {}
+    for row, job in _jobs(rows, specs, options):
+        try:
+            plans.append((row, session.plan(job)))
+        except Unfit as error:  # a plug-in may fit a task's declaration, and not its data
+            unfit[row] = error
+    for refusal in unfit.values():
+        say(f"Skipped: {refusal}")
+    for corpus in {plan.corpus for _, plan in plans}:
         if corpus.sample or corpus.task.size not in (None, corpus.size):
             raise InputError(f"This is not the released data of {corpus.task.name}. Name its folder with --data.")
-    return carry_out(plans, workers)[1]
+    return plans
+
+
+def publish(
+    study: Names | None, task: Names | None, method: Names | None, options: Options, workers: int
+) -> list[FailedRun]:
+    """Makes the missing records, and keeps nothing beside them: predictions and trials are not published."""
+    rows = chosen_rows(study, task, method, options.profile)
+    plans = plan_rows(rows, method, options)
+    progress = Progress({plan.path: (rows[row], row) for row, plan in plans}, workers)
+
+    def watch(ended: Mapping[Path, Record | None]) -> None:
+        for path in ended:
+            path.with_suffix(".npz").unlink(missing_ok=True)
+        if line := progress.after({path: record and record.seconds for path, record in ended.items()}):
+            say(line, style="bold")
+
+    failed = carry_out([plan for _, plan in plans], workers, watch=watch)[1]
+    for name in {row.task for row in rows if row.trials}:
+        shutil.rmtree(options.results / name / "trials", ignore_errors=True)
+    return failed

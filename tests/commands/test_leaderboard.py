@@ -1,4 +1,4 @@
-"""The leaderboard's pages, and the runs that it asks for."""
+"""The leaderboard's pages."""
 
 import json
 import re
@@ -9,10 +9,6 @@ from invented import SEEDS, invented_record, write_records
 
 import bench
 from bench import RunError
-from bench.runs.options import Options
-from bench.runs.publishing import task_jobs
-from bench.runs.session import Session
-from bench.studies import COSTLY
 from support import ROOT, write
 
 
@@ -55,26 +51,3 @@ def test_check_fails_once_a_page_is_stale_and_unfit_records_stay_off_it(board, c
         bench.leaderboard(check=True)
     assert {row["method"] for row in bench.leaderboard(overwrite=True)["summary"]} == {"baseline"}
     assert "Left out: 28 records" in capsys.readouterr().err
-
-
-def asked(task, method=None, profile=None):
-    session = Session()
-    jobs = task_jobs(session, task, method, Options.of(profile=profile))
-    return {
-        (session.composition(j.method).name, j.options.profile or "light", j.options.budget and j.options.budget.gold)
-        for j in jobs
-    }
-
-
-def test_run_asks_for_each_tasks_own_studies():
-    assert asked("sms", "relabel") == {("relabel", "light", gold) for gold in (None, 50, 100, 300)}
-    assert asked("p4g", "multitask") == {("multitask", "light", gold) for gold in (None, 4, 8, 20)}
-    assert asked("deli", profile="paper") == {("baseline", "paper", 4)}
-    finetuned = "baseline", "relabel", "vote+then_gold", "vote+cosine"
-    assert asked("trec", profile="finetune") == {(name, "finetune", None) for name in finetuned}
-
-
-def test_a_costly_method_runs_only_in_its_study_or_by_name():
-    assert ("tap", "light", None) in asked("cssrs")
-    assert {name for name, *_ in asked("cssrs_posts")}.isdisjoint(COSTLY)
-    assert asked("cssrs_posts", "tap") == {("tap", "light", None)}

@@ -7,11 +7,12 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import loky
@@ -116,8 +117,16 @@ def _in_workers(plans: Sequence[Plan], workers: int) -> Iterator[tuple[Plan, Rec
             pool.shutdown(kill_workers=bool(running))
 
 
-def carry_out(plans: Sequence[Plan], jobs: int, cluster: Values | None = None) -> tuple[list[Record], list[FailedRun]]:
-    """`jobs` is the number of worker processes, or of Slurm tasks at once; with 0, the runs happen here."""
+def carry_out(
+    plans: Sequence[Plan],
+    jobs: int,
+    cluster: Values | None = None,
+    watch: Callable[[Mapping[Path, Record | None]], None] = lambda _: None,
+) -> tuple[list[Record], list[FailedRun]]:
+    """`jobs` is the number of worker processes, or of Slurm tasks at once; with 0, the runs happen here.
+
+    `watch` is told first of the runs that were finished, and then of each as it ends. A failed one has no record.
+    """
     if jobs < 0:
         raise InputError("--jobs: give the number of runs at once, such as 2.")
     records = on_main(lambda: {plan.path: finished(plan) for plan in plans})
@@ -128,6 +137,7 @@ def carry_out(plans: Sequence[Plan], jobs: int, cluster: Values | None = None) -
     here = processes().num_processes > 1 or not portable
     if here and (cluster or jobs > 1):
         raise InputError("--jobs and --slurm need methods and tasks by name or file, and no `accelerate launch`.")
+    watch({path: record for path, record in records.items() if record})
     if cluster and pending:
         results = submit(work, pending, cluster, jobs)
     else:
@@ -139,4 +149,5 @@ def carry_out(plans: Sequence[Plan], jobs: int, cluster: Values | None = None) -
             failures.append(FailedRun(plan, outcome))
         else:
             records[plan.path] = outcome
+        watch({plan.path: records[plan.path]})
     return list(filter(None, records.values())), failures
