@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from bench.data.documents import Segment
 from bench.display.console import say
 from bench.exceptions import InputError
 from bench.interrupts import stop_if_interrupted
-from bench.model import cpu, layers
+from bench.model import cpu, layers, threads
 from bench.model.int8 import Int8Layers
 from bench.model.lower_layers import LowerLayers
-from bench.model.packing import Packing, to_device, within_budget
+from bench.model.packing import Packing, to_device, with_rows, within_budget
 from bench.model.tokens import Tokenizer, Tokens
 
 _PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+_THREAD_TOKENS = 256
+"""With fewer tokens for each, threads would spend their time on a gradient of their own for every weight."""
 
 
 def first_position(model: Any) -> int:
@@ -34,6 +37,7 @@ class Backbone(nn.Module):
     def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str, declared: str = "mean") -> None:
         """Where `pooling` joins several layers, the last is pooled as the model has `declared`."""
         super().__init__()
+        threads.reuse_freed_memory()
         self.model, self.tokenizer, self.pooling = model, tokenizer, pooling
         self._last_pooling = declared if pooling in ("last_four", "all_layers") else pooling
         config = model.config
@@ -72,8 +76,11 @@ class Backbone(nn.Module):
         return self
 
     def keep_lower(self, tokens: Tokens, budget: int) -> None:
-        """Runs the untrained layers once, for sequences that every epoch will meet."""
-        if self._lower:
+        """Runs the untrained layers once, for sequences that every epoch will meet.
+
+        A GPU runs them at each step, since its memory is promised to the token budget.
+        """
+        if self._lower and self.device.type == "cpu":
             windows = tokens.windows(self.tokenizer.max_tokens)[0]
             ordered = windows[np.argsort(-windows.lengths, kind="stable")]
             self._lower.keep((ordered[run] for run in self._chunks(ordered, budget)), self._through_lower)
@@ -124,15 +131,23 @@ class Backbone(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def _fused(self) -> bool:
+        return self._before is cpu.FrozenLayer.before_attention and self.packed
+
     def _embedded(self, tokens: Tokens, packing: Packing) -> Tensor:
-        ids = to_device(tokens.ids, self.device)[None]
-        positions = packing.positions[None] + first_position(self.model)
-        embedded: Tensor = self.model.embeddings(ids, token_type_ids=torch.zeros_like(ids), position_ids=positions)
-        return embedded[0]
+        parts, ids = self.model.embeddings, to_device(tokens.ids, self.device)
+        words, side_by_side = parts.word_embeddings, threads.this_thread.generator is not None
+        summed = functional.embedding(ids, words.weight, words.padding_idx, sparse=side_by_side)
+        summed = summed + parts.token_type_embeddings.weight[0]
+        summed = summed + parts.position_embeddings(packing.positions + first_position(self.model))
+        return cpu.dropout(parts.LayerNorm(summed), parts.dropout.p * parts.training)
 
     def _through(self, span: slice, hidden: Tensor, packing: Packing, places: Tensor | None = None) -> list[Tensor]:
         """The token vectors of those of these layers that pooling reads, and always of the last: only at `places`."""
-        config, states = self.model.config, list[Tensor]()
+        config, states, rows = self.model.config, list[Tensor](), len(hidden if places is None else places)
+        if hidden.is_cpu and not self._fused:  # whose chunks are all of about one size
+            hidden = with_rows(hidden, cpu.rounded_rows(len(hidden)))
         for number, layer in list(enumerate(self._layers))[span]:
             dropout = config.attention_probs_dropout_prob * self.model.encoder.layer[number].training
             attended = packing.attend(self._before(layer, hidden), config.num_attention_heads, dropout)
@@ -140,7 +155,7 @@ class Backbone(nn.Module):
                 attended, hidden = attended.index_select(0, places), hidden.index_select(0, places)
             hidden = self._after(layer, attended, hidden)
             states = [*states, hidden] if number > len(self._layers) - self._layers_read else [hidden]
-        return states
+        return [state[:rows] for state in states]
 
     def _through_lower(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
         packing, count = Packing(tokens.lengths, self.device), len(self._untrained) - 1
@@ -219,17 +234,26 @@ class Backbone(nn.Module):
         Past the budget, training recomputes the earlier chunks in the backward pass: so no document can fill a card.
         """
         earlier = self._recomputed if torch.is_grad_enabled() else self._pooled
-        return self._vectors(tokens, budget, lambda chunks: [*map(earlier, chunks[:-1]), self._pooled(chunks[-1])])
+        return self._vectors(tokens, budget, lambda chunks: [*map(earlier, chunks[:-1]), self._shared_out(chunks[-1])])
+
+    def _shared_out(self, tokens: Tokens) -> Tensor:
+        """`_pooled`, with an equal share of the tokens on each of a CPU's threads where there are enough for that."""
+        count, ends = torch.get_num_threads(), np.cumsum(tokens.lengths)
+        is_eager = self.packed and self.device.type == "cpu" and self._before is layers.before_attention
+        if not (is_eager and torch.is_grad_enabled() and 1 < count <= min(len(ends), ends[-1] / _THREAD_TOKENS)):
+            return self._pooled(tokens)
+        shares = (ends - tokens.lengths / 2) * count // ends[-1]
+        parts = [tokens[np.flatnonzero(shares == share)] for share in np.unique(shares)]
+        return threads.trained_side_by_side(self._pooled, parts, [w for w in self.parameters() if w.requires_grad])
 
     def encode(self, tokens: Tokens, budget: int, autocast: Callable[[], AbstractContextManager[Any]]) -> Tensor:
         """The vectors of `forward` with no gradient, and on a CPU with a chunk on each thread."""
 
         def pooled(chunk: Tokens) -> Tensor:
-            fused = self._int8 or (self.packed and isinstance(self._layers[0], cpu.FrozenLayer))
-            with torch.inference_mode(), nullcontext() if fused else autocast():
+            with torch.inference_mode(), nullcontext() if self._int8 or self._fused else autocast():
                 return self._pooled(chunk)
 
-        each = cpu.side_by_side if self.device.type == "cpu" else map
+        each = threads.side_by_side if self.device.type == "cpu" else map
         return self._vectors(tokens, budget, lambda chunks: list(each(pooled, chunks)))
 
     def _vectors(self, tokens: Tokens, budget: int, compute: Callable[[Sequence[Tokens]], list[Tensor]]) -> Tensor:

@@ -1,21 +1,20 @@
-"""What makes a CPU quick: oneDNN's fused products, cheap dropout, and threads that do not wait for each other."""
+"""What makes a CPU quick: oneDNN's fused products, few shapes, and cheap dropout."""
 
 import platform
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.display.console import say
+from bench.model.threads import this_thread
 
-Item = TypeVar("Item")
 ONE_DNN: bool = torch.backends.mkldnn.is_available()
-ENCODING_TOKENS = 1024
+ENCODING_TOKENS = 2048
 """Batches of this size stay in the processor's cache."""
 _NOISE_SIZES = (1 << 22, 1 << 25)
 
@@ -32,7 +31,7 @@ def _fuses_rightly(dtype: torch.dtype) -> bool:
     with torch.random.fork_rng(devices=[]):
         layer = nn.Linear(8, 8)
     fused, plain = (FrozenLinear(dtype, layer, one_dnn=one_dnn) for one_dnn in (True, False))
-    results, expected = ([f(items), f(items, gelu=True), f.plus(items, items)] for f in (fused, plain))
+    results, expected = ([f(items), f(items, gelu=True)] for f in (fused, plain))
     results.append(_product(items.T, items.T, None))
     expected.append(items.T @ items)
     return torch.allclose(torch.cat(results), torch.cat(expected), atol=0.05 if dtype == torch.bfloat16 else 1e-5)
@@ -55,27 +54,10 @@ def has_bf16() -> bool:
     return torch.bfloat16 in _one_dnn_dtypes()
 
 
-@contextmanager
-def one_thread() -> Iterator[int]:
-    """Limits torch to one thread, and yields how many there were.
-
-    Threads wait for the slowest, which on a crowded machine can take a hundred times as long as a small operation.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield threads
-    finally:
-        torch.set_num_threads(threads)
-
-
-def side_by_side(work: Callable[[Item], Tensor], items: Sequence[Item]) -> list[Tensor]:
-    """`work` on each item. A thread takes whole items, so none waits, and the result is the same for any number."""
-    with one_thread() as threads:
-        if min(threads, len(items)) == 1:
-            return list(map(work, items))
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return list(pool.map(work, items))
+def rounded_rows(rows: int) -> int:
+    """The rows to compute for so many. oneDNN builds a kernel for each new shape, and keeps the last thousand."""
+    step = max(16, 1 << max(0, rows.bit_length() - 5))
+    return -(-rows // step) * step
 
 
 def is_eager(items: Tensor) -> bool:
@@ -95,7 +77,7 @@ def dropout(items: Tensor, rate: float) -> Tensor:
     if not (rate and is_eager(items)) or 2 * items.numel() > _NOISE_SIZES[-1]:
         return functional.dropout(items, rate)
     noise = _noise(rate, items.dtype, next(size for size in _NOISE_SIZES if size >= 2 * items.numel()))
-    start = int(torch.randint(len(noise) - items.numel(), ()))
+    start = int(torch.randint(len(noise) - items.numel(), (), generator=this_thread.generator))
     return items * noise[start : start + items.numel()].view(items.shape)
 
 
@@ -151,15 +133,9 @@ class FrozenLinear:
         result: Tensor = torch.ops.mkldnn._linear_pointwise(items.to(self._dtype), self._weight, self._bias, *fused)
         return result
 
-    def plus(self, items: Tensor, residual: Tensor) -> Tensor:
-        if not self._one_dnn:
-            return self(items).add_(residual)
-        total: Tensor = torch.ops.mkldnn._linear_pointwise.binary(items, residual, self._weight, self._bias, "add")
-        return total
-
 
 class FrozenLayer:
-    """A BERT layer for encoding alone, all in one precision, with GELU and the residuals fused into its products."""
+    """A BERT layer for encoding alone, all in one precision, with GELU fused into its products."""
 
     def __init__(self, layer: Any, activation: object, dtype: torch.dtype) -> None:
         attention, self._dtype = layer.attention, dtype
@@ -174,7 +150,7 @@ class FrozenLayer:
         return self._qkv(hidden)
 
     def after_attention(self, attended: Tensor, hidden: Tensor) -> Tensor:
-        hidden = self._norms[0](self._out.plus(attended, hidden.to(self._dtype)))
+        hidden = self._norms[0](self._out(attended).add_(hidden.to(self._dtype)))
         wide = self._up(hidden, gelu=True) if self._activation is None else self._activation(self._up(hidden))
-        normed: Tensor = self._norms[1](self._down.plus(wide, hidden))
+        normed: Tensor = self._norms[1](self._down(wide).add_(hidden))
         return normed

@@ -25,7 +25,7 @@ from bench.model.tokens import ExtraTokens, Tokenizer
 from bench.settings import Settings, Value
 from bench.storage import digest
 
-_FEATURE_FORMAT = 1
+_FEATURE_FORMAT = 2
 
 
 def load_pretrained(auto_class: str, folder: Path) -> tuple[Any, set[str]]:

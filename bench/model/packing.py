@@ -17,6 +17,11 @@ from bench.model import cpu
 Indices = NDArray[np.int64]
 _CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which plans anew for each shape; here almost every step has new ones."""
+_LANES = 16
+"""A CPU pads attention to a multiple of this. Its softmax is slow on a remainder, and each new shape needs a kernel."""
+_SHORT = 512
+_CPU_CELLS, _GPU_WASTE = 1 << 15, 1 << 21
+"""In cells of attention, for each head."""
 
 
 def to_device(values: NDArray[np.generic] | Tensor, device: torch.device) -> Tensor:
@@ -29,6 +34,11 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     """The concatenation of range(start, start + length) over both arrays."""
     offsets: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return offsets + np.arange(len(offsets))
+
+
+def with_rows(items: Tensor, rows: int) -> Tensor:
+    """The items, and zeros after them as far as that many rows."""
+    return items if len(items) == rows else functional.pad(items, (0, 0, 0, rows - len(items)))
 
 
 def within_budget(sizes: Sequence[int] | Indices, budget: int) -> Iterator[slice]:
@@ -49,22 +59,33 @@ class _Bucket:
     """[count, 1, 1, width], true on real items; None where nothing is padded."""
 
 
-def _buckets(descending: Indices, waste: int) -> Iterator[slice]:
-    """Starts a new bucket once padding would waste more attention cells than another call costs."""
+def _buckets(descending: Indices, on_cpu: bool) -> Iterator[tuple[slice, int]]:
+    """Runs of sequences that attend together, and the width to which they are padded.
+
+    A CPU pads a sequence by its own length alone, so that it gets the same bits whatever its batch, and keeps a bucket
+    within the processor's cache. A GPU starts a new one once padding would waste more than another call costs.
+    """
     start = 0
     while start < len(descending):
-        wasted = np.cumsum(descending[start] ** 2 - descending[start:] ** 2)
-        stop = start + int(np.searchsorted(wasted, waste, side="right"))
-        yield slice(start, stop)
-        start = stop
+        rest = descending[start:]
+        if on_cpu:
+            width = -(-int(rest[0]) // _LANES) * _LANES
+            count = min(np.count_nonzero(rest > width - _LANES), max(1, _CPU_CELLS // max(1, width) ** 2))
+        else:
+            width, count = int(rest[0]), np.searchsorted(np.cumsum(rest[0] ** 2 - rest**2), _GPU_WASTE, side="right")
+        yield slice(start, start := start + int(count)), width
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
-    if not (dropout and query.is_cpu):
-        return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
-    # A CPU has no fused kernel with dropout, and torch's stand-in leaves bf16 and draws its dropout slowly.
-    scores = query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)
-    scores = scores if mask is None else scores.add_(torch.where(mask, 0, -torch.inf).to(scores.dtype))
+def _attention(qkv: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
+    """[3, count, heads, width, size] → [count, heads, width, size]."""
+    if not qkv.is_cpu or not (dropout or (qkv.dtype == torch.bfloat16 and qkv.shape[3] <= _SHORT)):
+        with sdpa_kernel(_CUDA_KERNELS) if qkv.is_cuda else nullcontext():
+            return functional.scaled_dot_product_attention(*qkv.unbind(), mask, dropout)
+    # A CPU's fused kernel has no dropout, and on short texts in bf16 it is slower than these steps.
+    query, key, value = qkv.contiguous().unbind()
+    scores = query * query.shape[-1] ** -0.5 @ key.mT
+    if mask is not None:  # a softmax gives these no gradient anyway
+        scores.detach()[..., -_LANES:].add_(mask[..., -_LANES:].to(scores.dtype).log())
     return cpu.dropout(scores.softmax(-1), dropout) @ value
 
 
@@ -89,14 +110,12 @@ class Packing:
     def _plan(self) -> tuple[list[_Bucket], Tensor | None, Tensor | None]:
         order = np.argsort(-self.lengths, kind="stable")
         buckets, sources, real = [], [], []
-        # Unpadded, a CPU gives a sequence the same bits whatever its batch mates, and so whatever the cache held.
-        waste = 1 << 21 if self.device.type != "cpu" else 1 << 13 if torch.is_grad_enabled() else 0
-        for run in _buckets(self.lengths[order], waste):
+        for run, width in _buckets(self.lengths[order], self.device.type == "cpu"):
             lengths, starts = self.lengths[order[run], None], self.starts[order[run], None]
-            columns = np.arange(lengths[0, 0])
+            columns = np.arange(width)
             mask = columns < lengths
             attended = None if mask.all() else to_device(mask, self.device)[:, None, None]
-            buckets.append(_Bucket(len(lengths), len(columns), attended))
+            buckets.append(_Bucket(len(lengths), width, attended))
             sources.append((starts + np.minimum(columns, lengths - 1)).ravel())
             real.append(mask.ravel())
         source, kept = np.concatenate(sources), np.flatnonzero(np.concatenate(real))
@@ -107,14 +126,12 @@ class Packing:
         return buckets, to_device(source, self.device), to_device(back, self.device)
 
     def attend(self, qkv: Tensor, heads: int, dropout: float = 0.0) -> Tensor:
-        """Self-attention within each sequence: queries, keys and values [T, 3W] → [T, W]."""
+        """Self-attention within each sequence: queries, keys and values [T, 3W] → [T, W]. Further rows give zeros."""
         buckets, source, back = self._plan
-        padded = qkv if source is None else qkv.index_select(0, source)
+        padded = qkv[: len(self.owner)] if source is None else qkv.index_select(0, source)
         results = []
         for bucket, part in zip(buckets, padded.split([b.count * b.width for b in buckets]), strict=True):
-            query, key, value = part.view(bucket.count, bucket.width, 3, heads, -1).permute(2, 0, 3, 1, 4).unbind()
-            with sdpa_kernel(_CUDA_KERNELS) if qkv.is_cuda else nullcontext():
-                attended = _attention(query, key, value, bucket.mask, dropout)
-            results.append(attended.transpose(1, 2).reshape(len(part), -1))
+            by_head = part.view(bucket.count, bucket.width, 3, heads, -1).permute(2, 0, 3, 1, 4)
+            results.append(_attention(by_head, bucket.mask, dropout).transpose(1, 2).reshape(len(part), -1))
         joined = results[0] if len(results) == 1 else torch.cat(results)
-        return joined if back is None else joined.index_select(0, back)
+        return with_rows(joined if back is None else joined.index_select(0, back), len(qkv))

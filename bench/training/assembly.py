@@ -10,11 +10,11 @@ from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.display.console import say
 from bench.exceptions import InputError
-from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
 from bench.model.hardware import seed_torch
 from bench.model.network import Network
 from bench.model.packing import Indices
+from bench.model.threads import one_thread
 from bench.storage import derive_seed
 from bench.training.batches import Example, SegmentIndex, trained_targets
 from bench.training.context import context_emphasis

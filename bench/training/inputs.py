@@ -30,7 +30,7 @@ class FrozenInput:
     """Segment vectors, computed once. Against the token budget, a segment counts as one token."""
 
     def __init__(self, vectors: Tensor, hardware: Hardware) -> None:
-        self._device = hardware.device
+        self._device, self.budget = hardware.device, hardware.token_budget
         fits = self._device.type != "cuda" or vectors.nbytes < _RESIDENT_SHARE * torch.cuda.mem_get_info()[0]
         self.vectors = vectors.to(self._device) if fits else vectors
         self.width: int = vectors.shape[1]
@@ -52,16 +52,16 @@ class TokenInput:
     """Token ids, computed once, that pass through the encoder at every step."""
 
     def __init__(self, backbone: Backbone, segments: Sequence[Segment], hardware: Hardware, budget_given: bool) -> None:
-        self._backbone, self._hardware, self._budget = backbone, hardware, hardware.token_budget
+        self._backbone, self._hardware, self.budget = backbone, hardware, hardware.token_budget
         if hardware.device.type == "cpu" and not budget_given:
             # The budget suits BERT-base. A smaller model holds a long document in the same memory, with no recomputing.
             config = backbone.model.config
-            self._budget *= max(1, min(4, 768 * 12 // (config.hidden_size * config.num_hidden_layers)))
+            self.budget *= max(1, min(4, 768 * 12 // (config.hidden_size * config.num_hidden_layers)))
         self._tokens = backbone.tokenizer(segments)
         self.width, self.sizes = backbone.width, self._tokens.lengths
 
     def __call__(self, rows: Indices) -> Tensor:
-        vectors: Tensor = self._backbone(self._tokens[rows], self._budget)
+        vectors: Tensor = self._backbone(self._tokens[rows], self.budget)
         return vectors
 
     def keep_lower_layers(self) -> None:

@@ -12,11 +12,11 @@ from bench.data.documents import Document
 from bench.data.schema import Schema
 from bench.exceptions import Diverged
 from bench.model.backbone import Backbone
-from bench.model.cpu import one_thread
 from bench.model.encoder import Encoder
 from bench.model.hardware import Hardware, shared_out
 from bench.model.network import Network
 from bench.model.packing import within_budget
+from bench.model.threads import one_thread
 from bench.scoring.calibration import UNINFORMED
 from bench.scoring.predictions import Probabilities
 from bench.training.batches import Example, SegmentIndex, applying, evaluation_examples
@@ -57,10 +57,10 @@ class NetworkModel(nn.Module, Model):
     def micro_batches(self, examples: Sequence[Example], source: Input, parts: int = 1) -> list[Sequence[Example]]:
         """Whole documents within the token budget, in about as many runs as a multiple of `parts`."""
         sizes = [sum(source.sizes[rows].sum() for rows in (e.rows, *e.views.values())) for e in examples]
-        runs = list(within_budget(sizes, self.hardware.token_budget))
+        runs = list(within_budget(sizes, source.budget))
         if parts > 1:
             wanted = -(-len(runs) // parts) * parts
-            runs = list(within_budget(sizes, min(self.hardware.token_budget, int(1.1 * sum(sizes) / wanted))))
+            runs = list(within_budget(sizes, min(source.budget, int(1.1 * sum(sizes) / wanted))))
         return [examples[run] for run in runs]
 
     def probabilities(self, examples: Sequence[Example], source: Input) -> list[Probabilities]:

@@ -11,18 +11,11 @@ import torch
 
 import bench
 from bench import Encoder, Loss, Method, Segment, Settings
-from bench.model import cpu
+from bench.model import cpu, threads
 from bench.model.files import in_folder
 from bench.model.packing import _attention
 from bench.model.tokens import ExtraTokens
 from support import FEW_STEPS, ROOT, own_task
-
-
-@pytest.fixture
-def two_threads():
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(1)
 
 
 def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
@@ -37,16 +30,15 @@ def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
 
 
 def test_attention_with_vanishing_dropout_is_torchs():
-    query, key, value = torch.randn(3, 2, 2, 5, 4)
-    mask = (torch.arange(5) < torch.tensor([[5], [3]]))[:, None, None]
-    torch.testing.assert_close(*(_attention(query, key, value, mask, rate) for rate in (1e-9, 0)))
+    qkv, mask = torch.randn(3, 2, 2, 32, 4), (torch.arange(32) < torch.tensor([[32], [17]]))[:, None, None]
+    torch.testing.assert_close(*(_attention(qkv, mask, rate) for rate in (1e-9, 0)))
 
 
 def test_vectors_do_not_depend_on_the_number_of_threads(encoder, two_threads):
     segments = [Segment("I walked to the market " * (i % 20)) for i in range(200)]
     model = Encoder(in_folder(encoder), ExtraTokens(), Settings(pooling="mean"))
     shared = model.encode(segments)
-    with cpu.one_thread():
+    with threads.one_thread():
         assert np.array_equal(shared, model.encode(segments))
 
 

@@ -1,5 +1,6 @@
 """The quick step beside the stock model's, and an encoder of which only the top layers train."""
 
+import threading
 import weakref
 
 import pytest
@@ -68,12 +69,36 @@ def test_top_layers_have_the_gradient_that_they_have_in_the_whole_model(deep, po
     )
 
 
+def test_threads_that_share_a_step_give_the_stock_models_gradient(deep, two_threads, monkeypatch):
+    monkeypatch.setattr("bench.model.backbone._THREAD_TOKENS", 1)
+    backbone, seen = load(deep, "all_layers"), []
+    backbone.model.embeddings.LayerNorm.register_forward_hook(lambda *_: seen.append(threading.current_thread()))
+    found = gradient(backbone(backbone.tokenizer(SEGMENTS), 1000), trained(backbone.model))
+    assert len(seen) == 2 and threading.current_thread() not in seen
+    expected = gradient(stock_vectors(deep, backbone.model, "all_layers"), trained(backbone.model))
+    assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+def test_threads_drop_out_alike_for_a_seed_and_unlike_each_other(deep, two_threads, monkeypatch):
+    monkeypatch.setattr("bench.model.backbone._THREAD_TOKENS", 1)
+    backbone = load(deep, "mean").train()
+
+    def step(seed):
+        torch.manual_seed(seed)
+        vectors = backbone(backbone.tokenizer(SEGMENTS[:1] * 2), 1000)
+        assert not torch.equal(*vectors)
+        return gradient(vectors, trained(backbone.model))
+
+    first, *again = (step(0) for _ in range(5))
+    assert all(torch.equal(first, other) for other in again) and not torch.equal(first, step(1))
+
+
 @pytest.mark.parametrize(("memory", "passes"), [(1 << 30, 1), (-1, 3)])
 def test_lower_layers_run_once_as_far_as_memory_goes_and_drop_nothing(deep, memory, passes, monkeypatch):
     monkeypatch.setattr(lower_layers, "_MOST_BYTES", memory)
     backbone, calls = load(deep, "all_layers"), []
     backbone.train_only(2, embeddings=False)
-    backbone.model.embeddings.register_forward_hook(lambda *_: calls.append(1))
+    backbone.model.embeddings.LayerNorm.register_forward_hook(lambda *_: calls.append(1))
     tokens, width = backbone.tokenizer(SEGMENTS), backbone.width // 6
     backbone.train().keep_lower(tokens, 1000)
     first, second, _ = (backbone(tokens, 1000) for _ in range(3))

@@ -9,6 +9,8 @@ from simulated_cuda import simulated_card
 
 import bench
 from bench import Loss, Method, RunError
+from bench.model.encoder import load_pretrained
+from bench.model.lower_layers import LowerLayers
 from bench.runs import plugins
 from bench.training import assembly
 from support import VARIANTS, case, fitting_tasks, probabilities
@@ -58,6 +60,22 @@ def test_each_profile_runs_and_its_saved_model_predicts(encoder, profile, settin
         record = run("mvl_word_mask+rules", "annomi", encoder, profile, gold=4, **settings)
         assert bench.predict("models/mvl_word_mask+rules", "cohort.csv")["predictions"]
     assert (card.waits, record["hardware"]["bf16"]) == (set(), bf16)
+
+
+def test_the_top_layers_train_on_the_card_and_the_lower_ones_are_not_kept_there(deep, monkeypatch):
+    met, lower = [], LowerLayers.__call__
+    monkeypatch.setattr(LowerLayers, "__call__", lambda self, *given: met.append(self._bytes) or lower(self, *given))
+    with simulated_card() as card:
+        run("baseline", "youtube", deep, trained_layers=2)
+    assert (card.waits, set(met)) == (set(), {0})
+
+
+def test_loading_an_encoder_leaves_a_cards_generator_alone(encoder, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    load_pretrained("AutoModelForMaskedLM", encoder)
+    torch.manual_seed(7)
+    assert seeds == [7]
 
 
 @pytest.mark.parametrize(("method", "task"), [("mvl_beged", "cssrs"), ("rules", "epitome")])
