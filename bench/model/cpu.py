@@ -16,6 +16,8 @@ from bench.model.threads import this_thread
 ONE_DNN: bool = torch.backends.mkldnn.is_available()
 ENCODING_TOKENS = 2048
 """Batches of this size stay in the processor's cache."""
+_SMALL_PRODUCT = 1 << 22
+"""Multiplications that are over before oneDNN has built their kernel."""
 _NOISE_SIZES = (1 << 22, 1 << 25)
 
 
@@ -110,7 +112,7 @@ _product: Callable[[Tensor, Tensor, Tensor | None], Tensor] = _OneDnnProduct.app
 
 def linear(items: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     in_fp32 = is_eager(items) and not torch.is_autocast_enabled("cpu")
-    if in_fp32 and len(items) and prefers_one_dnn(torch.float32):  # it has no product of empty matrices
+    if in_fp32 and len(items) * weight.numel() > _SMALL_PRODUCT and prefers_one_dnn(torch.float32):
         return _product(items, weight, bias)
     return functional.linear(items, weight, bias)
 

@@ -98,6 +98,7 @@ def test_a_changed_operator_gives_way_to_the_plain_one_and_that_is_said_once(cha
     monkeypatch.setattr(cpu, "_one_dnn_dtypes", cache(cpu._one_dnn_dtypes.__wrapped__))
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", changed)
+    monkeypatch.setattr(cpu, "_SMALL_PRODUCT", 0)
     layer, items = torch.nn.Linear(5, 3), torch.randn(2, 5)
     for _ in range(2):
         assert torch.allclose(cpu.FrozenLinear(torch.float32, layer)(items), layer(items))

@@ -43,6 +43,7 @@ def trained(model):
 @pytest.mark.parametrize("products", ["plain", "oneDNN", "bf16"])
 def test_the_quick_step_has_the_stock_models_gradient(deep, pooling, products, monkeypatch):
     monkeypatch.setattr(cpu, "prefers_one_dnn", lambda _: cpu.ONE_DNN and products == "oneDNN")
+    monkeypatch.setattr(cpu, "_SMALL_PRODUCT", 0)
     backbone = load(deep, pooling)
     expected = gradient(stock_vectors(deep, backbone.model, pooling), trained(backbone.model))
     backbone.model.config.attention_probs_dropout_prob = 1e-9  # which takes the attention that training takes
@@ -126,13 +127,6 @@ def test_an_encoder_and_its_kept_layers_are_freed_with_no_garbage_collection(dee
     kept = weakref.ref(backbone._lower)
     del backbone
     assert kept() is None
-
-
-def test_a_product_with_no_rows_has_a_gradient_of_zero(monkeypatch):
-    monkeypatch.setattr(cpu, "prefers_one_dnn", lambda _: cpu.ONE_DNN)
-    layer = torch.nn.Linear(3, 2)
-    cpu.linear(torch.empty(0, 3), layer.weight, layer.bias).sum().backward()
-    assert not layer.weight.grad.any()
 
 
 def test_asking_for_the_embeddings_trains_every_layer():
