@@ -25,6 +25,7 @@ _LIGHT_LABELS: Values = {
     "earliest_epoch": 1.0,
     "calibration": "full",
     "calibration_folds": 3,
+    "validate_teachers": False,
     "refit": True,
     "labels_of_u": True,
     "rules_train_label": False,
@@ -51,7 +52,6 @@ _FINETUNE: Values = {
     "weight_decay": 0.01,
     "batch_size": 8,
     "step_tokens": 1024,
-    "earliest_epoch": 0.5,
 }
 _PAPER_LABELS: Values = {"calibration": "temperature"}
 _PAPER_CODES: Values = {

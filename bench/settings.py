@@ -66,6 +66,9 @@ class SupervisionSettings(MethodSettings):
         le=20,
         description="From 2, calibrate on held-out predictions of the training gold too, in so many folds.",
     )
+    validate_teachers: bool = Field(
+        True, description="Without folds, validation calibrates a teacher. Otherwise held-out training gold does."
+    )
     label_noise: float = Field(0.0, ge=0, le=1, description="Share of E's training labels changed at random.")
     select: str = Field(
         STRATIFIED, min_length=1, description="Which documents --gold buys: stratified, random, cover or uncertain."
@@ -149,7 +152,7 @@ class NetworkSettings(MethodSettings):
 
     @property
     def solves(self) -> bool:
-        """Whether the solver takes the place of minibatches, as far as the settings decide that."""
+        """Whether the solver takes the place of minibatches. In `Run.settings`, that allows for the losses too."""
         is_linear = not (self.fine_tune or self.context_layers or self.dropout)
         return self.solver == "lbfgs" and is_linear and self.l2_penalty > 0
 

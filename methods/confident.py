@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bench import Document, Head, Method, MethodSettings, Needs, Run
 
-from .least_squares import Matrix, dealt_into_folds, moments, solved
+from .least_squares import Matrix, moments, solved
 
 
 def contradicted(chances: Matrix, given: Matrix) -> Matrix:
@@ -45,9 +45,8 @@ class Confident(Method):
         confident_penalty: float = Field(1.0, gt=0, description="The ridge penalty of the model that makes them.")
 
     def _doubted(self, run: Run, head: Head, documents: Sequence[Document]) -> Matrix:
-        targets, groups = head.targets(documents), [document.group or document.id for document in documents]
-        places = dealt_into_folds(run.random("folds").sample(groups, len(groups)), self.options.confident_folds)
-        folds = np.repeat([places[group] for group in groups], head.sizes(documents))
+        targets = head.targets(documents)
+        folds = np.repeat(run.folds(documents, self.options.confident_folds), head.sizes(documents))
         values, known = targets.values[:, : len(head.classes)], targets.known
         inputs = run.features(head, documents).values
         doubted = np.zeros(len(known), bool)

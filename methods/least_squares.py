@@ -42,8 +42,3 @@ def ridge(inputs: Matrix, targets: Matrix, weights: Matrix, penalty: float) -> t
     roots = np.sqrt(weights[rows, None], dtype=np.float32)
     few = inputs[rows] * roots
     return few.T @ solved(few @ few.T, (targets[rows] - usual) * roots, penalty), usual
-
-
-def dealt_into_folds(groups: list[str], folds: int) -> dict[str, int]:
-    """Each group's fold. Whole groups are dealt in turn, so that no person is on both sides."""
-    return {group: i % folds for i, group in enumerate(dict.fromkeys(groups))}

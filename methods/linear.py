@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from bench import Arrays, Document, Head, Learner, MethodSettings, Needs, Run
 
-from .least_squares import Matrix, dealt_into_folds, ridge
+from .least_squares import Matrix, ridge
 
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 """The penalties to try, in the units of the setting `l2_penalty`."""
@@ -84,13 +84,6 @@ def closed_form(
     return first @ second[:-1], second[-1]
 
 
-def _folds(run: Run, documents: Sequence[Document]) -> list[int]:
-    """Each document's fold. Groups are dealt label by label."""
-    shuffled = sorted(run.random("folds").sample(documents, len(documents)), key=lambda d: d.label or "")
-    places = dealt_into_folds([document.group or document.id for document in shuffled], _FOLDS)
-    return [places[document.group or document.id] for document in documents]
-
-
 class Linear(Learner):
     """Learner: logistic regression on the baseline's features, or ridge regression where targets are soft."""
 
@@ -107,7 +100,7 @@ class Linear(Learner):
         documents, fixed = list(filter(head.supervised, documents)), self.options.linear_penalty
         features, targets = run.features(head, documents), head.targets(documents)
         weights, bias = np.zeros((features.values.shape[1], len(head.outputs))), np.full(len(head.outputs), -20.0)
-        folds = np.repeat(_folds(run, documents), head.sizes(documents))
+        folds = np.repeat(run.folds(documents, _FOLDS), head.sizes(documents))
         for rows, columns in (block for block in targets.blocks() if block[0].any()):
             values = targets.values[:, columns]
             if targets.soft or (targets.weights != 1).any():

@@ -1,13 +1,13 @@
 """Multi-task learning from document labels (Medina Grespan et al. 2023, section 5.1)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Run, Values
+from bench import Batch, Document, Loss, Method, MethodSettings, Needs, Output, Run, Schema, Settings, Values
 
 Cost = Callable[[Output, Batch], Tensor]
 
@@ -35,6 +35,15 @@ class Multitask(Method):
     Options: type[MethodSettings] = LabelOptions
     defaults = {**LABEL_DEFAULTS, "paper": {"lr": 5e-5, "batch_size": 4}}
     search: Mapping[str, Sequence[float]] = {"lambda_e": (0.001, 0.01, 0.1, 1.0, 5.0)}
+
+    def ranges(self, settings: Settings) -> Mapping[str, Sequence[float | str]]:
+        """The paper's grids suit a step's means. The solver sums, so there each λ is tried about its default."""
+        weights = {name: getattr(self.options, name) for name in self.search if settings.solves and "lambda" in name}
+        about = {name: [float(f"{w * factor:.3g}") for factor in (0.1, 0.3, 1, 3, 10)] for name, w in weights.items()}
+        return {**super().ranges(settings), **about}
+
+    def unread_options(self, schema: Schema) -> Collection[str]:
+        return () if schema.labels else ("lambda_e",)
 
     def training_set(self, run: Run, documents: Sequence[Document]) -> Sequence[Document]:
         return with_uncoded(run, documents)

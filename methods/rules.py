@@ -1,6 +1,6 @@
 """Logic rules as losses (Medina Grespan et al. 2023, equations 10 to 18), and the paper's three ablations."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from bench import Batch, Loss, Needs, Output, Relaxation, Rule, Run, Task
+from bench import Batch, Loss, Needs, Output, Relaxation, Rule, Run, Schema, Task
 
 from .multitask import LABEL_DEFAULTS, Cost, LabelOptions, Multitask, for_rules, sure
 
@@ -24,6 +24,12 @@ class RuleOptions(LabelOptions):
     lambda_joint: float = Field(1.0, ge=0, description="The weight of rules that name a label.")
 
 
+def _weight_of(group: str, rules: Sequence[Rule]) -> str:
+    """The name of a group's λ. One with a name of the user's own takes that of the kind that it is."""
+    kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
+    return f"lambda_{kind}"
+
+
 class Rules(Multitask):
     """Multi-task learning, then a second stage in which every rule is a loss."""
 
@@ -37,18 +43,24 @@ class Rules(Multitask):
     def why_not(self, task: Task) -> str | None:
         return None if task.schema.rule_groups else "the task has no rules"
 
+    def groups(self, schema: Schema) -> dict[str, list[Rule]]:
+        names = self.needs.rule_groups or schema.rule_groups
+        return {name: [rule for rule in schema.parsed_rules if rule.group == name] for name in names}
+
+    def unread_options(self, schema: Schema) -> Collection[str]:
+        read = {_weight_of(*group) for group in self.groups(schema).items()}
+        return {*super().unread_options(schema), *({"lambda_no_code", "lambda_codes", "lambda_joint"} - read)}
+
     def losses(self, run: Run) -> Sequence[Loss]:
-        groups = self.needs.rule_groups or run.schema.rule_groups
-        terms = [self.term(run, group, [r for r in run.schema.parsed_rules if r.group == group]) for group in groups]
-        return [*super().losses(run), *terms]
+        return [*super().losses(run), *(self.term(run, *group) for group in self.groups(run.schema).items())]
 
     def term(self, run: Run, group: str, rules: Sequence[Rule]) -> Loss:
-        """A group's loss. One with a name of the user's own takes the λ of the kind that it is."""
-        kind = group if group in ("no_code", "codes", "joint") else "joint" if any(r.joint for r in rules) else "codes"
         cost = self.reading_labels(
             run, Relaxation(rules, len(run.schema.outputs) - 1, self.options.logic, run.settings.solves)
         )
-        return Loss(f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, f"lambda_{kind}"), stage=1)
+        return Loss(
+            f"rules/{group}", cost, lambda b: b.segments, getattr(self.options, _weight_of(group, rules)), stage=1
+        )
 
     def reading_labels(self, run: Run, cost: Cost) -> Cost:
         """The cost, given the label that the rules read: the predicted one."""

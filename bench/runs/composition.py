@@ -161,5 +161,5 @@ class Composition:
         parts = (SHARED, Settings.model_fields), *((m.name, m.Options.model_fields) for m in self.classes)
         return {spelled for part, names in parts for name in names for spelled in (name, f"{part}.{name}")}
 
-    def resolve(self, task: Task, profile: str, flags: Values) -> Resolved:
-        return resolve(self.classes, self.ignored, task, profile, flags)
+    def resolve(self, task: Task, profile: str, flags: Values, scarce_gold: bool = False) -> Resolved:
+        return resolve(self.classes, self.ignored, task, profile, flags, scarce_gold)

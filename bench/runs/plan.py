@@ -31,6 +31,7 @@ from bench.training.selector import Selector
 PROTOCOL = 4
 """Raise it when a change to the engine moves results, so that no older record is reused."""
 
+_FEW_FOR_EACH_CLASS = 5
 _SELECT = ("select", "shared.select")
 TaskSpec = str | Path | type[Task]
 
@@ -176,10 +177,22 @@ class Plan:
             "protocol": PROTOCOL,
         }
 
+    @cached_property
+    def _scarce_gold(self) -> bool:
+        """Whether so few documents have a label that they do not tell how common each class is. Votes would."""
+        schema, split = self.task.schema, self.split()
+        gold = sum(map(schema.is_gold, (*split.train, *split.validation)))
+        return not (schema.segment_heads or self.composition.reads_votes) and gold < _FEW_FOR_EACH_CLASS * len(
+            schema.labels
+        )
+
+    def resolve(self, flags: Values) -> Resolved:
+        """The settings that these flags give on this run's data."""
+        return self.composition.resolve(self.task, self.profile, flags, self._scarce_gold)
+
     def with_settings(self, values: Values) -> "Plan":
         """The same run at a trial's settings."""
-        flags = {**self.job.options.settings, **values}
-        return replace(self, resolved=self.composition.resolve(self.task, self.profile, flags))
+        return replace(self, resolved=self.resolve({**self.job.options.settings, **values}))
 
     def split(self, documents: Sequence[Document] | None = None, choose: Choose | None = None) -> Split:
         """The split of the corpus, or of its prepared `documents`. Without `choose`, a selector is not asked yet."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from bench.data.schema import Schema
 from bench.data.task import Task
 from bench.grouping import grouped
 from bench.profiles import profile_settings
@@ -19,6 +20,7 @@ class Resolved:
     methods: Sequence[Method]
     ignored: Collection[str]
     """The engine's settings that these methods do not read."""
+    schema: Schema
 
     @property
     def learner(self) -> Learner | None:
@@ -60,11 +62,13 @@ class Resolved:
 
     @property
     def ranges(self) -> dict[str, Sequence[Value]]:
-        """What `bench tune` searches: whatever the methods declare, less the network's where it is not the learner."""
+        """What `bench tune` searches: whatever the methods declare, less the settings that this run does not read."""
         options = {name for method in self.methods for name in method.Options.model_fields}
         unread = Settings.model_fields if self.learner else self.ignored
         declared = {name: values for method in self.methods for name, values in method.ranges(self.settings).items()}
-        return {name: values for name, values in declared.items() if name in options or name not in unread}
+        read = {n for m in self.methods for n in m.Options.model_fields if n not in m.unread_options(self.schema)}
+        read |= Settings.model_fields.keys() - options - set(unread)
+        return {name: values for name, values in declared.items() if name in read}
 
 
 def _differ(parts: Mapping[str, Value]) -> bool:
@@ -75,10 +79,30 @@ def _merged(part: str, layers: Sequence[Values], taken: Collection[str] = ()) ->
     return {name: value for layer in layers for name, value in of_part(part, layer, taken).items()}
 
 
+def _implied(settings: Settings, chosen: Collection[str], scarce_gold: bool) -> dict[str, Value]:
+    """The settings that follow from the others, of which a user has `chosen` some, and from the gold."""
+    implied: dict[str, Value] = {}
+    if not settings.solves or not OF_STEPS.isdisjoint(chosen):
+        implied["solver"] = "adam"
+    if settings.patience and settings.earliest_epoch == 1:
+        implied["earliest_epoch"] = 0.5  # or patience would do nothing
+    if settings.train_embeddings and "train_embeddings" in chosen:
+        implied["trained_layers"] = 0  # or they would lie under layers that are not trained
+    if scarce_gold and settings.calibration == "full" and settings.calibration_folds:
+        # A fold then lacks whole classes, and offsets that were fitted on it would drown the text.
+        implied |= {"class_weights": True, "calibration": "temperature"}
+    return implied
+
+
 def resolve(
-    classes: Sequence[type[Method]], ignored: Collection[str], task: Task, profile: str, flags: Values
+    classes: Sequence[type[Method]],
+    ignored: Collection[str],
+    task: Task,
+    profile: str,
+    flags: Values,
+    scarce_gold: bool,
 ) -> Resolved:
-    """profile < the methods' defaults for it < task < the task's settings for each method < flags.
+    """profile < what is implied < the methods' defaults < task < the task's settings for each method < flags.
 
     A name that a method declares is the method's, and the engine's setting of that name is then `shared.NAME`.
     A value for one of the engine's settings that is `ignored` is checked, and then left out.
@@ -94,12 +118,12 @@ def resolve(
     base = profile_settings(
         "finetune" if profile == "light" and trains_encoder else profile, bool(task.schema.segment_heads)
     )
-    if base.get("trained_layers") and "train_embeddings" in shared and pick(Settings, shared).train_embeddings:
-        base = {**base, "trained_layers": 0}  # or they would lie under layers that are not trained
-    if OF_STEPS & shared.keys() & _merged(SHARED, of_user, taken).keys():
-        base = {**base, "solver": "adam"}  # or that setting would do nothing
+    chosen = shared.keys() & {*_merged(SHARED, of_user, taken), "train_embeddings"}
+    implied = _implied(pick(Settings, {**base, **shared}), chosen, scarce_gold)
+    if any(overrides(method, "epoch_views") for method in classes):
+        implied["solver"] = "adam"
     methods = [method(pick(method.Options, _merged(method.name, layers))) for method in classes]
     for model in (method for method in methods if isinstance(method, LabelModel)):
         for method in (method for method in methods if method.follows):
             method.label_model = model
-    return Resolved(pick(Settings, {**base, **shared}), methods, ignored)
+    return Resolved(pick(Settings, {**base, **implied, **shared}), methods, ignored, task.schema)

@@ -23,7 +23,6 @@ from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.requirements import run_warnings, unmet_by_data, unmet_by_task
-from bench.runs.resolution import Resolved
 from bench.runs.zero_shot import describers_of
 from bench.settings import STRATIFIED, Value
 from bench.storage import make_folder
@@ -45,19 +44,18 @@ def _built_in_sample(name: str) -> Corpus:
     return Corpus(plugins.load_task(name), DataFolder(), True, {})
 
 
-def _overridden(job: Job, composition: Composition, task: Task, profile: str, resolved: Resolved) -> dict[str, Value]:
-    """The settings that the user has changed, which stand in the row's name."""
-    # fine_tune brings other settings with it, which are no change of the user's.
-    fine_tune = {"fine_tune": resolved.settings.fine_tune}
-    changed = resolved.changes(composition.resolve(task, profile, fine_tune))
-    if resolved.settings.fine_tune != composition.resolve(task, profile, {}).settings.fine_tune:
-        changed = fine_tune | changed
+def _overridden(plan: Plan) -> dict[str, Value]:
+    """The settings that the user has changed, which stand in the row's name. Those that they imply do not."""
+    job, resolved = plan.job, plan.resolved
+    named = {name.rpartition(".")[2] for name in job.options.settings}
+    changed: dict[str, Value] = {}
+    for names in ({"fine_tune"}, named, None):  # each may bring those after it
+        rest = resolved.changes(plan.resolve(changed))
+        changed |= {name: value for name, value in rest.items() if names is None or name.rpartition(".")[2] in names}
     if job.trials:  # a search leaves alone what the user has fixed, even at its default
         fixed = {name: name.rpartition(".")[2] for name in job.options.settings}
         values, ranges = resolved.values, resolved.ranges
         changed |= {name: values.get(name, values[plain]) for name, plain in fixed.items() if plain in ranges}
-    if not any(name.endswith("solver") for name in job.options.settings):
-        changed.pop("solver", None)  # nor is the solver that a setting such as `epochs` brings
     changed.pop("encoder", None)
     return changed
 
@@ -123,10 +121,10 @@ class Session:
             require_runtime()
         if reason := unmet_by_task(resolved.methods, task, {*task.pools, *options.pools}, options.budget is not None):
             raise Unfit(composition.name, task.name, reason)
-        corpus, changed = self.corpus(job.task, options), _overridden(job, composition, task, profile, resolved)
+        corpus = self.corpus(job.task, options)
         pools = self._pools(corpus, resolved.methods, job.seed)
         selector = None if settings.select == STRATIFIED else plugins.find(Selector, settings.select)
-        plan = Plan(job, corpus, composition, profile, resolved, changed, None, pools, self.materials, {}, selector)
+        plan = Plan(job, corpus, composition, profile, resolved, {}, None, pools, self.materials, {}, selector)
         if selector and not plan.budget.gold:
             raise InputError(f"select={settings.select} chooses what a budget buys. Give one with --gold N.")
         if reason := next(unmet_by_data(plan), None):
@@ -136,7 +134,8 @@ class Session:
         read = {name: labeller for name, labeller in task.labellers.items() if name in plan.labellers}
         describers = describers_of(read, data, settings.encoder if corpus.sample else "")
         encoder = encoder or (plan.find_encoder() if composition.needs_encoder else None)
-        return replace(plan, overridden=plan.without_path(changed), encoder=encoder, describers=describers)
+        plan = replace(plan, resolved=plan.resolve(options.settings))
+        return replace(plan, overridden=plan.without_path(_overridden(plan)), encoder=encoder, describers=describers)
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method], seed: int) -> dict[str, str]:
         """The fingerprints of the pools that the methods read. It refuses one that the seed holds out whole."""

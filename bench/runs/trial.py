@@ -23,8 +23,6 @@ from bench.scoring.metrics import Scorer
 from bench.storage import cache_folder, digest
 from bench.training.fitting import Fitted, Fitting
 
-_FEW_FOR_EACH_CLASS = 5
-
 
 def encoder_of(plan: Plan) -> Encoder:
     task = plan.task
@@ -49,19 +47,6 @@ def _with_chosen_votes(plan: Plan) -> list[Document]:
     return [keeping_votes(document, kept.__contains__) for document in documents]
 
 
-def _for_scarce_gold(plan: Plan, split: Split, encoder: Encoder) -> Encoder:
-    """The encoder, with settings under which so few labels are not asked how common each class is.
-
-    A fold then lacks whole classes, and offsets that were fitted on it would drown the text. Votes do tell.
-    """
-    schema, settings = plan.task.schema, encoder.settings
-    gold = sum(map(schema.is_gold, (*split.train, *split.validation)))
-    has_offsets = settings.calibration == "full" and settings.calibration_folds and not plan.composition.reads_votes
-    if has_offsets and not schema.segment_heads and gold < _FEW_FOR_EACH_CLASS * len(schema.labels):
-        return encoder.with_settings(class_weights=True, calibration="temperature")
-    return encoder
-
-
 def fit(plan: Plan, may_refit: bool = True, checkpoints: Path | None = None) -> tuple[Fitted, Split]:
     """Trains the plan's method. `forget` then drops its checkpoints, unless the caller has a folder for them."""
     settings, methods = plan.resolved.settings, plan.resolved.methods
@@ -77,7 +62,6 @@ def fit(plan: Plan, may_refit: bool = True, checkpoints: Path | None = None) -> 
     split = plan.split(_with_chosen_votes(plan), partial(bought, plan, encoder) if plan.selector else None)
     # --labels counts the documents that train, so validation's must not join them.
     refit = may_refit and settings.refit and plan.composition.refits and not plan.budget.labels
-    encoder = _for_scarce_gold(plan, split, encoder)
     fitted = Fitting(plan.task, split, encoder, plan.job.seed, checkpoints or _checkpoints(plan)).fit(
         methods, pools, plan.title, refit
     )

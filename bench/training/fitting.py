@@ -21,13 +21,13 @@ from bench.model.hardware import seed_torch
 from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed
-from bench.training.held_out import Calibrator, held_out_by
+from bench.training.held_out import QUARTERS, Calibrator, held_out_by
 from bench.training.hook_checks import check_documents
 from bench.training.learner import Learner
 from bench.training.loop import History
 from bench.training.method import Method
 from bench.training.model import Model
-from bench.training.network_learner import NetworkLearner, has_gold
+from bench.training.network_learner import NeedsMinibatches, NetworkLearner, has_gold
 from bench.training.run import FitState, Run
 from bench.training.stage import Stage, Teacher
 from bench.training.trainer import train_encoder
@@ -49,6 +49,8 @@ class Fitted:
     predicted: dict[str, Probabilities] = field(default_factory=dict)
     refit: bool = False
     """Whether `model` has learnt from the validation gold. `predicted` then has those documents from before it did."""
+    solved: bool = False
+    """The final `Settings.solves`, which a loss may have made false."""
 
     def predict(self, documents: Sequence[Document]) -> list[Probabilities]:
         """The probabilities of the run's own documents. None passes through a fine-tuned encoder twice."""
@@ -69,7 +71,7 @@ class Fitting:
         """It falls to 0 once an encoder is trained on the gold, which is too costly to repeat in each fold."""
         self._adapted: list[Encoder] = []
         self._teachers: list[tuple[Learner, Calibration]] = []
-        """Without folds, the first fit's teachers, in the order of asking. The refit takes them over."""
+        """The teachers that validation has calibrated, in the order of asking. The refit takes them over."""
 
     def fit(self, methods: Sequence[Method], pools: Pools, title: str, refit: bool = False) -> Fitted:
         """The run's calibrated model. With `refit`, a method that trains on gold gets the validation gold too."""
@@ -77,11 +79,18 @@ class Fitting:
         learner, split = named or NetworkLearner(methods, title, may_resume=refit), self._split
         fit_on = partial(self._fit_on, methods, pools, learner)
 
-        first = fit_on(split)
+        try:
+            first = fit_on(split)
+        except NeedsMinibatches:  # the hooks have counted on the solver, so they run again
+            self._pretrained, self._teachers = self._pretrained.with_settings(solver="adam"), []
+            self._settings = self._pretrained.settings
+            return self.fit(methods, pools, title, refit)
+        first = replace(first, solved=self._settings.solves)
         if learner.resumes_with or first.model.trained_encoder():
             self._folds = 0
         if learner.calibrated and not (named and any(method.needs.validation_labels for method in methods)):
-            held_out = self._calibrator.in_folds(split.train, self._folds, lambda f: fit_on(split.without(f)).model)
+            folds = self._calibrator.folds(split.train, self._folds)
+            held_out = [pair for fold in folds for pair in held_out_by(fit_on(split.without(fold)).model, fold)]
             self._calibrate(first, held_out)
         if not (refit and has_gold(self._schema, first.documents)):
             return first
@@ -157,8 +166,9 @@ class Fitting:
 
     def _teach(self, split: Split, learner: Learner | None, run: Run, documents: Sequence[Document]) -> Teacher:
         """A calibrated model of these documents, by the `learner` or else by the network."""
-        learner = learner or NetworkLearner()
-        if self._folds:
+        by_itself = bool(self._folds) or not self._settings.validate_teachers
+        learner = learner or NetworkLearner(may_resume=by_itself)
+        if by_itself:
             model = self._teacher_in_folds(replace(split, validation=()), learner, run, documents)
         elif split is self._split:  # validation calibrates it
             place, fitted = len(self._teachers), self._learn(split, learner, run, documents)
@@ -172,14 +182,15 @@ class Fitting:
         return Teacher(model.predict, model.calibration)
 
     def _teacher_in_folds(self, split: Split, learner: Learner, run: Run, documents: Sequence[Document]) -> Model:
-        """A teacher that rests on its own documents alone."""
+        """A teacher that rests on its own documents alone. In a run without folds, it holds out one part of them."""
 
         def fit_without(fold: Sequence[Document]) -> Model:
             rest = replace(split, train=tuple(documents)).without(fold)
             return self._learn(split.without(fold), learner, replace(run, uncoded=rest.uncoded), rest.train).model
 
         gold = [document for document in documents if has_gold(self._schema, [document])]
-        held_out = self._calibrator.in_folds(gold, self._folds, fit_without)
+        folds = self._calibrator.folds(gold, self._folds) or self._calibrator.folds(gold, QUARTERS)[:1]
+        held_out = [pair for fold in folds for pair in held_out_by(fit_without(fold), fold)]
         model = self._learn(split, learner, run, documents).model
         model.calibration = self._calibrator.for_model(model, gold, held_out)
         return model

@@ -1,7 +1,7 @@
 """Calibration from held-out predictions, so that no output for a document rests on that document's own gold."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from bench.data.documents import Document
 from bench.data.schema import Schema
@@ -11,7 +11,8 @@ from bench.scoring.predictions import Probabilities
 from bench.training.model import Model
 from bench.training.validation import HeldOut
 
-_VALIDATION_FOLDS = 4
+QUARTERS = 4
+"""The parts into which gold is cut where a run has no folds."""
 
 
 def held_out_by(model: Model, documents: Sequence[Document]) -> HeldOut:
@@ -25,10 +26,9 @@ class Calibrator:
     """The setting `calibration`."""
     seed: int
 
-    def in_folds(self, gold: Sequence[Document], folds: int, fit_without: Callable[..., Model]) -> HeldOut:
-        """The gold's predictions, each fold's by the model that `fit_without(fold)` returns."""
-        dealt = into_folds(gold, 0 if self.setting == "none" else folds, self.seed)
-        return [pair for fold in dealt for pair in held_out_by(fit_without(fold), fold)]
+    def folds(self, gold: Sequence[Document], count: int) -> list[list[Document]]:
+        """The folds to hold out in turn. There are none where nothing is calibrated."""
+        return into_folds(gold, 0 if self.setting == "none" else count, self.seed)
 
     def scalings(self, trained_on: Sequence[Document], held_out: HeldOut) -> dict[str, Scaling]:
         if self.setting == "none" or not held_out:
@@ -48,7 +48,8 @@ class Calibrator:
     ) -> dict[str, Probabilities]:
         """Each validation document's probabilities, calibrated on the training folds or else on the other documents."""
         documents, outputs = [document for document, _ in of_validation], dict[str, Probabilities]()
-        folds = [] if of_training else into_folds(documents, _VALIDATION_FOLDS, self.seed)
+        # Dealt by label, a document's own label would choose the others that calibrate it.
+        folds = [] if of_training else into_folds([replace(d, label=None) for d in documents], QUARTERS, self.seed)
         for fold in folds or [documents]:
             names = {document.id for document in fold}
             raw = {document.id: chances for document, chances in of_validation if document.id in names}

@@ -1,6 +1,6 @@
 """What a method declares. It says only what it changes; with no hook overridden, it is the plain supervised model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import InitVar, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -57,6 +57,10 @@ class Needs:
     """Ignored. The plug-in of a model that 0.3.0 saved may pass it, and must still load."""
 
 
+def around(value: float, factors: Sequence[float] = (0.1, 1 / 3, 1, 10 / 3, 10)) -> list[float]:
+    return [float(f"{value * factor:.3g}") for factor in factors]
+
+
 class Method:
     """A method. Subclass it, set `name`, and override the hooks that you need. They run in the order below.
 
@@ -90,11 +94,15 @@ class Method:
 
     def ranges(self, settings: Settings) -> Mapping[str, Sequence[Value]]:
         """All that `bench tune` searches, given the untuned settings."""
-        rates = [float(f"{settings.lr * factor:.3g}") for factor in (0.2, 0.5, 1, 2, 5)]
-        penalties = [float(f"{settings.l2_penalty * factor:.3g}") for factor in (0.1, 1 / 3, 1, 10 / 3, 10)]
-        penalty = {"l2_penalty": penalties} if settings.l2_penalty else {}
-        steps = {} if settings.solves else {"lr": rates, "dropout": (0.0, 0.1, 0.2, 0.4)}
+        if settings.solves:  # nine values, so that the baseline has as many trials as any method
+            return {"l2_penalty": around(settings.l2_penalty, [10 ** (i / 4) for i in range(-4, 5)]), **self.search}
+        penalty = {"l2_penalty": around(settings.l2_penalty)} if settings.l2_penalty else {}
+        steps = {"lr": around(settings.lr, (0.2, 0.5, 1, 2, 5)), "dropout": (0.0, 0.1, 0.2, 0.4)}
         return {**steps, **penalty, **self.search}
+
+    def unread_options(self, schema: Schema) -> Collection[str]:
+        """Those of its `Options` that change nothing on this task. `bench tune` spends no trial on them."""
+        return ()
 
     def adapt(self, run: "Run", encoder: "Encoder") -> "Encoder":
         """Changes the encoder first."""

@@ -22,6 +22,10 @@ from bench.training.trainer import Trainer
 _PROBED = 12
 
 
+class NeedsMinibatches(Exception):
+    """The settings ask for the solver, but a stage has a loss or a view that it cannot take."""
+
+
 def _stages(methods: Sequence[Method], run: Run, documents: Sequence[Document]) -> list[Stage]:
     def epoch_views(viewed: Sequence[Document], epoch: int) -> Views:
         return {name: view for method in methods for name, view in method.epoch_views(run, viewed, epoch).items()}
@@ -51,14 +55,14 @@ def _fixed_views(methods: Sequence[Method], run: Run, stages: Sequence[Stage]) -
     return fixed
 
 
-def _solved_width(run: Run, stages: Sequence[Stage], views: FixedViews) -> int | None:
-    """The width of the shared layer under the solver, or None where the stages need minibatches.
+def _solved_width(run: Run, stages: Sequence[Stage], views: FixedViews) -> int:
+    """The width of the shared layer under the solver.
 
     Losses that read only logits have the same solution at any width from the number of outputs.
     """
     schema, settings = run.schema, run.settings
-    if not settings.solves or any(stage.views for stage in stages):
-        return None
+    if any(stage.views for stage in stages):
+        raise NeedsMinibatches
     # Gold comes first in a training set, and what a method adds comes last.
     documents = _documents_of(*stages) or run.train
     ends = [*documents[:_PROBED], *documents[-_PROBED:]]
@@ -68,7 +72,7 @@ def _solved_width(run: Run, stages: Sequence[Stage], views: FixedViews) -> int |
     if added and examples:
         probe = Probe(schema, collate(examples), run.width, list(views))
         if not all(map(probe.is_fixed, added)):
-            return None
+            raise NeedsMinibatches
         if any(map(probe.reads_vectors, added)):
             return settings.shared_width
     return min(settings.shared_width, len(schema.labels) + len(schema.outputs))
@@ -79,7 +83,10 @@ def has_gold(schema: Schema, documents: Sequence[Document]) -> bool:
 
 
 class NetworkLearner(Learner):
-    """The network's learner. A fold's fit or the refit takes the first fit's epochs, or starts from its solution."""
+    """The network's learner. A fold's fit or the refit takes the first fit's epochs.
+
+    The refit starts from the first solution. A fold does not, since it would keep a trace of the gold that it lacks.
+    """
 
     model_class = NetworkModel
 
@@ -90,7 +97,8 @@ class NetworkLearner(Learner):
         self._epochs: Sequence[tuple[int, ...]] = ()
         self._resumed: Trainer | None = None
         self._solutions: dict[int, Solutions] = {}
-        self._solved_width: int | None = None
+        self._solved_width = 0
+        self._first_gold: set[str] = set()
 
     def training_documents(self, run: Run, training_set: Sequence[Document]) -> Sequence[Document]:
         """The training set alone. The heads share weights, so a method must ask for the label-only documents."""
@@ -107,11 +115,12 @@ class NetworkLearner(Learner):
             state.validation = state.validation_on(metric, held_out)
             names = {document.id for document in state.validation.documents}
             stages[0] = replace(stages[0], documents=[d for d in _documents_of(stages[0]) if d.id not in names])
-        if not self._epochs:  # the first fit decides for the folds and the refit
-            self._solved_width = _solved_width(run, stages, views)
-        encoder, solutions = run.encoder, None
-        if self._solved_width is not None:
-            encoder, solutions = encoder.with_settings(shared_width=self._solved_width), self._solutions
+        encoder, solutions, gold = run.encoder, None, {document.id for document in state.split.train}
+        if run.settings.solves:
+            if not self._epochs:  # the first fit decides for the folds and the refit
+                self._solved_width, self._first_gold = _solved_width(run, stages, views), gold
+            encoder = encoder.with_settings(shared_width=self._solved_width)
+            solutions = self._solutions if gold >= self._first_gold else {}
         trainer = self._resumed or Trainer(run.schema, state.split, encoder, run.seed, state.folder, supervised)
         if self._resumed:
             # An encoder is too costly to train twice. The stages from the last with gold get one more epoch each.

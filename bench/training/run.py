@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head
 from bench.data.schema import Schema
-from bench.data.splits import Split
+from bench.data.splits import Split, into_folds
 from bench.data.task import Task
 from bench.data.votes import Poll
 from bench.exceptions import RunError
@@ -131,6 +131,11 @@ class Run:
     def random(self, *purpose: str | int) -> random.Random:
         """A generator that depends on the seed and the purpose alone."""
         return random.Random(derive_seed(self.seed, *purpose))
+
+    def folds(self, documents: Sequence[Document], count: int) -> list[int]:
+        """Each document's fold, for cross-validation. A group stays whole, and each label is spread evenly."""
+        places = {d.id: i for i, fold in enumerate(into_folds(documents, count, self.seed)) for d in fold}
+        return [places.get(document.id, 0) for document in documents]
 
     def label_loss(self, weight: float) -> Loss:
         """L_E: cross-entropy on E's labels, and on U's under `labels_of_u` or where there is no E."""

@@ -94,16 +94,20 @@ class Solver:
         terms.note_views(examples)
         terms.modules.to(device)
         self._parts = []
-        for run in within_budget([len(e.rows) for e in examples], _BUDGETS_AT_ONCE * model.hardware.token_budget):
-            layout, fixed = ForwardPass(examples[run], terms.views, device), None
-            if not self._network.shared:
-                fixed = self._network.read(source(layout.rows), layout.documents, layout.coded)
-            self._parts.append(_Part(layout, collate(examples[run]).to(device), to_device(layout.rows, device), fixed))
+        # Coded documents come first. Kept apart, they spare a first stage the documents that only rules read.
+        has_rules = any(loss.stage for loss in terms.losses.values())
+        coded = next((i for i, e in enumerate(examples) if has_rules and not e.codes.known.any()), 0)
+        for some in filter(None, (examples[:coded], examples[coded:])):
+            for run in within_budget([len(e.rows) for e in some], _BUDGETS_AT_ONCE * model.hardware.token_budget):
+                layout, fixed = ForwardPass(some[run], terms.views, device), None
+                if not self._network.shared:
+                    fixed = self._network.read(source(layout.rows), layout.documents, layout.coded)
+                self._parts.append(_Part(layout, collate(some[run]).to(device), to_device(layout.rows, device), fixed))
 
-    def _hidden(self) -> Tensor:
+    def _hidden(self, parts: Sequence[_Part]) -> Tensor:
         """[rows, H]: the shared layer's outputs. Vectors too many for the GPU are multiplied where they lie."""
-        shared = self._network.shared
-        return shared(self._vectors).to(self._device) if shared else torch.zeros(())
+        shared, end = self._network.shared, 1 + max(part.layout.rows.max(initial=0) for part in parts)
+        return shared(self._vectors[:end]).to(self._device) if shared else torch.zeros(())
 
     def _output(self, part: _Part, hidden: Tensor) -> Output:
         layout = part.layout
@@ -128,13 +132,13 @@ class Solver:
             variables.append(_Variable(parameter, start * anchored, precision, *_main_axes(sample)))
         return variables
 
-    def _totals(self, names: Sequence[str]) -> Tensor:
+    def _totals(self, names: Sequence[str], parts: Sequence[_Part]) -> Tensor:
         """Each loss's weighted sum. The gradient of them all is left on the parameters."""
-        hidden = self._hidden()
+        hidden = self._hidden(parts)
         leaf = hidden.detach().requires_grad_()
         weights = torch.tensor([self._terms.losses[name].weight for name in names], device=self._device)
         totals = torch.zeros_like(weights)
-        for part in self._parts:
+        for part in parts:
             sums = self._terms.sums(names, self._output(part, leaf), part.batch, self._network, leaf)
             weighted = torch.stack(list(sums.values())) * weights
             weighted.sum().backward()
@@ -147,6 +151,7 @@ class Solver:
         self, names: Sequence[str], variables: Sequence[_Variable], starts: Sequence[Tensor]
     ) -> dict[str, float]:
         sizes, totals = [start.numel() for start in starts], dict[str, float]()
+        parts = [part for part in self._parts if any(self._terms.losses[name].over(part.batch).any() for name in names)]
 
         def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             steps, penalty = torch.from_numpy(flat).float().to(self._device).split(sizes), 0.0
@@ -155,7 +160,7 @@ class Solver:
                 distance = variable.parameter.data - variable.mean
                 variable.parameter.grad = variable.precision * distance
                 penalty += variable.precision * distance.square().sum().item() / 2
-            totals.update(zip(names, self._totals(names).tolist(), strict=True))
+            totals.update(zip(names, self._totals(names, parts).tolist(), strict=True))
             if diverged := [name for name in names if not math.isfinite(totals[name])]:
                 raise Diverged(f"The loss '{diverged[0]}' is not finite. Lower its weight with --set, or clamp it.")
             slopes = torch.cat([variable.slope() for variable in variables])
@@ -188,14 +193,13 @@ class Solver:
             stages = stages[-1:]  # the first would only give it a start
         for stage in stages:
             names = [name for name, loss in losses.items() if loss.stage <= stage and counts[name]]
-            if stage:
+            if stage and self._network.label_head:
                 with torch.no_grad():
-                    hidden = self._hidden()
+                    hidden = self._hidden(self._parts)
                     for part in self._parts:
                         part.batch = replace(part.batch, label_logits=self._output(part, hidden).labels)
             variables = [v.for_units(max(counts[name] for name in names)) for v in priors]
             now = [variable.parameter.detach() for variable in variables]
-            # Rules have many minima. From an earlier solution, a fold would end in the one that its own gold chose.
             totals = self._minimise(names, variables, solutions.get(stage, now) if stage == stages[0] else now)
             solutions.setdefault(stage, [variable.parameter.detach() for variable in variables])
             curve.append({"stage": stage, **{name: total / counts.get(name, 1) for name, total in totals.items()}})

@@ -8,7 +8,8 @@ import pytest
 
 from bench import Method
 from bench.runs.trial import fit, forget
-from bench.training.solver import Solver
+from bench.training.held_out import Calibrator
+from bench.training.validation import Validation
 from support import fitted, plan_of
 
 LOOSE = {"solver_tolerance": 1e-3}
@@ -35,18 +36,22 @@ def with_other_gold(schema, document):
 
 
 @pytest.mark.parametrize(
-    ("method", "task", "folds"),
+    ("method", "task", "settings"),
     [
-        ("baseline", "epitome", 3),
-        ("baseline", "epitome", 0),
-        ("relabel", "youtube", 3),
-        ("self_training", "youtube", 2),
+        ("baseline", "epitome", {}),
+        ("baseline", "epitome", {"calibration_folds": 0}),
+        ("relabel", "youtube", {}),
+        ("relabel", "youtube", {"calibration_folds": 0}),
+        ("self_training", "youtube", {"calibration_folds": 2}),
+        ("self_training", "epitome", {"calibration_folds": 0}),
+        ("self_training+linear", "epitome", {"calibration_folds": 0}),
+        ("self_training", "epitome", {"fine_tune": True, "min_epoch_steps": 2, "uncoded_epochs": 1}),
     ],
 )
 def test_a_planted_validation_label_moves_the_tested_model_but_not_its_own_output(
-    encoder, monkeypatch, method, task, folds
+    encoder, monkeypatch, method, task, settings
 ):
-    plan = plan_of(method, task, sample=True, encoder=encoder, gold=24, settings={**LOOSE, "calibration_folds": folds})
+    plan = plan_of(method, task, sample=True, encoder=encoder, gold=24, settings={**LOOSE, **settings})
     split = plan.split(plan.prepared)
     first, *others = split.validation
     planted = replace(split, validation=(with_other_gold(plan.task.schema, first), *others))
@@ -88,17 +93,36 @@ def test_labels_that_a_model_can_only_learn_by_heart_give_no_confidence(encoder,
     assert sureness["full"] + 0.15 < sureness["none"]
 
 
-def test_a_folds_rules_start_from_its_own_first_stage_and_not_from_a_model_that_saw_its_gold(encoder, monkeypatch):
-    minimise, goes_on = Solver._minimise, []
+@pytest.mark.parametrize(("method", "task"), [("noisy_or", "epitome"), ("rules", "deli"), ("baseline", "youtube")])
+def test_a_planted_training_label_does_not_move_its_own_held_out_prediction(encoder, monkeypatch, method, task):
+    plan = plan_of(method, task, sample=True, encoder=encoder, gold=8, settings={**LOOSE, "refit": False})
+    split, outputs = plan.split(plan.prepared), []
+    first, *others = split.train
 
-    def watched(self, names, variables, starts):
-        if "rules/joint" in names:
-            goes_on.append(all(start.equal(v.parameter) for v, start in zip(variables, starts, strict=True)))
-        return minimise(self, names, variables, starts)
+    def one_fold(self, gold, count):
+        return [gold[:1]]
 
-    monkeypatch.setattr(Solver, "_minimise", watched)
-    fitted("rules_gold", "epitome", sample=True, encoder=encoder, gold=12, settings={**LOOSE, "refit": False})
-    assert goes_on == [True] * 4
+    def watched(self, model, trained_on, of_training, of_validation):
+        outputs.append(of_training[0][1])
+        return {}
+
+    monkeypatch.setattr(Calibrator, "folds", one_fold)
+    monkeypatch.setattr(Calibrator, "validation_outputs", watched)
+    for document in (first, with_other_gold(plan.task.schema, first)):
+        fit_on(plan, replace(split, train=(document, *others)), monkeypatch)
+    np.testing.assert_array_equal(outputs[0].labels, outputs[1].labels)
+    np.testing.assert_array_equal(outputs[0].codes, outputs[1].codes)
+
+
+def test_under_finetune_validation_chooses_no_epoch(encoder, monkeypatch):
+    falling = iter(range(0, -99, -1))
+    monkeypatch.setattr(Validation, "score", lambda *_: next(falling))
+    for patience, epoch in ((0, 3), (5, 2)):
+        settings = {"min_epoch_steps": 1, "refit": False, "patience": patience}
+        run, _ = fitted(
+            "baseline", "youtube", sample=True, encoder=encoder, gold=8, profile="finetune", settings=settings
+        )
+        assert run.history.best_epoch == epoch
 
 
 def test_with_two_or_three_documents_for_each_label_their_counts_steer_no_decision(encoder):
@@ -106,3 +130,17 @@ def test_with_two_or_three_documents_for_each_label_their_counts_steer_no_decisi
     scaling = few.model.calibration["label"]
     assert not any([*scaling.bias, *scaling.offsets]) and any(many.model.calibration["label"].bias)
     assert few.model.encoder.settings.class_weights and not many.model.encoder.settings.class_weights
+
+
+def test_what_scarce_gold_implies_is_recorded_names_no_row_and_yields_to_the_user(encoder):
+    plain, chosen = (
+        plan_of("baseline", "sad", sample=True, encoder=encoder, gold=20, settings=settings)
+        for settings in ({}, {"calibration": "full"})
+    )
+    for plan in (plain, plain.with_settings({"l2_penalty": 1})):
+        assert (plan.settings["calibration"], plan.settings["class_weights"], plan.overridden) == (
+            "temperature",
+            True,
+            {},
+        )
+    assert (chosen.settings["calibration"], chosen.overridden) == ("full", {"calibration": "full"})

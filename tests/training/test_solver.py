@@ -1,6 +1,7 @@
 """Frozen models with fixed losses are solved, to the same weights as other solvers find."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from bench import Loss, Method
+from bench.runs.search import candidates
+from bench.runs.trial import fit
 from support import fitted, plan_of
 
 ONE_FIT = {"calibration": "none", "refit": False}
@@ -118,3 +121,50 @@ def test_a_setting_of_minibatches_brings_them_and_alone_names_the_row(encoder):
     )
     assert [plan.settings["solver"] for plan in (plain, stepped, both)] == ["lbfgs", "adam", "lbfgs"]
     assert stepped.overridden == {"epochs": 2}
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"epochs": 12}, {"solver": "adam"}),
+        ({"dropout": 0.1}, {"dropout": 0.1}),
+        ({"l2_penalty": 0}, {"l2_penalty": 0}),
+    ],
+)
+def test_a_run_in_minibatches_says_so_and_never_shares_the_solvers_row(encoder, settings, name):
+    plan = plan_of("baseline", "youtube", sample=True, encoder=encoder, settings=settings)
+    assert (plan.settings["solver"], plan.overridden) == ("adam", name)
+
+
+@pytest.mark.parametrize(("method", "task"), [("mixed", "youtube"), ("rules", "epitome")])
+def test_where_a_loss_forces_minibatches_every_method_trains_as_in_minibatches(encoder, method, task):
+    ramped = with_loss(lambda output, batch: output.labels.square().sum(1) * batch.progress)
+    outputs = []
+    for solver in ("lbfgs", "adam"):
+        settings = {**ONE_FIT, "solver": solver, "epochs": 2, "min_epoch_steps": 2}
+        plan = plan_of(method, task, sample=True, encoder=encoder, gold=8, settings=settings)
+        methods = [*plan.resolved.methods, ramped(ramped.Options())]
+        run, split = fit(replace(plan, resolved=replace(plan.resolved, methods=methods)), checkpoints=Path(solver))
+        outputs.append(np.concatenate([[*item.labels, *item.codes.flat] for item in run.model.predict(split.test)]))
+    np.testing.assert_array_equal(*outputs)
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "weights"),
+    [
+        ("baseline", "irf", ""),
+        ("full_labels", "epitome", ""),
+        ("multitask", "p4g", "e"),
+        ("rules", "irf", "e no_code joint"),
+        ("rules", "annomi", "e no_code codes joint"),
+        ("rules", "deli", "no_code codes"),
+        ("rules_joint", "annomi", "e joint"),
+    ],
+)
+def test_a_search_has_eight_solved_trials_of_the_settings_that_the_task_reads(encoder, method, task, weights):
+    plan = plan_of(method, task, sample=True, encoder=encoder, gold=8)
+    trials = candidates(replace(plan, job=replace(plan.job, trials=8)))
+    assert set(trials[0]) == {"l2_penalty", *(f"lambda_{name}" for name in weights.split())}
+    assert len({plan.with_settings(trial).key for trial in trials}) == 8
+    assert plan.with_settings(trials[0]).key == plan.key
+    assert all(plan.with_settings(trial).resolved.settings.solves for trial in trials)
