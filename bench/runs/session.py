@@ -47,15 +47,15 @@ def _built_in_sample(name: str) -> Corpus:
 def _overridden(plan: Plan) -> dict[str, Value]:
     """The settings that the user has changed, which stand in the row's name. Those that they imply do not."""
     job, resolved = plan.job, plan.resolved
-    named = {name.rpartition(".")[2] for name in job.options.settings}
+    named = {name: name.rpartition(".")[2] for name in job.options.settings}
     changed: dict[str, Value] = {}
-    for names in ({"fine_tune"}, named, None):  # each may bring those after it
+    for names in ({"fine_tune"}, {*named.values()}):
         rest = resolved.changes(plan.resolve(changed))
-        changed |= {name: value for name, value in rest.items() if names is None or name.rpartition(".")[2] in names}
+        changed |= {name: value for name, value in rest.items() if name.rpartition(".")[2] in names}
     if job.trials:  # a search leaves alone what the user has fixed, even at its default
-        fixed = {name: name.rpartition(".")[2] for name in job.options.settings}
         values, ranges = resolved.values, resolved.ranges
-        changed |= {name: values.get(name, values[plain]) for name, plain in fixed.items() if plain in ranges}
+        changed |= {name: values.get(name, values[plain]) for name, plain in named.items() if plain in ranges}
+    changed |= resolved.changes(plan.resolve(changed))  # what those do not bring by themselves
     changed.pop("encoder", None)
     return changed
 

@@ -45,7 +45,8 @@ def test_every_validation_output_is_that_of_the_run_without_a_refit(encoder, met
         assert np.allclose(ours, theirs, atol=1e-6) == same
 
 
-def test_the_method_and_its_teacher_run_again_with_the_validation_gold(quick):
+@pytest.mark.parametrize("validated", [False, True])
+def test_the_method_and_its_teacher_run_again_with_the_validation_gold(quick, validated):
     seen = []
 
     class Watching(Method):
@@ -55,9 +56,10 @@ def test_the_method_and_its_teacher_run_again_with_the_validation_gold(quick):
             seen.append((ids(run.train), run.teacher(run.train).calibration))
             return documents
 
-    found, split = fitted(Watching, "cssrs", gold=20, **quick)
+    settings = {**quick["settings"], "validate_teachers": validated}
+    found, split = fitted(Watching, "cssrs", gold=20, **{**quick, "settings": settings})
     assert [names for names, _ in seen] == [ids(split.train), ids(split.train) | ids(split.validation)]
-    assert seen[0][1] == seen[1][1] and seen[0][1]["label"].scale != 1
+    assert (seen[0][1] == seen[1][1]) == validated and seen[0][1]["label"].scale != 1
     assert len(found.documents) == 20
 
 
