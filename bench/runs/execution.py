@@ -82,6 +82,8 @@ def _run(plan: Plan) -> Record:
     tuning = search(plan) if plan.job.trials else None
     chosen = plan.with_settings(tuning.chosen) if tuning else plan
     fitted, split = fit(chosen)
+    if chosen.resolved.settings.solves and not fitted.solved:  # a loss has needed minibatches
+        chosen = plan.with_settings({**(tuning.chosen if tuning else {}), "shared.solver": "adam"})
     decided = {"validation": decide(chosen, fitted, split.validation), "test": decide(chosen, fitted, split.test)}
     validation, test = validation_score(chosen, fitted), decided["test"]
     revision, commit = (fitted.files.revision, fitted.files.commit) if fitted.files else (None, None)

@@ -8,6 +8,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
+import bench
 from bench import Loss, Method
 from bench.runs.search import candidates
 from bench.runs.trial import fit
@@ -147,6 +148,13 @@ def test_where_a_loss_forces_minibatches_every_method_trains_as_in_minibatches(e
         run, split = fit(replace(plan, resolved=replace(plan.resolved, methods=methods)), checkpoints=Path(solver))
         outputs.append(np.concatenate([[*item.labels, *item.codes.flat] for item in run.model.predict(split.test)]))
     np.testing.assert_array_equal(*outputs)
+
+
+def test_a_record_names_the_minibatches_that_a_loss_has_forced(encoder):
+    ramped = with_loss(lambda output, batch: output.labels.square().sum(1) * batch.progress)
+    settings = {**ONE_FIT, "solver": "lbfgs", "epochs": 2, "min_epoch_steps": 2}
+    runs = bench.run(["baseline", ramped], "youtube", sample=True, seeds=0, encoder=encoder, settings=settings)["runs"]
+    assert [run["settings"]["solver"] for run in runs] == ["lbfgs", "adam"]
 
 
 @pytest.mark.parametrize(
