@@ -16,11 +16,12 @@ from bench.data.documents import PARTS, Document
 from bench.data.downloads import Download, fetch
 from bench.data.heads import CODES, LABEL, Head
 from bench.data.labellers import voters_of
-from bench.data.repeats import LONG_TEXT, repeated_texts
+from bench.data.repeats import repeated_texts
 from bench.data.sources import SAMPLE_MARK, DataFolder, Source
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tallies import Tally, abstentions, tallies
 from bench.data.task import Task
+from bench.data.text import LONG_TEXT
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
 from bench.display.console import plural, warn
 from bench.display.csv_files import csv_text

@@ -45,6 +45,8 @@ def majority(answers: Collection[Vote]) -> Vote | None:
 class Answers:
     def __init__(self) -> None:
         self._columns = defaultdict[str, defaultdict[Rater, dict[Place, Vote]]](lambda: defaultdict(dict))
+        self.asked = defaultdict[tuple[str, str], set[Place]](set)
+        """A head's and a labeller's name → the units on which a user's table has its vote, or says that it abstains."""
 
     @classmethod
     def of(cls, documents: Sequence[Document], heads: Sequence[Head]) -> "Answers":

@@ -1,29 +1,34 @@
 """A task's documents once read and checked, and its pools."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.data.answers import Answered, Answers
-from bench.data.documents import PARTS, Document, Segment, fingerprint, spelled, unasked
-from bench.data.gold_copies import gold_copy_warnings
+from bench.data.answers import GOLD, Answered, Answers
+from bench.data.documents import PARTS, Document, Segment, Vote, fingerprint, spelled, unasked
+from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split, with_copies_grouped
+from bench.data.tables.dialects import confirming
 from bench.data.tables.document_rows import MAX_CHARACTERS, MAX_SEGMENTS
 from bench.data.tables.frames import Table
 from bench.data.tables.main_table import read_pool
 from bench.data.task import Task
-from bench.data.text import tidy
+from bench.data.text import LONG_TEXT, tidy, whole_text_key
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
+from bench.grouping import grouped
 from bench.storage import digest
+
+_FEW_COPIES = 0.02
+"""So small a share of the gold hardly moves a score."""
 
 
 def tidied(documents: Iterable[Document]) -> list[Document]:
@@ -113,6 +118,20 @@ class Corpus:
             for expert in self._as_answered.raters(head, "expert"):
                 answers.column(head, expert).update(self._as_answered.column(head, expert))
         return answers
+
+    def never_asked(self, head: Head, chosen: Sequence[str]) -> tuple[int, int]:
+        """How many gold units that may be tested have no answer of the `chosen` labellers, and how many there are.
+
+        Silence is an answer from keywords, from whatever only ever gives one label, and where `values` says so.
+        """
+        answers, labellers, said = self._as_answered, self.task.labellers, defaultdict[str, set[Vote]](set)
+        for rater in answers.raters(head, "labeller"):
+            said[owner_of(rater.name, labellers)].update(answers.column(head, rater).values())
+        asked = [answers.asked[head.name, name] for name in chosen if len(said[name]) > head.exclusive]
+        always_votes = head.unit == "document" and any(labellers[n].descriptions for n in chosen if n != CROWD)
+        tested = [d for d in self.documents if d.split in (None, "test") and d.fold != TRAINS_ONLY]
+        gold = Answers.of(tested, [head]).column(head, GOLD).keys()
+        return len(set(gold).difference(*asked)) if asked and not always_votes else 0, len(gold)
 
     @cached_property
     def experts(self) -> Mapping[str, Sequence[Document]]:
@@ -221,9 +240,29 @@ class Corpus:
         if silent and not self.sample:
             warn(f"{task.name}: no document has a vote of {', '.join(silent)}.")
         is_users = voting and not self.sample and task.source is None
-        self.gold_copies = list(gold_copy_warnings(task, self._as_read)) if is_users else []
+        self.gold_copiers = gold_copiers(task, self._as_read) if is_users else {}
+        self.gold_copies = [
+            f"{task.name}: {evidence}. If those are a copy of the gold, or the gold was made from them, remove them: "
+            "methods that read them would score too high."
+            for evidence in self.gold_copiers.values()
+        ]
         for message in self.gold_copies:
             warn(message)
+
+    def _refuse_copies(self, folds: Sequence[int], is_gold: Sequence[bool]) -> None:
+        """Copies share a fold, unless the user has put them in different groups. Short ones may be by two people."""
+        if self.sample or self.task.source or "copied_documents" in self.task.confirmed:
+            return
+        in_groups = (i for i, document in enumerate(self.documents) if document.group and is_gold[i])
+        copies = grouped(in_groups, lambda i: whole_text_key(self.documents[i]))
+        apart = [alike for key, alike in copies.items() if len(key) >= LONG_TEXT and len({folds[i] for i in alike}) > 1]
+        if (count := sum(map(len, apart))) > _FEW_COPIES * sum(is_gold):
+            first, *_, last = (position + 1 for position in apart[0])
+            raise InputError(
+                f"{self.task.name}: {count:,} documents have a copy in another group and fold (first: documents "
+                f"{first} and {last}), so a model could score by memory. Remove the copies, or give them one `group`. "
+                f"If new data will repeat these texts too, {confirming('copied_documents')}."
+            )
 
     def require_gold(self) -> None:
         """Enough to validate and to test on."""
@@ -249,6 +288,7 @@ class Corpus:
                     "coded. If the earlier ones were checked for it, add it to their tab Codebook or column `asked`."
                 )
         if self.folds is not None:
+            self._refuse_copies(self.folds, gold)
             if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold} - {TRAINS_ONLY}) < FOLDS:
                 fix = "Add more, or give a split column." if any(gold) else "Draw a first sheet with `bench next`."
                 raise InputError(

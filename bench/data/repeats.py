@@ -4,11 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bench.data.corpus import Corpus
-from bench.data.text import matching_key, whole_text_key
+from bench.data.text import LONG_TEXT, matching_key, whole_text_key
 from bench.display.console import plural
-
-LONG_TEXT = 40
-"""Letters and digits. Shorter texts, such as "okay", repeat by nature, and count only as whole documents."""
 
 
 def repeated_texts(corpus: Corpus) -> dict[str, int]:

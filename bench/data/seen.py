@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.documents import Document
-from bench.data.repeats import LONG_TEXT
-from bench.data.text import matching_key
+from bench.data.text import LONG_TEXT, matching_key
 from bench.storage import derive_seed
 
 Marks = NDArray[np.int32]

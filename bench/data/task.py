@@ -7,6 +7,7 @@ from bench.data.documents import Document
 from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.sources import DataFolder, Source
+from bench.data.tables.dialects import Doubt
 from bench.settings import Values
 
 
@@ -34,6 +35,8 @@ class Task:
     """A digest of each table's name with each column of gold. They tell apart two task files with one `name`."""
     crowd: bool = False
     """`read` also gives votes of labellers that are not declared. Their names are confidential."""
+    confirmed: tuple[Doubt, ...] = ()
+    """As in a task file: `accurate_votes` and `copied_documents` are in its data by right, and stop no run."""
     levels: Mapping[str, str] = {}
     """Where pseudo-labels land: `low` and `medium` → a label."""
     speakers: Mapping[str, str] = {}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench.data.heads import Head
 from bench.data.labellers import Labeller, Layout
-from bench.data.tables.dialects import caseless, checked_encoding
+from bench.data.tables.dialects import Doubt, caseless, checked_encoding
 from bench.data.tables.statuses import concealed
 from bench.data.tables.vote_files import FILE_COLUMNS
 from bench.exceptions import InputError, unknown
@@ -110,6 +110,7 @@ class TaskFile(BaseModel):
     first_row: int | None = Field(None, ge=2)
     sheet: str | None = None
     exact_ids: bool = False
+    confirmed: list[Doubt] = []
     columns: dict[str, list[str] | str] = {}
     rules: dict[str, list[str] | str] = {}
     pools: dict[str, str] = {}

@@ -53,7 +53,7 @@ class OwnTask(Task):
             self._file = file = parse_task_file(path)
             self._base = base = built_in(file.extends) if file.extends else Task()
             self.name, self.speakers, self.markers = file.name, base.speakers, {**base.markers, **file.markers}
-            self.pools = dict.fromkeys(file.pools)
+            self.pools, self.confirmed = dict.fromkeys(file.pools), tuple(file.confirmed)
             self.schema = self._schema(base.schema)
             self.levels, self.codebook = self._levels(), self._codebook()
             self.gold_may_come = file.gold_files is not None or bool(file.codebook)
@@ -170,7 +170,9 @@ class OwnTask(Task):
         set_in |= dict.fromkeys(names, f"under `[columns]` in {path.name}")
         set_in |= {name: f"under `[heads.{name}]` in {path.name}" for name in named}
         keys = checked_encoding(file.encoding), file.header_row, file.first_row or 0, file.sheet
-        dialect = Dialect(*keys, checked_columns(given, names, named), {}, file.exact_ids, named, set_in)
+        dialect = Dialect(
+            *keys, checked_columns(given, names, named), {}, file.exact_ids, named, set_in, self.confirmed
+        )
         for first, second in combinations(() if file.code_columns else heads, 2):
             if first.overlaps(second) and (shared := set(dialect.names(first.name)) & set(dialect.names(second.name))):
                 raise InputError(

@@ -18,6 +18,8 @@ _UNWANTED = re.compile(f"[{MASK}\ufeff\u200b\0\ud800-\udfff]")
 _APOSTROPHES = str.maketrans("", "", "'’‘")
 _ASCII_SIGNS = {code: None for code in range(128) if not chr(code).isalnum()}
 _PUNCTUATION = {"code": re.compile(r"[^\w\s.,?!]+"), "paper": re.compile(r"[^\w\s]+")}
+LONG_TEXT = 40
+"""Letters and digits. Shorter texts, such as "okay", repeat by nature, and count only as whole documents."""
 
 
 def tidy(text: str) -> str:

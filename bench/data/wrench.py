@@ -35,6 +35,8 @@ def _load(path: Path) -> dict[str, Any]:
 class WrenchTask(Task):
     """A task in WRENCH's format. A subclass gives `schema`, `labellers = WrenchTask.numbered(n)`, and `file`."""
 
+    confirmed = ("accurate_votes",)  # labelling functions are written to be precise
+
     @staticmethod
     def numbered(count: int) -> dict[str, Labeller]:
         return {f"lf{i}": Labeller(column=f"lf{i}") for i in range(count)}

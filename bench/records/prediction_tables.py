@@ -41,8 +41,10 @@ def prediction_rows(
     header = ["document", *["segment"] * bool(schema.segment_heads)]
     header += [name for head in heads for name in (head.name, *head.no_code)]
     header += [name for head in heads for name in probability_columns(head)]
+    header += ["text_hash"]  # a table may be sorted before `bench score` joins these rows to it
     rows = (
         {"document": document.id, "segment": position, **cells[document.id, None], **cells[document.id, position]}
+        | {"text_hash": text_hash(document.segments if position is None else [document.segments[position]])}
         for document in documents
         for position in schema.coded_positions(document) or (None,)
     )
@@ -52,7 +54,6 @@ def prediction_rows(
 def write_predictions(path: Path, corpus: Corpus, decided: Decided) -> None:
     documents = [corpus.documents[position] for position in decided.positions]
     rows = prediction_rows(corpus.task.schema, documents, decided.probabilities, decided.predictions)
-    for row in rows if corpus.task.origins else ():  # a user's table may be sorted before `bench score` reads these
-        segments = corpus.documents[corpus.places[row["document"]][0]].segments
-        row["text_hash"] = text_hash(segments if row.get("segment", "") == "" else [segments[row["segment"]]])
+    for row in () if corpus.task.origins else rows:  # a release's order is fixed, and its text may be restricted
+        del row["text_hash"]
     PREDICTIONS.write(path, csv_table(rows))

@@ -7,6 +7,7 @@ from scipy.special import bdtr
 
 from bench.data.labellers import owner_of, unanswered, voters_of
 from bench.data.repeats import leak_warnings
+from bench.data.tables.dialects import confirming
 from bench.data.task import Task
 from bench.interrupts import stop_if_interrupted
 from bench.records.upgrades.plug_ins import OLD_HOOKS, has_old_hooks
@@ -17,6 +18,8 @@ from bench.training.label_model import LabelModel
 from bench.training.method import Method
 
 _CHANCE = 0.001
+_STRAY_GAPS = 0.05
+"""The share of the scored units on which no labeller may have been asked."""
 
 
 def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str], budget: bool = False) -> str | None:
@@ -52,6 +55,12 @@ def unmet_by_data(plan: Plan) -> Iterator[str]:
         voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
         if voting.isdisjoint(chosen):
             yield "no training document has a vote" + f" of {settings.labellers}" * bool(settings.labellers)
+        copiers = plan.corpus.gold_copiers if split.test and "accurate_votes" not in plan.task.confirmed else {}
+        for name in filter(copiers.__contains__, chosen):
+            yield (
+                f"{copiers[name]}, as a copy of it would (remove that labeller, choose others with --set "
+                f"labellers=NAME or, if its votes and the gold were made apart, {confirming('accurate_votes')})"
+            )
     if not split.hidden and any(need.hidden_codes for need in needs):
         yield "no gold is hidden at this budget"
     if not split.label_only and (settings.label_noise or any(need.uncoded for need in needs)):
@@ -79,6 +88,12 @@ def unmet_by_data(plan: Plan) -> Iterator[str]:
                 f"{rate:.0%} of the training documents have votes, but only {sum(tested):,} of the {len(tested):,} "
                 "test documents (add their votes, or choose other labellers with --set labellers=NAME)"
             )
+        missing, total = plan.corpus.never_asked(head, chosen)
+        if missing > _STRAY_GAPS * total:
+            yield (
+                f"its labellers have no answer on {missing:,} of the {total:,} {head.unit}s that are scored, so those "
+                'are guesses (add their votes or, if a labeller abstains there, give it `values = { "" = "" }`)'
+            )
 
 
 def run_warnings(plans: Sequence[Plan]) -> list[str]:
@@ -92,13 +107,5 @@ def run_warnings(plans: Sequence[Plan]) -> list[str]:
                 f"{task.name}: some runs have no gold training document with the label {unseen}. Gold alone cannot "
                 "teach it, so where it is tested it lowers macro_f1. Raise the budget, or merge labels."
             )
-    for plan in {(p.corpus, *p.labellers): p for p in plans if p.composition.reads_test_votes}.values():
-        task, split, chosen = plan.task, plan.split(), plan.resolved.settings.labellers
-        for head in task.schema.heads:
-            training, test = head.units([*split.train, *split.uncoded]), head.units(split.test)
-            silent = [unanswered(head, units, task.labellers, plan.labellers) for units in (training, test)]
-            if silent[0] < len(training) and silent[1] > len(test) / 2:
-                whose = f" of {chosen}" if chosen else ""
-                messages += [f"{task.name}: most test {head.unit}s have no vote{whose}, and are scored all the same."]
     leaks = map(leak_warnings, dict.fromkeys(plan.corpus for plan in plans))
     return list(dict.fromkeys(chain(messages, *leaks)))

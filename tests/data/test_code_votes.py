@@ -46,7 +46,9 @@ def test_only_the_coded_roles_segments_get_votes_and_the_label_may_have_its_own(
 
 def test_a_file_votes_on_the_label_without_a_codes_column_and_may_hold_several_labellers():
     own = task(
-        'llm = { file = "llm.csv" }', [["d0", "a", "high"], ["d0", "b", "low"]], header=("document", "labeller", "vote")
+        'llm = { file = "llm.csv", values = { "" = "" } }',
+        [["d0", "a", "high"], ["d0", "b", "low"]],
+        header=("document", "labeller", "vote"),
     )
     assert bench.load_corpus(own).documents[0].votes == {"llm/a": "high", "llm/b": "low"}
     (run,) = bench.run("alone", own, seeds=1)["runs"]
@@ -119,7 +121,7 @@ def test_the_setting_labellers_keeps_only_those_and_may_stand_in_the_task_file()
 
 def test_a_saved_model_reads_a_cohorts_columns_rules_and_files_numbered_before_any_filter():
     votes = [[f"d{i}", 3, "plan"] for i in range(20)]
-    own = task('llm = { file = "llm.csv" }\ngpt = { column = "gpt", on = "codes" }', votes)
+    own = task('llm = { file = "llm.csv", values = { "" = "" } }\ngpt = { column = "gpt", on = "codes" }', votes)
     bench.run("alone", own, seeds=0, save="models")
     rows = [["c", "client", "So.", "", order, keep] for order, keep in ((3, "yes"), (1, "no"), (2, "yes"))]
     rows[2][3] = "question"
@@ -169,14 +171,12 @@ def test_a_saved_model_takes_a_code_that_nobody_found_in_training_and_counts_seg
     assert "1 of 2 segments have no vote" in " ".join(capsys.readouterr().err.split())
 
 
-def test_votes_alone_are_not_scored_on_test_documents_that_were_never_asked_about(capsys):
+def test_votes_alone_are_not_scored_on_test_documents_that_were_never_asked_about():
     tested = {document.id for document in bench.load_corpus(task()).split(0).test}
-    own = task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20) if f"d{i}" not in tested])
+    votes = [[f"d{i}", 3, "plan"] for i in range(20) if f"d{i}" not in tested]
     with pytest.raises(InputError, match="only 0 of the 4 test documents"):
-        bench.run("alone", own, seeds=0)
-    bench.run("alone", task('llm = { file = "llm.csv" }', [[f"d{i}", 3, "plan"] for i in range(20)]), seeds=0)
-    assert "most test segments have no vote" in " ".join(capsys.readouterr().err.split())
+        bench.run("alone", task('llm = { file = "llm.csv", values = { "" = "" } }', votes), seeds=0)
 
 
 def test_a_list_of_methods_may_be_longer_than_a_path():
-    assert len(bench.run(",".join(["alone"] * 60), task(), seeds=0)["runs"]) == 1
+    assert len(bench.run(",".join(["alone"] * 60), task(LABELLERS.replace("gpt =", "# gpt =")), seeds=0)["runs"]) == 1

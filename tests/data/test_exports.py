@@ -94,7 +94,10 @@ def test_an_ambiguous_file_is_refused_with_its_cause(table, declared, message):
             rows(document=lambda i: i // 2, text=lambda _: "hi", label=lambda _: "low", order=lambda _: 1),
             "row 3 repeats row 2",
         ),
-        (rows(text=lambda i: f"{'a long text ' * 5}{i // 2}", group=str), "repeated texts in several splits"),
+        (
+            rows(text=lambda i: f"{'a long text ' * 5}{i // 3}", split=lambda i: ("train", "dev", "test")[i % 3]),
+            "repeated texts in several splits",
+        ),
         (rows(document=lambda i: i // 2, text=lambda i: f"hi {i // 2}", label=lambda _: "low"), "row 3 repeats row 2"),
         (rows(label=lambda _: "low"), "no gold training document with the label high"),
     ],

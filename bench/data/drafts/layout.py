@@ -8,11 +8,10 @@ from bench.data.drafts.draft import Draft, flag, listed
 from bench.data.drafts.names import ROLES
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
+from bench.data.tables.ids import may_be_ids
 from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.order import is_begin_time, moment_of
 
-_MEASURE = r"-?\d*[.,]\d*[1-9]\d*|\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d+(:\d\d)+"
-"""A fraction, a date or a time."""
 _PROSE = re.compile(r"[^\W\d]\W* \W*\w|[^\0-\u02ff]{4}")
 """Several words, or a script that needs no spaces."""
 
@@ -81,9 +80,8 @@ def find_layout(draft: Draft) -> None:
 def _may_be_people(column: Column, document: Column | None) -> bool:
     """Whether it has short values that several documents share, and enough of them to fill the folds."""
     pairs = {pair for pair in zip(document.cells if document else column.rows, column.cells, strict=True) if pair[1]}
-    short = sum(len(value.split()) <= 4 and not re.fullmatch(_MEASURE, value) for value in set(column.cells) if value)
     is_shared = FOLDS <= column.distinct < len(pairs) and not column.varies_within(document)
-    return is_shared and 2 * short > column.distinct and (column.mentions("id") or not column.mentions("property"))
+    return is_shared and may_be_ids(column.name, set(column.cells) - {""})
 
 
 def ask_about_people(draft: Draft) -> None:

@@ -34,9 +34,6 @@ WORDS = {
     # Ids, people, times and a model's reasons are never labels or votes.
     "no answer": r"ids?|\w*(worker|user|author|rater|annotator)(id|name)s?|uuid|users?|emails?|initials|by|urls?|status"
     r"|cancelled|time\w*|date|at|reason\w*|explanation|rationale|prompt|conf(idence)?|prob\w*|agent|version|fold",
-    # Counts, scores and topics repeat, and are nobody's id.
-    "property": r"age|years?|months?|weeks?|days?|hours?|\w*(score|count|length|votes)|len|words|tokens|duration|likes"
-    r"|ups|downs|retweets|replies|comments|followers|stars|rating|topic|category|subreddit|language|lang|country|fold",
 }
 """A kind → the words that show it anywhere in a name."""
 ROLES = (

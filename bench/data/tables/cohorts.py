@@ -15,7 +15,7 @@ from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.document_rows import Turns, by_document, by_unit, check_repeats, joined_rows, with_groups
 from bench.data.tables.frames import Table
 from bench.data.tables.gold_cells import read_gold
-from bench.data.tables.ids import refuse_unnamed_people, refuse_unread_ids
+from bench.data.tables.ids import FEW_REPEATS, refuse_unnamed_people, refuse_unread_ids
 from bench.data.tables.join import HeadColumn
 from bench.data.tables.reader import read_rows
 from bench.data.tables.rows import Row
@@ -28,8 +28,6 @@ COLUMNS = ("document", "text", "title", "role", "order", "group")
 _BY, _GOLD, _WHERE = "--by", "--random-gold", "--where {}"
 """The names by which the columns that these flags ask for are read."""
 _FEWEST_PEOPLE, _SIZE_OF_AN_ARM = 5, 10
-_FEW_REPEATS = 0.02
-"""So small a share of documents from people who have another hardly changes an interval."""
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 
 
@@ -118,13 +116,17 @@ def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], n
     """Stops where the columns `document` and `group`, which no flag has settled, may be other than they seem."""
     first = tables[0][0]
     if "group" not in first:
-        refuse_unnamed_people(tables, _FEW_REPEATS)
-    for absent in [name for name in nested if name in unsettled and name not in first][:1]:
+        refuse_unnamed_people(tables, FEW_REPEATS)
+    for absent in (name for name in nested if name in unsettled and name not in first):
         firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}
         ids = [column for column, cells in firsts.items() if column and all(cells) and not any(map(_DATE.match, cells))]
-        refuse_unread_ids(tables, ids, absent, _FEW_REPEATS)
-        unit = "row" if absent == "document" else "document"
-        warn(f"{first.file} has no column '{absent}', nor one of repeating ids, so each {unit} is another person's.")
+        refuse_unread_ids(tables, ids, absent, FEW_REPEATS)
+        if absent == "document":
+            raise InputError(
+                f"{first.file}: no column 'document', though the model's documents had several rows. Name the ids with "
+                "`--column document=ITS_NAME`, or add `--column document=` if each row is a whole document."
+            )
+        warn(f"{first.file} has no column 'group', nor one of repeating ids, so each document is another person's.")
     # A study's table often has its arms in a column named `group`.
     groups = len({max(row["group"] for row in rows) or position for position, rows in enumerate(tables)})
     if "group" in unsettled and 1 < groups < _FEWEST_PEOPLE and len(tables) >= _SIZE_OF_AN_ARM * groups:

@@ -6,12 +6,19 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from shlex import quote
+from typing import Literal
 
 from bench.exceptions import InputError, unknown
 
 FLAGS = "--"
 FILE_KEYS = ("encoding", "header_row", "first_row", "sheet")
 Given = Mapping[str, str | Sequence[str]]
+Doubt = Literal["accurate_votes", "unreadable_votes", "copied_documents"]
+"""What may be right, but more often gives wrong scores. It is refused until a task lists it as `confirmed`."""
+
+
+def confirming(doubt: Doubt) -> str:
+    return f'put `confirmed = ["{doubt}"]` in the task file'
 
 
 def caseless(name: str) -> str:
@@ -59,6 +66,7 @@ class Dialect:
     """The heads that have a table of their own in the task file, where `column` names theirs."""
     set_in: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Each key or column that the user can set → where: FLAGS, or words such as "to task.toml"."""
+    confirmed: tuple[Doubt, ...] = field(default=(), compare=False)
 
     @classmethod
     def of_flags(

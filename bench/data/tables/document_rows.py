@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,11 +10,12 @@ from bench.data.documents import Document, Segment, Vote
 from bench.data.heads import Head, Place
 from bench.data.tables.answer_reader import NO_CODES
 from bench.data.tables.dialects import caseless
-from bench.data.tables.ids import check_ids
+from bench.data.tables.ids import FEW_REPEATS, check_ids
 from bench.data.tables.join import Joined
 from bench.data.tables.order import in_order, time_of
 from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
+from bench.exceptions import InputError
 from bench.grouping import grouped
 
 MAX_SEGMENTS = 10_000
@@ -92,24 +94,33 @@ def first_rows(rows: Sequence[Joined]) -> list[Joined]:
     return [alike[0] for alike in grouped(rows, lambda one: one.position).values()]
 
 
+def _repeated(first: Row, later: Row) -> InputError:
+    return later.error(
+        f"it repeats row {first.number} of its document. If they are one segment, keep one row, with a column for each "
+        "annotator's codes. If it was said twice, give each row its own `order`."
+    )
+
+
 def check_repeats(documents: Turns, has_codes: bool) -> None:
     """Refuses rows that make two segments of one, as an export with a row for each annotator does.
 
-    People also repeat themselves, so a lone repeat with no `order` draws a warning. So does any repeat on a task
-    without codes, where segments are neither scored nor counted.
+    People also repeat themselves, so a few repeats, or scattered ones with no `order`, draw a warning. So does any
+    repeat on a task without codes, where segments are neither scored nor counted.
     """
-    repeats = []
+    repeats, doubled = [], list[tuple[Row, Row]]()
     for rows in documents:
         same = grouped(first_rows(rows), lambda one: (time_of(one.row), one.segment.role, one.segment.text))
         all_twice = min(map(len, same.values())) > 1
         for (time, _, text), (first, *later) in same.items():
             signs = bool(time) + all_twice + (len(text) > _LONG_TEXT) + (all_twice and len(same) > 1)
             if text and later and signs > 1 and has_codes:
-                raise later[0].row.error(
-                    f"it repeats row {first.row.number} of its document. If they are one segment, keep one row, with a "
-                    "column for each annotator's codes. If it was said twice, give each row its own `order`."
-                )
+                raise _repeated(first.row, later[0].row)
+            if text and signs and has_codes:
+                pairs = pairwise([first, *later])
+                doubled += [(a.row, b.row) for a, b in pairs if time or b.position == (a.position or 0) + 1]
             repeats += [f"{one.row.place} repeats row {first.row.number}" for one in later if text and signs]
+    if len(doubled) > max(2, FEW_REPEATS * sum(map(len, documents))):
+        raise _repeated(*doubled[0])
     if repeats:
         warn(f"{repeats[0]} of its document ({plural(len(repeats), 'repeated row')} in all). Each is another segment.")
 

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, time
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +18,7 @@ from bench.exceptions import InputError
 
 Lines = Iterator[tuple[int, list[str]]]
 HEADER_SEARCH = 30
+_MOST_EDGES, _SHORT = 10_000, 40
 Wanted = Collection[Sequence[str]]
 """Columns, each as the names of which one will do."""
 _STRAY_QUOTE = re.compile(r"""(?:^|\t) *"(?!(?:[^"\t\r\n]|"")*+(?:" *(?:[\t\r\n]|\Z)|\Z))""")
@@ -80,12 +81,15 @@ def _delimited(path: Path, dialect: Dialect, required: Wanted) -> Lines:
         reader = csv.reader(
             chain(start, file), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
         )
-        number, last_line, warned = 0, 0, False
+        number, last_line, warned, edges = 0, 0, False, set[tuple[int, str]]()
         try:
             for number, cells in enumerate(reader, 1):
-                if not warned and reader.line_num > last_line + 1 and _seems_several_rows(cells, separator, header):
-                    _check_long_row(path, dialect, number, reader.line_num)
+                if reader.line_num > last_line + 1 and _seems_several_rows(cells, separator, header):
+                    if (is_likely := _ends_like_rows(cells, separator, edges)) or not warned:
+                        _check_long_row(path, dialect, number, reader.line_num, is_likely)
                     warned = True
+                elif len(edges) < _MOST_EDGES:
+                    edges.update((end, cells[end]) for end in (0, -1) if cells and 0 < len(cells[end]) < _SHORT)
                 last_line = reader.line_num
                 yield number, cells
         except csv.Error:
@@ -110,14 +114,20 @@ def _seems_several_rows(cells: Sequence[str], separator: str, header: str) -> bo
     return all(0 < len(cells) - 1 <= len(re.findall(between, line)) for line in separator.join(cells).splitlines())
 
 
-def _check_long_row(path: Path, dialect: Dialect, number: int, last_line: int) -> None:
-    """Two stray quotes make one cell of the rows between them. A program that doubles quotes writes no stray ones."""
+def _ends_like_rows(cells: Sequence[str], separator: str, edges: Collection[tuple[int, str]]) -> bool:
+    """Whether each line break in a row stands beside a value with which an earlier row starts (0) or ends (−1)."""
+    lines = [[field.strip() for field in line.split(separator)] for line in separator.join(cells).splitlines()]
+    return all((-1, above[-1]) in edges or (0, below[0]) in edges for above, below in pairwise(lines))
+
+
+def _check_long_row(path: Path, dialect: Dialect, number: int, last_line: int, is_likely: bool) -> None:
+    """Two stray quotes make one cell of the rows between them. Where quotes are doubled, only a hand adds such."""
     doubt = (
         f"{path}, row {number}: a text that starts with a double quote swallows the rows after it, as far as line "
         f"{last_line}, unless those lines are one text. If they are rows, quote that text and double its quotes."
     )
     with path.open(encoding=dialect.encoding) as file:
-        if not any(re.search(r'[^,;\s]""|""[^,;\t\n]', line) for line in file):
+        if is_likely or not any(re.search(r'[^,;\s]""|""[^,;\t\n]', line) for line in file):
             raise InputError(f"{doubt} If they are one text, save the table as xlsx.")
     warn(doubt)
 

@@ -107,14 +107,16 @@ def _doubtful(kinds: Sequence[Sequence[str]], file_has_none: bool, empty: EmptyC
     """The kinds of cell that can be read in two ways in one file's column.
 
     Python writes None for a missing value, and annotation tools write [] for a row that nobody has looked at. Empty
-    cells between codes may be a coder's way to say none, where that coder's conversations hardly ever say so.
+    cells beside codes may be a coder's way to say none, where that coder's conversations hardly ever say so.
     """
     present, has_turns = set(chain(*kinds)), any(len(run) > 1 for run in kinds)
     runs = kinds if has_turns else [list(chain(*kinds))]
     gappy = Counter(chain(*(run for run in runs if _BLANK in run and _CODES in run[run.index(_BLANK) :])))
     nones = gappy.total() - gappy[_BLANK] - gappy[_CODES]
     is_habit = not nones or (has_turns and (empty == "none" or nones < _STRAY_NONES * gappy[_CODES]))
-    doubts = {_PYTHON: file_has_none, _LIST: _BLANK not in present or _NONE in present, _BLANK: gappy and is_habit}
+    ending = sum({_BLANK, _CODES} == set(run) for run in kinds) if present == {_BLANK, _CODES} else 0
+    is_unclear = (gappy and is_habit) or ending > (empty is None)  # a coder may have stopped in one conversation
+    doubts = {_PYTHON: file_has_none, _LIST: _BLANK not in present or _NONE in present, _BLANK: is_unclear}
     return [kind for kind in doubts if kind in present and doubts[kind]]
 
 

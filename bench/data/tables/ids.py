@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, pairwise
 
 from bench.data.splits import FOLDS
+from bench.data.tables.answer_reader import spelling
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row, looks_missing
 from bench.data.text import tidy
@@ -15,6 +17,15 @@ _PERSON = (
     r"[ _.-]?(id|name|no|nr|num(ber)?|code|key)?|(.*[ _.-])?(mrn|pid|ptid|usubjid)|(study|record|pt|pat)[ _.-]?id"
 )
 _ID = r"(.*[ _.-])?(\w?id|uuid)"
+_PROPERTY = (
+    r"age|years?|months?|weeks?|days?|hours?|\w*(score|count|length|votes)|len|words|tokens|duration|likes|ups|downs"
+    r"|retweets|replies|comments|followers|stars|rating|topic|category|subreddit|language|lang|country|fold"
+)
+"""Counts, scores and topics repeat, and are nobody's id."""
+_NO_ID = r"-?\d*[.,]\d*[1-9]\d*|\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d+(:\d\d)+|[\[{].*"
+"""A fraction, a date, a time or JSON."""
+FEW_REPEATS = 0.02
+"""So small a share of documents from people who have another hardly changes a score or an interval."""
 
 
 def _same_value(name: str) -> str:
@@ -46,6 +57,24 @@ def check_ids(rows: Mapping[str, Row], column: str) -> None:
             fix = "Spell them alike if they are one. If they are two, rename one"
             fix = row.dialect.fix(fix, "exact_ids", True) if may_be_two else f"{fix}."
             raise row.error(f"this {column} and that in {rows[other].place} differ only in spelling. {fix}")
+
+
+def may_be_ids(name: str, values: Collection[str]) -> bool:
+    """Whether a column's distinct values are mostly short, and its name is not that of a property."""
+    words = re.findall(r"[^\W\d_]+", name)
+    short = sum(len(value.split()) <= 4 and not re.fullmatch(_NO_ID, value) for value in values)
+    is_property = any(re.fullmatch(_PROPERTY, word) for word in words) and {"id", "ids", "uuid"}.isdisjoint(words)
+    return 2 * short > len(values) and not is_property
+
+
+def columns_of_ids(documents: Sequence[Sequence[Row]], classes: Iterable[str], groups: int) -> Iterator[str]:
+    """The unread columns that may name people, whatever they are called: more of them than there are `groups`."""
+    rows, answers = list(chain(*documents)), {*map(spelling, classes), "none"}
+    for column in dict.fromkeys(name for row in {row.file: row for row in rows}.values() for name in row.unread):
+        cells = Counter(filter(None, (row.under(column) for row in rows if column in row.header)))
+        if column and len(cells) > groups and may_be_ids(column, cells):
+            answered = sum(count for cell, count in cells.items() if spelling(re.split("[;,]", cell)[0]) in answers)
+            yield from [column] * (2 * answered < cells.total())
 
 
 def refuse_unread_ids(

@@ -1,5 +1,6 @@
 """Documents from tables with a row for each segment: a user's own data, and pools."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -25,7 +26,7 @@ from bench.data.tables.document_rows import (
 )
 from bench.data.tables.frames import Table, TableLike, as_table, as_tables
 from bench.data.tables.gold_cells import EmptyCodes, add_gold, is_ticked, tick_column
-from bench.data.tables.ids import refuse_unnamed_people
+from bench.data.tables.ids import FEW_REPEATS, columns_of_ids, refuse_unnamed_people, refuse_unread_ids
 from bench.data.tables.join import Join, Joined
 from bench.data.tables.order import in_order
 from bench.data.tables.reader import read_rows, read_table
@@ -38,6 +39,7 @@ from bench.grouping import grouped
 
 COLUMNS = ("document", "text", "role", "codes", "order", "title", LABEL, "split", "group")
 _SPLITS = {"train": "train", "validation": "validation", "dev": "validation", "test": "test"}
+_OF_TURNS = re.compile(r"role|speaker|interlocutor|(turn|utterance)[ _.-]?(id|no|nr|num(ber)?|index)|turn")
 _OTHER_WAYS = {CODES: " Or use `code_columns = true`.", LABEL: ' Or use `labels_file = "..."`.'}
 
 
@@ -51,9 +53,12 @@ def _rows(
     optional = ("document", *roles, "order", "title", "split", "group", *(head.name for head in schema.heads), *further)
     required = ["document", *roles] if schema.coded_roles else ["document"] * bool(dialect.columns.get("document"))
     rows = read_rows(table, [*required, "text"], optional, replace(dialect, columns={**dialect.columns, **further}))
-    if "document" not in rows[0]:
-        fix = dialect.fix("If one person has several, rename the column of ids", "document", "ITS_NAME")
-        warn(f"{table} has no column 'document', so each row is one, named by its number. {fix}")
+    if "document" not in rows[0] and "document" not in dialect.unread:
+        fix = dialect.fix("To join rows, rename the column of ids", "document", "ITS_NAME")
+        if signs := [*filter(_OF_TURNS.fullmatch, rows[0].header), *filter(rows[0].__contains__, ("role", "order"))]:
+            alone = dialect.fix("If each row stands alone, number them in such a column", "document", "")
+            raise InputError(f"{table}: its rows have a '{signs[0]}', as turns do, but no 'document'. {fix} {alone}")
+        say(f"{table} has no column 'document', so each row is one, named by its number. {fix}")
     for head in ticked:
         if 0 < len(absent := [c for c in head.full_names if tick_column(c) not in rows[0]]) < len(head.classes):
             raise InputError(f"{table}: no column for the code '{absent[0]}'. Add it, or name it under [columns].")
@@ -164,7 +169,10 @@ def read_documents(
         rows_of[one.document.id].append(one.row)
     documents = list(_with_splits(with_groups(documents, [*rows_of.values()]), [*rows_of.values()]))
     if dialect.set_in and "group" not in dialect.columns:
-        refuse_unnamed_people([*rows_of.values()], sides=[d.split or d.group or d.id for d in documents])
+        tables, sides = [*rows_of.values()], [d.split or d.group or d.id for d in documents]
+        refuse_unnamed_people(tables, sides=sides)
+        classes, groups = [name for h in schema.heads for name in h.classes], {d.group for d in documents} - {None}
+        refuse_unread_ids(tables, columns_of_ids(tables, classes, len(groups)), "group", FEW_REPEATS, sides)
     add_gold(answers, [*joined, *([one] for one in labelled)], schema.heads, empty_codes)
     documents = answers.onto(documents, schema.heads)
     if labelled and (lacking := [rows_of[document.id][0] for document in documents if document.label is None]):

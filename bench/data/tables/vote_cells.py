@@ -11,6 +11,7 @@ from bench.data.labellers import Labeller
 from bench.data.schema import Schema
 from bench.data.tables.answer_reader import AnswerReader, NoAnswer, spelling
 from bench.data.tables.cells import Unreached
+from bench.data.tables.dialects import confirming
 from bench.data.tables.document_rows import Turns, by_unit
 from bench.data.tables.join import HeadColumn, Joined, rows_for
 from bench.data.tables.rows import Row
@@ -46,6 +47,7 @@ class VoteCells:
         self._votes = 0
         self._gaps: dict[str, Row] = {}
         self._skipped: Row | None = None
+        self._begun: set[str] = set()
 
     def read(self, row: Row, column: str) -> Vote | None:
         text = row.written(column)
@@ -60,6 +62,7 @@ class VoteCells:
                 self._gaps.setdefault(row["document"], row)
             return None
         self._votes += 1
+        self._begun.add(row["document"])
         self._skipped = self._skipped or self._gaps.get(row["document"])
         return answer
 
@@ -68,7 +71,7 @@ class VoteCells:
         nothing = () if "segment" in row else (frozenset[str](), "none")
         return self._reader.read(row.written(column)) not in (*nothing, *NoAnswer)
 
-    def check(self, fix: str) -> None:
+    def check(self, fix: str, can_confirm: bool = False) -> None:
         """Refuses the unreadable cells with this advice, unless they abstain."""
         if not (rows := self._unreadable):
             return
@@ -80,7 +83,13 @@ class VoteCells:
                 fix = f"Some are plain text or broken JSON, with no field for a dotted name. {fix}"
             raise rows[0].error(f"unknown vote of {self.whose}, in {cells}. Use {expected}: {names}. {fix}")
         if len(rows) > self._votes:
-            warn(f"{rows[0].file}: most answers of {self.whose} are unreadable, and abstain: {cells}.")
+            cause = f"{rows[0].file}: most answers of {self.whose} are unreadable, and abstain: {cells}."
+            if can_confirm and "unreadable_votes" not in rows[0].dialect.confirmed:
+                raise InputError(
+                    f"{cause} Its scores would be of its format. Map its answers with `values`, or name their field "
+                    f"with a dot, as in COLUMN.label. If it does decline so often, {confirming('unreadable_votes')}."
+                )
+            warn(cause)
 
     def _fix_in_task_file(self) -> str:
         odd = [text for text, answer in self._answers.items() if answer is NoAnswer.UNREADABLE and not self._abstains]
@@ -102,14 +111,20 @@ class VoteCells:
             return "-1, 0 and 1, of which either -1 or 0 abstains", {"-1": ""}, {"-1": names[0], "0": ""}
         if self._answers.keys() >= {"None", "none"} and self._for_none is None and "none" in used - mapped.keys():
             return "both none and None, which is how Python writes a missing value", {"None": ""}, {"None": "none"}
-        if self._reader.any_of and self._skipped and frozenset() not in read.values() and "" not in mapped:
-            why = f"never none, and empty between other votes (first: row {self._skipped.number})"
+        beside = [row for document, row in self._gaps.items() if document in self._begun]
+        if (
+            self._reader.any_of
+            and frozenset() not in read.values()
+            and (self._skipped or beside[1:])
+            and "" not in mapped
+        ):
+            why = f"never none, and empty beside other votes (first: row {(self._skipped or beside[0]).number})"
             return why, {"": ""}, {"": "none"}
         return None
 
     def check_labeller(self, file: object, saved: bool) -> None:
         """Also refuses answers that are in doubt. A `saved` model reads those as its task did."""
-        self.check(_SAVED_FIX if saved else self._fix_in_task_file())
+        self.check(_SAVED_FIX if saved else self._fix_in_task_file(), not saved)
         if not saved and (doubt := self.doubt()):
             first, second = (", ".join(f'"{a}" = "{b}"' for a, b in values.items()) for values in doubt[1:])
             raise InputError(
@@ -146,5 +161,7 @@ def add_column_votes(
             raise InputError(f"{file}: no column '{labeller.column}', which holds the votes of {whose}.")
         for head, votes in read_votes(having, cells):
             answers.column(head, Rater("labeller", name)).update(by_unit(votes, head, f"vote of '{name}'"))
+            filled = (one for one in chain(*documents) if "" in labeller.values or one.row.raw(f"vote {name}").strip())
+            answers.asked[head.name, name].update(one.place_in(head) for one in filled)
         for reader in cells.values():
             reader.check_labeller(file, saved)

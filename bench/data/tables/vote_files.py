@@ -8,7 +8,7 @@ from bench.data.documents import Document, Vote, codes_of
 from bench.data.heads import CODES, LABEL, Head, sharing_a_column
 from bench.data.labellers import CROWD, Labeller, Layout, owner_of
 from bench.data.schema import Schema
-from bench.data.tables.answer_reader import unasked_in
+from bench.data.tables.answer_reader import NO_CODES, spelling, unasked_in
 from bench.data.tables.dialects import FILE_KEYS, Dialect
 from bench.data.tables.frames import Table
 from bench.data.tables.ids import check_ids
@@ -28,6 +28,8 @@ FILE_COLUMNS = ("document", *VOTE_COLUMNS, "segment", "codes")
 _OURS = ("abstention", "text_hash", "asked", "codebook_hash", "bench_format")
 """What `bench label` adds. Its files of format 1 have only the first."""
 _FORMAT_1 = ("document", "segment", CODES, "abstention")
+_FEWEST_ROWS = 5
+"""Fewer may all have a code by chance."""
 
 
 def _codebook_hash(codebook: Mapping[str, str], classes: Sequence[str]) -> str:
@@ -143,6 +145,31 @@ class VoteFiles:
             raise row.error("this labeller has the name of one under [labellers]. Rename one of them.")
         return Rater("labeller", voter)
 
+    def _settle_unlisted(
+        self, answers: Answers, head: Head, name: str, votes: Sequence[tuple[Joined, Vote]], entry: str
+    ) -> None:
+        """Where each row of a file has a code, a segment with no row is like an empty cell: it may have no code.
+
+        A conversation with no row at all was not read, and a crowd's member has read only some of the documents.
+        """
+        meaning = self.labellers[name].values.get("")
+        is_moot = meaning is None and (self.saved or len(votes) < _FEWEST_ROWS)
+        if meaning == "" or is_moot or not all(vote for _, vote in votes):
+            return
+        are_posts = all(len(head.places([document])) < 2 for document in self.documents)
+        for voter, cast in grouped(votes, lambda pair: self._voter(pair[0].row, name)).items():
+            column, begun = answers.column(head, voter), {one.document.id: one.document for one, _ in cast}
+            read = self.documents if are_posts and voter.name == name else list(begun.values())
+            unlisted = [place for place in head.places(read) if place not in column]
+            if unlisted and meaning is None:
+                missing = plural(len(unlisted), "segment")
+                raise InputError(
+                    f"{cast[0][0].row.file}: each row has a code, and it has no row for {missing}. In the task file, "
+                    f'give {entry} `values = {{ "" = "none" }}` if those have no code, or `values = {{ "" = "" }}` if '
+                    "it abstains there."
+                )
+            column.update(dict.fromkeys(unlisted, frozenset()) if spelling(meaning or "") in NO_CODES else {})
+
     def add(self, answers: Answers, name: str, table: Table) -> None:
         """Adds the votes in the file of the labeller `name`."""
         labeller = self.labellers[name]
@@ -173,6 +200,10 @@ class VoteFiles:
                     raise row.error(f"this labeller has voted on this {head.unit} in row {earlier}. Keep one vote.")
                 left = unasked_in(row["asked"], head)
                 answers.column(head, voter)[one.place] = codes_of(vote, left) if left else vote
+            listed = (one.place for one in joined)
+            answers.asked[head.name, name].update(head.places(self.documents) if "" in labeller.values else listed)
+            if not (head.exclusive or "abstention" in first) and len(votes) == sum(one.is_for(head) for one in joined):
+                self._settle_unlisted(answers, head, name, votes, entry)
             if tuple(first.header) == _FORMAT_1:
                 _refuse_shifted(joined, head)
             if self.codebook is not None:
