@@ -293,7 +293,8 @@ def test_a_labeller_that_stopped_half_way_is_refused_and_one_that_abstains_as_us
         return [[*row, row[2] * (i % every > 0)] for i, row in enumerate(rows)]
 
     header = ["document", "text", "label", "gpt"]
-    model = saved(tmp_path, f'{LABELS}labellers.gpt.column = "gpt"', [header, *voted(TRAINING, 8)], "vote+alone")
+    declared = LABELS + 'confirmed = ["accurate_votes"]\nlabellers.gpt = { column = "gpt", values = { "" = "" } }'
+    model = saved(tmp_path, declared, [header, *voted(TRAINING, 8)], "vote+alone")
     assert labelled(model, voted(posts(100, 30, 1), 8), header)["warnings"] == []
     with pytest.raises(InputError, match=r"50 of 100 documents have no vote.*--allow-unanswered"):
         labelled(model, voted(posts(100, 30, 1), 2), header)

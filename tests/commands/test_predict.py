@@ -37,7 +37,7 @@ def test_a_moved_model_repeats_its_runs_test_predictions(encoder, method, task, 
     for ours, own in zip(read_csv("labelled.csv"), read_csv(f"own/{task}/{method}/seed-0.csv"), strict=True):
         chances = [name for name in own if name.startswith("p(")]
         assert [float(ours.pop(n)) for n in chances] == pytest.approx([float(own.pop(n)) for n in chances], abs=1e-5)
-        assert ours == own
+        assert ours == own | {"text_hash": ours["text_hash"]}
 
 
 @pytest.fixture(scope="module")
@@ -176,6 +176,7 @@ def test_a_model_remembers_how_its_tasks_files_were_written():
     task = write(
         "task.toml",
         """name = "own"\nfile = "t.csv"\nlabels = ["low", "high"]\nheader_row = 2
+        confirmed = ["accurate_votes"]
         columns = { document = "ID", text = ["Topic", "Body"] }
         labellers.gpt = { column = "gpt", values = { "-" = "low", "+" = "high" }, otherwise = "abstain" }
         [votes_file]\nfile = "v.csv"\ndocument = "Task"\nlabeller = "Worker"\nvote = "Answer"

@@ -265,7 +265,8 @@ def test_subgroups_are_compared_and_a_small_one_is_not_shown_or_stored():
 
 
 def test_a_runs_warning_is_in_later_reports():
-    bench.run("alone", posts(columns='copy = { column = "label" }'), seeds=0)
+    task = posts(columns='copy = { column = "label" }')
+    bench.run("alone", write(task, f'confirmed = ["accurate_votes"]\n{task.read_text()}'), seeds=0)
     assert "copy of the gold" in bench.report()["warnings"][0]
 
 

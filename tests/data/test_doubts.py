@@ -149,6 +149,12 @@ def test_stray_quotes_are_found_in_a_file_that_also_doubles_quotes():
         bench.load_corpus(own)
 
 
+def test_a_text_that_ends_in_a_line_break_is_one_row(capsys):
+    write_csv("t.csv", [["id", "text"], [1, "one line\n"], [2, "another"]])
+    assert [row["text"] for row in bench.read_table("t.csv", ["text"])] == ["one line", "another"]
+    assert not capsys.readouterr().err
+
+
 def test_predictions_of_a_cohort_are_not_scored_once_its_rows_have_moved():
     bench.run("majority", task(document=None), seeds=0, save="models")
     bench.predict("models/majority", "t.csv", out="out.csv")

@@ -112,21 +112,22 @@ def _add_gold(answers: Answers, documents: Turns, values: Sequence[Sequence[str 
         answers.column(head, GOLD).update(by_unit(pairs, head, head.noun))
 
 
-def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], nested: Collection[str]) -> None:
+def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], request: Request) -> None:
     """Stops where the columns `document` and `group`, which no flag has settled, may be other than they seem."""
     first = tables[0][0]
     if "group" not in first:
         refuse_unnamed_people(tables, FEW_REPEATS)
-    for absent in (name for name in nested if name in unsettled and name not in first):
+    for absent in [name for name in request.nested if name in unsettled and name not in first][:1]:
         firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}
         ids = [column for column, cells in firsts.items() if column and all(cells) and not any(map(_DATE.match, cells))]
         refuse_unread_ids(tables, ids, absent, FEW_REPEATS)
-        if absent == "document":
+        if absent == "document" and request.roles.schema.segment_heads:
             raise InputError(
-                f"{first.file}: no column 'document', though the model's documents had several rows. Name the ids with "
-                "`--column document=ITS_NAME`, or add `--column document=` if each row is a whole document."
+                f"{first.file}: no column 'document', though the model reads a turn in its conversation. Name the ids "
+                "with `--column document=ITS_NAME`, or add `--column document=` if each row is a whole document."
             )
-        warn(f"{first.file} has no column 'group', nor one of repeating ids, so each document is another person's.")
+        unit = "row" if absent == "document" else "document"
+        warn(f"{first.file} has no column '{absent}', nor one of repeating ids, so each {unit} is another person's.")
     # A study's table often has its arms in a column named `group`.
     groups = len({max(row["group"] for row in rows) or position for position, rows in enumerate(tables)})
     if "group" in unsettled and 1 < groups < _FEWEST_PEOPLE and len(tables) >= _SIZE_OF_AN_ARM * groups:
@@ -168,7 +169,7 @@ def read_cohort(
     tables = [[one.row for one in rows] for rows in joined]
     check_repeats(joined, not schema.has_passages)
     documents = with_groups([first.document for first, *_ in joined], tables)
-    _check_people(tables, {"document", "group"}.difference(flagged, dialect.unread), request.nested)
+    _check_people(tables, {"document", "group"}.difference(flagged, dialect.unread), request)
     add_column_votes(answers, joined, schema, labellers, saved=True)
     for name, file in vote_files.items():
         VoteFiles(documents, schema, dialect, labellers).add(answers, name, file)

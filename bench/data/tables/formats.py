@@ -111,7 +111,8 @@ def _seems_several_rows(cells: Sequence[str], separator: str, header: str) -> bo
     """Whether each line of a row has a whole row's separators. Those of prose and of 1,000 do not count."""
     spaced = header.count(f"{separator} ") == header.count(separator)
     between = re.escape(separator) + ("" if spaced else r"(?! |(?<=\d,)\d{3}(?!\d))")
-    return all(0 < len(cells) - 1 <= len(re.findall(between, line)) for line in separator.join(cells).splitlines())
+    lines = separator.join(cells).splitlines()
+    return len(lines) > 1 and all(0 < len(cells) - 1 <= len(re.findall(between, line)) for line in lines)
 
 
 def _ends_like_rows(cells: Sequence[str], separator: str, edges: Collection[tuple[int, str]]) -> bool:
