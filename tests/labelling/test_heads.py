@@ -58,6 +58,7 @@ def task(coded=20, keys="", labellers=""):
         for role, text, act, topic in TURNS
     ]
     write_csv("t.csv", [["document", "group", "role", "text", "code", "topic", "second", "guess"], *rows])
+    keys += '\nconfirmed = ["accurate_votes"]'
     return write("task.toml", f'name = "own"\nfile = "t.csv"\n{keys}\n{HEADS}\n[labellers]\n{labellers}')
 
 

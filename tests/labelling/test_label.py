@@ -18,6 +18,7 @@ from bench.runs import plugins
 from support import chat_rows, own_task, read_csv, started, write, write_csv
 
 TASK = """name = "own"
+confirmed = ["accurate_votes"]
 file = "t.csv"
 labels = ["low", "high"]
 [codebook]

@@ -70,7 +70,7 @@ def test_two_rounds_from_no_gold(encoder):
     bench.new("task", "own", from_file=chats(), codes="question,plan")
     draft = Path("task.toml").read_text().replace('# coded_role = "..."', 'coded_role = "client"')
     assert bench.check_data(write("task.toml", draft))["coded_documents"] == 0
-    draft += '[labellers]\nllm = { file = "llm.csv" }\n'
+    draft = f'confirmed = ["accurate_votes"]\n{draft}[labellers]\nllm = {{ file = "llm.csv" }}\n'
     task, sheets, folds, chosen = write("task.toml", draft), [], {}, set()
     for round_ in range(2):
         with serving(answer) as server:

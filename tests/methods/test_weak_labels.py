@@ -40,7 +40,7 @@ def scores(methods, vote, encoder, misled=0.0, seeds=0, **settings):
         shown = (i + (misled and draw.random() < misled)) % 3
         rows.append([i, " ".join(words), i % 3, vote(draw, int(shown)), vote(draw, int(shown))])
     write_csv("t.csv", [["document", "text", "label", "x", "y"], *rows])
-    declared = '[labellers]\nx = { column = "x" }\ny = { column = "y" }'
+    declared = 'confirmed = ["accurate_votes"]\n[labellers]\nx = { column = "x" }\ny = { column = "y" }'
     task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = [0, 1, 2]\n{declared}')
     summary = bench.run(methods, task, seeds=seeds, gold=24, encoder=encoder, settings=settings)["summary"]
     return {row["method"].removeprefix("vote+"): row["score"] for row in summary}
