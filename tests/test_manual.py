@@ -106,7 +106,7 @@ def write_posts():
     rows = [[i, text.post(4 * (i % 2)), label, text.vote(label, labels[:2])] for i, label in enumerate(labels)]
     gold = ([*row[:2], row[2] * (row[0] < 40), row[3]] for row in rows)
     write_csv("posts.csv", [["document", "text", "label", "gpt_label"], *gold])
-    write_csv("votes.csv", [["document", "labeller", "label"], *([row[0], "worker", row[2]] for row in rows)])
+    write_csv("votes.csv", [["document", "labeller", "label"], *([row[0], "worker", row[3]] for row in rows)])
     write_csv("cohort.csv", [["text"], *([text.post(None)] for _ in range(8))])
 
 
@@ -137,7 +137,7 @@ def write_uncoded_chats():
 def write_many_posts():
     """The tutorial takes its cohort from past the sample's end."""
     text, levels = SampleText("tutorial"), [str(i % 7) for i in range(780)]
-    rows = ([text.post(int(level) * 4 // 6), level, text.vote(level, levels[:7])] for level in levels)
+    rows = ([text.post(int(level) * 4 // 6), level, text.vote(level, levels[:7]) or "0"] for level in levels)
     write_csv(next(Path("data/cssrs_llm").glob("*.csv")), [["content", "severity", "gpt_label"], *rows])
 
 
@@ -172,7 +172,8 @@ def fill_sheets():
     for number, row in enumerate(rows):
         row[column].value = ("question", "reflection", "none")[number % 3]
     book.save("batch1.xlsx")
-    write_csv("llm.csv", [["document", "segment", "codes"], *([i // 3, i % 3, "question"] for i in range(0, 120, 2))])
+    votes = ([i // 3, i % 3, ("question", "none")[i % 2]] for i in range(120))
+    write_csv("llm.csv", [["document", "segment", "codes"], *votes])
 
 
 BEFORE = {
