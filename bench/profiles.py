@@ -73,7 +73,7 @@ PROFILES: Mapping[str, tuple[Values, Values]] = {
     "paper": (_PAPER_LABELS, _PAPER_CODES),
     "light": (_LIGHT_LABELS, _LIGHT_CODES),
     "finetune": (
-        {**_LIGHT_LABELS, **_FINETUNE, "epochs": 3, "min_epoch_steps": 34, "trained_layers": 4},
+        {**_LIGHT_LABELS, **_FINETUNE, "epochs": 3, "min_epoch_steps": 34, "trained_layers": 3},
         {**_LIGHT_CODES, **_FINETUNE, "epochs": 4, "min_epoch_steps": 25, "uncoded_epochs": 4, "step_segments": 32},
     ),
 }

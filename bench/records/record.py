@@ -79,6 +79,7 @@ class Record(Stored):
     best_epoch: int
     curve: list[dict[str, float]]
     seconds: float
+    """On one CPU thread, this is processor time: so other work on the machine does not count."""
     resumed_from_epoch: int | None
     finished: str
     settings: dict[str, Value]

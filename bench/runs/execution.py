@@ -78,7 +78,9 @@ def execute(plan: Plan) -> Record:
 
 
 def _run(plan: Plan) -> Record:
-    started, schema = time.monotonic(), plan.task.schema
+    on_one_core = processes().device.type == "cpu" and torch.get_num_threads() == processes().num_processes == 1
+    clock = time.process_time if on_one_core else time.monotonic
+    started, schema = clock(), plan.task.schema
     tuning = search(plan) if plan.job.trials else None
     chosen = plan.with_settings(tuning.chosen) if tuning else plan
     fitted, split = fit(chosen)
@@ -116,7 +118,7 @@ def _run(plan: Plan) -> Record:
             calibration=fitted.model.calibration,
             best_epoch=fitted.history.best_epoch,
             curve=[{name: round(value, 4) for name, value in epoch.items()} for epoch in fitted.history.curve],
-            seconds=round(time.monotonic() - started, 2),
+            seconds=round(clock() - started, 2),
             resumed_from_epoch=fitted.history.resumed_from,
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             settings=chosen.settings,

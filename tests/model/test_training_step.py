@@ -133,4 +133,4 @@ def test_asking_for_the_embeddings_trains_every_layer():
     def layers(**flags):
         return Composition.parse("baseline").resolve(load_task("trec"), "finetune", flags).settings.trained_layers
 
-    assert (layers(), layers(train_embeddings="false"), layers(train_embeddings="true")) == (4, 4, 0)
+    assert (layers(), layers(train_embeddings="false"), layers(train_embeddings="true")) == (3, 3, 0)
