@@ -100,7 +100,7 @@ def resolve(
     task: Task,
     profile: str,
     flags: Values,
-    scarce_gold: bool,
+    scarce_gold: bool = False,
 ) -> Resolved:
     """profile < what is implied < the methods' defaults < task < the task's settings for each method < flags.
 
