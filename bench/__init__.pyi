@@ -48,6 +48,7 @@ from .logic.language import Rule as Rule
 from .model.encoder import Encoder as Encoder
 from .paper import Claim as Claim
 from .paper import Experiment as Experiment
+from .paper import FairTest as FairTest
 from .paper import Paper as Paper
 from .records.record import Record as Record
 from .scoring.predictions import Prediction as Prediction

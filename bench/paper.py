@@ -38,17 +38,32 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Claim:
-    """That one method does better than another. The leaderboard tests it wherever both have run."""
+    """That one method does better than another. The leaderboard tests it where its paper's `fair_test` allows."""
 
     text: str
     method: str
     gain: float | None = None
-    """The published one. An interval that lies wholly below it rules the claim out."""
+    """The published one, in the paper's metric."""
     against: str = "baseline"
     control: str = ""
     """A method without the ingredient that the claim credits."""
     violations: str = ""
     """For a claim of fewer violations, not of a higher score: `codes` (all rules among codes) or a group of rules."""
+
+
+@dataclass(frozen=True)
+class FairTest:
+    """What a run must have in common with a paper's, to be eligible as a test of its claims."""
+
+    text: str = "any run"
+    tasks: tuple[str, ...] = ()
+    """Empty for any task."""
+    trained_encoder: bool = False
+    codes_and_label: bool = False
+    tuned: bool = False
+    """Both sides are tuned, with as many trials."""
+    ceiling: str = ""
+    """For a claim with a published gain: a method that must gain at least as much over the baseline in that table."""
 
 
 class Paper:
@@ -61,6 +76,9 @@ class Paper:
     experiments: tuple[Experiment, ...] = ()
     """Differences are taken from the first."""
     claims: tuple[Claim, ...] = ()
+    fair_test: FairTest = FairTest()
+    metric: str = ""
+    """That of its claims. They are judged in each task's own, and this one is shown beside it."""
     stand_ins: Mapping[str, str] = {}
     """Pool name → what stands in for the authors' pool, unless the user gives one."""
     note: str = ""

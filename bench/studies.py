@@ -1,9 +1,10 @@
-"""The leaderboard's studies: which rows it has, in the order in which they run."""
+"""The leaderboard's design, fixed before any run: its studies in the order in which they run, and what it reports."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
+from bench.paper import Experiment, Paper
 from bench.settings import Value
 
 
@@ -21,6 +22,15 @@ class Row:
     trials: int = 0
     settings: tuple[tuple[str, Value], ...] = ()
     """Those that differ from the defaults, sorted by name."""
+
+    @classmethod
+    def of_experiment(cls, paper: type[Paper], one: Experiment) -> "Row":
+        gold = one.gold if isinstance(one.gold, int) else None
+        return cls(one.task, one.method, gold, paper.profile, settings=tuple(sorted(one.settings.items())))
+
+    def beside(self, method: str) -> "Row":
+        """Another method's row under the same conditions."""
+        return replace(self, method=method)
 
 
 @dataclass(frozen=True)
@@ -47,14 +57,35 @@ class Study:
     paper: str = ""
     """The paper whose experiments it repeats."""
 
-    def rows(self, own_gold: Mapping[str, int | None]) -> Iterator[Row]:
+    def rows(self, cross: Cross, own_gold: Mapping[str, int | None]) -> Iterator[Row]:
         """Encoders alternate, since only one process at a time encodes with each."""
-        for cross in self.crosses:
-            for task in cross.tasks.split():
-                variants = cross.gold or [own_gold[task]], cross.selectors, cross.methods.split(), cross.encoders
-                for gold, select, method, encoder in product(*variants):
-                    settings = (("select", select),) if select else ()
-                    yield Row(task, method, gold, self.profile, encoder, self.trials, settings)
+        for task in cross.tasks.split():
+            variants = cross.gold or [own_gold[task]], cross.selectors, cross.methods.split(), cross.encoders
+            for gold, select, method, encoder in product(*variants):
+                settings = (("select", select),) if select else ()
+                yield Row(task, method, gold, self.profile, encoder, self.trials, settings)
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """A kind of cheap supervision, and the methods that use it."""
+
+    title: str
+    methods: str
+    lead: str = ""
+    """The method whose curves stand for it. It is named here, so that no test score chooses it."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """The studies, applied to the built-in methods and open tasks."""
+
+    rows: Mapping[Row, Study]
+    """Each with the first study that has it."""
+    kinds: Mapping[str, str]
+    """Each method's kind, such as `control`."""
+    own_gold: Mapping[str, int | None]
+    """Each task's default budget."""
 
 
 OFF_MAIN = ("tap", "tap_placebo", "setfit", "fixmatch", "clean_validation")
@@ -131,4 +162,25 @@ STUDIES = (
         (Cross("cssrs_llm", _YANGS_BEST, (500,), ("bert-base-uncased",)),),
         "finetune",
     ),
+)
+
+SUPERVISION = (
+    Supervision(
+        "Votes of rules, LLMs or other labellers",
+        "relabel vote dawid_skene metal vote+then_gold vote+mixed vote+confident vote+cosine",
+        "relabel",
+    ),
+    Supervision("Descriptions of the classes", "codebook", "codebook"),
+    Supervision(
+        "Document labels and logical rules, for codes on segments",
+        "rules_gold noisy_or mil multitask rules rules_joint rules_codes rules_no_code semantic_loss",
+        "rules_gold",
+    ),
+    Supervision("Users of related forums", "pl_depression pl_anxiety pl_depression_anxiety pl_offtopic"),
+    Supervision("Unlabelled text", "self_training fixmatch tap"),
+    Supervision("Views and pairs of the gold documents", "setfit mvl_word_mask mvl_sent_mask mvl_beged mvl_ksum"),
+)
+DESIGNED_HERE = (
+    "relabel, codebook, rules_gold and the solver's recipe were designed on these tasks, with test scores in view. "
+    "On your data they may gain less."
 )

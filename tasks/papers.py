@@ -1,6 +1,6 @@
 """The papers' experiments, with their published figures. These are quoted, and never reproduced results."""
 
-from bench import Claim, Experiment, Paper, Values
+from bench import Claim, Experiment, FairTest, Paper, Values
 
 _MACRO = ("macro_precision", "macro_recall", "macro_f1")
 _YANG_TABLE_2 = {
@@ -34,6 +34,10 @@ class Yang2021(Paper):
     citation = "Yang, Zhang and Muresan 2021, arXiv 2106.02792"
     task = "clpsych_a"
     note = "The published figures are from one seed on 125 test users."
+    metric = "macro_f1"
+    fair_test = FairTest(
+        "a task of suicide risk, with a trained encoder", ("cssrs", "cssrs_llm", "cssrs_posts"), trained_encoder=True
+    )
     stand_ins = dict.fromkeys(("depression", "anxiety"), "260 posts of the Reddit Mental Health Dataset")
     claims = (
         *(
@@ -85,6 +89,14 @@ class Medina2023(Paper):
     citation = "Medina Grespan et al. 2023, ACL"
     task = "safeut"
     note = "The published figures are means of five seeds, and every row uses an adapted encoder."
+    metric = "coded_micro_f1"
+    fair_test = FairTest(
+        "codes and a document label, both sides tuned alike and, for a claim about F1, a budget at which full_labels "
+        "gains at least the published effect",
+        codes_and_label=True,
+        tuned=True,
+        ceiling="full_labels",
+    )
     stand_ins = {"unlabelled": "the task's own training text and pool, for the authors' 2 million utterances"}
     claims = (
         Claim("Document labels help the codes, by multi-task learning", "multitask", 0.465 - 0.432),

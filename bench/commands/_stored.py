@@ -96,7 +96,9 @@ def load(task: Names | None, method: Names | None, filters: Filters, likely: Seq
     names = [loaded.name if loaded else str(spec) for spec, loaded in tasks.items()]
     likely_names = {str(spec).strip().partition(" ")[0] for spec in likely}
     stored = read_folder(folder, tasks=names, methods=likely_names)
-    if likely_names - {record.method for _, record in stored} or set(names) - {record.task for _, record in stored}:
+    if likely_names - {record.method for _, record in stored}:
+        stored = read_folder(folder, tasks=names)
+    if set(names) - {record.task for _, record in stored}:
         stored = read_folder(folder)  # so that a refusal can name what there is
     if not stored:
         raise InputError(f"{folder} has no records. Make some with `bench run`, or name their folder with --results.")

@@ -1,5 +1,7 @@
-"""`bench leaderboard`: pages that are a pure function of the published records. Writing them never imports torch."""
+"""`bench leaderboard`: pages that are a pure function of the published records."""
 
+from collections.abc import Collection
+from dataclasses import asdict
 from pathlib import Path
 
 from bench.commands._arguments import checked
@@ -15,23 +17,25 @@ from bench.grouping import grouped
 from bench.paper import Paper
 from bench.records.folder import read_folder
 from bench.records.record import Record
+from bench.reporting.board import Board, row_of
 from bench.reporting.leaderboard import Leaderboard
 from bench.reporting.overall import summary_of
 from bench.reporting.tables import make_tables
-from bench.runs import plugins
+from bench.runs import plugins, publishing
 from bench.runs.options import DEFAULT_SEEDS, Location, Names, Options
 from bench.storage import file_digest, write_text
+from bench.studies import Row
 
 _MARK = "<!-- Written by bench leaderboard, which replaces this file. -->\n\n"
 _RECEIPTS = "page-receipts.txt"
 """In the folder of records. By it, the command knows its own pages in another clone."""
 
 
-def _published(folder: Path) -> list[Record]:
-    """Whole rows of open tasks, at their study's settings."""
+def _published(folder: Path, planned: Collection[Row]) -> list[Record]:
+    """Whole rows of open tasks, at the default settings or a study's."""
     tasks, records = plugins.open_tasks(), [record for _, record in read_folder(folder, strict=True)]
     real = (r for r in records if r.task in tasks and r.seed in DEFAULT_SEEDS and not r.sample)
-    fit = (r for r in real if r.overridden.keys() <= {"select"} and not r.own_pools)
+    fit = (r for r in real if not (r.own_pools or r.labels) and (not r.overridden or row_of(r) in planned))
     rows = (row for table in make_tables(fit) for row in table.rows if len(row.records) == len(DEFAULT_SEEDS))
     whole = {record.key: record for row in rows for record in row.records}.values()
     # Its findings compare tasks and budgets, so the page has one protocol: that of most records.
@@ -39,9 +43,9 @@ def _published(folder: Path) -> list[Record]:
     if len(kept) < len(records):
         warn(
             f"Left out: {plural(len(records) - len(kept), 'record')} in {folder}. A row needs seeds 0 to 4 of an open "
-            "task's real data, with no changed pool or setting but select, under the protocol of most rows."
+            "task's real data, with no --labels, pool or setting that no study has, under the protocol of most rows."
         )
-    if all(record.overridden for record in kept):
+    if not kept:
         raise InputError(f"{folder} has no published records. Make them with `bench leaderboard --run`.")
     return kept
 
@@ -69,28 +73,30 @@ def leaderboard(
     pages = Outputs("leaderboard", receipts.read_text("utf-8").split() if receipts.is_file() else ())
     failed = []
     if run:
-        from bench.runs.publishing import publish
-
         pages.prepare(page, overwrite or check)
-        failed = publish(study, task, method, Options.of(data=data, profile=profile, results=folder), jobs or 0)
-    records = _published(folder)
-    board = Leaderboard(records, make_tables(records), page, folder)
-    findings, claims = board.compose(plugins.registry(Task).classes, plugins.registry(Paper).classes.values())
-    texts = {path: _MARK + formats.markdown(blocks) for path, blocks in board.pages.items()}
+        failed = publishing.publish(
+            study, task, method, Options.of(data=data, profile=profile, results=folder), jobs or 0
+        )
+    design = publishing.design()
+    board = Board(design, _published(folder, design.rows), plugins.registry(Task).classes)
+    papers = filter(plugins.is_built_in, plugins.registry(Paper).classes.values())
+    site = Leaderboard(board, list(papers), page, folder)
+    texts = {path: _MARK + formats.markdown(blocks) for path, blocks in site.pages.items()}
     if check:
-        for path in (page, *texts, *board.figures):
+        for path in (page, *texts, *site.figures):
             if not path.is_file() or (path in texts and path.read_text("utf-8") != texts[path]):
                 raise RunError(f"{path} is stale: the records in {folder} give another. Run `bench leaderboard`.")
     else:
-        contents: dict[Path, str | bytes] = {**{path: drawn(one) for path, one in board.figures.items()}, **texts}
+        contents: dict[Path, str | bytes] = {**{path: drawn(one) for path, one in site.figures.items()}, **texts}
         for path, content in contents.items():
             pages.prepare(path, overwrite, "--out" if path == page else "--results", content)
         for path, content in contents.items():
             pages.write(path, content)
         write_text(receipts, "".join(sorted(f"{pages.receipt(path, file_digest(path))}\n" for path in contents)))
     values = {
-        "findings": findings,
-        "claims": [claim.as_json() for claim in claims],
+        "findings": site.findings,
+        "missing": [asdict(row) | {"settings": dict(row.settings)} for row in board.missing],
+        "claims": [claim.as_json() for claim in site.claims],
         "summary": summary_of(board.tables),
         "failed": [failure.as_json() for failure in failed],
     }

@@ -56,6 +56,8 @@ class Comparison:
 
         `curve` is that of `against`, from this budget on.
         """
+        if self.p_holm is None:
+            return 0.0, "no verdict"
         if self.direction != BETTER:
             return 0.0, VERDICTS[WORSE] if self.direction else "no significant gain"
         if len(curve) < 2:
@@ -76,26 +78,28 @@ def compare(row: MethodRow | None, against: MethodRow | None, metric: str = "") 
     return Comparison(row, against, difference, difference.p_value if difference.conclusive else None)
 
 
-def beats(row: MethodRow, other: MethodRow) -> bool:
-    """Whether a row is significantly better. Ask it only of one that has passed a corrected test."""
-    comparison = compare(row, other)
-    return comparison is not None and comparison.direction == BETTER
+def corrected(comparisons: Iterable[Comparison | None], awaited: int = 0) -> dict[MethodRow, Comparison]:
+    """A family of comparisons, by their rows, with Holm's correction over them all and `awaited` more.
 
-
-def corrected(comparisons: Iterable[Comparison | None]) -> dict[MethodRow, Comparison]:
-    """A family of comparisons, by their rows, with Holm's correction over them all."""
+    One whose verdict those could change gets none yet. So a verdict that is given stays when they have run.
+    """
     family = list(filter(None, comparisons))
-    p_values = holm({i: one.difference.p_value for i, one in enumerate(family) if one.difference.conclusive})
-    return {one.row: replace(one, p_holm=p_values.get(i)) for i, one in enumerate(family)}
+    known = {i: one.difference.p_value for i, one in enumerate(family) if one.difference.conclusive}
+    at_best, at_worst = holm(known), holm(known | dict.fromkeys(range(-awaited, 0), 1.0))
+    settled = {i: at_worst[i] for i in known if (at_best[i] < LEVEL) == (at_worst[i] < LEVEL)}
+    return {one.row: replace(one, p_holm=settled.get(i)) for i, one in enumerate(family)}
 
 
 def labels_to_reach(score: float, curve: Curve) -> float | None:
-    """The size at which a curve, taken as never falling, first reaches a score. None is beyond its end."""
+    """The size at which a curve, taken as never falling, first reaches a score. None is beyond its end.
+
+    Between two points the score is taken to rise with the logarithm of the size, as learning curves do.
+    """
     sizes, best = [size for size, _ in curve], list(accumulate((value for _, value in curve), max))
     for i, reached in enumerate(best):
         if reached >= score:
             share = (reached - score) / (reached - best[i - 1]) if i else 0.0
-            return sizes[i] - share * (sizes[i] - sizes[i - 1])
+            return float(sizes[i] * (sizes[i - 1] / sizes[i]) ** share)
     return None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bench.data.heads import Head
 from bench.display.blocks import Figure
 from bench.display.console import printable
-from bench.reporting.budgets import Curves
+from bench.reporting.budgets import Curves, Point
 from bench.reporting.cells import signed
 from bench.reporting.comparison import BETTER, NEITHER, WORSE
 from bench.reporting.rows import MethodRow
@@ -124,6 +124,45 @@ def overview(tables: Sequence[Table]) -> Iterator[Figure]:
         yield Figure("overview", caption, (_WIDTH, 0.7 + 0.25 * len(lines)), draw)
 
 
+def _lines(axes: Any, lines: Sequence[Sequence[Point]], looks: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """Draws scores over budgets, with their intervals, and returns the lines."""
+    axes.set_xscale("log")
+    handles = []
+    for i, (line, look) in enumerate(zip(lines, looks, strict=False)):
+        nudge = 1 + 0.03 * (i - (len(lines) - 1) / 2)  # so that the bars do not hide each other
+        sizes, scores, *ends = np.transpose(sorted([point.size, *_bar(point.row.interval)] for point in line))
+        handles.append(axes.errorbar(sizes * nudge, scores, np.abs(ends - scores), **look))
+    budgets = sorted({round(point.size) for line in lines for point in line})
+    ticks = budgets[:: 1 + len(budgets) // _MOST_TICKS]
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.minorticks_off()
+    axes.set(ylabel=printable(lines[0][0].table.schema.metric), ylim=np.clip(axes.get_ylim(), 0, 1))
+    return handles
+
+
+def budget_panels(tasks: Sequence[Curves], methods: Sequence[str]) -> Iterator[Figure]:
+    """A panel for each task on which one of the methods has a curve. A method looks the same in all of them."""
+    looks = dict(zip(methods, _SERIES, strict=False))
+    shown = [{name: curves.lines[name] for name in looks if name in curves.lines} for curves in tasks]
+    panels = [lines for lines in shown if any(line[1:] for line in lines.values())]
+    rows = -(-len(panels) // _MOST_PANELS)
+
+    def draw(figure: Any) -> None:
+        handles: dict[str, Any] = {}
+        for place, lines in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, min(len(panels), _MOST_PANELS), place)
+            handles |= zip(lines, _lines(axes, list(lines.values()), [looks[name] for name in lines]), strict=True)
+            axes.set_title(printable(next(iter(lines.values()))[0].table.conditions.task))
+            axes.grid(axis="y")
+        names = [name for name in looks if name in handles]
+        figure.legend([handles[name] for name in names], names, loc="outside upper center", ncols=len(names))
+        figure.supxlabel("Gold documents, for training and validation together", fontsize=9)
+
+    if panels:
+        caption = "Test scores over the budget of gold. The bars are 95% intervals of the scores, not of the gains."
+        yield Figure("curves", caption, (1.5 * _WIDTH, 0.6 + 2 * rows), draw)
+
+
 def over_budgets(curves: Curves) -> Figure:
     """The curves of the baseline and the best others, in the order of their names so that they keep their colours."""
 
@@ -135,17 +174,9 @@ def over_budgets(curves: Curves) -> Figure:
     lines = {name: line for name, line in curves.lines.items() if name in kept}
 
     def draw(figure: Any) -> None:
-        axes, handles = figure.subplots(subplot_kw={"xscale": "log"}), []
-        for i, line in enumerate(lines.values()):
-            nudge = 1 + 0.03 * (i - (len(lines) - 1) / 2)  # so that the bars do not hide each other
-            sizes, scores, *ends = np.transpose(sorted([point.size, *_bar(point.row.interval)] for point in line))
-            handles.append(axes.errorbar(sizes * nudge, scores, np.abs(ends - scores), **_SERIES[i]))
-        budgets = sorted({round(point.size) for line in lines.values() for point in line})
-        ticks = budgets[:: 1 + len(budgets) // _MOST_TICKS]
-        axes.set_xticks(ticks, map(str, ticks))
-        axes.minorticks_off()
+        axes = figure.subplots()
+        handles = _lines(axes, list(lines.values()), _SERIES)
         axes.set_xlabel("Gold documents" if curves.of_gold else "Gold training documents")
-        axes.set(ylabel=printable(table.schema.metric), ylim=np.clip(axes.get_ylim(), 0, 1))
         axes.set_title(printable(f"{table.conditions.task_title}, {table.conditions.profile}"))
         _legend(figure, handles, list(lines))
 

@@ -28,6 +28,10 @@ def _alike(record: Record, baseline: Record) -> bool:
 class Table:
     conditions: Conditions
     rows: Sequence[MethodRow]
+    awaited: tuple[bool, ...] = ()
+    """For each row that is planned and has not run, whether it will be ranked. Its family counts it already."""
+    unplanned: Sequence[MethodRow] = ()
+    """Rows that have joined no planned family."""
 
     @property
     def schema(self) -> Schema:
@@ -88,10 +92,11 @@ class Table:
         """
         pairs = ((row, reference or self.baseline(row)) for row in self.rows)
         alone = [one for row, against in pairs if row is not against and (one := compare(row, against, metric))]
-        ranked, others = (
-            corrected(c for c in alone if c.row.ranked == side and not c.row.idle) for side in (True, False)
-        )
-        return {one.row: replace(one, p_holm=None) for one in alone} | ranked | others
+        found = {one.row: replace(one, p_holm=None) for one in alone}
+        families = grouped((c for c in alone if not c.row.idle), lambda c: (c.row.ranked, c.row not in self.unplanned))
+        for (ranked, planned), family in families.items():
+            found |= corrected(family, planned * self.awaited.count(ranked))
+        return found
 
     @cached_property
     def comparisons(self) -> dict[MethodRow, Comparison]:

@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
-from bench.data.budgets import Budget, parse_gold
+from bench.data.budgets import Budget
 from bench.data.task import Task
 from bench.display.console import say
 from bench.exceptions import InputError, unknown
@@ -17,11 +17,11 @@ from bench.runs.composition import Composition
 from bench.runs.jobs import method_specs
 from bench.runs.launch.progress import Progress
 from bench.runs.launch.workers import FailedRun, carry_out
-from bench.runs.options import DEFAULT_SEEDS, Names, Options, as_list
+from bench.runs.options import Names, Options, as_list, parse_seeds
 from bench.runs.plan import Job, Plan
 from bench.runs.requirements import unmet_by_task
 from bench.runs.session import Session, Unfit
-from bench.studies import MAIN, OFF_MAIN, STUDIES, Row, Study
+from bench.studies import MAIN, OFF_MAIN, STUDIES, Design, Row, Study
 from bench.training.method import Method
 
 
@@ -33,31 +33,27 @@ def _fitting(tasks: Sequence[Task], methods: Sequence[Composition]) -> Iterator[
                 yield Row(task.name, method.name, task.default_gold)
 
 
-def _experiments(paper: type[Paper]) -> Iterator[Row]:
-    for one in paper.experiments:
-        method, settings = Composition.parse(one.method).name, tuple(sorted(one.settings.items()))
-        yield Row(one.task, method, parse_gold(one.gold or "all"), paper.profile, settings=settings)
-
-
 def _open_tasks() -> list[Task]:
     return [plugins.registry(Task).classes[name]() for name in plugins.open_tasks()]
 
 
-def planned_rows() -> dict[Row, Study]:
-    """Each row of the leaderboard, with the first study that has it. No data is read, and no plug-in counts."""
+def design() -> Design:
+    """The leaderboard's rows. No data is read, and no plug-in counts, so they are the same on every machine."""
     tasks = [task for task in _open_tasks() if plugins.is_built_in(type(task))]
     methods = [plugins.registry(Method).classes[str(name)] for name in method_specs("all")[0] if name not in OFF_MAIN]
     built_in = [Composition.parse(method) for method in methods if plugins.is_built_in(method)]
     rows, own_gold = dict.fromkeys(_fitting(tasks, built_in), MAIN), {task.name: task.default_gold for task in tasks}
     for study in STUDIES:
-        for row in _experiments(plugins.find(Paper, study.paper)) if study.paper else study.rows(own_gold):
+        papers = [plugins.find(Paper, study.paper)] if study.paper else []
+        experiments = (Row.of_experiment(paper, one) for paper in papers for one in paper.experiments)
+        for row in chain(experiments, *(study.rows(cross, own_gold) for cross in study.crosses)):
             rows.setdefault(row, study)
-    return rows
+    return Design(rows, {name: Composition.parse(name).kind for name in {row.method for row in rows}}, own_gold)
 
 
 def chosen_rows(study: Names | None, task: Names | None, method: Names | None, profile: str | None) -> dict[Row, Study]:
     """The rows that these flags choose. A plug-in that is named joins the main study."""
-    rows, tasks = planned_rows(), _open_tasks()
+    rows, tasks = design().rows, _open_tasks()
     methods = {} if method in (None, "all") else {str(m): Composition.parse(m) for m in as_list(method or [])}
     wanted = {
         "study": {str(name) for name in as_list(study or [])},
@@ -90,7 +86,7 @@ def _jobs(rows: Mapping[Row, Study], specs: Mapping[str, str], options: Options)
     """Rows that differ only in their encoder run side by side, so that no worker waits for another's vectors."""
     for _, group in groupby(rows, lambda row: replace(row, encoder="")):
         alike = list(group)
-        for seed in DEFAULT_SEEDS:
+        for seed in parse_seeds(None):
             for row in alike:
                 settings = dict(row.settings) | ({"encoder": row.encoder} if row.encoder else {})
                 variant = replace(options, profile=row.profile, settings=settings, budget=Budget(gold=row.gold))
@@ -101,7 +97,7 @@ def plan_rows(rows: Mapping[Row, Study], method: Names | None, options: Options)
     """Whatever would be refused is refused now, before any run."""
     session = Session()
     specs = {session.composition(spec).name: str(spec) for spec in as_list(method or []) if spec != "all"}
-    say(f"Planning {len(rows):,} rows of {len(DEFAULT_SEEDS)} seeds.")
+    say(f"Planning {len(rows):,} rows.")
     plans, unfit = [], {}
     for row, job in _jobs(rows, specs, options):
         try:

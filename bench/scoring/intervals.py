@@ -108,7 +108,7 @@ class Resampled:
         return len(self.replicates) > 1 and self.groups != 1
 
     @cached_property
-    def _error_and_df(self) -> tuple[float, float]:
+    def error_and_df(self) -> tuple[float, float]:
         groups, runs = self.groups, len(self.replicates)
         of_documents = float((jackknife(self.without_group) ** 2).sum()) + self.unseen_variance if groups > 1 else 0.0
         of_runs = float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0
@@ -123,7 +123,7 @@ class Resampled:
         """The interval of a difference. Where nothing varies, it allows for a kind of group that was not drawn."""
         if self.groups == 1:
             return Interval(self.value, why_not=ONE_GROUP)
-        error, df = self._error_and_df
+        error, df = self.error_and_df
         if not error and not self.groups:
             return Interval(self.value, why_not="All seeds give the same value.")
         margin = float(student(df)) * error or wilson(0, self.groups)[1]
@@ -135,7 +135,7 @@ class Resampled:
         With few errors or few hits, Student's is too narrow on one side, so it takes in Wilson's at the effective size.
         Where nothing varies, that size is the number of groups, and at most `most_units`.
         """
-        student_t, error, share = self.interval, self._error_and_df[0], min(max(self.value, 0.0), 1.0)
+        student_t, error, share = self.interval, self.error_and_df[0], min(max(self.value, 0.0), 1.0)
         if student_t.low is None or student_t.high is None:
             return student_t
         low, high = (student_t.low, student_t.high) if error else (self.value, self.value)
@@ -148,7 +148,7 @@ class Resampled:
     @property
     def p_value(self) -> float:
         """The two-sided p-value against zero. Where nothing varies, it is the sign test's."""
-        error, df = self._error_and_df
+        error, df = self.error_and_df
         if not error:
             return min(1.0, 2 * 0.5 ** (self.groups or len(self.replicates))) if self.value else 1.0
         return float(2 * stdtr(df, -abs(self.value) / error))
@@ -156,7 +156,7 @@ class Resampled:
     @property
     def detectable(self) -> float | None:
         """The smallest true difference that this test finds four times in five. None where there is none."""
-        error, df = self._error_and_df
+        error, df = self.error_and_df
         smallest = float(student(df) + stdtrit(df, POWER)) * error
         return smallest if self.conclusive and 0 < smallest <= self.limit else None
 

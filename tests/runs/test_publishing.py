@@ -13,7 +13,7 @@ from bench import InputError
 from bench.runs import plugins, publishing
 from bench.runs.launch.progress import Progress
 from bench.runs.options import Options
-from bench.runs.publishing import chosen_rows, planned_rows
+from bench.runs.publishing import chosen_rows, design
 from bench.studies import Row, Study
 from support import ROOT, write
 
@@ -28,7 +28,7 @@ def test_the_studies_have_the_required_rows_and_beside_them_only_selectors_and_w
         study = "tuned" if row.trials else "main" if row.gold == own[row.task] else "budget"
         return vars(row) | {"study": study, "protocol": 4, "seeds": [0, 1, 2, 3, 4], "overridden": dict(row.settings)}
 
-    rows = [row for row, study in planned_rows().items() if study.name not in ("selectors", "wrench2021")]
+    rows = [row for row, study in design().rows.items() if study.name not in ("selectors", "wrench2021")]
     answers = {"list": bench.catalogue(), "report": {"summary": list(map(summary, rows))}}
     monkeypatch.setattr("subprocess.run", lambda words, **_: SimpleNamespace(stdout=json.dumps(answers[words[1]])))
     monkeypatch.setattr("sys.exit", lambda _: None)
