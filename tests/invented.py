@@ -7,7 +7,7 @@ import numpy as np
 from bench import Document, Record, Schema, Segment
 from bench.data.heads import Head
 from bench.records.outcomes import TestDocuments
-from bench.records.record import FORMAT
+from bench.records.record import FORMAT, EncoderUsed, Tuning
 from bench.reporting.tables import make_tables
 from bench.runs.plan import PROTOCOL
 from bench.scoring.metrics import Scorer
@@ -122,6 +122,20 @@ def invented_table(task, right, kinds=(), profile="light", gold=100, **fields):
         records += [record.model_copy(update={"seed": seed}) for seed in SEEDS]
     (table,) = make_tables(records)
     return table
+
+
+def row_records(row, right, kind="method", own_gold=None, schema=YES_OR_NO, size=200):
+    """Five equal seeds of one of the leaderboard's rows."""
+    fields = {
+        **{"task": row.task, "method": row.method, "kind": "baseline" if row.method == "baseline" else kind},
+        **{"gold": row.gold, "gold_total": row.gold or 500, "gold_documents": (row.gold or 500) * 3 // 4},
+        **{"profile": row.profile, "overridden": dict(row.settings), "settings": dict(row.settings)},
+        "study": "tuned" if row.trials else "main" if row.gold == own_gold else "budget",
+        "tuning": Tuning(trials=row.trials, chosen={}, tried=[{}] * row.trials, validation=[]) if row.trials else None,
+        "encoder": EncoderUsed(name=row.encoder or "all-MiniLM-L6-v2", revision=row.encoder or "usual"),
+    }
+    record = invented_record(row.task, row.method, right, schema=schema, size=size)
+    return [record.model_copy(update={**fields, "seed": seed, "key": f"{row}{seed}"}) for seed in SEEDS]
 
 
 def two_tasks():

@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 import openpyxl
 import pytest
+from invented import invented_record, write_records
 
 import bench
 from bench import profiles
@@ -155,13 +156,11 @@ def add_forums():
         file.writelines(f'{forum},"{text.post(None)}"\n' for forum in ("addiction", "alcoholism") * 4)
 
 
-def copy_published_records():
+def invent_published_records():
     write_task()
     for task in ("annomi", "sad", "trec", "semeval"):
-        Path("results", task).mkdir(parents=True, exist_ok=True)
-        for method in ("baseline", "rules", "relabel"):
-            for path in ROOT.glob(f"results/{task}/{method}-seed[01]-*.json"):
-                shutil.copy(path, Path("results", task))
+        rights = {"baseline": 10, "rules": 12, "relabel": 14}
+        write_records("results", [invented_record(task, m, rights[m], seed=s, size=20) for m in rights for s in (0, 1)])
 
 
 def fill_sheets():
@@ -193,7 +192,7 @@ BEFORE = {
     "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),
     "metric = bench.metric": lambda: add_to_task_file(POSTS),
     r'\[codebook]\nlower = "The writer has': lambda: add_to_task_file(POSTS),
-    "bench (compare|report) .*--results results": copy_published_records,
+    "bench (compare|report) .*--results results": invent_published_records,
 }
 """The start of a command or block → what the page's words tell the reader to have or to do before it."""
 POSTS = 'name = "posts"\nfile = "posts.csv"\nlabels = ["lower", "higher"]'

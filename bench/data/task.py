@@ -49,6 +49,8 @@ class Task:
     """For rotating folds with no natural E: two of the three training folds keep only their labels."""
     single_sentences: bool = False
     """Each segment is one sentence, so a view has none to drop."""
+    all_gold: bool = False
+    """Every document has gold, so only a budget or a pool gives a method unlabelled text."""
     default_gold: int | None = None
     """The `--gold` of its main study, where that is not all its labels."""
     wrong_rules: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ Verdict = Literal["not tested", "holds", "not found here", "inconclusive"]
 RULE = (
     "The papers' own data is restricted, so this tests their ideas on other data, and not their figures. A claim holds "
     "where its gain is significant after Holm's correction over all its eligible comparisons, and above its placebo's "
-    "if it has one. It is not found here if it holds nowhere, and the mean gain's interval falls short of the published "
-    "effect in runs that together would detect that effect four times in five. It is not tested if no run is "
+    "if it has one. It is not found here if it holds nowhere, and the mean gain's interval falls short of the "
+    "published effect in runs that together would detect that effect four times in five. It is not tested if no run is "
     "eligible, and otherwise inconclusive. There is no correction over the claims."
 )
 ASSUMES = (

@@ -89,6 +89,8 @@ class Leaderboard:
     def _study(self, study: Study) -> Iterator[Block]:
         board = self.board
         yield from self._not_run(study)
+        if study is MAIN:
+            yield board.grid(self._main_rows())
         yield from (block for paper in self.papers if paper.name == study.paper for block in _reproduced(board, paper))
         for cross in study.crosses:
             if any(cross.selectors):
@@ -130,7 +132,7 @@ def _reproduced(board: Board, paper: type[Paper]) -> Iterator[Block]:
             ours = found and found.summary.interval(metric)
             score = (f"{ours.value:.3f}", span(ours.low, ours.high)) if ours else (NOT_RUN, "")
             lines.append((one.task, one.name, metric, *score, one.figure(metric), one.beside))
-    yield Text(f"{paper.citation}. {paper.note} `bench reproduce {paper.name}` makes these runs.")
+    yield Text(f"{paper.citation}. {paper.note} To make these runs: bench reproduce {paper.name}")
     header = "Task", "Method", "Metric", "Ours", "95% interval", "Published", "What the published figure is of"
     yield Grid(f"Ours are under the profile {paper.profile}, which is not the paper's model.", header, lines)
 

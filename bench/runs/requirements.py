@@ -34,6 +34,9 @@ def unmet_by_task(methods: Sequence[Method], task: Task, pools: Collection[str],
             "it needs a task with document labels": needs.labels and not schema.labels,
             "it needs a task that hides codes, or a budget (--gold or --labels)": needs.hidden_codes
             and not (task.hides_codes or budget or task.default_gold),
+            "it needs unlabelled text (give a pool, or cut the gold with --gold)": needs.unlabelled_text
+            and task.all_gold
+            and not (budget or set(needs.optional_pools) & set(pools)),
             **{f"the task has no '{g}' rules": g not in schema.rule_groups for g in needs.rule_groups},
             **{f"it needs the pool '{p}' (give one with --pool {p}=FILE)": p not in pools for p in needs.pools},
         }

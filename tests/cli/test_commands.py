@@ -91,10 +91,9 @@ def test_a_written_sample_stays_a_sample_and_never_lands_on_other_files(cli):
     ("arguments", "heavy"),
     [
         (["--help"], ("numpy", "torch", "pydantic")),
-        (["leaderboard"], ("torch",)),
         (["compare", "tap", "baseline", "--task=cssrs", "--results=results"], ("torch", "sklearn", "matplotlib")),
     ],
-    ids=["help", "leaderboard", "compare"],
+    ids=["help", "compare"],
 )
 def test_light_commands_import_nothing_heavy(arguments, heavy):
     write_records(

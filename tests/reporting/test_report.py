@@ -90,8 +90,8 @@ def test_seeds_of_an_older_version_of_a_method_are_left_out_with_a_warning(recor
     assert "seeds 0, 1, 3, 4" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("score", "labels"), [(0.1, 10), (0.3, 15), (0.45, 60), (0.6, None)])
-def test_worth_is_read_off_a_curve_that_never_falls(score, labels):
+@pytest.mark.parametrize(("score", "labels"), [(0.1, 10), (0.3, 200**0.5), (0.45, 3200**0.5), (0.6, None)])
+def test_worth_is_read_off_a_curve_that_never_falls_and_rises_with_the_logarithm(score, labels):
     assert labels_to_reach(score, [(10, 0.2), (20, 0.4), (40, 0.3), (80, 0.5)]) == pytest.approx(labels)
 
 
@@ -106,7 +106,9 @@ def test_a_report_says_what_each_method_is_worth_over_budgets():
     report = bench.report()
     assert [row["gold_documents"] for row in report["budgets"] if row["method"] == "baseline"] == [20, 40, 80]
     assert {row["worth_in_words"] for row in report["budgets"] if row["method"] == "idle"} == {"no significant gain"}
-    assert [row["worth"] for row in report["budgets"] if row["method"] == "helpful"][:2] == pytest.approx([20, 20])
+    assert [row["worth"] for row in report["budgets"] if row["method"] == "helpful"][:2] == pytest.approx(
+        [20, 40 * 2**0.5 - 40]
+    )
     assert re.search(r"helpful +20 +0.600 .* \+0.100\* .* 20 \(", str(report))
     assert "Scores over label budgets" in report._repr_html_()
 

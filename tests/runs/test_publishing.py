@@ -11,9 +11,11 @@ import pytest
 import bench
 from bench import InputError
 from bench.runs import plugins, publishing
+from bench.runs.composition import Composition
 from bench.runs.launch.progress import Progress
 from bench.runs.options import Options
 from bench.runs.publishing import chosen_rows, design
+from bench.runs.requirements import unmet_by_task
 from bench.studies import Row, Study
 from support import ROOT, write
 
@@ -84,3 +86,11 @@ def test_the_time_left_starts_from_each_studys_guess_and_follows_its_runs():
     assert progress.after({Path("c50"): None}) == ""
     rest = dict.fromkeys(list(runs)[51:], 1.0)
     assert progress.after(rest) == "21 of 21 rows have ended, and 1 of their runs failed."
+
+
+def test_a_task_that_is_all_gold_fits_a_method_on_unlabelled_text_only_with_a_budget_or_a_pool():
+    task = plugins.load_task("annomi_acts")
+    methods = Composition.parse("self_training").resolve(task, "light", {}).methods
+    task.all_gold = True
+    assert "unlabelled text" in unmet_by_task(methods, task, ())
+    assert unmet_by_task(methods, task, (), budget=True) is unmet_by_task(methods, task, ["unlabelled"]) is None
