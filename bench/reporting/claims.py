@@ -215,7 +215,8 @@ class Judged:
 
 
 def claims_grids(judged: Sequence[Judged]) -> Iterator[Grid]:
-    for paper, claims in grouped(judged, lambda one: one.paper).items():
+    for claims in grouped(judged, lambda one: one.paper.name).values():
+        paper = claims[0].paper
         header = "Claim", "Verdict", "Published", "Mean gain (95% interval)", f"In {paper.metric}", "Where"
         title = f"{paper.citation}, which reports {paper.metric}. Eligible: {paper.fair_test.text}."
         yield Grid(title, header, [one.cells() for one in claims]).without_empty_columns()

@@ -69,7 +69,7 @@ def chosen_rows(study: Names | None, task: Names | None, method: Names | None, p
     new_tasks = [one for one in tasks if one.name in wanted["task"] - planned_tasks]
     usual = [Composition.parse(name) for name in dict.fromkeys(row.method for row in rows if rows[row] is MAIN)]
     new_methods = [one for one in methods.values() if one.name not in planned_methods]
-    rows = dict.fromkeys([*_fitting(new_tasks, usual), *_fitting(tasks, new_methods)], MAIN) | rows
+    rows = dict.fromkeys([*_fitting(new_tasks, usual), *_fitting(tasks, new_methods)], MAIN) | dict(rows)
     chosen = {
         row: of
         for row, of in rows.items()
@@ -123,7 +123,7 @@ def publish(
     def watch(ended: Mapping[Path, Record | None]) -> None:
         for path in ended:
             path.with_suffix(".npz").unlink(missing_ok=True)
-        if line := progress.after({path: record and record.seconds for path, record in ended.items()}):
+        if line := progress.after({path: record.seconds if record else None for path, record in ended.items()}):
             say(line, style="bold")
 
     failed = carry_out([plan for _, plan in plans], workers, watch=watch)[1]
