@@ -1,10 +1,12 @@
-"""`bench check`: the contract that every method must meet, tried on the samples with a tiny random encoder."""
+"""`bench check`: the contract that every method must meet, tried on the samples with random vectors."""
 
 import copy
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,8 @@ from bench.display.blocks import Grid, Text
 from bench.display.console import DEBUG
 from bench.display.result import Result
 from bench.exceptions import InputError, RunError
+from bench.model.files import lacks
+from bench.model.given_vectors import HashedWords
 from bench.model.tiny import write_tiny_encoder
 from bench.records.predictions import Decided
 from bench.runs import plugins
@@ -209,8 +213,8 @@ def _changes(plan: Plan, repeat: bool) -> list[str]:
     )
 
 
-def _tried(plan: Plan, earlier: Sequence[Plan]) -> list[str]:
-    """What the method changes on one more task. Only a breach that the whole sample confirms is raised.
+def _tried(plan: Plan, with_weights: Callable[[], Plan], earlier: Sequence[Plan]) -> list[str]:
+    """What the method changes on one more task. Only a breach that an encoder and the whole sample confirm is raised.
 
     The refit is tried on the first task, and the repeat on the first with each kind of heads and votes.
     """
@@ -218,12 +222,15 @@ def _tried(plan: Plan, earlier: Sequence[Plan]) -> list[str]:
     def kind(task: Task) -> object:
         return [(head.unit, head.kind) for head in task.schema.heads], bool(task.labellers or task.crowd)
 
-    repeat = all(kind(plan.task) != kind(other.task) for other in earlier)
-    plan = _with(plan, refit=False) if earlier else plan
-    try:
-        return _changes(_Small(**vars(replace(plan))), repeat)
-    except (RunError, InputError):
-        return _changes(plan, repeat)
+    def changes(plan: Plan) -> list[str]:
+        repeat = all(kind(plan.task) != kind(other.task) for other in earlier)
+        return _changes(_with(plan, refit=False) if earlier else plan, repeat)
+
+    with suppress(RunError, InputError):
+        return changes(_Small(**vars(replace(plan))))
+    with suppress(RunError, InputError):
+        return changes(_Small(**vars(with_weights())))
+    return changes(with_weights())
 
 
 @checked
@@ -240,14 +247,22 @@ def check(
     settings.setdefault("shared.solver", usual.solver)
     changes, unfit, failed = dict[str, list[str]](), dict[str, str](), dict[str, str]()
     with tempfile.TemporaryDirectory(prefix="bench-check-") as scratch:
-        write_tiny_encoder(Path(scratch), (text.post(None) for _ in range(200)))
+
+        def with_weights(job: Job) -> Plan:
+            """Importing transformers takes longer than most checks, so only a method that needs it gets an encoder."""
+            if lacks(Path(scratch)):
+                write_tiny_encoder(Path(scratch), (text.post(None) for _ in range(200)))
+            return session.plan(job)
+
         options = Options.of(sample=True, profile=profile, settings=settings, encoder=scratch, results=scratch)
         jobs = [Job(spec, method, 0, options) for spec in specs]
         session.check_names(jobs)
         for job in jobs:
             task_name = session.task(job.task).name
             try:
-                changes[task_name] = _tried(plan := session.plan(job), passed)
+                changes[task_name] = _tried(
+                    plan := session.plan(job, HashedWords()), partial(with_weights, job), passed
+                )
                 passed.append(plan)
             except Unfit as error:
                 unfit[task_name] = f"{error.reason}."

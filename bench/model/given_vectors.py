@@ -1,8 +1,9 @@
-"""Ready-made vectors in an encoder's place. A segment's text is then only the name of its vector."""
+"""Vectors in an encoder's place. With ready-made ones, a segment's text is only the name of its vector."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +40,21 @@ class GivenVectors(EncoderFiles):
             )
         zeros = np.zeros(self.width, np.float32)
         return np.array([self.rows.get(segment.text, zeros) for segment in segments]).reshape(-1, self.width)
+
+
+@cache
+def _word_vector(word: str) -> Vectors:
+    hashed = hashlib.blake2b(word.encode(), digest_size=HashedWords.width).digest()
+    return np.frombuffer(hashed, np.int8).astype(np.float32) / 64
+
+
+@dataclass(frozen=True)
+class HashedWords(GivenVectors):
+    """The mean of a random vector for each word. It stands in for a frozen encoder, with no library to import."""
+
+    name: str = "words"
+    width: int = 32
+
+    def of(self, segments: Sequence[Segment]) -> Vectors:
+        means = [np.mean([*map(_word_vector, [s.role or "", *s.text.split()])], 0) for s in segments]
+        return np.array(means, np.float32).reshape(-1, self.width)

@@ -15,6 +15,7 @@ from bench.data.wrench import WrenchFolder
 from bench.display.console import say, warn
 from bench.exceptions import InputError, unknown
 from bench.model.files import EncoderFiles
+from bench.model.hub import locate
 from bench.model.int8 import require_runtime
 from bench.profiles import profile_settings
 from bench.runs import plugins
@@ -23,7 +24,7 @@ from bench.runs.materials import Materials
 from bench.runs.options import Options
 from bench.runs.plan import Job, Plan, TaskSpec
 from bench.runs.requirements import run_warnings, unmet_by_data, unmet_by_task
-from bench.runs.zero_shot import describers_of
+from bench.runs.zero_shot import described, describers_of
 from bench.settings import STRATIFIED, Value
 from bench.storage import make_folder
 from bench.training.method import Method
@@ -132,7 +133,8 @@ class Session:
         make_folder(options.results, "name another with --results")
         # A sample must run with no download, and its scores mean nothing: there the run's own encoder serves.
         read = {name: labeller for name, labeller in task.labellers.items() if name in plan.labellers}
-        describers = describers_of(read, data, settings.encoder if corpus.sample else "")
+        own = encoder or locate(settings.encoder, data) if corpus.sample and described(read) else None
+        describers = describers_of(read, data, own)
         encoder = encoder or (plan.find_encoder() if composition.needs_encoder else None)
         plan = replace(plan, resolved=plan.resolve(options.settings))
         return replace(plan, overridden=plan.without_path(_overridden(plan)), encoder=encoder, describers=describers)

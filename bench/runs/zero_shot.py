@@ -28,12 +28,14 @@ def described(labellers: Mapping[str, Labeller]) -> dict[str, Labeller]:
     return {name: labeller for name, labeller in labellers.items() if labeller.descriptions}
 
 
-def describers_of(labellers: Mapping[str, Labeller], data: DataFolder, stand_in: str = "") -> dict[str, Describer]:
+def describers_of(
+    labellers: Mapping[str, Labeller], data: DataFolder, stand_in: EncoderFiles | None = None
+) -> dict[str, Describer]:
     """The encoders of the labellers that have descriptions. A `stand_in` replaces them all."""
     describers = {}
     for name, labeller in described(labellers).items():
         try:
-            files = locate(stand_in or labeller.encoder, data, as_sentence_model=True)
+            files = stand_in or locate(labeller.encoder, data, as_sentence_model=True)
             describers[name] = Describer(files, files.reading)
         except InputError as error:
             raise InputError(f"The labeller '{name}' cannot vote without its `encoder`. {error}") from None
