@@ -51,7 +51,7 @@ class Curves:
         """Each point, and the further gold documents that the baseline needs to match it, as a number and in words."""
         for point in (point for line in self.lines.values() for point in line):
             if comparison := point.table.comparisons.get(point.row):
-                onward = (other for other in self.lines[comparison.against.name] if other.size >= point.size)
+                onward = (one for one in self.lines.get(comparison.against.name, ()) if one.size >= point.size)
                 yield point, *comparison.worth([(other.size, other.row.score) for other in onward], less=point.size)
             else:
                 yield point, None, ""

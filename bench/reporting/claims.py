@@ -165,7 +165,7 @@ class Judged:
     def _evidence(self) -> Iterator[str]:
         others = [row for row in self.comparisons if row not in self.holds_on]
         if self.awaited:
-            yield f"INCOMPLETE: {len(self.awaited)} of {plural(len(self._has_run), 'comparison')} not run yet."
+            yield f"INCOMPLETE: {plural(len(self.awaited), 'comparison')} of {len(self._has_run)} not run yet."
         if self.holds_on:
             yield f"Holds on {', '.join(self._places(self.holds_on))}."
         if others:

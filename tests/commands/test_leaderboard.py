@@ -57,6 +57,11 @@ def test_the_page_says_where_a_kind_helps_by_how_much_and_what_that_is_worth(boa
     assert [vote[header.index(task)] for task in ("trec", "sms", "irf")] == [r"0.300\*", "…", "—"]
 
 
+def test_a_gain_has_no_worth_while_the_baseline_has_no_curve():
+    publish({("baseline", 100): 100, ("relabel", 20): 100, ("relabel", 100): 140})
+    assert r"| relabel | trec | 20 / 100 / 300 | … / +0.200\* / … | … / ? / … |" in page()
+
+
 def test_check_fails_once_a_page_is_stale_and_unfit_records_stay_off_it(board, capsys):
     assert "is current" in str(bench.leaderboard(check=True))
     write("results/trec/README.md", "edited")

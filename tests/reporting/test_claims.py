@@ -85,7 +85,7 @@ def test_a_claim_with_missing_runs_gets_only_a_verdict_that_they_cannot_change(r
     run, waiting = {ONE: {"baseline": 100, "a": right}}, {"baseline": 100, "a": None}
     claim = judged(run | {TWO: waiting, replace(TWO, gold=50): waiting})
     assert (judged(run).verdict, claim.verdict) == (alone, verdict)
-    assert claim.cells()[-1].startswith("INCOMPLETE: 2 of 3 comparisons not run yet.")
+    assert claim.cells()[-1].startswith("INCOMPLETE: 2 comparisons of 3 not run yet.")
 
 
 @pytest.mark.parametrize(
