@@ -45,7 +45,7 @@ class GivenVectors(EncoderFiles):
 @cache
 def _word_vector(word: str) -> Vectors:
     hashed = hashlib.blake2b(word.encode(), digest_size=HashedWords.width).digest()
-    return np.frombuffer(hashed, np.int8).astype(np.float32) / 64
+    return (np.frombuffer(hashed, np.int8) / 64).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -70,17 +70,19 @@ def _buckets(descending: Indices, on_cpu: bool) -> Iterator[tuple[slice, int]]:
         rest = descending[start:]
         if on_cpu:
             width = -(-int(rest[0]) // _LANES) * _LANES
-            count = min(np.count_nonzero(rest > width - _LANES), max(1, _CPU_CELLS // max(1, width) ** 2))
+            count = min(int(np.count_nonzero(rest > width - _LANES)), max(1, _CPU_CELLS // max(1, width) ** 2))
         else:
-            width, count = int(rest[0]), np.searchsorted(np.cumsum(rest[0] ** 2 - rest**2), _GPU_WASTE, side="right")
-        yield slice(start, start := start + int(count)), width
+            width = int(rest[0])
+            count = int(np.searchsorted(np.cumsum(width**2 - rest**2), _GPU_WASTE, side="right"))
+        yield slice(start, start := start + count), width
 
 
 def _attention(qkv: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """[3, count, heads, width, size] → [count, heads, width, size]."""
     if not qkv.is_cpu or not (dropout or (qkv.dtype == torch.bfloat16 and qkv.shape[3] <= _SHORT)):
         with sdpa_kernel(_CUDA_KERNELS) if qkv.is_cuda else nullcontext():
-            return functional.scaled_dot_product_attention(*qkv.unbind(), mask, dropout)
+            query, key, value = qkv.unbind()
+            return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
     # A CPU's fused kernel has no dropout, and on short texts in bf16 it is slower than these steps.
     query, key, value = qkv.contiguous().unbind()
     scores = query * query.shape[-1] ** -0.5 @ key.mT

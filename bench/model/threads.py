@@ -88,7 +88,7 @@ class _SideBySide(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         def gradients(pair: tuple[Tensor, Tensor]) -> tuple[Tensor | None, ...]:
-            return torch.autograd.grad(pair[0], context.weights, pair[1], retain_graph=True, allow_unused=True)
+            return tuple(torch.autograd.grad(pair[0], context.weights, pair[1], retain_graph=True, allow_unused=True))
 
         results = context.saved_tensors
         by_item = side_by_side(gradients, list(zip(results, slopes.split(list(map(len, results))), strict=True)))
@@ -97,5 +97,5 @@ class _SideBySide(torch.autograd.Function):
 
 def trained_side_by_side(work: Callable[[Item], Tensor], items: Sequence[Item], weights: Sequence[Tensor]) -> Tensor:
     """The results of `side_by_side`, end to end, with gradients for the weights."""
-    joined: Tensor = _SideBySide.apply(work, items, *weights)
-    return joined
+    apply: Callable[..., Tensor] = _SideBySide.apply
+    return apply(work, items, *weights)
