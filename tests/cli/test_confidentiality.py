@@ -114,7 +114,8 @@ def test_votes_held_out_predictions_and_warnings_about_ids_hold_nothing_confiden
             [MARKER, MARKER, "a"],
         ],
     )
-    declared = f'votes_file = "v.csv"\n[labellers]\nk = {{ keywords = ["{MARKER}"], label = "b" }}'
+    declared = 'confirmed = ["copied_documents"]\n'
+    declared += f'votes_file = "v.csv"\n[labellers]\nk = {{ keywords = ["{MARKER}"], label = "b" }}'
     task = write("task.toml", f'name = "own"\nfile = "t.csv"\nlabels = ["a", "b"]\n{declared}')
     done = [
         cli(
