@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.data.answers import GOLD, Answered, Answers
+from bench.data.copies import copies_among
 from bench.data.documents import PARTS, Document, Segment, Vote, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
@@ -21,10 +22,9 @@ from bench.data.tables.document_rows import MAX_CHARACTERS, MAX_SEGMENTS
 from bench.data.tables.frames import Table
 from bench.data.tables.main_table import read_pool
 from bench.data.task import Task
-from bench.data.text import LONG_TEXT, tidy, whole_text_key
+from bench.data.text import tidy
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
-from bench.grouping import grouped
 from bench.storage import digest
 
 _FEW_COPIES = 0.02
@@ -94,7 +94,13 @@ class Corpus:
         self.size = size = len(documents), sum(len(document.segments) for document in documents)
         if not self.sample and task.size is not None and task.size != size:
             here, released = ("{:,} documents with {:,} segments".format(*counts) for counts in (size, task.size))
-            warn(f"{task.name} has {here}, and its release {released}. Is a file truncated?")
+            differs = f"{task.name} has {here}, and its release {released}."
+            if not task.restricted:
+                raise InputError(
+                    f"{differs} Delete its files from the data folder, and fetch them again. To use a part of them, "
+                    "write a task file, or a plug-in with `size = None`."
+                )
+            warn(f"{differs} Its scores will not compare with the paper's. Is a file truncated?")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -253,15 +259,14 @@ class Corpus:
         """Copies share a fold, unless the user has put them in different groups. Short ones may be by two people."""
         if self.sample or self.task.source or "copied_documents" in self.task.confirmed:
             return
-        in_groups = (i for i, document in enumerate(self.documents) if document.group and is_gold[i])
-        copies = grouped(in_groups, lambda i: whole_text_key(self.documents[i]))
-        apart = [alike for key, alike in copies.items() if len(key) >= LONG_TEXT and len({folds[i] for i in alike}) > 1]
-        if (count := sum(map(len, apart))) > _FEW_COPIES * sum(is_gold):
-            first, *_, last = (position + 1 for position in apart[0])
+        gold = {position: document for position, document in enumerate(self.documents) if is_gold[position]}
+        apart = sorted((one, other) for one, other in copies_among(gold) if folds[one] != folds[other])
+        if (count := len(dict(apart))) > _FEW_COPIES * len(gold):
+            first, last = (position + 1 for position in apart[0])
             raise InputError(
-                f"{self.task.name}: {count:,} documents have a copy in another group and fold (first: documents "
-                f"{first} and {last}), so a model could score by memory. Remove the copies, or give them one `group`. "
-                f"If new data will repeat these texts too, {confirming('copied_documents')}."
+                f"{self.task.name}: {count:,} documents have a copy of all or most of their text in another fold "
+                f"(first: documents {first} and {last}), so a model could score by memory. Remove the copies, or give "
+                f"them one `group`. If new data will repeat these texts too, {confirming('copied_documents')}."
             )
 
     def require_gold(self) -> None:

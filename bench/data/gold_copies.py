@@ -12,7 +12,7 @@ _FEWEST, _MANY = 10, 50
 """A copy is right on all of the few gold units that there are, or on nearly all of many."""
 
 
-def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, int, int]]:
+def _copies(head: Head, documents: Sequence[Document], precise: bool) -> Iterator[tuple[str, int, int]]:
     """Each voter that may copy the gold, with its right votes and all its votes on gold."""
     pairs, golds = defaultdict[str, list[tuple[Vote, Vote]]](list), Counter[Vote | None]()
     for unit in head.units(documents):
@@ -27,14 +27,15 @@ def _copies(head: Head, documents: Sequence[Document]) -> Iterator[tuple[str, in
             is_copy = right == total == golds[judged[0][0]] >= _FEWEST and right < golds.total()
         else:
             is_copy = right >= 0.98 * total if right >= _MANY else right == total >= max(_FEWEST, 0.9 * golds.total())
-        if is_copy:
+        if is_copy and not (precise and total < 0.9 * golds.total()):
             yield voter, right, total
 
 
 def gold_copiers(task: Task, documents: Sequence[Document]) -> dict[str, str]:
     """Each labeller that may copy the gold → the evidence. `documents` have no votes that were computed from text."""
     evidence = {}
-    for voter, right, total in (copy for head in task.schema.heads for copy in _copies(head, documents)):
+    copies = (copy for head in task.schema.heads for copy in _copies(head, documents, task.precise_labellers))
+    for voter, right, total in copies:
         owner = owner_of(voter, task.labellers)
         who = "a member of the crowd" if owner == CROWD else f"the labeller '{owner}'"
         evidence[owner] = f"{who} agrees with the gold in {right:,} of {total:,} votes"

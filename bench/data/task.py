@@ -25,7 +25,7 @@ class Task:
     source: Source | None = None
     """Where its own documents are."""
     size: tuple[int, int] | None = None
-    """The documents and the segments of the release; other data gets a warning."""
+    """The documents and the segments of the release; other data is refused, unless the task is restricted."""
     pools: Mapping[str, Source | None] = {}
     """Pool name → where it is."""
     labellers: Mapping[str, Labeller] = {}
@@ -37,6 +37,8 @@ class Task:
     """`read` also gives votes of labellers that are not declared. Their names are confidential."""
     confirmed: tuple[Doubt, ...] = ()
     """As in a task file: `accurate_votes` and `copied_documents` are in its data by right, and stop no run."""
+    precise_labellers: bool = False
+    """Its labellers are rules, which may never err. Only one that also votes on nearly all the gold may be a copy."""
     levels: Mapping[str, str] = {}
     """Where pseudo-labels land: `low` and `medium` → a label."""
     speakers: Mapping[str, str] = {}

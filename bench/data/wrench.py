@@ -35,7 +35,7 @@ def _load(path: Path) -> dict[str, Any]:
 class WrenchTask(Task):
     """A task in WRENCH's format. A subclass gives `schema`, `labellers = WrenchTask.numbered(n)`, and `file`."""
 
-    confirmed = ("accurate_votes",)  # labelling functions are written to be precise
+    precise_labellers = True
 
     @staticmethod
     def numbered(count: int) -> dict[str, Labeller]:

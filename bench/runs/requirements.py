@@ -58,11 +58,14 @@ def unmet_by_data(plan: Plan) -> Iterator[str]:
         voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
         if voting.isdisjoint(chosen):
             yield "no training document has a vote" + f" of {settings.labellers}" * bool(settings.labellers)
-        copiers = plan.corpus.gold_copiers if split.test and "accurate_votes" not in plan.task.confirmed else {}
+        by_name = plan.task.precise_labellers  # a WRENCH folder has no task file
+        is_confirmed = "accurate_votes" in plan.task.confirmed or (by_name and settings.labellers)
+        copiers = plan.corpus.gold_copiers if split.test and not is_confirmed else {}
+        remedy = "name it there" if by_name else confirming("accurate_votes")
         for name in filter(copiers.__contains__, chosen):
             yield (
                 f"{copiers[name]}, as a copy of it would (remove that labeller, choose others with --set "
-                f"labellers=NAME or, if its votes and the gold were made apart, {confirming('accurate_votes')})"
+                f"labellers=NAME or, if its votes and the gold were made apart, {remedy})"
             )
     if not split.hidden and any(need.hidden_codes for need in needs):
         yield "no gold is hidden at this budget"

@@ -1,11 +1,13 @@
 """Input that can be read in two ways stops until a key decides, and then gives the value that the key implies."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 import bench
 from bench import InputError
+from bench.data.sources import SAMPLE_MARK
 from support import read_csv, write, write_csv
 
 LABELS, CODES = 'labels = ["low", "high"]\n', 'codes = ["plan", "worry"]\n'
@@ -104,7 +106,7 @@ def test_scores_dates_answers_and_sites_of_known_people_are_not_taken_for_people
 
 def test_copies_in_different_groups_stop_until_they_are_confirmed():
     copies = {"text": lambda i: f"{'a long text ' * 5}{i // 2}", "group": str}
-    with pytest.raises(InputError, match=r"a copy in another group.*copied_documents"):
+    with pytest.raises(InputError, match=r"a copy.*in another fold.*copied_documents"):
         bench.load_corpus(task(**copies))
     assert len(bench.load_corpus(task(LABELS + 'confirmed = ["copied_documents"]', **copies)).documents) == 40
 
@@ -169,3 +171,33 @@ def test_a_model_of_conversations_reads_a_cohort_row_by_row_only_when_told():
     with pytest.raises(InputError, match="--column document="):
         bench.predict("models/majority", "cohort.csv")
     assert len(bench.predict("models/majority", "cohort.csv", columns={"document": ""})["predictions"]) == 2
+
+
+def test_a_session_that_was_exported_twice_stops_but_a_script_does_not():
+    def turns(source):
+        return lambda i: f"{'a long turn ' * 5}{source(i // 4)} {i % 4}" if i % 4 else f"only in {i}"
+
+    with pytest.raises(InputError, match=r"most of their text in another fold.*copied_documents"):
+        bench.load_corpus(chats(text=turns(lambda session: session // 2)))
+    assert len(bench.load_corpus(chats(text=turns(lambda _: "script"))).documents) == 10
+
+
+def test_a_wrench_function_may_be_precise_but_a_copy_of_the_gold_stops_until_it_is_named():
+    write("mine/label.json", '{"0": "no", "1": "yes"}')
+    rows = {
+        i: {"label": i % 2, "data": {"text": "a"}, "weak_labels": [i % 2, -1 if i % 3 else i % 2]} for i in range(60)
+    }
+    for part in ("train", "valid", "test"):
+        write(f"mine/{part}.json", json.dumps(rows))
+    assert list(bench.load_corpus("mine").gold_copiers) == ["lf0"]
+    with pytest.raises(InputError, match=r"'lf0' agrees with the gold.*name it there"):
+        accuracy("mine", seeds=0)
+    assert accuracy("mine", seeds=0, settings={"labellers": "lf0"}) == 1
+
+
+def test_open_data_of_another_size_than_its_release_is_refused():
+    bench.write_sample("youtube", "data")
+    for mark in Path("data").rglob(SAMPLE_MARK):
+        mark.unlink()
+    with pytest.raises(InputError, match=r"and its release 2,056 documents.*fetch them again"):
+        bench.load_corpus("youtube", data="data")
