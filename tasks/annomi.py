@@ -108,9 +108,13 @@ class AnnoMI(_Release):
             "joint": ("label.high -> not advice",),
         },
     )
+    scores = {
+        "reflections_per_question": "reflection / question",
+        "open_share": "open / (open + closed)",
+        "complex_share": "complex / (simple + complex)",
+    }
     labellers = {code: Labeller(pattern=pattern, code=code) for code, pattern in _PATTERNS.items()}
     hides_codes = True
-    off_leaderboard = ("vote", "vote+then_gold", "relabel")
 
     def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
         """The codes that a strict majority of the annotators gave."""
@@ -124,6 +128,8 @@ class AnnoMIActs(_Release):
     name = "annomi_acts"
     codebook = codebooks.ANNOMI_ACTS
     schema = Schema(named_heads=tuple(_ACTS))
+    scores = {"reflections_per_question": "reflection / question", "change_share": "change / (change + sustain)"}
+    all_gold = True
 
     def _gold(self, role: str, annotations: list[Row]) -> frozenset[str] | None:
         """The class that a strict majority of the annotators gave, if there is one."""

@@ -12,6 +12,7 @@ _HOME = tempfile.TemporaryDirectory(prefix="bench-tests-")
 for _name in ("BENCH_CACHE", "BENCH_DATA", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_CACHE"):
     os.environ[_name] = str(Path(_HOME.name, _name.lower()))
 os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # ppi_py would compile for longer than it computes
 # The same kernels on every x86 processor, and none with bf16: so precision=auto is fp32.
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ.pop("BENCH_DEBUG", None)

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import tomllib
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import click
@@ -115,7 +115,7 @@ def write_chats(codes="codes"):
     """Sessions of two speakers and a cohort, with `codes` as the name of the gold's column."""
     text = SampleText("chats")
     cues = {"none": "I walked.", "ideation": "I feel low.", "ideation;plan": "I have a plan."}
-    for name, sessions in (("chats.csv", 30), ("cohort.csv", 8)):
+    for name, sessions in (("chats.csv", 30), ("cohort.csv", 20)):
         rows = [["document", "role", "text", "site", "counsellor", "label", codes]]
         for session in range(sessions):
             about = ["north", "south"][session % 3 > 0], f"c{session % 4}", ["lower", "higher"][session % 2]
@@ -163,16 +163,27 @@ def invent_published_records():
         write_records("results", [invented_record(task, m, rights[m], seed=s, size=20) for m in rights for s in (0, 1)])
 
 
+def fill(sheet, codes):
+    """Plays the expert, who gives the codes in turn. On a task with roles, only the client is coded."""
+    book = openpyxl.load_workbook(sheet)
+    header, *rows = book.worksheets[0].iter_rows()
+    role, column = map([cell.value for cell in header].index, ("role", "codes"))
+    for row, code in zip((row for row in rows if row[role].value != "helper"), cycle(codes)):
+        row[column].value = code
+    book.save(sheet)
+
+
 def fill_sheets():
     """Plays the expert and the LLM, whose work the labelling page takes for granted."""
-    book = openpyxl.load_workbook("batch1.xlsx")
-    header, *rows = book.worksheets[0].iter_rows()
-    column = [cell.value for cell in header].index("codes")
-    for number, row in enumerate(rows):
-        row[column].value = ("question", "reflection", "none")[number % 3]
-    book.save("batch1.xlsx")
+    fill("batch1.xlsx", ("question", "reflection", "none"))
     votes = ([i // 3, i % 3, ("question", "none")[i % 2]] for i in range(120))
     write_csv("llm.csv", [["document", "segment", "codes"], *votes])
+
+
+def fill_both_sheets():
+    fill("batch2-ann.xlsx", ("question", "reflection", "none"))
+    fill("batch2-bo.xlsx", ("question", "reflection", "question"))
+    add_to_task_file('gold_files = ["batch1.xlsx", "batch2-ann.xlsx", "batch2-bo.xlsx"]')
 
 
 BEFORE = {
@@ -186,7 +197,9 @@ BEFORE = {
     "bench run .*--data carried": lambda: shutil.copytree("data", "carried"),
     r'(?s)\[labellers].*"negotiation"': lambda: add_to_task_file('codes = ["question", "negotiation"]'),
     'name = "helpline"': write_chats,
-    "bench run --task task.toml --method baseline --save": write_task,
+    "bench run --task task.toml --method baseline --save": lambda: Path("random.xlsx").exists() or write_task(),
+    "# Let the expert fill": lambda: fill("random.xlsx", ("ideation;plan", "ideation", "none")),
+    "# Add both sheets": fill_both_sheets,
     "bench new task chats .*question": write_uncoded_chats,
     "# Add the sheet to gold_files": lambda: (fill_sheets(), add_to_task_file(LOOP)),
     "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),

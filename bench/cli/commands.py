@@ -44,6 +44,13 @@ def command(name: str, group: click.Group = root) -> Callable[[Callable[[], None
     return add
 
 
+def _reads_cohort(declared: Callable[[], None]) -> Callable[[], None]:
+    """Adds the flags that say how a cohort's table is written."""
+    rename = flags.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the task. * stands for all new ones.")
+    drop = click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out a speaker, or *.")
+    return flags.reading(rename(drop(declared)))
+
+
 @command("run")
 @flags.methods_and_tasks
 @click.option("--predictions", metavar="DIR", help="Write test predictions to DIR/<task>/<method>/seed-K.csv.")
@@ -158,7 +165,7 @@ def errors() -> None:
 @flags.with_settings
 @flags.filters
 def agree() -> None:
-    """Measure the agreement of gold, experts, labellers and a model."""
+    """Measure the agreement of gold, experts, labellers and a model: kappa, alpha and ICC."""
 
 
 @command("score")
@@ -179,20 +186,19 @@ def score() -> None:
 @click.argument("model")
 @click.argument("file")
 @click.option("--out", metavar="FILE", help="Write a row for each document or segment to this CSV file.")
+@click.option("--sessions", metavar="FILE", help="Write each document's counts and scores to this CSV file.")
 @flags.overwrite
-@click.option("--by", metavar="COLUMN", help="Summarise for each value of this column.")
+@click.option("--by", multiple=True, metavar="COLUMN,…", help="Summarise for each value of these columns.")
 @click.option("--recall", type=float, metavar="0.9", help="Flag enough documents to catch this share of --of.")
 @click.option("--of", metavar="NAME", help="A label (with those above it, if ordered), a positive set or a code.")
-@click.option(
-    "--random-gold", metavar="COLUMN", help="Gold labels on a random sample of the cohort, to correct its shares."
-)
+@click.option("--gold-sheet", multiple=True, metavar="SHEET", help="A filled sheet of `bench next --cohort`.")
+@click.option("--width", type=float, metavar="0.1", help="Say how many random documents such an interval needs.")
+@click.option("--random-gold", metavar="COLUMN", help="A column of the cohort with gold on a random sample of it.")
 @click.option("--gold-by-segment", is_flag=True, help="--random-gold codes single segments, and not whole documents.")
-@flags.pairs("--role", "roles", "THEIRS=OURS", "A speaker's role in the model. * stands for all that it has not met.")
-@click.option("--drop-role", "drop_roles", multiple=True, metavar="NAME", help="Leave out this speaker's rows, or *.")
 @flags.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
 @click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json.")
 @click.option("--verbose", is_flag=True, help="Also print the assumptions, and all other shares.")
-@flags.reading
+@_reads_cohort
 @click.option("--method", metavar="FILE", help="The plug-in's file, if it decodes or predicts and is not installed.")
 @click.option("--changed-method", is_flag=True, help="Predict even if the plug-in has changed since the save.")
 @click.option(
@@ -284,6 +290,7 @@ def check() -> None:
 @click.option("--answers-as", metavar="NAME", help="The name in the server's replies, where --model is an alias.")
 @click.option("--allow-remote", is_flag=True, help="Send the texts to a server that is not on this machine.")
 @click.option("--out", metavar="FILE", help="The CSV file for the votes.")
+@click.option("--cohort", metavar="FILE", help="Ask about this table, for `bench predict --votes`.")
 @click.option("--on", metavar="HEAD", help="Only this head.  [default: every head on segments, or else label]")
 @click.option("--prompt", metavar="FILE", help="Your own wording, with {codebook}, {context} and {text}.")
 @click.option("--context", type=int, default=3, show_default=True, help="Earlier turns that are shown with a segment.")
@@ -296,19 +303,26 @@ def check() -> None:
 @flags.overwrite
 @flags.data
 @flags.sample
+@_reads_cohort
 def label() -> None:
     """Ask a language model for its votes. A key comes from BENCH_LLM_KEY."""
 
 
 @command("next")
 @flags.one_task
-@click.option("--n", type=int, required=True, help="Documents or conversations in the batch.")
+@click.option("--n", type=int, help="Documents or conversations in the batch.")
 @click.option("--out", required=True, metavar="FILE", help="A new .xlsx or .csv file.")
-@click.option("--random", "random_share", type=float, default=0.25, show_default=True, help="Share to test on.")
+@click.option("--random", "random_share", type=float, help="Share to test on.  [default: 0.25]")
 @click.option("--select", metavar="NAME", help="A selector.  [default: cover with no gold, and then uncertain]")
+@click.option("--coders", metavar="A,B", help="Write a sheet for each of these experts.")
+@click.option("--overlap", type=float, help="Share that all the coders code.  [default: 0.2]")
+@click.option("--settle", is_flag=True, help="Write a sheet that asks where the coders differ.")
+@click.option("--cohort", metavar="FILE", help="Draw at random from this table, for `bench predict --gold-sheet`.")
+@click.option("--gold-sheet", multiple=True, metavar="SHEET", help="With --cohort: each of its earlier sheets.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--encoder", metavar="NAME|DIR", help="A Hugging Face encoder.  [default: that of light]")
 @flags.settings
 @flags.data
+@_reads_cohort
 def next_documents() -> None:
     """Write the sheet that the expert should code next."""

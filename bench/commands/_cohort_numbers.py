@@ -1,5 +1,6 @@
 """For `bench predict`: a cohort's shares, rates and flags, from its predictions and the model's held-out ones."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -54,12 +55,14 @@ class CohortNumbers:
     manifest: Manifest
     tested: Tested | None
     cohort: Cohort
-    """With its random gold, if it has any."""
+    """With its gold, if it has any."""
     seeds: Sequence[Sequence[Probabilities]]
     decided: Sequence[Prediction]
     unanswered: Collection[str]
     """The heads on which the cohort lacks many votes."""
     has_gold: bool
+    width: float | None = None
+    """That of the intervals to plan for."""
 
     @cached_property
     def _groups(self) -> Groups:
@@ -67,17 +70,17 @@ class CohortNumbers:
         return np.unique(names, return_inverse=True)[1]
 
     @cached_property
-    def _seen(self) -> NDArray[np.bool_]:
+    def seen(self) -> NDArray[np.bool_]:
         return self.tested.seen(self.cohort.documents) if self.tested else np.zeros(len(self.decided), bool)
 
     @cached_property
-    def _blank(self) -> list[bool]:
+    def blank(self) -> list[bool]:
         """Which documents give the model nothing to read, such as a survey's skipped answers."""
         return [not (d.words or d.votes or any(s.votes for s in d.segments)) for d in self.cohort.documents]
 
     def _members(self, head: Head) -> dict[str, Groups]:
         """For each value of --by, the numbers of the head's units that have it."""
-        members, documents = defaultdict(list), zip(self.cohort.documents, self.cohort.values, self._blank, strict=True)
+        members, documents = defaultdict(list), zip(self.cohort.documents, self.cohort.values, self.blank, strict=True)
         units = (
             () if blank else values[span] for document, values, blank in documents for span in head.spans(document)
         )
@@ -90,11 +93,12 @@ class CohortNumbers:
         """All of a head's units, whether or not they count."""
         schema, documents, classes = self.manifest.task_schema, self.cohort.documents, slice(len(head.classes))
         owners = np.repeat(np.arange(len(documents)), head.sizes(documents))
+        chosen = np.array([document.id in self.cohort.chosen for document in documents])
         return Part(
             np.array([chances_of(schema, head, documents, seed)[:, classes] for seed in self.seeds], np.float64),
             decisions_of(schema, head, documents, self.decided)[:, classes].astype(np.float64),
-            head.gold_table(documents),
-            *(self._groups[owners], owners, self._seen[owners]),
+            np.where(chosen[owners, None], np.nan, head.gold_table(documents)),
+            *(self._groups[owners], owners, self.seen[owners]),
             "more votes are missing than among the held-out documents" if head.name in self.unanswered else None,
         )
 
@@ -122,7 +126,7 @@ class CohortNumbers:
         elif not self.tested.complete and len(np.unique(self._groups)) < len(self._groups):
             unlike = "one person may have several documents, and this model does not know who wrote its held-out ones"
         elif unlike := self._unlike_length(part):
-            unlike += ". Label a random sample, and give --random-gold"
+            unlike += ". Have a random sheet coded, from `bench next --cohort`, and give it with --gold-sheet"
         return part.by_document(unlike or part.unlike)
 
     def _add(self, to: Shares, asked: Iterable[Question], parts: Mapping[str, Part], compared: Collection[str]) -> None:
@@ -135,6 +139,8 @@ class CohortNumbers:
             known = self.tested and (self.tested.complete or not question.of_segments)
             held_out = self.tested.on(question) if self.tested and known else None
             estimates = {name: part.estimate(question, held_out) for name, part in parts.items()}
+            is_planned = question.of_segments or not self.manifest.task_schema.segment_heads
+            pilot = self.tested.coded(question) if self.tested and known and self.width else None
             about = {"kind": question.kind, "head": question.head, "name": question.name}
             for (name, part), estimate in zip(parts.items(), estimates.values(), strict=True):
                 shares[name].append(
@@ -143,7 +149,10 @@ class CohortNumbers:
                     | ({"segments": len(part.documents)} if question.of_segments else {})
                     | _columns("share", estimate.predicted, estimate.corrected)
                     | {"correction": estimate.correction, "gold": part.gold_count(question) if self.has_gold else None}
+                    | dict(zip(("gold_share", "gold_low", "gold_high"), astuple(estimate.by_hand), strict=False))
                 )
+                if self.width and is_planned:
+                    shares[name][-1]["needed"] = part.needed(question, estimate, self.width, pilot)
             for a, b in combinations(compared, 2):
                 gap = difference(question, held_out, (parts[a], parts[b]), (estimates[a], estimates[b]))
                 to.differences.append({**about, "first": a, "second": b, **_columns("difference", *gap)})
@@ -173,6 +182,13 @@ class CohortNumbers:
                 parts = {"(all)" if "all" in members else "all": whole, **parts}
             self._add(rates, (q for q in rate_questions(schema) if q.head == head.name), parts, members)
         return rates
+
+    def needed(self, rows: Rows) -> int | None:
+        """The size of a sample of the whole cohort that gives each of these shares the documents that it needs."""
+        total, planned = self.blank.count(False), [row for row in rows if "needed" in row]
+        if not planned or any(row["needed"] is None for row in planned):
+            return None
+        return int(max(math.ceil(row["needed"] * total / row["documents"]) for row in planned))
 
     def screen(self, question: Question, held_out: HeldOut, recall: float) -> tuple[set[str], Rows]:
         """The ids of the flagged documents, and for each part the share that is flagged and the precision to expect.
@@ -206,12 +222,17 @@ class CohortNumbers:
     def notices(self) -> Iterator[str]:
         """Sentences on what the numbers leave out, and on what the model cannot give or be trusted with."""
         manifest, schema = self.manifest, self.manifest.task_schema
-        if blank := sum(self._blank):
+        if blank := sum(self.blank):
             warn(f"The cohort has {plural(blank, 'document')} with no text, which no share counts.")
         if several := sum(len(set(values) - {None}) > 1 for values in self.cohort.values):
             yield f"--by has several values in {plural(several, 'document')}. Such a document counts under each."
-        if seen := int(self._seen.sum()):
+        if seen := int(self.seen.sum()):
             yield f"The model has learnt from {plural(seen, 'document')} here. Adjusted counts do not use them."
+        if chosen := sum(d.id in self.cohort.chosen and bool(d.label or d.coded) for d in self.cohort.documents):
+            yield (
+                f"The gold of {plural(chosen, 'document')} corrects no share. It is from a sheet with a column `fold`, "
+                "which was drawn to train on. `bench next --cohort` draws a random one."
+            )
         if self.tested is None or not self.tested.complete:
             yield _NO_GROUPS if self.tested else NO_HELD_OUT
         else:

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Unpack
 
 from bench.commands._arguments import checked
-from bench.data.corpus import Corpus
+from bench.commands._cohort import Reading, cohort_of
+from bench.data.documents import Document
 from bench.data.drafts.draft import seen_from
 from bench.data.heads import Head
+from bench.data.tables.frames import TableLike
 from bench.data.tables.vote_files import vote_rows
 from bench.display.blocks import Block, Grid, Text
 from bench.display.console import plural, warn
@@ -45,18 +48,20 @@ def _wording(path: Location | None) -> str | None:
         raise InputError(f"--prompt {path}: cannot be read as UTF-8 text. Check the path.") from None
 
 
-def _vote_table(corpus: Corpus, outcomes: Mapping[Head, Sequence[Outcome]]) -> str:
+def _vote_table(
+    documents: Sequence[Document], codebook: Mapping[str, str], outcomes: Mapping[Head, Sequence[Outcome]]
+) -> str:
     """The file of votes: a column for each head, and a row for each prompt."""
     headers, rows = [], []
     for head, answers in outcomes.items():
         votes = [(None, answer.value) if isinstance(answer, Abstention) else (answer, "") for answer in answers]
-        header, *lines = vote_rows(head, corpus.documents, corpus.task.codebook, votes)
+        header, *lines = vote_rows(head, documents, codebook, votes)
         headers.append(header)
         rows += [dict(zip(map(str, header), line, strict=True)) for line in lines]
     return csv_table(rows, map(str, chain(*zip(*headers, strict=True))))
 
 
-def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, listed: str) -> Result:
+def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, usage: str) -> Result:
     causes: Mapping[Abstention, int] = Counter(outcome for outcome in outcomes if isinstance(outcome, Abstention))
     failures, reused = sum(map(is_failure, outcomes)), len(outcomes) - asked
     answered = len(outcomes) - sum(causes.values())
@@ -70,8 +75,7 @@ def _summary(outcomes: Sequence[Outcome], asked: int, unit: str, out: Path, list
     if causes:
         rows = [(cause.value, f"{count:,}", _ADVICE[cause]) for cause, count in causes.items()]
         blocks.append(Grid("Abstentions", ("Cause", "Count", "What to do"), rows))
-    usage = f'To use the votes, put `llm = {{ file = "{listed}" }}` under [labellers] in the task file.'
-    blocks.append(Text(usage if answered else "The file has no vote, so it is of no use yet."))
+    blocks.append(Text(f"To use the votes, {usage}." if answered else "The file has no vote, so it is of no use yet."))
     by_cause = {cause.value: count for cause, count in causes.items()}
     rest = {"failures": failures, "reused": reused, "abstentions": by_cause, "file": str(out), "failed": not answered}
     return Result(values | rest, blocks)
@@ -83,6 +87,7 @@ def label(
     model: Location,
     *,
     out: Location | None = None,
+    cohort: TableLike | None = None,
     server: str | None = None,
     answers_as: str | None = None,
     on: str | None = None,
@@ -98,8 +103,12 @@ def label(
     overwrite: bool = False,
     data: Location | None = None,
     sample: bool = False,
+    **reading: Unpack[Reading],
 ) -> Result:
-    """Asks `model`, on an OpenAI-compatible `server` or else in this process. The same call resumes."""
+    """Asks `model`, on an OpenAI-compatible `server` or else in this process. The same call resumes.
+
+    With a `cohort`, it asks about that table, which is read as in `predict`, in place of the task's.
+    """
     if min(jobs, max_tokens, 1 if limit is None else limit) < 1 or context < 0 or not timeout > 0:
         raise InputError("--jobs, --limit, --max-tokens and --timeout must be above 0, and --context not below it.")
     # Ollama runs a cloud model on its own machines.
@@ -115,7 +124,8 @@ def label(
         check_wording(wording, several_heads=len(heads) > 1)
     elif bare := [name for head in heads for name in head.full_names if name not in codebook]:
         warn(f"[codebook] does not describe {', '.join(bare)}, so the model has only the name to go by.")
-    prompts = {head: [*islice(prompts_of(head, corpus.documents, codebook, wording, context), limit)] for head in heads}
+    documents = corpus.documents if cohort is None else cohort_of(corpus, cohort, reading).documents
+    prompts = {head: [*islice(prompts_of(head, documents, codebook, wording, context), limit)] for head in heads}
     if not any(prompts.values()):
         raise InputError(f"This task has no {heads[0].unit} to ask about.")
     if dry_run:
@@ -132,5 +142,8 @@ def label(
     if all(map(is_failure, outcomes)):
         cause = Abstention(str(outcomes[0]))
         raise RunError(f"Every {unit} failed ({cause}), so no file is written. {_ADVICE[cause]}")
-    _VOTES.write(target, _vote_table(corpus, dict(zip(heads, by_head, strict=True))))
-    return _summary(outcomes, sum(asked), unit, target, seen_from(Path(str(task)).expanduser().parent, target))
+    _VOTES.write(target, _vote_table(documents, codebook, dict(zip(heads, by_head, strict=True))))
+    listed = seen_from(Path(str(task)).expanduser().parent, target)
+    usage = f'put `llm = {{ file = "{listed}" }}` under [labellers] in the task file'
+    usage = usage if cohort is None else "give this file to `bench predict` with --votes"
+    return _summary(outcomes, sum(asked), unit, target, usage)

@@ -1,24 +1,24 @@
 """`bench predict`: labels a new cohort with a saved model. Nothing of the cohort enters the cache."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from bench.commands._arguments import checked
+from bench.commands._cohort import Reading, Sheets, flagged_dialect, flagged_roles, sheet_paths, tidy_cohort
 from bench.commands._cohort_numbers import NO_HELD_OUT, CohortNumbers
-from bench.data.corpus import tidied
+from bench.commands._sessions import SESSIONS, session_rows
 from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
-from bench.data.tables.cohort_roles import Roles
-from bench.data.tables.cohorts import COLUMNS, Cohort, Request, read_cohort
-from bench.data.tables.dialects import Dialect
+from bench.data.tables.cohorts import BETWEEN_VALUES, Cohort, Request
 from bench.data.tables.frames import TableLike, as_table
-from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.text import prepare
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, say, warn
 from bench.display.csv_files import csv_table
+from bench.display.outputs import Outputs
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError
 from bench.records.held_out import HELD_OUT, Tested
@@ -26,7 +26,7 @@ from bench.records.manifest import Manifest
 from bench.records.model_folder import find_models
 from bench.records.prediction_tables import NOT_CLINICAL, PREDICTIONS, prediction_rows
 from bench.reporting.cells import unread_notice
-from bench.reporting.cohort import assumptions, cohort_blocks, recall_notice
+from bench.reporting.cohort import assumptions, cohort_blocks, recall_notice, width_notice
 from bench.runs import saved_models
 from bench.runs.cohort_votes import VoteTables, check_votes, vote_files, with_computed_votes
 from bench.runs.options import Location
@@ -69,6 +69,35 @@ def _warn_of_swaps(cohort: Cohort, positions: Sequence[int]) -> None:
         )
 
 
+def _target(flag: str, name: Location | None, kind: Outputs, others: Sequence[object], overwrite: bool) -> Path | None:
+    """The file that a flag names, once it is known to be writable and none of the command's `others`."""
+    if name is None:
+        return None
+    target, taken = Path(name).expanduser(), [path.resolve() for path in others if isinstance(path, Path)]
+    if target.suffix.lower() != ".csv" or target.resolve() in taken:
+        raise InputError(f"{flag} {name}: name a .csv file other than the cohort's own, a sheet or another output.")
+    kind.prepare(target, overwrite, flag)
+    return target
+
+
+def _require_settled_gold(cohort: Cohort, sheets: Sequence[Path], column: str | None) -> None:
+    """A rate that left out the turns on which coders differ would leave out the doubtful codes."""
+    if disputes := sum(map(len, cohort.disputes.values())):
+        raise InputError(
+            f"The coders differ on {plural(disputes, 'answer')}. Draw a sheet that settles them, with `bench next "
+            "--settle` and this --cohort and each --gold-sheet. Then give it with one more --gold-sheet."
+        )
+    uncoded = [document for document in cohort.documents if not (document.label or document.coded)]
+    if (sheets or column) and len(uncoded) == len(cohort.documents):
+        flag, place = (f"--random-gold {column}", "column") if column else (f"--gold-sheet {sheets[0]}", "sheet")
+        raise InputError(f"{flag}: no document has gold in that {place}.")
+    if waiting := sum(document.batched for document in uncoded):
+        warn(
+            f"The sheets list {plural(waiting, 'document')} with no gold yet. The others are a random sample only if "
+            "they were coded from the top, with none skipped."
+        )
+
+
 @keeps_warnings
 @checked
 def predict(
@@ -76,50 +105,47 @@ def predict(
     file: TableLike,
     *,
     out: Location | None = None,
-    by: str | None = None,
+    sessions: Location | None = None,
+    by: str | Sequence[str] | None = None,
     where: Mapping[str, Sequence[str]] | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    encoding: str = "utf-8",
-    header_row: int = 1,
-    sheet: str | None = None,
     method: Location | None = None,
     summary_only: bool = False,
     verbose: bool = False,
     votes: VoteTables | None = None,
-    first_row: int | None = None,
     recall: float | None = None,
     of: str | None = None,
+    gold_sheet: Sheets | None = None,
     random_gold: str | None = None,
     gold_by_segment: bool = False,
-    roles: Mapping[str, str] | None = None,
-    drop_roles: Sequence[str] = (),
+    width: float | None = None,
     allow_unanswered: bool = False,
     overwrite: bool = False,
     changed_method: bool = False,
+    **reading: Unpack[Reading],
 ) -> Result:
     """`model` is one seed's folder, or a method's, whose seeds are averaged. `where` keeps rows by their values.
 
-    `roles` maps the table's speakers to the model's roles.
     `file` and `votes` are paths, pandas DataFrames or `datasets.Dataset`s. `votes` may map labellers to theirs.
+    `reading` has `columns`, `encoding`, `header_row`, `first_row`, `sheet`, `roles` and `drop_roles`.
     """
     (folders, manifest), path = find_models(Path(model).expanduser()), as_table(file)
-    schema = manifest.task_schema
-    if out is not None:
-        target = Path(out).expanduser()
-        if (isinstance(path, Path) and target.resolve() == path.resolve()) or target.suffix.lower() != ".csv":
-            raise InputError(f"--out {out}: name a .csv file other than the cohort's own.")
-        PREDICTIONS.prepare(target, overwrite)
+    schema, sheets = manifest.task_schema, sheet_paths(gold_sheet)
+    if width is not None and not 0 < width < 1:
+        raise InputError("Give --width between 0 and 1: 0.1 is an interval of 10 points, such as 20% to 30%.")
+    target = _target("--out", out, PREDICTIONS, [path, *sheets], overwrite)
+    of_sessions = _target("--sessions", sessions, SESSIONS, [path, *sheets, target], overwrite)
     tables = Tested.read(folders) if HELD_OUT in manifest.checksums else None
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
-    given = Dialect.of_flags(encoding, header_row, first_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS))
-    dialect = manifest.export.applied(path, given, manifest.columns, manifest.header_row)
-    speakers = Roles.checked(schema, manifest.known_roles, roles or {}, drop_roles)
-    request = Request(speakers, by, where or {}, random_gold, gold_by_segment, manifest.nested)
+    dialect = manifest.export.applied(path, flagged_dialect(reading), manifest.columns, manifest.header_row)
+    lines = csv.reader([by] if isinstance(by, str) else by or (), skipinitialspace=True)
+    split = tuple(dict.fromkeys(name.strip() for names in lines for name in names if name.strip()))
+    speakers = flagged_roles(reading, schema, manifest.known_roles)
+    request = Request(
+        speakers, split, where or {}, random_gold, gold_by_segment, manifest.nested, sheets, bool(sessions)
+    )
     files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
-    cohort = read_cohort(path, schema, dialect, request, voters, files)
-    cohort = replace(cohort, documents=tidied(cohort.documents))
-    if random_gold and not any(document.label or document.coded for document in cohort.documents):
-        raise InputError(f"--random-gold {random_gold}: no document has gold in that column.")
+    cohort = tidy_cohort(path, dialect, request, voters, files)
+    _require_settled_gold(cohort, sheets, random_gold)
     counted = map(cohort.kept, range(len(cohort.documents)))
     if schema.coded_roles and not any(map(schema.coded_positions, counted)):
         raise InputError(f"--where keeps no row of a coded role: {', '.join(schema.coded_roles)}. Fix --where.")
@@ -144,7 +170,7 @@ def predict(
     values = {document.id: cells for document, cells in zip(documents, cohort.values, strict=True)}
     rows = prediction_rows(schema, documents, probabilities, decided)
     rows = [row for row in rows if row.get("segment", "") == "" or values[row["document"]][row["segment"]] is not None]
-    numbers = CohortNumbers(manifest, tables, cohort, seeds, decided, unanswered, bool(random_gold))
+    numbers = CohortNumbers(manifest, tables, cohort, seeds, decided, unanswered, bool(random_gold or sheets), width)
     (shares, share_gaps), (rates, rate_gaps) = numbers.shares(), numbers.rates()
     notices = [*dict.fromkeys(numbers.notices()), *[unread_notice(unread, "this cohort")] * bool(unread), NOT_CLINICAL]
     screening: list[dict[str, Any]] = []
@@ -152,18 +178,27 @@ def predict(
         flags, screening = numbers.screen(*screened, recall)
         notices.insert(0, recall_notice(screening))
         rows = [{**row, "flag": int(row["document"] in flags)} for row in rows]
-    if out is not None:
+    if target:
         PREDICTIONS.write(target, csv_table(rows))
         notices.insert(0, f"Wrote {plural(len(rows), 'row')} to {out}.")
+    listed = {"predictions": rows}
+    if of_sessions:
+        listed["sessions"] = session_rows(manifest, cohort, decided, numbers.seen, numbers.blank)
+        SESSIONS.write(of_sessions, csv_table(listed["sessions"]))
+        notices.insert(0, f"Wrote the counts and scores of {size} to {sessions}.")
 
     summary: dict[str, Any] = {"summary": shares, "screening": screening, "unread_share": unread, "rates": rates}
     summary |= {"rate_differences": rate_gaps, "share_differences": share_gaps}
+    if width:
+        summary["needed"] = numbers.needed([*shares, *rates])
+        coded = sum(bool(d.label or d.coded) and d.id not in cohort.chosen for d in cohort.documents)
+        notices.insert(0, width_notice(width, summary["needed"], coded))
     summary["notices"] = [*assumptions([*shares, *rates]), *notices]
     blocks: list[Block] = [
         Heading(f"{manifest.method} of {manifest.task}, {plural(len(folders), 'seed')}, on {size}"),
-        *cohort_blocks(summary, by, verbose),
+        *cohort_blocks(summary, BETWEEN_VALUES.join(split), verbose),
         *map(Text, notices),
     ]
     if not verbose:
         blocks.append(Text(_MORE + " --out FILE writes the predictions." * (out is None)))
-    return Result(summary if summary_only else {"predictions": rows, **summary}, blocks)
+    return Result(summary if summary_only else {**listed, **summary}, blocks)

@@ -4,7 +4,7 @@ An answer that was never asked for is missing from it. Documents carry a view of
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ class Rater(NamedTuple):
 
 
 GOLD = Rater("gold", "gold")
+Disputes = Mapping[Head, Mapping[Place, Collection[Vote]]]
+"""For each head, the units that have no gold since experts differ, with their answers."""
 
 
 def merged(first: Vote, second: Vote) -> Vote | None:
@@ -75,6 +77,10 @@ class Answers:
             for place, answer in self.column(head, rater).items():
                 answers[place][rater.name] = answer
         return answers
+
+    def disputes(self, heads: Sequence[Head]) -> Disputes:
+        said = {head: self.by_place(head, self.raters(head, "expert")).items() for head in heads}
+        return {h: {place: by.values() for place, by in said[h] if place not in self.column(h, GOLD)} for h in heads}
 
     def onto(self, documents: Sequence[Document], heads: Sequence[Head], gold: Rater = GOLD) -> list[Document]:
         """The documents with these votes, and with the answers of the rater `gold` as their gold."""

@@ -15,6 +15,7 @@ from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
 from bench.data.labellers import CROWD, MAX_LABELLERS, declared_on_label, owner_of, voters_of
 from bench.data.rule_votes import with_rule_votes
+from bench.data.scores import parse_scores
 from bench.data.sources import SAMPLE_MARK, DataFolder
 from bench.data.splits import FOLDS, TRAINS_ONLY, Split, assign_folds, hold_out, make_split, with_copies_grouped
 from bench.data.tables.dialects import confirming
@@ -74,6 +75,7 @@ class Corpus:
     ) -> None:
         self.task, self._own_pools, self._data = task, own_pools, data
         self._splits: dict[int, Split] = {}
+        self.formulas = parse_scores(task.scores, task.schema.segment_heads)
         if sample:
             self._scratch = tempfile.TemporaryDirectory(prefix="bench-sample-")
             write_sample(task, Path(self._scratch.name))

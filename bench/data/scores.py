@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -118,6 +119,15 @@ def parse_scores(scores: Mapping[str, str], heads: Sequence[Head]) -> dict[str, 
     return formulas
 
 
+def fitting(scores: Mapping[str, str], heads: Sequence[Head]) -> dict[str, str]:
+    """Those of another task's scores whose codes these heads have."""
+    kept: dict[str, str] = {}
+    for name, text in scores.items():
+        with suppress(InputError):
+            kept |= dict.fromkeys(parse_scores({name: text}, heads), text)
+    return kept
+
+
 def counts_in(formula: Formula) -> set[str]:
     """The names of the counts that a formula reads."""
     if isinstance(formula, Operation):
@@ -135,9 +145,9 @@ def _value(formula: Formula, counts: Columns) -> NDArray[np.float64]:
 
 def counted(head: Head, table: NDArray[np.float64], owners: NDArray[np.int64], documents: int) -> Columns:
     """Each document's counts, from a table [units, classes] of ones and zeros. One NaN leaves its document no count."""
-    sizes = {size_name(head): np.bincount(owners, minlength=documents) * 1.0} if head.unit == "segment" else {}
-    counts = (np.bincount(owners, column, documents) * 1.0 for column in table.T)
-    return sizes | dict(zip(count_names(head), counts, strict=True))
+    columns = {size_name(head): np.ones(len(table))} if head.unit == "segment" else {}
+    columns |= zip(count_names(head), table.T, strict=True)
+    return {name: np.bincount(owners, column, documents).astype(np.float64) for name, column in columns.items()}
 
 
 def scored(formulas: Mapping[str, Formula], counts: Columns) -> Columns:

@@ -31,6 +31,8 @@ class Task:
     labellers: Mapping[str, Labeller] = {}
     codebook: Mapping[str, str] = {}
     """Label or code → what it means, for a language model's prompt and an expert's sheet."""
+    scores: Mapping[str, str] = {}
+    """Name → a formula of each document's counts of codes, such as "reflection / question". No run depends on them."""
     origins: tuple[str, ...] = ()
     """A digest of each table's name with each column of gold. They tell apart two task files with one `name`."""
     crowd: bool = False

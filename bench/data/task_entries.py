@@ -98,6 +98,7 @@ class TaskFile(BaseModel):
     gold_files: list[str] | str | None = None
     corrections_file: list[str] | str = []
     codebook: dict[str, str] = {}
+    scores: dict[str, str] = {}
     votes_file: VotesEntry | None = None
     labellers: dict[str, LabellerEntry] = {}
     code_columns: bool = False
@@ -135,7 +136,7 @@ _FORMS = {
     "where": 'write `where` as in { "Assignment.Status" = "Approved" }, with quotes around a name that has dots.',
 }
 """What to say of a key whose value has the wrong form."""
-_FREE_TABLES = ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets", "codebook")
+_FREE_TABLES = ("rules", "columns", "pools", "levels", "markers", "settings", "positive_sets", "codebook", "scores")
 
 
 def listed(value: str | list[str]) -> list[str]:

@@ -13,7 +13,9 @@ from bench.data.labellers import CROWD, Labeller
 from bench.data.samples.table import with_sample_votes, write_sample_table
 from bench.data.samples.text import SampleText
 from bench.data.schema import Schema
+from bench.data.scores import fitting
 from bench.data.sources import DataFolder
+from bench.data.tables import cohorts
 from bench.data.tables.corrections import add_corrections
 from bench.data.tables.dialects import FILE_KEYS, Dialect, caseless, checked_columns, checked_encoding
 from bench.data.tables.gold_files import add_gold_files
@@ -56,6 +58,7 @@ class OwnTask(Task):
             self.pools, self.confirmed = dict.fromkeys(file.pools), tuple(file.confirmed)
             self.schema = self._schema(base.schema)
             self.levels, self.codebook = self._levels(), self._codebook()
+            self.scores = {**fitting(base.scores, self.schema.segment_heads), **file.scores}
             self.gold_may_come = file.gold_files is not None or bool(file.codebook)
             self.labellers = {name: self._labeller(name, entry) for name, entry in file.labellers.items()}
             self.crowd = file.votes_file is not None
@@ -222,6 +225,12 @@ class OwnTask(Task):
     @property
     def tables(self) -> list[Path]:
         return [self._path(name) for name in listed(self._file.file)]
+
+    @property
+    def cohort_columns(self) -> dict[str, Sequence[str]]:
+        """Our name → those in its table, for the columns that a cohort has too."""
+        shared = set(cohorts.COLUMNS).difference(() if self.schema.segment_heads else ["role"])
+        return {name: theirs for name, theirs in self.dialect.columns.items() if theirs and name in shared}
 
     @property
     def corrections(self) -> list[Path]:

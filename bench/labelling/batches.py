@@ -60,3 +60,9 @@ def draw(corpus: Corpus, size: int, share: float, generator: random.Random) -> D
     drawn = [(generator.choice(group), turn[i % FOLDS]) for i, group in enumerate(generator.sample(free, count))]
     sides |= {_group(document): fold for document, fold in drawn}
     return Draw(drawn, [document for document in wanting if sides.get(_group(document), TRAINS_ONLY) == TRAINS_ONLY])
+
+
+def dealt(documents: Sequence[Document], coders: Sequence[str], overlap: float) -> dict[str, set[str]]:
+    """Each coder's documents, by id. All of them code the first `overlap`, and they take the others in turn."""
+    ids, shared = [document.id for document in documents], math.ceil(overlap * len(documents) - 1e-9)
+    return {coder: {*ids[:shared], *ids[shared + i :: len(coders)]} for i, coder in enumerate(coders)}

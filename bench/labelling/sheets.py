@@ -3,21 +3,23 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unicodedata import east_asian_width
 
+from bench.data.answers import Disputes
 from bench.data.documents import Document, Segment
-from bench.data.heads import Head
+from bench.data.heads import LABEL, Head
 from bench.data.tables.corrections import SHOWN, TO_CHECK
-from bench.data.tables.gold_files import ALLOWED, CODEBOOK_TAB
+from bench.data.tables.gold_files import ALLOWED, CODEBOOK_TAB, CODER
 from bench.data.tables.join import FORMAT
 from bench.display.csv_files import csv_text
 from bench.exceptions import InputError
 
 _TEXT_WIDTH = 90
-_WIDTHS = {"text": _TEXT_WIDTH, "document": 16, "turn before": 50, "segment": 11, "role": 11, "fold": 11}
+_WIDTHS = {"text": _TEXT_WIDTH, "document": 16, "turn before": 50, "segment": 11, "role": 11, "fold": 11, CODER: 11}
+_TURN, _TO_SETTLE = ("document", "segment", "role", "text"), "to settle"
 _LINE_HEIGHT, _MOST_LINES = 15, 27
 """No row of a workbook can be higher than 409 points."""
 _NONE = {"none": "No code applies. An empty cell means that the turn has not been coded yet."}
@@ -54,7 +56,10 @@ def _visible(row: _Row) -> Iterator[tuple[_Row, int]]:
     cells = {**row.cells, **cut, **({"text": " ".join(first)} if rest else {})}
     yield _Row(cells, row.asks, row.starts_document), min(max(len(first), len(before), 1), _MOST_LINES)
     for part in rest:
-        yield _Row({**cells, "text": " ".join(part), "turn before": None, SHOWN: None}, ()), len(part)
+        yield (
+            _Row({**cells, "text": " ".join(part), **dict.fromkeys(("turn before", SHOWN, _TO_SETTLE, LABEL))}, ()),
+            len(part),
+        )
 
 
 @dataclass(frozen=True)
@@ -67,16 +72,37 @@ class Sheet:
     def column(self, name: str) -> str:
         return self.names.get(name, name)
 
-    def batch(self, path: Path, documents: Sequence[tuple[Document, int | None]]) -> str | bytes:
-        """The content of a sheet for new gold. Each document comes with its fold, and None only trains."""
+    def _conversation(self, document: Document, about: Mapping[str, object]) -> Iterator[_Row]:
+        """A row for each segment. A label is asked for on the first."""
+        asked = {head: {span.start or 0 for span in head.spans(document)} for head in self.heads}
+        for i, segment in enumerate(document.segments):
+            cells = {"document": document.id, "segment": i, "role": segment.role, "text": _text([segment]), **about}
+            yield _Row(cells, [head for head in self.heads if i in asked[head]], starts_document=not i)
+
+    def batch(self, path: Path, documents: Sequence[Document], folds: Mapping[str, object], coder: str) -> str | bytes:
+        """The content of a sheet for new gold. A cohort's documents have no `folds`, and a `coder` may be empty.
+
+        A label that the task's table has already is filled in, unless coders are to be compared.
+        """
         rows = []
-        for document, fold in documents:
-            asked = {head: {span.start or 0 for span in head.spans(document)} for head in self.heads}
-            for i, segment in enumerate(document.segments):
-                cells = {"document": document.id, "segment": i, "role": segment.role, "text": _text([segment])}
-                asks = [head for head in self.heads if i in asked[head]]
-                rows.append(_Row({**cells, "fold": "train" if fold is None else fold}, asks, starts_document=not i))
-        return self._content(path, rows, ["document", "segment", "role", "text"], ["fold"])
+        for document in documents:
+            first, *rest = self._conversation(document, {"fold": folds.get(document.id), CODER: coder})
+            if document.label and not coder:
+                asks = [head for head in first.asks if head.name != LABEL]
+                first = replace(first, cells={**first.cells, LABEL: document.label}, asks=asks)
+            rows += [first, *rest]
+        return self._content(path, rows, [*_TURN, *[CODER] * bool(coder)], ["fold"] * bool(folds))
+
+    def settling(self, path: Path, documents: Sequence[Document], disputes: Disputes) -> str | bytes:
+        """The content of a sheet with whole documents, which asks only where coders differ. It does not name them."""
+        rows = []
+        for document in documents:
+            for i, row in enumerate(self._conversation(document, {})):
+                places = {head: (document.id, None if head.unit == "document" else i) for head in row.asks}
+                said = {head: disputes[head][place] for head, place in places.items() if place in disputes[head]}
+                shown = (f"{head.name}: {' or '.join(sorted(set(map(head.cell, said[head]))))}" for head in said)
+                rows.append(replace(row, cells={**row.cells, _TO_SETTLE: ". ".join(shown)}, asks=list(said)))
+        return self._content(path, rows, [*_TURN, _TO_SETTLE], [])
 
     def recheck(self, path: Path, units: Sequence[tuple[Head, Document, int | None]]) -> str | bytes:
         """The content of a sheet of gold to check again, a row for each unit. It shows no model's guess."""
@@ -96,7 +122,7 @@ class Sheet:
         # A workbook has these in its tab of allowed answers.
         asked = ";".join(name for head in self.heads if not head.exclusive for name in head.full_names)
         about = {**({"asked": asked} if asked else {}), "bench_format": FORMAT} if is_csv else {}
-        unused = ("segment", "role", "turn before") if self.heads[0].unit == "document" else ()
+        unused = ("segment", "role", "turn before") if self.heads[-1].unit == "document" else ()
         columns = [*(name for name in before if name not in unused), *about, *answers, *after]
         visible = [part for row in rows for part in ([(row, 1)] if is_csv else _visible(row))]
         table: list[Sequence[object]] = [list(map(self.column, columns))]

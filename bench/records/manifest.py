@@ -39,6 +39,8 @@ class Manifest(BaseModel):
     sample: bool
     trained: list[str]
     task_schema: Schema = Field(alias="schema")
+    scores: dict[str, str] = {}
+    """The task's formulas."""
     classes: list[Value] = []
     """Of a `Classifier`: the values that the labels stand for, such as numbers."""
     vector_width: int = 0

@@ -11,6 +11,7 @@ from bench.scoring.cohort_parts import ADJUSTED, PPI
 Rows = Sequence[Mapping[str, Any]]
 _MOST_PAIRS_SHOWN = 6
 _DECLINED = "cannot be estimated"
+_FROM_GOLD = "By hand", "95% interval", "Rests on", "Needed"
 _ASSUMPTIONS = {
     ADJUSTED: (
         "Corrected by adjusted counts, from the model's held-out predictions. That assumes that the cohort's positives "
@@ -34,19 +35,21 @@ def _estimates(row: Mapping[str, Any], name: str) -> tuple[str, ...]:
     return percent(row[name]), next(spans), corrected, next(spans)
 
 
-def _basis(share: Mapping[str, Any]) -> str:
-    """What a corrected share rests on, where the cohort has random gold."""
+def _from_gold(share: Mapping[str, Any]) -> tuple[str, ...]:
+    """The cells under `_FROM_GOLD`: the expert's own count, what the correction rests on, and what --width needs."""
+    basis = f"{share['gold']:,} with gold" if share["gold"] else ""
     if share["gold"] == 0:
-        return f"no gold: {ADJUSTED}" if share["correction"] else "no gold"
-    return f"{share['gold']:,} with gold" if share["gold"] else ""
+        basis = f"no gold: {ADJUSTED}" if share["correction"] else "no gold"
+    needed = "" if "needed" not in share else f"{share['needed']:,}" if share["needed"] else "more than all"
+    return percent(share["gold_share"]), span(share["gold_low"], share["gold_high"], ".1%"), basis, needed
 
 
 def _share_blocks(kind: str, shares: Rows, gaps: Rows, by: str) -> Iterator[Block]:
     """One kind of share, the reasons for those that cannot be corrected, and the differences."""
     noun, units, caption = _CAPTIONS[kind]
     counts = (f"{row['count']:,} of {row[units.lower()]:,}" for row in shares)
-    rows = [(row["cohort"], row["name"], next(counts), *_estimates(row, "share"), _basis(row)) for row in shares]
-    header = by, noun, units, "Predicted share", "95% interval", "Corrected share", "95% interval", "Rests on"
+    rows = [(r["cohort"], r["name"], next(counts), *_estimates(r, "share"), *_from_gold(r)) for r in shares]
+    header = by, noun, units, "Predicted share", "95% interval", "Corrected share", "95% interval", *_FROM_GOLD
     yield from [Grid(caption, header, rows).without_empty_columns()] if rows else []
     lines = []
     for why, declined in grouped((row for row in shares if row["why_not"]), lambda row: row["why_not"]).items():
@@ -86,6 +89,18 @@ def cohort_blocks(numbers: Mapping[str, Rows], by: str | None, verbose: bool) ->
 
 def assumptions(summary: Rows) -> list[str]:
     return [words for name, words in _ASSUMPTIONS.items() if any(row["correction"] == name for row in summary)]
+
+
+def width_notice(width: float, needed: int | None, coded: int) -> str:
+    """`coded` random documents have gold already."""
+    goal = f"Intervals about {100 * width:g} points wide"
+    if needed is None:
+        return f"{goal} need a larger cohort for some shares, even if it were coded whole. Try a larger --width."
+    if needed <= coded:
+        return f"{goal} need no more coding."
+    more = f" That is {needed - coded:,} more." * bool(coded)
+    draw = f"bench next --task TASK --cohort FILE --n {needed - coded}{' --gold-sheet SHEET' * bool(coded)} --out NEW"
+    return f"{goal} need about {needed:,} random documents with gold.{more} Draw them with `{draw}`."
 
 
 def recall_notice(screening: Rows) -> str:

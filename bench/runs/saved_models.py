@@ -7,7 +7,6 @@ from typing import Any
 
 from bench.data.documents import Segment
 from bench.data.labellers import CROWD, Labeller
-from bench.data.tables.cohorts import COLUMNS
 from bench.data.tables.remembered import Export
 from bench.data.task_file import OwnTask
 from bench.data.text import whole_text_key
@@ -75,12 +74,9 @@ def _table_of(plan: Plan) -> dict[str, Any]:
     task, reads_crowd = plan.task, CROWD in _voters(plan)
     if not isinstance(task, OwnTask):
         return {}
-    named = {name: theirs for name, theirs in task.dialect.columns.items() if theirs}
-    unread = () if task.schema.segment_heads else ("role",)
     crowd = {"crowd_file": replace(task.crowd_file, file=None)} if reads_crowd and task.crowd_file else {}
-    columns = {name: theirs for name, theirs in named.items() if name in COLUMNS and name not in unread}
     export = Export.of([] if plan.corpus.sample else task.tables, task.dialect)
-    return {"columns": columns, "header_row": task.dialect.header_row, "export": export, **crowd}
+    return {"columns": task.cohort_columns, "header_row": task.dialect.header_row, "export": export, **crowd}
 
 
 def _has_people(plan: Plan) -> bool:
@@ -124,6 +120,7 @@ def describe(model: Model, plan: Plan, gold_total: int, finished: str = "") -> M
         settings=plan.settings,
         precision=Hardware.detect(resolved.settings).precision,
         schema=schema,
+        scores=dict(plan.task.scores),
         origins=plan.task.origins,
         extra_tokens=extra,
         calibration=model.calibration,
@@ -176,6 +173,7 @@ def holds(folder: Path, record: Record, plan: Plan) -> bool:
     except InputError:
         return False
     expected = {"key": record.key, "finished": record.finished, "labellers": _labellers(plan), **_table_of(plan)}
+    expected["scores"] = dict(plan.task.scores)
     return all(getattr(manifest, name) == value for name, value in expected.items()) and (
         manifest.checksums == checksums(folder)
     )

@@ -1,15 +1,16 @@
 """One part of a cohort, such as an arm or a site: its shares as predicted and as corrected, and their differences."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.exceptions import InputError
 from bench.scoring.decisions import HeldOut, Scored
 from bench.scoring.intervals import Interval
 from bench.scoring.metrics import Numbers
 from bench.scoring.questions import Question
-from bench.scoring.random_gold import ppi_share
+from bench.scoring.random_gold import FEWEST_DOCUMENTS, Coded, documents_needed, hand_count, ppi_share
 from bench.scoring.shares import Groups, opposition, share_of, totals, unrandom_column
 
 ADJUSTED, PPI = "adjusted counts", "PPI++"
@@ -30,6 +31,8 @@ class Estimate:
     corrected: Interval
     correction: str | None
     """`ADJUSTED` or `PPI`, where the corrected share has a value."""
+    by_hand: Interval
+    """From the random gold alone."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +88,15 @@ class Part:
         causes = [cause for cause, columns in features.items() for _ in columns.T]
         return None if column is None else _NOT_RANDOM.format(causes[column])
 
-    def _by_gold(self, question: Question) -> Interval:
+    def _by_gold(self, question: Question) -> tuple[Interval, Interval]:
+        """The share as PPI++ corrects it, and as the gold alone has it."""
         gold = question.of(self.gold)
         sampled = ~np.isnan(gold)
         if (key := sampled.tobytes()) not in self._doubts:
             self._doubts[key] = None if sampled.all() else self._why_not_random(sampled)
         if self._doubts[key]:
-            return Interval(why_not=self._doubts[key])
-        return ppi_share(gold, question.of(self.scores).mean(0), self._independent)
+            return Interval(why_not=self._doubts[key]), Interval()
+        return ppi_share(gold, question.of(self.scores).mean(0), self._independent), hand_count(gold, self._independent)
 
     def _by_held_out(self, question: Question, held_out: HeldOut | None) -> Interval:
         """The share among the units that are new to the model. Its interval allows for any share among the others."""
@@ -110,9 +114,37 @@ class Part:
     def estimate(self, question: Question, held_out: HeldOut | None) -> Estimate:
         """Corrected by the part's random gold if it has any, and otherwise by the held-out predictions."""
         groups, has_gold = self._independent, self.gold_count(question)
-        corrected = self._by_gold(question) if has_gold else self._by_held_out(question, held_out)
+        corrected, by_hand = (
+            self._by_gold(question) if has_gold else (self._by_held_out(question, held_out), Interval())
+        )
         predicted = share_of(totals(groups, question.of(self.decided)), totals(groups))
-        return Estimate(predicted, corrected, None if corrected.value is None else PPI if has_gold else ADJUSTED)
+        return Estimate(
+            predicted, corrected, None if corrected.value is None else PPI if has_gold else ADJUSTED, by_hand
+        )
+
+    def _pilot(self, question: Question, estimate: Estimate) -> Coded:
+        """The units with gold, if they are a random sample."""
+        gold = question.of(self.gold)
+        known = ~np.isnan(gold) & (estimate.correction == PPI)
+        return Coded(gold[known], question.of(self.scores).mean(0)[known], self.documents[known])
+
+    def needed(self, question: Question, estimate: Estimate, width: float, held_out: Coded | None) -> int | None:
+        """The random documents, in all, that an interval of this width needs. None where the part has too few.
+
+        It plans from the part's random gold or, where that is too little, from the held-out units.
+        """
+        pilot, (_, low, high, _) = self._pilot(question, estimate), astuple(estimate.corrected)
+        coded, total = (len(np.unique(documents)) for documents in (pilot.documents, self.documents))
+        plans = [one for one in (pilot, held_out) if one and len(np.unique(one.documents)) >= FEWEST_DOCUMENTS]
+        if not plans:
+            raise InputError(
+                f"--width plans from {FEWEST_DOCUMENTS} or more documents with gold on {question.name}, held out or "
+                "drawn at random. Draw a first sheet with `bench next --cohort`, and give it with --gold-sheet."
+            )
+        needed = documents_needed(width, plans[0], question.of(self.scores).mean(0), self.documents, self._independent)
+        if coded and low is not None and high - low <= width:
+            return min(needed or coded, coded)
+        return None if needed is None or coded == total else max(needed, coded + 1)
 
 
 def difference(

@@ -35,21 +35,33 @@ def _slope(gold: Numbers, scores: Numbers, spread: float) -> float:
     return float(np.clip(np.mean((gold - gold.mean()) * scores) / max(spread, 1e-12), 0, 1))
 
 
-def _ends(
-    share: float, clustered: float, independent: float, units: float, groups: float, worst: Numbers
-) -> tuple[float, float]:
-    """An interval, from a share's variance over groups and over independent units. `groups` is their effective number.
+class _Variances(NamedTuple):
+    clustered: float
+    """Of the corrected share, over groups."""
+    independent: float
+    """The same, if all units were independent."""
+    by_hand: float
+    """Of the share in the gold alone."""
+
+
+def _ends(share: float, variances: _Variances, units: float, groups: float, worst: Numbers) -> tuple[float, float]:
+    """The interval of a share, from a sample of so many `units`, and of so many `groups` in effect.
 
     It is Wilson's at the effective size, as that of the gold alone is. But a small sample may hold none of the errors
     that go one way. So each end also allows for one more unit with the `worst` error that way, as in Fay and Feuer's
-    interval for a rate (1997). In groups of m, it counts √m.
+    interval for a rate (1997). In groups of m, it counts √m. That allowance stops at the precision of the gold alone.
     """
     within, doubt = min(max(share, 0.0), 1.0), (_NORMAL / float(student(groups - 1))) ** 2
-    size = max(groups, within * (1 - within) / max(clustered, independent, 1e-18) * doubt)
+
+    def wilson_at(variance: float) -> tuple[float, float]:
+        size = max(groups, within * (1 - within) / max(variance, 1e-18) * doubt)
+        return wilson(within * size, size)
+
     shifts = worst / (math.sqrt(units * groups) + 1)
-    low, high = share + shifts + np.array([-_NORMAL, _NORMAL]) * np.sqrt(independent + shifts**2)
-    wilson_low, wilson_high = wilson(within * size, size)
-    return max(0.0, min(float(low), wilson_low)), min(1.0, max(float(high), wilson_high))
+    unseen = share + shifts + np.array([-_NORMAL, _NORMAL]) * np.sqrt(variances.independent + shifts**2)
+    low, high = wilson_at(max(variances.clustered, variances.independent))
+    lowest, highest = np.clip(unseen, *wilson_at(max(variances.by_hand, within * (1 - within) / units))).tolist()
+    return min(low, lowest), max(high, highest)
 
 
 def hand_count(gold: Numbers, groups: Groups) -> Interval:
@@ -72,8 +84,8 @@ def ppi_share(gold: Numbers, scores: Numbers, groups: Groups) -> Interval:
     share = float(said[~known].mean() + errors.mean())
     independent = float(errors.var(ddof=1) / len(errors) + said.var() / others.sum())
     worst = np.array([-said.max(), 1 - said.min()]) - errors.mean()
-    ends = _ends(share, float(leverage @ leverage), independent, len(errors), effective_count(sizes), worst)
-    return Interval(min(max(share, 0.0), 1.0), *ends)
+    variances = _Variances(float(leverage @ leverage), independent, _variance(gold[known], groups[known]))
+    return Interval(min(max(share, 0.0), 1.0), *_ends(share, variances, len(errors), effective_count(sizes), worst))
 
 
 def documents_needed(width: float, pilot: Coded, scores: Numbers, documents: Groups, groups: Groups) -> int | None:
@@ -101,7 +113,8 @@ def documents_needed(width: float, pilot: Coded, scores: Numbers, documents: Gro
         trusted = said * (1 - count / total)
         worst = np.array([-trusted.max(), 1 - trusted.min()]) - (share - trusted.mean())
         effective = 1 / (1 / people + uneven[count - 1] - uneven[-1])
-        low, high = _ends(share, clustered, independent, units, effective, worst)
+        variances = _Variances(clustered, independent, of_gold * (likeness + rest) / total)
+        low, high = _ends(share, variances, units, effective, worst)
         return high - low <= width
 
     needed = bisect_left(range(total + 1), True, min(FEWEST_DOCUMENTS, total), key=is_enough)

@@ -51,3 +51,11 @@ def test_no_number_is_asked_for_where_the_whole_cohort_is_too_small():
     cohort, groups = sessions(np.random.default_rng(0), 30, 4)
     rate, _ = both_ways(cohort, groups, 30)
     assert documents_needed((rate.high - rate.low) * 0.9, cohort, cohort.scores, cohort.documents, groups) is None
+
+
+def test_a_useless_model_costs_little_where_each_document_is_one_unit():
+    draw, each = np.random.default_rng(0), np.arange(80)
+    pairs = [both_ways(Coded(1.0 * (draw.random(80) < SHARE), draw.random(80), each), each, 12) for _ in range(200)]
+    corrected, by_hand = np.mean([[one.high - one.low for one in pair] for pair in pairs], 0)
+    assert np.mean([rate.low <= SHARE <= rate.high for rate, _ in pairs]) >= 0.93
+    assert corrected < 1.1 * by_hand

@@ -1,11 +1,12 @@
-"""An unlabelled table to predict on. Its labels and codes are read only for `--random-gold`."""
+"""An unlabelled table to predict on. Its gold is read only from `--random-gold` and `--gold-sheet`."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from bench.data.answers import GOLD, Answers
+from bench.data.answers import GOLD, Answers, Disputes
 from bench.data.documents import Document
 from bench.data.heads import sharing_a_column
 from bench.data.labellers import Labeller
@@ -15,6 +16,7 @@ from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.document_rows import Turns, by_document, by_unit, check_repeats, joined_rows, with_groups
 from bench.data.tables.frames import Table
 from bench.data.tables.gold_cells import read_gold
+from bench.data.tables.gold_files import add_sheets
 from bench.data.tables.ids import FEW_REPEATS, refuse_unnamed_people, refuse_unread_ids
 from bench.data.tables.join import HeadColumn
 from bench.data.tables.reader import read_rows
@@ -25,8 +27,10 @@ from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 
 COLUMNS = ("document", "text", "title", "role", "order", "group")
-_BY, _GOLD, _WHERE = "--by", "--random-gold", "--where {}"
+_BY, _GOLD, _WHERE = "--by {}", "--random-gold", "--where {}"
 """The names by which the columns that these flags ask for are read."""
+BETWEEN_VALUES = " / "
+"""Joins a row's values in several columns of --by."""
 _FEWEST_PEOPLE, _SIZE_OF_AN_ARM = 5, 10
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 
@@ -36,7 +40,7 @@ class Request:
     """What the flags of `bench predict` ask of a cohort's table."""
 
     roles: Roles
-    by: str | None = None
+    by: Sequence[str] = ()
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     gold: str | None = None
     """The column of random gold: of the head with its name, or else labels or, with none, classes on segments."""
@@ -44,6 +48,8 @@ class Request:
     """Whether single segments were drawn for it, so that an empty cell beside a filled one was not coded."""
     nested: Collection[str] = ()
     """Those of `document` and `group` that joined several rows or documents in the model's own table."""
+    sheets: Sequence[Path] = ()
+    keeps_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,13 @@ class Cohort:
     documents: Sequence[Document]
     """Whole, since a prediction reads a segment's context. Each has some row that the filters keep."""
     values: Sequence[Sequence[str | None]]
-    """For each document's segments, their value in the column `by`; None where a filter leaves the segment out."""
+    """For each document's segments, their value in the columns `by`; None where a filter leaves the segment out."""
     first_rows: Sequence[int]
+    columns: Mapping[str, Sequence[str]]
+    """If they were asked for, the table's own columns that have one value in each document."""
+    chosen: Collection[str]
+    """The documents whose gold is no random sample of the cohort: it is from a sheet that was drawn to train on."""
+    disputes: Disputes
 
     def kept(self, position: int) -> Document:
         """A document with only the segments that count."""
@@ -74,9 +85,13 @@ def _cells(rows: Sequence[Row], column: str) -> list[str]:
 
 def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -> list[list[str | None]]:
     """See `Cohort.values`. Each value is spelled as on its first row."""
-    spellings, values = {"": "(empty)" if request.by else "all"}, list[list[str | None]]()
+    spellings, values = {column: {"": "(empty)"} for column in request.by}, list[list[str | None]]()
     for rows in documents:
-        cells = [spellings.setdefault(_spelling(cell), cell) for cell in _cells(rows, _BY)]
+        spelled = (
+            [spellings[column].setdefault(_spelling(cell), cell) for cell in _cells(rows, _BY.format(column))]
+            for column in request.by
+        )
+        cells = [BETWEEN_VALUES.join(row) for row in zip(*spelled, strict=True)] or ["all"] * len(rows)
         values.append([None if request.roles.drops(row) else cell for row, cell in zip(rows, cells, strict=True)])
     for column, listed in request.where.items():
         wanted = set(map(_spelling, [listed] if isinstance(listed, str) else listed))
@@ -92,6 +107,22 @@ def _values(path: Table, documents: Sequence[Sequence[Row]], request: Request) -
         flag = "--where" if request.where else "--drop-role"
         say(f"{flag} keeps {count:,} of {plural(total, 'row')}. The model still reads each of their documents whole.")
     return values
+
+
+def _own_columns(documents: Sequence[Sequence[Row]], voters: Collection[str]) -> dict[str, list[str]]:
+    """See `Cohort.columns`. They hold no text, gold or votes, and each value is spelled as on its first row."""
+    first, columns = documents[0][0], dict[str, list[str]]()
+    ours = (*(name for name in COLUMNS if name != "group"), *first.parts("text"), _GOLD, *voters)
+    others = [name for name in first.header if name and name not in {first.name_of(n) for n in ours if n in first}]
+    for name in others:
+        cells, spellings = [{row.under(name) for row in rows} - {""} for rows in documents], dict[str, str]()
+        if all(len(set(map(_spelling, values))) < 2 for values in cells):
+            firsts = [min(values, default="") for values in cells]
+            is_id = name == first.name_of("group")  # which are told apart as they are written
+            columns[name] = firsts if is_id else [spellings.setdefault(_spelling(cell), cell) for cell in firsts]
+    if varying := [name for name in others if name not in columns]:
+        say(f"--sessions leaves out the columns that vary within a document: {', '.join(varying)}.")
+    return columns
 
 
 def _add_gold(answers: Answers, documents: Turns, values: Sequence[Sequence[str | None]], request: Request) -> None:
@@ -142,7 +173,8 @@ def _rows(
     path: Table, dialect: Dialect, request: Request, flagged: Sequence[str], voters: Mapping[str, Sequence[str]]
 ) -> list[Row]:
     """A flag may ask for one of our columns. But `group` is the table's own, which may hold a study's arms."""
-    flags = {_BY: request.by, _GOLD: request.gold, **{_WHERE.format(column): column for column in request.where}}
+    flags = {_GOLD: request.gold, **{_BY.format(column): column for column in request.by}}
+    flags |= {_WHERE.format(column): column for column in request.where}
     asked = {
         flag: [name] if caseless(name) == "group" else dialect.spellings(name) for flag, name in flags.items() if name
     }
@@ -178,5 +210,16 @@ def read_cohort(
     request.roles.check([row for i in kept for row in tables[i]])
     if request.gold:
         _add_gold(answers, [joined[i] for i in kept], [values[i] for i in kept], request)
-    documents = answers.onto([documents[i] for i in kept], schema.heads)
-    return Cohort(documents, [values[i] for i in kept], [tables[i][0].number for i in kept])
+    names = {
+        name: theirs[0] for name, theirs in dialect.columns.items() if name in ("document", "text") and len(theirs) == 1
+    }
+    listed = add_sheets(documents, answers, request.sheets, schema.heads, names, None, has_key=False)
+    batched, drawn = {one.document.id for one in listed}, {one.document.id for one in listed if "fold" not in one.row}
+    return Cohort(
+        answers.onto([replace(documents[i], batched=documents[i].id in batched) for i in kept], schema.heads),
+        [values[i] for i in kept],
+        [tables[i][0].number for i in kept],
+        _own_columns([tables[i] for i in kept], vote_columns(labellers)) if request.keeps_columns else {},
+        batched - drawn,
+        answers.disputes(schema.heads),
+    )

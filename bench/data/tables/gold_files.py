@@ -1,13 +1,17 @@
-"""Sheets that an expert has filled: they add gold to documents that are already there, and give each its fold."""
+"""Sheets that an expert has filled: they add gold to documents that are already there, and give each its fold.
+
+An answer with no `coder` is gold. Elsewhere the coders' majority is, and where they have none there is no gold.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-from bench.data.answers import GOLD, Answers, merged
-from bench.data.documents import Document, Vote, codes_of
+from bench.data.answers import GOLD, Answers, Rater, majority, merged
+from bench.data.documents import Document, Vote, codes_of, unasked
 from bench.data.heads import Head, Place
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY, assign_folds
@@ -24,9 +28,9 @@ from bench.grouping import grouped
 
 _FOLDS = {"train": TRAINS_ONLY, **{str(fold): fold for fold in range(FOLDS)}}
 _NO_CHANCE = 1e-3
-CODEBOOK_TAB, ALLOWED = "Codebook", "Allowed answer"
+CODEBOOK_TAB, ALLOWED, CODER = "Codebook", "Allowed answer", "coder"
 _Filled = Sequence[tuple[Joined, Vote]]
-_OURS = (*JOIN_COLUMNS, "role", "fold", "asked")
+_OURS = (*JOIN_COLUMNS, "role", "fold", "asked", CODER)
 
 
 def sheet_names(columns: Mapping[str, str]) -> dict[str, str]:
@@ -40,7 +44,7 @@ def sheet_rows(
 ) -> tuple[list[Row], list[HeadColumn]]:
     """A sheet's rows, and the heads that it has a column for. That is named after the head, or as in the task."""
     names = [head.name for head in heads]
-    required = ("document", *(["segment"] if heads[0].unit == "segment" else []), *([] if names[1:] else names))
+    required = ("document", *(["segment"] if heads[-1].unit == "segment" else []), *([] if names[1:] else names))
     named = {name: [theirs] for name, theirs in columns.items() if caseless(theirs) not in _OURS}
     dialect = Dialect(columns=named, fallbacks={name: [name] for name in required}, heads=tuple(names))
     rows = list(read_table(path, required, (*JOIN_COLUMNS, *names, *optional), dialect))
@@ -65,28 +69,36 @@ def _turns(listed: Sequence[Joined], columns: Sequence[HeadColumn]) -> list[list
     return list(grouped(chain(*filled), lambda one: one.document.id).values())
 
 
-def _add_gold(given: _Filled, head: Head, gold: dict[Place, Vote]) -> set[str]:
-    """Only documents that are filled in whole count. Returns those that had no gold before."""
-    begun, new = list[Row](), set()
-    for name, answers in grouped(given, lambda pair: pair[0].document.id).items():
+def _add_answers(given: _Filled, head: Head, column: dict[Place, Vote], coded: Collection[Place]) -> None:
+    """Only documents that are filled in whole count. The units that coders have `coded` need no answer."""
+    begun = list[Row]()
+    for answers in grouped(given, lambda pair: pair[0].document.id).values():
         places = head.places([answers[0][0].document])
-        filled = {place: gold[place] for place in places if place in gold}
+        filled = {place: column[place] for place in places if place in column}
         before = len(filled)
         for joined, answer in answers:
-            if (both := merged(filled.get(joined.place, answer), answer)) is None:
-                raise joined.row.error(f"this {head.unit} already has another answer. Keep one.")
-            filled[joined.place] = both
-        if len(filled) < len(places):
-            begun += [answers[0][0].row] * (len(filled) > before)
+            if (both := merged(filled.get(place := joined.place_in(head), answer), answer)) is None:
+                raise joined.row.error(
+                    f"this {head.unit} already has another answer. Keep one. If they are two experts', name each "
+                    f"sheet's expert in a column `{CODER}`."
+                )
+            filled[place] = both
+        if all(place in filled or place in coded for place in places):
+            column.update(filled)
         else:
-            gold.update(filled)
-            new |= {name} if len(filled) > before else set()
+            begun += [answers[0][0].row] * (len(filled) > before)
     if begun:
         warn(
             f"{begun[0].file} has {plural(len(begun), 'conversation')} coded only in part (first: row {begun[0].number}"
             f"), left out for now. Fill every turn's '{head.name}'{', with none for no code' * (not head.exclusive)}."
         )
-    return new
+
+
+def _agreed(answers: Collection[Vote]) -> Vote | None:
+    """The coders' majority, on the codes that all of them were asked about."""
+    left = frozenset[str]().union(*map(unasked, answers))
+    agreed = majority([answer if isinstance(answer, str) else answer - left for answer in answers])
+    return codes_of(agreed, left) if isinstance(agreed, frozenset) else agreed
 
 
 def _refuse_late_code(path: Path, code: str, given: _Filled, gold: Mapping[Place, Vote]) -> None:
@@ -125,6 +137,61 @@ def _folds(listed: Sequence[Joined], tested: set[str], new_gold: set[str]) -> di
     return {group: fold for group, (fold, _) in marks.items()}
 
 
+class _Part(NamedTuple):
+    """The rows of one sheet that have one coder, or none."""
+
+    path: Path
+    coder: str
+    rows: Sequence[Joined]
+    columns: Sequence[HeadColumn]
+
+
+def _parts(path: Path, join: Join, heads: Sequence[Head], names: Mapping[str, str]) -> Iterator[_Part]:
+    rows, columns = sheet_rows(path, heads, names, ["fold", "asked", CODER])
+    joined = join.rows(rows, heads[-1].unit == "segment", is_sheet=True)
+    return (_Part(path, *part, columns) for part in grouped(joined, lambda one: caseless(one.row[CODER])).items())
+
+
+def add_sheets(
+    documents: Sequence[Document],
+    answers: Answers,
+    paths: Sequence[Path],
+    heads: Sequence[Head],
+    names: Mapping[str, str],
+    empty: EmptyCodes,
+    has_key: bool = True,
+) -> list[Joined]:
+    """Adds the sheets' answers. Returns the rows that list documents, and not those that only settle coders' answers.
+
+    `empty` and `has_key` are as in `read_gold`.
+    """
+    join, listed, doubts = Join(documents), list[Joined](), []
+    parts = [part for path in paths for part in _parts(path, join, heads, names)]
+    coders = [Rater("expert", name) for name in dict.fromkeys(part.coder for part in parts if part.coder)]
+    shared_out = {one.document.id for part in parts if part.coder for one in part.rows}
+    for path, coder, rows, columns in sorted(parts, key=lambda part: not part.coder):
+        settles = not coder and shared_out.issuperset(one.document.id for one in rows)
+        listed += [] if settles else rows
+        in_tab = _asked_by_tab(path)
+        for (head, _), given in read_gold(_turns(rows, columns), columns, "uncoded" if settles else empty, has_key):
+            asked = next(filter(None, (j.row["asked"] for j, _ in given)), in_tab)
+            if not head.exclusive:  # a code that the sheet neither lists nor uses was not asked about
+                unused = set(head.classes).difference(*(codes for _, codes in given))
+                given = [(j, codes_of(codes, unused & unasked_in(j.row["asked"] or asked, head))) for j, codes in given]
+                doubts += [
+                    (path, code, given, answers.column(head, GOLD)) for code in sorted(unused) if not (asked or settles)
+                ]
+            rater, coded = (Rater("expert", coder), {}) if coder else (GOLD, answers.by_place(head, coders))
+            _add_answers(given, head, answers.column(head, rater), coded)
+    for head in heads:
+        for place, said in answers.by_place(head, coders).items():
+            if (agreed := _agreed(said.values())) is not None:
+                answers.column(head, GOLD).setdefault(place, agreed)
+    for doubt in doubts:
+        _refuse_late_code(*doubt)
+    return listed
+
+
 def add_gold_files(
     documents: Sequence[Document],
     answers: Answers,
@@ -134,25 +201,18 @@ def add_gold_files(
     empty: EmptyCodes,
 ) -> list[Document]:
     """Where folds rotate, each document comes back with its `fold`: the main table's gold keeps those that it had."""
-    join, heads = Join(documents), schema.gold_heads
-    listed, new_gold, doubts = list[Joined](), set[str](), []
-    for path in paths:
-        rows, columns = sheet_rows(path, heads, names, ["fold", "asked"])
-        sheet, in_tab = list(join.rows(rows, heads[0].unit == "segment", is_sheet=True)), _asked_by_tab(path)
-        listed += sheet
-        for (head, _), given in read_gold(_turns(sheet, columns), columns, empty):
-            gold, asked = answers.column(head, GOLD), next(filter(None, (j.row["asked"] for j, _ in given)), in_tab)
-            if not head.exclusive:  # a code that the sheet neither lists nor uses was not asked about
-                unused = set(head.classes).difference(*(codes for _, codes in given))
-                given = [(j, codes_of(codes, unused & unasked_in(j.row["asked"] or asked, head))) for j, codes in given]
-                doubts += [(path, code, given, gold) for code in sorted(unused) if not asked]
-            new_gold |= _add_gold(given, head, gold)
-    for doubt in doubts:
-        _refuse_late_code(*doubt)
+    before = {head: set(answers.column(head, GOLD)) for head in schema.gold_heads}
+    listed = add_sheets(documents, answers, paths, schema.heads, names, empty)
+    new_gold = {name for head in before for name, _ in answers.column(head, GOLD).keys() - before[head]}
     # A chosen document only trains, also once its gold has been copied into the main table.
     chosen = {joined.document.id for joined in listed if "fold" in joined.row and _fold(joined) == TRAINS_ONLY}
     tested = {d.group or d.id for d in documents if schema.is_gold(d) and not d.split and d.id not in chosen}
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
+    if disputed := sum(name in batched for places in answers.disputes(schema.heads).values() for name, _ in places):
+        warn(
+            f"The coders differ on {plural(disputed, 'answer')}. Those have no gold, which flatters a model's scores, "
+            "until a third sheet settles them. `bench next --settle` writes it."
+        )
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))
         for d, fold in zip(documents, assign_folds(documents), strict=True)
