@@ -95,7 +95,7 @@ def width_notice(width: float, needed: int | None, coded: int) -> str:
     """`coded` random documents have gold already."""
     goal = f"Intervals about {100 * width:g} points wide"
     if needed is None:
-        return f"{goal} need a larger cohort for some shares, even if it were coded whole. Try a larger --width."
+        return f"{goal} need a larger cohort for some shares. `Needed` has the others' documents. Try a larger --width."
     if needed <= coded:
         return f"{goal} need no more coding."
     more = f" That is {needed - coded:,} more." * bool(coded)
