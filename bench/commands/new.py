@@ -10,14 +10,17 @@ from pathlib import Path
 from string import Template
 
 from bench.commands._arguments import checked
+from bench.data.drafts.columns import USUAL_NAMES
 from bench.data.drafts.draft import Draft, listed, seen_from
 from bench.data.drafts.gold import await_gold, find_gold
 from bench.data.drafts.layout import ask_about_people, find_layout
+from bench.data.drafts.speakers import ask_about_speakers
 from bench.data.drafts.votes import find_votes
 from bench.data.tables.cells import Listed, Nested, as_cell
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.frames import Frame, TableLike, as_table
 from bench.data.tables.main_table import COLUMNS
+from bench.data.tables.transcripts import opened
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.data.task import Task
 from bench.display.blocks import Bullets, Text
@@ -42,11 +45,14 @@ def _json_lines(frame: Frame) -> str:
 def _drafted(
     name: str, given: TableLike, dialect: Dialect, path: Path, overwrite: bool, answers: Sequence[Sequence[str]]
 ) -> Result:
-    table = as_table(given)
+    source = as_table(given)
     _FILES.prepare(path, overwrite)
+    table = opened(source, dialect, [*USUAL_NAMES, *dialect.taken])
     copy = path.with_name(f"{name}.jsonl")
-    draft = Draft(table, dialect, copy.name if isinstance(table, Frame) else seen_from(path.parent, table))
+    draft = Draft(table, dialect, copy.name if isinstance(source, Frame) else seen_from(path.parent, source))
     find_layout(draft)
+    if table is not source and not answers[0] and answers[1]:  # transcripts have no codes, but sessions may have labels
+        draft.take("label", (column for column in draft.free if column.name == "label"))
     if any(answers):
         await_gold(draft, *answers)
     else:
@@ -55,9 +61,11 @@ def _drafted(
     ask_about_people(draft)
     if draft.free:
         draft.notes.append(f"Left out: {listed(draft.free)}.")
-    if isinstance(table, Frame):
+    if table is not source and isinstance(source, Path) and (listing := ask_about_speakers(draft, source)):
+        _FILES.write(*listing)
+    if isinstance(source, Frame):
         _FILES.prepare(copy, overwrite)
-        _FILES.write(copy, _json_lines(table))
+        _FILES.write(copy, _json_lines(source))
         draft.notes.append(f"A task file names its table, so {table} is saved beside it, as {copy.name}.")
     _FILES.write(path, draft.text(name))
     try:
@@ -85,7 +93,7 @@ def new(
     labels: str | Sequence[str] = (),
     codes: str | Sequence[str] = (),
 ) -> Result:
-    """Writes NAME.py in the folder `out`, by default this one; or for a table, task.toml.
+    """Writes NAME.py in the folder `out`, by default this one; or for a table or transcripts, task.toml.
 
     A DataFrame or a Dataset is saved beside task.toml. With `overwrite`, a file that is there is kept as a .bak.
     `labels` and `codes` are the allowed answers for a table that has no gold yet.
@@ -101,7 +109,7 @@ def new(
     folder = Path(out or ".").expanduser()
     dialect = Dialect.of_flags(encoding, header_row, first_row, sheet, columns or {}, (*COLUMNS, *VOTE_COLUMNS))
     answers = [[str(one) for one in as_list(given or ()) if one != ""] for given in (labels, codes)]
-    if any(answers) and any(map(dialect.columns.get, ("label", "codes"))):
+    if (answers[0] and dialect.columns.get("label")) or (any(answers) and dialect.columns.get("codes")):
         raise InputError("--labels and --codes are for a table with no gold. Leave them out, or its --column.")
     if from_file is not None:
         return _drafted(name, from_file, dialect, folder / "task.toml", overwrite, answers)

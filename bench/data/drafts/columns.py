@@ -18,7 +18,7 @@ from bench.data.tables.reader import read_rows
 from bench.data.tables.rows import looks_missing
 from bench.exceptions import InputError
 
-_USUAL_NAMES = (*COLUMNS, "id", "body", "content", "post", "message", "comment", "utterance", "speaker", "author")
+USUAL_NAMES = (*COLUMNS, "id", "body", "content", "post", "message", "comment", "utterance", "speaker", "author")
 _MOST_CLASSES, _LONGEST_CLASS = 200, 60
 
 
@@ -107,7 +107,7 @@ def _plain(cell: str) -> str:
 
 def _header(table: Table, dialect: Dialect, given: Sequence[str]) -> tuple[int, list[str]]:
     """The header's row and its names. A title above it has one cell, or lacks the usual names that the next row has."""
-    usual = {*_USUAL_NAMES, *given}
+    usual = {*USUAL_NAMES, *given}
     lines = ((number, list(map(caseless, cells))) for number, cells in read_lines(table, dialect, [list(usual)]))
     top = [*islice((one for one in lines if not 0 < one[0] < dialect.header_row), HEADER_SEARCH)]
     if not top:

@@ -39,7 +39,7 @@ def toml(value: object) -> str:
 def seen_from(folder: Path, file: Path) -> str:
     """How a task file in `folder` names this file."""
     relative = os.path.relpath(file, folder)
-    if not (folder / relative).is_file():  # `..` leads elsewhere from a linked folder
+    if not (folder / relative).exists():  # `..` leads elsewhere from a linked folder
         relative = os.path.relpath(file.resolve(), folder.resolve())
     return re.sub(r"^~", "./~", Path(relative).as_posix())
 

@@ -142,14 +142,15 @@ def _declare_labels(draft: Draft, labels: Sequence[str]) -> None:
 
 def await_gold(draft: Draft, labels: Sequence[str], codes: Sequence[str]) -> None:
     """Declares the answers of a table that has no gold yet."""
-    if labels:
-        _declare_labels(draft, labels)
+    if labels or draft.one("label"):
+        _declare_labels(draft, labels or classes_in(cell for column in draft.ours["label"] for cell in column.cells))
     if codes:
         draft.codes = codes
         draft.keys += [f"codes = {toml(codes)}", '# coded_role = "..."  # CONFIRM: name the role, if only one is coded']
     draft.keys.append("gold_files = []  # each sheet from `bench next`, filled or not")
     draft.tables += ["", "[codebook]", *(f'{toml(name)} = ""' for name in dict.fromkeys([*labels, *codes]))]
-    draft.notes.append("No gold is read. Describe each answer under [codebook], then use `bench next`.")
+    unread = "No gold codes are read" if draft.one("label") else "No gold is read"
+    draft.notes.append(f"{unread}. Describe each answer under [codebook], then use `bench next`.")
 
 
 def find_gold(draft: Draft) -> None:

@@ -5,12 +5,12 @@ from itertools import groupby
 
 from bench.data.drafts.columns import Column
 from bench.data.drafts.draft import Draft, flag, listed
-from bench.data.drafts.names import ROLES
 from bench.data.splits import FOLDS
 from bench.data.tables.dialects import caseless
 from bench.data.tables.ids import may_be_ids
 from bench.data.tables.main_table import COLUMNS
 from bench.data.tables.order import is_begin_time, moment_of
+from bench.data.tables.turns import NUMBERED, ROLES
 
 _PROSE = re.compile(r"[^\W\d]\W* \W*\w|[^\0-\u02ff]{4}")
 """Several words, or a script that needs no spaces."""
@@ -29,7 +29,8 @@ def _find_text(draft: Draft) -> None:
 
 def _are_roles(column: Column) -> bool:
     """Roles are saved with a model, so a column of the speakers' own names must not pass."""
-    known = all(re.fullmatch(ROLES, caseless(cell).strip(".: ")) for cell in set(column.cells) if cell)
+    names = {caseless(cell).strip(".: ") for cell in set(column.cells) if cell}
+    known = all(ROLES.fullmatch(name) or NUMBERED.fullmatch(name) for name in names)
     return column.distinct > 1 and (known or column.name.endswith("role"))
 
 

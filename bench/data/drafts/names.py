@@ -36,11 +36,6 @@ WORDS = {
     r"|cancelled|time\w*|date|at|reason\w*|explanation|rationale|prompt|conf(idence)?|prob\w*|agent|version|fold",
 }
 """A kind → the words that show it anywhere in a name."""
-ROLES = (
-    r"client|therapist|patient|doctor|clinician|nurse|counsell?or|helper|(help.?)?seeker|supporter|listener|speaker"
-    r"|texter|caller|agent|customer|user|usr|assistant|system|sys|bot|human|gpt|interview(er|ee)|participant|moderator"
-    r"|teacher|tutor|student|coach|parent|child|persuade[re]|buyer|seller|provider|other|\w|speaker[ _]?(\d\d?|\w)"
-)
 LEVELS = (
     *("very negative", "negative", "neg", "no", "none", "absent", "minimal", "very low", "low", "lower", "mild"),
     *("neutral", "mid", "medium", "moderate", "moderately severe", "high", "higher", "very high", "severe"),

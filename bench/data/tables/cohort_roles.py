@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row
+from bench.data.tables.transcripts import HOW_TO_LIST, OTHERS
 from bench.display.console import plural
 from bench.exceptions import InputError
-
-_OTHERS = "*"
+from bench.grouping import grouped
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Roles:
     def _key(self, row: Row) -> str:
         """The name under which the flags hold the row's role."""
         role, named = self._written(row), (*(self.known or ()), *self.schema.coded_roles, *self.renamed, *self.dropped)
-        return role if role in named else _OTHERS
+        return role if role in named else OTHERS
 
     def of(self, row: Row) -> str | None:
         return self.renamed.get(self._key(row), self._written(row)) or None
@@ -56,8 +56,15 @@ class Roles:
         if coded and not any(map(sizes.get, coded)):
             raise InputError(
                 f"{rows[0].file}: no row has the coded role '{coded[0]}'. Fix the role column, or name that speaker "
-                f"with `--role 'ITS_NAME={coded[0]}'`."
+                f"with `--role 'ITS_NAME={coded[0]}'`." + f" Or list the speakers {HOW_TO_LIST}." * bool(rows[0].origin)
             )
+        for turns in grouped((row for row in rows if row.origin), lambda row: row["document"]).values():
+            speakers = {self._written(row): row for row in turns if not self.drops(row)}.values()
+            is_one_role = len(speakers) > len(set(map(self.of, speakers))) == 1
+            if is_one_role and any(self._key(row) == OTHERS for row in speakers):
+                raise turns[0].error(
+                    f"`{OTHERS}` gives all its speakers one role. Name them with --role, or {HOW_TO_LIST}."
+                )
         known = self.known
         if known is None:
             # Of a conversation's two speakers, the one who is not coded is known well enough.
@@ -65,9 +72,11 @@ class Roles:
                 [*coded, *[role for role, _ in sizes.most_common() if role not in coded][:1]] if coded else list(sizes)
             )
         if strangers := [row for row in rows if (self.of(row) or "") not in known and not self.drops(row)]:
-            name, roles = "ITS_NAME" if self.of(strangers[0]) else _OTHERS, sorted(filter(None, self.known or ()))
+            name, roles = "ITS_NAME" if self.of(strangers[0]) else OTHERS, sorted(filter(None, self.known or ()))
             raise strangers[0].error(
                 f"the model has not met this row's role ({plural(len(strangers), 'such row')} in all)"
                 f"{'; it knows ' + ', '.join(roles) if roles else ''}. Say who that is, as with "
                 f"`--role '{name}={(coded or roles)[0]}'`, or leave those rows out with `--drop-role '{name}'`."
+                + f" Or list the speakers {HOW_TO_LIST}."
+                * bool(strangers[0].origin)
             )

@@ -19,8 +19,8 @@ from bench.data.tables.gold_cells import read_gold
 from bench.data.tables.gold_files import add_sheets
 from bench.data.tables.ids import FEW_REPEATS, refuse_unnamed_people, refuse_unread_ids
 from bench.data.tables.join import HeadColumn
-from bench.data.tables.reader import read_rows
 from bench.data.tables.rows import Row
+from bench.data.tables.transcripts import read_segments
 from bench.data.tables.vote_cells import add_column_votes, vote_columns
 from bench.data.tables.vote_files import VoteFiles
 from bench.display.console import plural, say, warn
@@ -181,7 +181,7 @@ def _rows(
     columns = {**dialect.columns, **voters, **{flag: names[:1] for flag, names in asked.items()}}
     dialect = replace(dialect, columns=columns, fallbacks={**dialect.fallbacks, **asked})
     needed = ["text", *["role"] * bool(request.roles.schema.coded_roles), *flagged, *asked]
-    return read_rows(path, [*dict.fromkeys(needed)], (*COLUMNS, *voters), dialect)
+    return read_segments(path, [*dict.fromkeys(needed)], (*COLUMNS, *voters), dialect)
 
 
 def read_cohort(

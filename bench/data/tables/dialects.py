@@ -100,6 +100,11 @@ class Dialect:
         """What the table may call one of our columns, or the first of several, in the order in which they are tried."""
         return [self.names(name)[0], *map(caseless, self.fallbacks.get(name, ()))]
 
+    def encoding_error(self, file: object) -> InputError:
+        other = "cp1252" if self.encoding == "utf-8-sig" else "utf-8"
+        fix = self.fix("Excel's CSV is cp1252, and its Unicode text utf-16. Save it as UTF-8", "encoding", other)
+        return InputError(f"{file}: its encoding is not {self.encoding.removesuffix('-sig')}. {fix}")
+
     def fix(self, otherwise: str, key: str, value: str | int) -> str:
         """Advice that ends in the line or the flag which sets a key or names a column, if the user can do that."""
         if key not in self.set_in:

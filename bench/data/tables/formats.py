@@ -40,9 +40,7 @@ def read_lines(table: Table, dialect: Dialect, required: Wanted) -> Lines:
     try:
         yield from (line for line in _lines(table, dialect, required) if keeps_gaps or any(map(str.strip, line[1])))
     except UnicodeError:
-        other = "cp1252" if dialect.encoding == "utf-8-sig" else "utf-8"
-        fix = dialect.fix("Excel's CSV is cp1252, and its Unicode text utf-16. Save it as UTF-8", "encoding", other)
-        raise InputError(f"{table}: its encoding is not {dialect.encoding.removesuffix('-sig')}. {fix}") from None
+        raise dialect.encoding_error(table) from None
     except OSError as error:
         raise InputError(f"{table}: cannot be read ({error.strerror}).") from None
 

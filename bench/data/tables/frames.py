@@ -27,6 +27,8 @@ class Frame:
     name: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    origins: Sequence[str] = ()
+    """Where the rows were read from transcripts, each one's file and place."""
 
     def __str__(self) -> str:
         return self.name

@@ -31,6 +31,7 @@ from bench.data.tables.join import Join, Joined
 from bench.data.tables.order import in_order
 from bench.data.tables.reader import read_rows, read_table
 from bench.data.tables.rows import Row
+from bench.data.tables.transcripts import opened, read_segments
 from bench.data.tables.vote_cells import add_column_votes, vote_columns
 from bench.data.tables.vote_files import VOTE_COLUMNS
 from bench.display.console import plural, say, warn
@@ -52,7 +53,7 @@ def _rows(
     roles = ["role"] if schema.segment_heads else []
     optional = ("document", *roles, "order", "title", "split", "group", *(head.name for head in schema.heads), *further)
     required = ["document", *roles] if schema.coded_roles else ["document"] * bool(dialect.columns.get("document"))
-    rows = read_rows(table, [*required, "text"], optional, replace(dialect, columns={**dialect.columns, **further}))
+    rows = read_segments(table, [*required, "text"], optional, replace(dialect, columns={**dialect.columns, **further}))
     if "document" not in rows[0] and "document" not in dialect.unread:
         fix = dialect.fix("To join rows, rename the column of ids", "document", "ITS_NAME")
         if signs := [*filter(_OF_TURNS.fullmatch, rows[0].header), *filter(rows[0].__contains__, ("role", "order"))]:
@@ -144,7 +145,9 @@ def read_documents(
     Each is a path, a pandas DataFrame or a `datasets.Dataset`.
     """
     dialect, voters, answers = dialect or Dialect(), labellers or {}, Answers()
-    tables = [_rows(table, schema, dialect, code_columns, voters) for table in as_tables(files)]
+    coded = schema.coded_roles if schema.segment_heads else None
+    given = (opened(table, dialect, coded=coded, others=other_roles) for table in as_tables(files))
+    tables = [_rows(table, schema, dialect, code_columns, voters) for table in given]
     rows_of = by_document(chain(*tables), not schema.has_passages, len(tables) > 1)
     joined = [_joined(name, rows, schema) for name, rows in rows_of.items()]
     documents, samples = [first.document for first, *_ in joined], [rows[0] for rows in tables]
@@ -184,7 +187,7 @@ def read_documents(
 def read_values(tables: Sequence[Table], labels: Table | None, column: str, dialect: Dialect) -> dict[str, set[str]]:
     """Document id → its values in `column`, each as it is first spelled."""
     dialect = replace(dialect, columns={**dialect.columns, "--by": dialect.names(column)[:1]})
-    rows = [row for table in tables for row in read_table(table, ["text"], ("document", "--by"), dialect)]
+    rows = [row for table in tables for row in read_segments(table, ["text"], ("document", "--by"), dialect)]
     rows += read_table(labels, ["document"], ["--by"], replace(dialect, sheet=None, first_row=0)) if labels else ()
     if not any("--by" in row for row in rows):
         raise InputError(f"{tables[0]}: no column '{column}'. Fix --by.")

@@ -11,7 +11,7 @@ from typing import IO
 from bench.data.tables.cells import Unreached, reach
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, Lines, is_header, read_lines, sheet_lines
-from bench.data.tables.frames import Table, TableLike, as_table
+from bench.data.tables.frames import Frame, Table, TableLike, as_table
 from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
@@ -37,6 +37,9 @@ def read_table(
 def read_rows(table: Table, required: Sequence[str], optional: Sequence[str], dialect: Dialect) -> list[Row]:
     """The rows of a table that must have some."""
     if rows := list(read_table(table, required, optional, dialect)):
+        if isinstance(table, Frame) and table.origins:
+            for row in rows:
+                row.origin = table.origins[row.number - 1]
         return rows
     raise InputError(f"{table}: the table has a header and no rows. Export it again.")
 

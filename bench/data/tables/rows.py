@@ -39,6 +39,8 @@ class Row:
     dialect: Dialect
     _table: Callable[[], Iterable["Row"]] = field(repr=False, compare=False)
     """Reads the whole table again, so that a message can list every row with the same fault."""
+    origin: str = ""
+    """The file and the place of a transcript's turn."""
 
     def __getitem__(self, column: str) -> str:
         cell = self.raw(column)
@@ -99,7 +101,7 @@ class Row:
 
     @property
     def place(self) -> str:
-        return f"{self.file}, row {self.number}"
+        return self.origin or f"{self.file}, row {self.number}"
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
