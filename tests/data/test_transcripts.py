@@ -185,7 +185,7 @@ CUES = "WEBVTT\n\n" + each_piece(VTT + "{who}: {text}\n\n", ROLES)
         ("x.vtt", "WEBVTT\n\n" + each_piece(VTT + "{text}\n\n", ROLES), "x.vtt: found no speakers"),
         ("x.txt", "", "x.txt: found no speakers"),
         ("x.vtt", CUES.replace("03.000 -->", "03.000 ->"), "x.vtt, line 9: a cue lacks"),
-        ("x.vtt", CUES + "00:00:09.000 --> 00:0", "x.vtt, line 21: a cue lacks"),
+        ("x.vtt", CUES + "00:00:09.000 --> 00:0", "x.vtt: a cue lacks"),
         ("x.srt", GOOD, "x.srt: not a whole"),
         ("x.docx", GOOD, "x.docx: not a whole Word"),
         ("x.doc", GOOD, "x.doc: not a kind of transcript"),

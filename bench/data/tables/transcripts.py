@@ -148,10 +148,10 @@ def _roles(
     path: Path, turns: Sequence[Turn], listed: Mapping[str, str], coded: Collection[str] | None
 ) -> dict[str, str]:
     """Each speaker's role, or else the name. See `opened` for `coded`."""
-    places = {caseless(turn.speaker): turn.place for turn in reversed(turns)}
+    places = {name: its[0].place for name, its in grouped(turns, lambda turn: caseless(turn.speaker)).items()}
     known = {role: role for role in (*listed.values(), *(coded or ())) if role != NOBODY} | dict(listed)
     roles = {speaker: known.get(speaker, listed.get(OTHERS, speaker)) for speaker in places}
-    unlisted = [speaker for speaker in reversed(places) if speaker not in known]
+    unlisted = [speaker for speaker in places if speaker not in known]
     if OTHERS in listed and unlisted and len(roles) > len(set(roles.values())) == 1:
         raise InputError(f"{path}: `{OTHERS}` gives all its speakers one role. List them {HOW_TO_LIST}.")
     for speaker in unlisted if coded is not None and OTHERS not in listed else ():

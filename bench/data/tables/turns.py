@@ -53,6 +53,8 @@ _GREETING = re.compile(r"(hi|hello|hey|good|morning|afternoon|welcome|ok(ay)?|ye
 _PARTICLES = ("de", "da", "del", "van", "von", "der", "den", "la", "le", "bin", "al", "-", "|", "&")
 _ENDS_A_SENTENCE = re.compile(r"[.?!\u2026\u3002\uff1f\uff01\])\u2014-][\"'\u201d\u2019]?$")
 _LONGEST_HEADER = 30
+Labels = dict[int, tuple[str, str]]
+"""The position of each line that may start with a speaker → that name, and the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +95,7 @@ def _is_like_a_name(name: str) -> bool:
     """Whether it has a few words, each with a capital if its script has them."""
     words = [word for word in re.sub(r"\(.*\)", "", name).split() if word not in _PARTICLES]
     is_capitalised = all(word != word.lower() or word == word.upper() for word in words)
-    is_prose = re.search(r"[?!\"\u201c\u3002\uff0c]|\w{5}\. ", name) or _NO_NAME.search(caseless(name))
+    is_prose = re.search(r"[?!\"\u201c\u3002\uff0c]|\w{5}\. |,$", name) or _NO_NAME.search(caseless(name))
     return 0 < len(words) <= 5 and is_capitalised and not is_prose
 
 
@@ -104,8 +106,7 @@ def _is_field(text: str) -> bool:
     return bool(is_plain and is_cased) and _is_like_a_name(text)
 
 
-def _labelled(lines: Sequence[Line], layout: str) -> dict[int, tuple[str, str]]:
-    """The position of each line that may start with a speaker → that name, and the rest."""
+def _labelled(lines: Sequence[Line], layout: str) -> Labels:
     found, pattern = {}, _LAYOUTS.get(layout, _BELOW_TIMES)
     for i, line in enumerate(lines):
         below = lines[i + 1] if i + 1 < len(lines) else None
@@ -130,34 +131,33 @@ def _labelled(lines: Sequence[Line], layout: str) -> dict[int, tuple[str, str]]:
     return found
 
 
-def _speakers(lines: Sequence[Line], labels: Mapping[int, tuple[str, str]], listed: Mapping[str, str]) -> set[str]:
+def _speakers(lines: Sequence[Line], labels: Labels, listed: Mapping[str, str], has_colons: bool) -> set[str]:
     """Those of the labels that are speakers."""
     counts = Counter(name for name, _ in labels.values() if listed.get(caseless(name)) != NOBODY)
     opening = Counter(name for i, (name, _) in labels.items() if lines[i].opens)
-    all_labelled = all(i in labels for i, line in enumerate(lines) if line.opens or not line.is_cue)
-
     marked = {name for i, (name, _) in labels.items() if _MARKED.match(lines[i].text)}
+    all_labelled = all(i in labels for i, line in enumerate(lines) if line.opens or not line.is_cue)
+    many = max(2, len(labels) / 10)
 
     def is_sure(name: str) -> bool:
-        if name in marked:
-            return True
-        is_word = len(name) > 1 and name[0].isupper()
         if caseless(name) in listed or _is_role(name):
-            return bool(is_word or opening[name]) or counts[name] > 1
+            return bool(opening[name]) or counts[name] >= many or (len(name) > 1 and name[0].isupper())
         if _is_like_a_name(name):
-            return counts[name] > 1 or bool(opening[name] and (" " in name or (all_labelled and lines[0].is_cue)))
-        is_frequent = (counts if all_labelled else opening)[name] >= max(2, len(labels) / 10)
+            is_plain = counts[name] > 1 or (has_colons and (" " in name or (all_labelled and lines[0].is_cue)))
+            return counts[name] >= many or bool(opening[name] and is_plain)
+        is_frequent = (counts if all_labelled else opening)[name] >= (2 if all_labelled and lines[0].is_cue else many)
         return is_frequent and len(name.split()) <= 4 and not _NO_NAME.search(caseless(name))
 
-    sure = set(filter(is_sure, counts))
+    sure = {name for name in counts if name in marked or is_sure(name)}
+    if len({caseless(name) for name in sure if not name.islower()}) > 1 and not all_labelled:
+        # Where speakers have capitals, `doctor:` is the rest of a sentence.
+        sure -= {name for name in sure - marked if name.islower() and not (name in listed and opening[name])}
     spellings = list(map(caseless, sure))
     sure |= {name for name in counts if opening[name] and get_close_matches(caseless(name), spellings, cutoff=0.85)}
-    if len(sure | {line.speaker for line in lines if line.speaker}) < 2 and 2 * len(labels) >= sum(
-        line.opens for line in lines
-    ):
-        # It is so short that some speak only once.
-        once = {name for name in counts if _is_role(name) or _is_like_a_name(name)}
-        return sure | once if len(sure | once) > 1 else sure
+    is_short = len(sure.union(line.speaker for line in lines) - {""}) < 2  # and so some may speak only once
+    once = {name for name in counts if _is_role(name) or _is_like_a_name(name)}
+    if is_short and 2 * len(labels) >= sum(line.opens for line in lines) and len(sure | once) > 1:
+        return sure | once
     return sure
 
 
@@ -173,7 +173,7 @@ def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line]
     """The lines, with the speakers that their text names; and the doubts."""
     readings = []
     for layout in (*_LAYOUTS, "below times"):
-        speakers = _speakers(lines, labels := _labelled(lines, layout), listed)
+        speakers = _speakers(lines, labels := _labelled(lines, layout), listed, layout == "colon")
         readings.append((sum(name in speakers for name, _ in labels.values()), layout, labels, speakers))
         if 2 * readings[-1][0] > len(lines):
             break
@@ -183,7 +183,7 @@ def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line]
         if name in speakers:
             by_software = layout not in ("colon", "tab") or f"[{name}]" in lines[i].text
             named[i] = replace(lines[i], text=text, speaker=name, is_cue=lines[i].is_cue or by_software)
-        elif lines[i].opens and _is_like_a_name(name) and caseless(name) not in listed:
+        elif lines[i].opens and (_is_like_a_name(name) or _is_role(name)) and caseless(name) not in listed:
             doubts.append(lines[i].place)
     return named, doubts
 
