@@ -261,7 +261,7 @@ def catalogue() -> None:
 @click.argument("kind", type=click.Choice(["method", "task"]))
 @click.argument("name")
 @click.option("--out", metavar="DIR", help="The folder for NAME.py.  [default: this one]")
-@click.option("--from", "from_file", metavar="FILE", help="Write a task.toml for this table, in place of NAME.py.")
+@click.option("--from", "from_file", metavar="PATH", help="Write a task.toml for this table or folder of transcripts.")
 @click.option("--labels", metavar="A,B", help="The labels, for a table that has no gold yet.")
 @click.option("--codes", metavar="A,B", help="The codes, for such a table.")
 @flags.reading

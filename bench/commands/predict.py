@@ -61,11 +61,13 @@ def _screening(
 
 def _warn_of_swaps(cohort: Cohort, positions: Sequence[int]) -> None:
     if positions:
-        rows = ", ".join(str(cohort.first_rows[position]) for position in positions[:_MOST_ROWS_NAMED])
+        names = [d.id for d in cohort.documents] if cohort.of_transcripts else cohort.first_rows
+        which = "transcripts" if cohort.of_transcripts else "documents that start in row"
+        shown = ", ".join(str(names[position]) for position in positions[:_MOST_ROWS_NAMED])
         warn(
             f"The speakers seem swapped in {len(positions):,} of {plural(len(cohort.documents), 'document')}, to judge "
-            "by each role's words in the model's table. If so, the wrong turns are coded. Check the documents that "
-            f"start in row {rows}{' and more' * (len(positions) > _MOST_ROWS_NAMED)}."
+            "by each role's words in the model's table. If so, the wrong turns are coded. Check the "
+            f"{which} {shown}{' and more' * (len(positions) > _MOST_ROWS_NAMED)}."
         )
 
 

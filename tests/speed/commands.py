@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+import docx
+
 import bench
 from bench import SampleText, write_sample_table
 from bench.model.tiny import write_tiny_encoder
@@ -76,6 +78,32 @@ def umd_check(options):
         csv.writer(file).writerows(rows)
     runs = (measured("data", "check", "--task=clpsych_b", "--data=data") for _ in range(options.repeats))
     show(f"data check on 1.2 million posts, {posts.stat().st_size / 2**20:,.0f} MiB", *runs)
+
+
+def transcripts(options):
+    """The CPU seconds of `data check` in this process, on sessions of 100 turns: a quarter in each format."""
+    text, seconds = SampleText("transcripts"), {}
+    for count in (4, 200, 2000):  # the first only imports the libraries
+        (folder := Path(str(count))).mkdir()
+        for i in range(count):
+            lines = [f"{('Host', f'Guest {i}')[n % 2]}: {text.small_talk(1)} ({i}, {n})" for n in range(100)]
+            cues = "".join(f"{n + 1}\n{n:02}:00:00.000 --> {n:02}:00:09.000\n{x}\n\n" for n, x in enumerate(lines))
+            if suffix := ("vtt", "srt", "txt", "")[i % 4]:
+                content = {"vtt": f"WEBVTT\n\n{cues}", "srt": cues.replace(".000", ",000"), "txt": "\n".join(lines)}
+                (folder / f"{i}.{suffix}").write_text(content[suffix], encoding="utf-8")
+            else:
+                document = docx.Document()
+                for line in lines:
+                    document.add_paragraph(line)
+                document.save(folder / f"{i}.docx")
+        (folder / "speakers.csv").write_text("speaker,role\nHost,therapist\n*,client")
+        Path(f"{count}.toml").write_text(f'name = "mi"\nfile = "{count}"\ncodes = ["question"]\ngold_files = []')
+        for _ in range(options.repeats):
+            started = time.process_time()
+            assert bench.check_data(f"{count}.toml")["segments"] == 100 * count
+            seconds.setdefault(count, []).append(time.process_time() - started)
+    few, many = median(seconds[200]), median(seconds[2000])
+    print(f"  200 transcripts: {few:.1f} s; 2,000: {many:.1f} s ({many / few:.1f}×)")
 
 
 def start_up(options):

@@ -43,6 +43,7 @@ BENCHMARKS = {
     "next": labelling.next_batch,
     "many_labels": commands.many_labels,
     "many_records": commands.many_records,
+    "transcripts": commands.transcripts,
     "umd_check": commands.umd_check,
     "start_up": commands.start_up,
     "yang_table": commands.yang_table,

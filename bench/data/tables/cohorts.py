@@ -64,6 +64,7 @@ class Cohort:
     chosen: Collection[str]
     """The documents whose gold is no random sample of the cohort: it is from a sheet that was drawn to train on."""
     disputes: Disputes
+    of_transcripts: bool = False
 
     def kept(self, position: int) -> Document:
         """A document with only the segments that count."""
@@ -222,4 +223,5 @@ def read_cohort(
         _own_columns([tables[i] for i in kept], vote_columns(labellers)) if request.keeps_columns else {},
         batched - drawn,
         answers.disputes(schema.heads),
+        bool(table[0].origin),
     )

@@ -151,7 +151,7 @@ def _speakers(lines: Sequence[Line], labels: Labels, listed: Mapping[str, str], 
     sure = {name for name in counts if name in marked or is_sure(name)}
     if len({caseless(name) for name in sure if not name.islower()}) > 1 and not all_labelled:
         # Where speakers have capitals, `doctor:` is the rest of a sentence.
-        sure -= {name for name in sure - marked if name.islower() and not (name in listed and opening[name])}
+        sure -= {name for name in sure - marked if name.islower() and opening[name] < (1 if name in listed else many)}
     spellings = list(map(caseless, sure))
     sure |= {name for name in counts if opening[name] and get_close_matches(caseless(name), spellings, cutoff=0.85)}
     is_short = len(sure.union(line.speaker for line in lines) - {""}) < 2  # and so some may speak only once
@@ -183,8 +183,8 @@ def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line]
         if name in speakers:
             by_software = layout not in ("colon", "tab") or f"[{name}]" in lines[i].text
             named[i] = replace(lines[i], text=text, speaker=name, is_cue=lines[i].is_cue or by_software)
-        elif lines[i].opens and (_is_like_a_name(name) or _is_role(name)) and caseless(name) not in listed:
-            doubts.append(lines[i].place)
+        elif lines[i].opens and caseless(name) not in listed:
+            doubts += [lines[i].place] * (_is_like_a_name(name) or (name.isalpha() and name.islower()))
     return named, doubts
 
 
