@@ -24,7 +24,7 @@ from bench.reporting.sections import SAMPLE_NOTICE
 from bench.runs.options import Location, Options
 from bench.runs.session import Session
 from bench.runs.zero_shot import with_described_votes
-from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha
+from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, resampled_icc
 from bench.scoring.predictions import decisions_of
 from bench.settings import Values
 
@@ -32,8 +32,9 @@ _MOST_RATERS = 30
 _NO_INTERVAL = "An interval needs five groups in which each rater gives more than the commonest answer."
 _MAJORITY = "The gold is the experts' majority, so each agrees with it in part by construction."
 _ICC_ASSUMES = (
-    "An ICC needs five documents. Its interval takes them as independent, and their scores as normal. It is too narrow "
-    "where a few documents stand far out, as the counts of very long ones do."
+    "Report the 95% interval, which resamples the groups. The usual one, as other programs print it, holds only for "
+    "independent documents with normal scores. Both need five documents, and neither can allow for a very long "
+    "document that you have not coded."
 )
 _Raters = dict[Rater, Ratings]
 
@@ -76,6 +77,7 @@ def _correlations(corpus: Corpus, raters: Mapping[Head, _Raters], disputes: Disp
     """The ICC of each count and score: between experts, and between the model and the gold or an expert."""
     heads = corpus.task.schema.segment_heads
     formulas, sizes = corpus.formulas, set(map(size_name, heads))
+    groups = np.array([corpus.places[document.id][1] for document in corpus.documents])
     named = _named([*dict.fromkeys(rater for head in heads for rater in raters[head] if rater.kind != "labeller")])
     for first, second in combinations(sorted(named, key=lambda rater: rater.kind == "model"), 2):
         if GOLD in (first, second) and second.kind != "model":
@@ -91,8 +93,10 @@ def _correlations(corpus: Corpus, raters: Mapping[Head, _Raters], disputes: Disp
         for name in (name for name in ours if name not in sizes):
             if documents := int(np.count_nonzero(~np.isnan(ours[name] + theirs[name]))):
                 icc = intraclass_correlation(ours[name], theirs[name])
+                wider = resampled_icc(ours[name], theirs[name], groups)
                 pair = {"first": named[first], "second": named[second], "score": name, "documents": documents}
-                yield {**pair, "icc": icc.value, "low": icc.low, "high": icc.high}
+                bounds = {"low": icc.low, "high": icc.high, "resampled_low": wider.low, "resampled_high": wider.high}
+                yield {**pair, "icc": icc.value, **bounds}
 
 
 def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
@@ -154,8 +158,14 @@ def agree(
     iccs = list(_correlations(corpus, by_head, answers.disputes(corpus.task.schema.heads)))
     correlations = Grid(
         "ICC(2,1) of each document's scores and counts",
-        ("Score", "First", "Second", "Documents", "ICC", "95% interval"),
-        [(r["score"], r["first"], r["second"], f"{r['documents']:,}", *_cells(r, "icc")) for r in iccs],
+        ("Score", "First", "Second", "Documents", "ICC", "Usual interval", "95% interval"),
+        [
+            (
+                *(r["score"], r["first"], r["second"], f"{r['documents']:,}"),
+                *(*_cells(r, "icc"), span(r["resampled_low"], r["resampled_high"])),
+            )
+            for r in iccs
+        ],
     )
     blocks: list[Block] = [
         Heading(f"{corpus.task.name}: agreement, in {plural(len(pairs), 'pair')}"),

@@ -96,3 +96,20 @@ def intraclass_correlation(first: Numbers, second: Numbers) -> Interval:
     df = sum(parts) ** 2 / (parts[0] ** 2 + parts[1] ** 2 / (size - 1))
     low, high = (at(ratio) for ratio in fdtri(df, size - 1, [LEVEL / 2, 1 - LEVEL / 2]))
     return Interval(value, low, high) if low <= value <= high else Interval(value)
+
+
+def resampled_icc(first: Numbers, second: Numbers, groups: Groups) -> Interval:
+    """The ICC's interval, widened to a jackknife over groups on Fisher's scale: counts are seldom normal.
+
+    The fewer groups the jackknife's variance rests on, the fewer are its degrees of freedom.
+    """
+    usual, names = intraclass_correlation(first, second), np.unique(groups[~np.isnan(first + second)])
+    if usual.value is None or usual.low is None or usual.high is None:
+        return usual
+    without = [intraclass_correlation(first[groups != name], second[groups != name]).value for name in names]
+    if len(names) < _FEWEST_GROUPS or None in without or np.abs(np.array(without)).max() >= 1:
+        return Interval(usual.value)
+    squares = jackknife(np.arctanh(np.array(without))) ** 2
+    margin = student(min(len(names) - 1, 2 * effective_count(squares))) * np.sqrt(squares.sum())
+    low, high = np.tanh(np.arctanh(usual.value) + np.array([-margin, margin])).tolist()
+    return Interval(usual.value, min(low, usual.low), max(high, usual.high))

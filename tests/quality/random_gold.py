@@ -14,7 +14,7 @@ import numpy as np
 import bench
 from bench.records.held_out import Tested
 from bench.records.model_folder import find_models
-from bench.scoring.agreement import intraclass_correlation
+from bench.scoring.agreement import intraclass_correlation, resampled_icc
 from bench.scoring.questions import rate_questions
 from bench.scoring.random_gold import Coded, documents_needed, hand_count, ppi_share
 
@@ -81,8 +81,11 @@ def correlations(classes, draws):
         sessions = np.unique(coded.documents, return_inverse=True)[1]
         counts, draw = np.array([np.bincount(sessions, values) for values in coded[:2]]), np.random.default_rng(3)
         truth = intraclass_correlation(*counts).value
-        drawn = [intraclass_correlation(*draw.choice(counts, 30, axis=1)) for _ in range(draws)]
-        print(f"  {name:21} {truth:.2f}, covers {np.mean([one.low <= truth <= one.high for one in drawn]):.0%}")
+        samples = [draw.choice(counts, 30, axis=1) for _ in range(draws)]
+        usual = np.mean([one.low <= truth <= one.high for one in (intraclass_correlation(*s) for s in samples)])
+        wider = [one for one in (resampled_icc(*s, np.arange(30)) for s in samples) if one.low is not None]
+        covered = np.mean([one.low <= truth <= one.high for one in wider])
+        print(f"  {name:21} {truth:.2f}: the usual interval covers {usual:.0%}, and the resampled one {covered:.0%}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha
+from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, resampled_icc
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -44,6 +44,17 @@ def test_the_iccs_interval_covers_where_scores_are_normal():
     draw = np.random.default_rng(0)
     drawn = [intraclass_correlation(*(draw.normal(0, 2, 20) + draw.normal(size=(2, 20)))) for _ in range(500)]
     assert 0.93 <= np.mean([icc.low <= 4 / 5 <= icc.high for icc in drawn]) <= 0.98
+
+
+def test_the_resampled_interval_covers_skewed_counts_where_the_usual_one_does_not():
+    draw = np.random.default_rng(0)
+    counts = draw.lognormal(2, 0.7, 100_000) * draw.lognormal(0, 0.3, (2, 100_000))
+    truth, samples = intraclass_correlation(*counts).value, np.split(counts[:, :4000], 200, axis=1)
+    usual = [intraclass_correlation(*sample) for sample in samples]
+    wider = [resampled_icc(*sample, np.arange(20)) for sample in samples]
+    assert np.mean([icc.low <= truth <= icc.high for icc in usual]) < 0.9
+    assert np.mean([icc.low <= truth <= icc.high for icc in wider]) >= 0.93
+    assert resampled_icc(*samples[0], np.arange(20) % 4).low is None
 
 
 def test_an_icc_promises_nothing_that_the_scores_cannot_show():
