@@ -95,6 +95,20 @@ def test_typists_layouts_give_the_same_turns(top, form, between, names):
     assert turns(write("s.txt", text)) == turns(word("s.docx", text.split("\n"))) == expected(names)
 
 
+def test_invisible_marks_do_not_hide_a_speaker():
+    assert turns(write("s.txt", "\x1b[32mT: Why?\x1b[0m\n\u200eC: Debts.")) == [("t", "Why?"), ("c", "Debts.")]
+
+
+def test_a_draft_takes_the_sessions_labels_and_people():
+    for i in range(10):
+        write(f"in/s{i}.txt", f"Therapist: Is it day {i}?\nClient: It is day {i}.")
+    write("in/sessions.csv", "document,patient,label\n" + "".join(f"s{i},p{i // 2},{'ab'[i % 2]}\n" for i in range(10)))
+    bench.new("task", "mi", from_file="in", codes="question")
+    checked = bench.check_data("task.toml")
+    assert (checked["labels"], checked["groups"]) == ({"a": 5, "b": 5}, 5)
+    assert not Path("in/speakers.csv").exists()
+
+
 def test_a_typist_who_repeats_a_speaker_starts_a_segment():
     assert turns(write("s.txt", "T: You worry.\nT (softly): Why?\nC: Debts.")) == [
         ("t", "You worry."),
@@ -168,7 +182,14 @@ def test_tracked_changes_are_read_as_accepted():
 
 
 @pytest.mark.parametrize(
-    "text", ["document\ttext\n1\tT: hi\n2\tT: ho", "An export\n\nid,text\n1,hi", "text\nT: hi\nT: ho", "wer;was\nT;ja"]
+    "text",
+    [
+        "document\ttext\n1\tT: hi\n2\tT: ho",
+        "An export\n\nid,text\n1,hi",
+        "text\nT: hi\nT: ho",
+        "id,Q1: why,text\n1,a,b",
+        "wer;was\nT;ja",
+    ],
 )
 def test_a_text_file_with_a_header_is_a_table(text):
     assert opened(write("t.txt", text), Dialect()) == Path("t.txt")

@@ -17,6 +17,8 @@ SUFFIXES = (".vtt", ".srt", ".txt", ".docx")
 TIME = r"\d{1,3}:\d\d?(?::\d\d?)?(?:[.,]\d+)?(?: ?[AaPp][Mm]\b)?"
 _VOICE = re.compile(r"<v(?:\.[^\s>]+)*(?:\s([^>]*))?>")
 _MARKUP = re.compile(r"</?(?:[bciusv]|lang|ruby|rt|font)(?:[ .][^<>]*)?>|<\d+:[\d:.]+>|\{\\an\d\}")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\u200e\u200f\u202a-\u202e]")
+"""A terminal's colours, and marks of no width, which would make one speaker two."""
 _NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _TIMING = re.compile(rf"{TIME} *--> *{TIME}")
 _WHO = re.compile(r"(speaker|role|who|name|person|interlocutor)s?( ?(id|name|label))?:?")
@@ -54,7 +56,7 @@ def text_of(path: Path, dialect: Dialect) -> str:
         raise dialect.encoding_error(path) from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
-    return "\n".join(line.rstrip() for line in text.replace("\ufeff", "").splitlines())
+    return "\n".join(line.rstrip() for line in _INVISIBLE.sub("", text).splitlines())
 
 
 def _cues(path: Path, text: str) -> Any:
@@ -97,7 +99,8 @@ def _typed(text: str) -> Iterator[Line]:
 def _words_in(paragraph: Any) -> str:
     """As it reads once its tracked changes are accepted."""
     runs = (run for run in paragraph.iter(f"{_WORD}r") if next(run.iterancestors(*_UNSEEN), None) is None)
-    return "".join(part.text or "" if part.tag == f"{_WORD}t" else _SIGNS.get(part.tag, "") for r in runs for part in r)
+    parts = (part.text or "" if part.tag == f"{_WORD}t" else _SIGNS.get(part.tag, "") for run in runs for part in run)
+    return _INVISIBLE.sub("", "".join(parts))
 
 
 def _speaker_and_text(rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:

@@ -45,7 +45,8 @@ def _is_table(path: Path, dialect: Dialect, wanted: Sequence[str]) -> bool:
             ]
     except (OSError, UnicodeError):
         return True  # and its reader says what is wrong
-    if not top or any(is_header([line], [wanted]) for line in top[: starts_turns(top)] if ": " not in line):
+    above = (line for line in top[: starts_turns(top)] if not re.match(r"[^,;\t]*: [^\t]*$", line))
+    if not top or any(is_header([line], [wanted]) for line in above):
         return True
     first, *below = (re.split(r"\t|[,;](?! )", line) for line in top)
     are_names = len(first) > 1 and all(len(name.split()) <= 4 and not re.search(r"[:?!]|\.$", name) for name in first)
@@ -190,7 +191,7 @@ def _frame(source: Path, dialect: Dialect, coded: Collection[str] | None, others
     if headed:
         say(f"{source}: the lines above the first turn are left out of {_some(headed)}.")
     if doubts:
-        warn(f"A word before a colon is read as speech in {_some(doubts)}. If it is a speaker, list it {HOW_TO_LIST}.")
+        warn(f"A word before a colon starts no turn in {_some(doubts)}. If it is a speaker, list it {HOW_TO_LIST}.")
     if alone:
         warn(f"Only one person speaks in {_some(alone)}. If several shared a microphone, name each turn's speaker.")
     return Frame(str(source), [*_COLUMNS, *names], rows, origins)

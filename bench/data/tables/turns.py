@@ -70,7 +70,7 @@ class Transcript:
     header: Sequence[str] = ()
     """The places of the lines above the first turn."""
     doubts: Sequence[str] = ()
-    """The places of lines that were read as speech, though they may start with a speaker."""
+    """The places of lines that start no turn, though they may start with a speaker."""
 
 
 def _without_times(lines: Sequence[Line]) -> Iterator[Line]:
@@ -221,4 +221,5 @@ def read_turns(lines: Sequence[Line], listed: Mapping[str, str]) -> Transcript:
         spoken[-1][1].extend(_TIMES_IN_SPEECH.sub("", line.text).split())
     turns = [Turn(first.place, first.speaker, " ".join(words)) for first, words in spoken if words]
     header = [line.place for line in lines[:start]]
-    return Transcript(turns, header, [place for place in doubts if place not in header])
+    fields = {line.place for line in lines[:start] if not _ENDS_A_SENTENCE.search(line.text)}
+    return Transcript(turns, header, [place for place in doubts if place not in fields])
