@@ -135,6 +135,12 @@ def write_uncoded_chats():
     write_csv("chats.csv", [["document", "text"], *([i // 3, text.utterance(f"Why {i}?")] for i in range(120))])
 
 
+def write_transcripts():
+    Path("transcripts").mkdir(exist_ok=True)
+    for i in range(6):
+        write(f"transcripts/s{i}.txt", f"Therapist: How was day {i}?\nClient: Day {i} was long.")
+
+
 def write_many_posts():
     """The tutorial takes its cohort from past the sample's end."""
     text, levels = SampleText("tutorial"), [str(i % 7) for i in range(780)]
@@ -187,6 +193,7 @@ def fill_both_sheets():
 
 
 BEFORE = {
+    "bench new task .*--from transcripts": write_transcripts,
     "bench new task risk": lambda: Path("posts.csv").exists() or write_posts(),
     "import csv, random": write_many_posts,
     "import csv, json\n\nturns": write_many_turns,

@@ -6,12 +6,15 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from llm_server import completion, serving
 
 import bench
 from bench.data.tables.dialects import Dialect
 from bench.data.tables.transcripts import opened
 from bench.display.console import listening
 from bench.exceptions import InputError
+from bench.runs.options import Options
+from bench.runs.session import Session
 
 TALK = [
     ("a", ["What brings you here?", "Take your time."]),
@@ -251,6 +254,19 @@ def sessions(folder, count):
     write(
         f"{folder}/sessions.csv", "document,group,arm\n" + "".join(f"s{i},p{i},{'ab'[i % 2]}\n" for i in range(count))
     )
+
+
+def test_an_llm_gets_no_speakers_name_and_its_votes_join_back():
+    sessions("in", 6)
+    write("in/speakers.csv", "speaker,role\nHost Laptop,therapist\n*,client")
+    task = 'name = "mi"\nfile = "in"\ncodes = ["question"]\ncoded_role = "therapist"\ngold_files = []\n'
+    write("task.toml", task + 'labellers = { llm = { file = "llm.csv" } }')
+    with serving(lambda _: completion('{"codes": ["question"]}')) as server:
+        assert bench.label("task.toml", "m", server=server.url, out="llm.csv")["answered"] == 12
+    assert "laptop" not in str(server.requests).lower()
+    documents = Session().unfinished_corpus("task.toml", Options.of(), votes=True).documents
+    assert [[bool(segment.votes) for segment in d.segments] for d in documents] == [[True, False, True]] * 6
+    assert len(bench.next_documents("task.toml", 2, "sheet.csv", cohort="in")["documents"]) == 2
 
 
 def test_a_folder_leads_through_a_sheet_to_a_model_with_no_names(cli, encoder):
