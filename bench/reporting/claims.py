@@ -99,8 +99,10 @@ class Judged:
         return {row: gain for row, gain in gains.items() if gain is not None and gain < (self.claim.gain or 0)}
 
     def _advantage(self, row: Row) -> Comparison | None:
-        """The comparison in which a gain favours the claim."""
+        """The comparison in which a gain favours the claim. A view that changes almost nothing tests none."""
         claim = self.claim
+        if any(self.board.found[row.beside(method)].idle for method in (claim.method, claim.against)):
+            return None
         if not claim.violations:
             return self._compared(row, claim.method, claim.against)
         metric = CODE_VIOLATIONS if claim.violations == "codes" else f"violation_rate/{claim.violations}"

@@ -63,10 +63,10 @@ class Table:
 
     @cached_property
     def best(self) -> list[MethodRow]:
-        """The best of the models that read only text, to three decimals. One that has no rival is no winner."""
+        """The best of the models that read only text, to three decimals. None wins alone, or before the rest run."""
         scores = {row: round(row.score, 3) for row in self.scored if row.section == 0}
         highest = max(scores.values(), default=0)
-        return [row for row in scores if scores[row] == highest and len(scores) > 1]
+        return [row for row in scores if scores[row] == highest and len(scores) > 1 and not self.awaited]
 
     def row(self, name: str) -> MethodRow | None:
         return next((row for row in self.scored if row.name == name), None)

@@ -96,8 +96,9 @@ def unmet_by_data(plan: Plan) -> Iterator[str]:
             )
         missing, total = plan.corpus.never_asked(head, chosen)
         if missing > _STRAY_GAPS * total:
+            who = f"{settings.labellers} has" if settings.labellers else "its labellers have"
             yield (
-                f"its labellers have no answer on {missing:,} of the {total:,} {head.unit}s that are scored, so those "
+                f"{who} no answer on {missing:,} of the {total:,} {head.unit}s that are scored, so those "
                 'are guesses (add their votes or, if a labeller abstains there, give it `values = { "" = "" }`)'
             )
 

@@ -150,7 +150,7 @@ class Session:
         """The jobs' plans. A pair that cannot run is skipped, unless that leaves its method or task nothing."""
         self.check_names(jobs)
         plans: list[Plan] = []
-        unfit: dict[tuple[TaskSpec, MethodSpec], Unfit] = {}
+        unfit: dict[tuple[TaskSpec, MethodSpec, Value | None], Unfit] = {}
         too_large: list[OverBudget] = []
         for job in jobs:
             try:
@@ -158,14 +158,14 @@ class Session:
             except OverBudget as error:
                 too_large.append(error)
             except Unfit as error:
-                unfit[job.task, job.method] = error
+                unfit[job.task, job.method, job.options.settings.get("labellers")] = error
         if too_large:
             raise min(too_large, key=lambda error: error.largest)  # so that its advice fits every seed
         running = {spec for plan in plans for spec in (plan.job.task, plan.job.method)}
-        for pair, refusal in unfit.items():
-            if not plans or not (skip_unfit or running.issuperset(pair)):
+        for (task, method, _), refusal in unfit.items():
+            if not plans or not (skip_unfit or running >= {task, method}):
                 raise refusal
-        for reason in unfit.values():
+        for reason in dict.fromkeys(map(str, unfit.values())):
             say(f"Skipped: {reason}")
         for message in run_warnings(plans):
             warn(message)

@@ -64,6 +64,15 @@ def test_votes_alone_are_scored_where_a_labeller_abstained_and_not_where_it_was_
     assert 12 / 40 <= accuracy(own) < 1
 
 
+def test_each_labeller_that_is_skipped_is_named(capsys):
+    declared = GPT.format("") + '\nweak = { column = "weak" }\nearly = { column = "early" }'
+    votes = {"gpt": label, "weak": lambda i: label(i + 1), "early": lambda i: label(i + 1) * (i < 30)}
+    bench.run("each_labeller", task(LABELS + declared, **votes), seeds=0)
+    skipped = " ".join(capsys.readouterr().err.split()).split("Skipped:")[1:]
+    assert len(skipped) == 2
+    assert "'gpt' agrees with the gold" in skipped[0] and "early has no answer on 10" in skipped[1]
+
+
 def test_a_file_that_stops_early_was_not_asked_and_a_rule_in_a_column_abstains():
     write_csv("v.csv", [["document", "vote"], *([f"d{i}", label(i)] for i in range(30))])
     with pytest.raises(InputError, match="no answer on 10 of the 40 documents"):

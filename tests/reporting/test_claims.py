@@ -103,6 +103,20 @@ def test_only_an_eligible_run_tests_a_claim(fair, fit, unfit):
     assert verdicts == ["holds", "not tested"]
 
 
+@pytest.mark.parametrize(("changed", "verdict"), [(0.5, "not found here"), (0.01, "not tested")])
+@pytest.mark.parametrize("claim", [Claim("It helps", "a", 0.05), Claim("It hurts", "baseline", 0.05, "a")])
+def test_a_view_that_changes_almost_nothing_tests_no_claim(claim, changed, verdict):
+    plain = board({ONE: {"baseline": 100, "a": 101}})
+    noted = [record.model_copy(update={"notes": {"segments changed by a": changed}}) for record in plain.records]
+    assert Judged(Board(plain.design, noted, TASKS), Paper, claim).verdict == verdict
+
+
+@pytest.mark.parametrize(("right", "best"), [(120, ["a"]), (None, [])])
+def test_no_score_is_the_best_while_a_planned_row_has_not_run(right, best):
+    (table,) = board({ONE: {"baseline": 100, "a": 140, "b": right}}).tables
+    assert [row.name for row in table.best] == best
+
+
 def test_sides_that_are_tuned_unlike_are_not_compared():
     scores = {replace(ONE, trials=8): {"a": 140}, replace(ONE, trials=2): {"baseline": 100}, ONE: {"baseline": 100}}
     assert judged(scores, fair=FairTest(tuned=True)).verdict == "not tested"
