@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from bench.data.budgets import Budget, Choose
+from bench.data.budgets import Budget, Choose, OverBudget
 from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.labellers import chosen_labellers
@@ -179,12 +179,18 @@ class Plan:
 
     @cached_property
     def _scarce_gold(self) -> bool:
-        """Whether so few documents have a label that they do not tell how common each class is. Votes would."""
-        schema, split = self.task.schema, self.split()
-        gold = sum(map(schema.is_gold, (*split.train, *split.validation)))
-        return not (schema.segment_heads or self.composition.reads_votes) and gold < _FEW_FOR_EACH_CLASS * len(
-            schema.labels
-        )
+        """Whether so few documents have a label that they do not tell how common each class is. Votes would.
+
+        The first seed decides for all, since seeds with different settings make neither one row nor one model.
+        """
+        schema = self.task.schema
+        if schema.segment_heads or self.composition.reads_votes:
+            return False
+        try:
+            split = self.materials.split(self.corpus, self.budget, 0)
+        except OverBudget:  # it may fit only the seeds that run
+            split = self.corpus.split(0)
+        return sum(map(schema.is_gold, (*split.train, *split.validation))) < _FEW_FOR_EACH_CLASS * len(schema.labels)
 
     def resolve(self, flags: Values) -> Resolved:
         """The settings that these flags give on this run's data."""

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import bench
 from bench import Method
 from bench.runs.trial import fit, forget
 from bench.training.held_out import Calibrator
 from bench.training.validation import Validation
-from support import fitted, plan_of
+from support import fitted, plan_of, write, write_csv
 
 LOOSE = {"solver_tolerance": 1e-3}
 
@@ -144,3 +145,13 @@ def test_what_scarce_gold_implies_is_recorded_names_no_row_and_yields_to_the_use
             {},
         )
     assert (chosen.settings["calibration"], chosen.overridden) == ("full", {"calibration": "full"})
+
+
+def test_seeds_with_just_enough_gold_and_just_too_little_are_one_row_and_one_model():
+    rows = ([f"d{i}", f"text {i} on {'abcdef'[i % 6] * 3}", "abcdef"[i % 6]] for i in range(37))
+    write_csv("t.csv", [["document", "text", "label"], *rows])
+    own = write("task.toml", 'name = "own"\nfile = "t.csv"\nlabels = ["a", "b", "c", "d", "e", "f"]')
+    result = bench.run("tfidf", own, seeds="0,4", save="models")
+    assert {run["gold_total"] for run in result["runs"]} == {29, 30}  # five for each label are 30
+    assert [row["seeds"] for row in result["summary"]] == [[0, 4]]
+    bench.predict("models/tfidf", "t.csv")
