@@ -45,6 +45,6 @@ def session_rows(
         columns |= {} if name in sizes else {GOLD_PREFIX + name: np.where(has_gold, column, np.nan)}
     columns |= {"random": (has_gold & [d.id not in cohort.chosen for d in documents]) * 1.0, "trained_on": seen * 1.0}
     taken = {"document", *map(caseless, columns)}
-    own = {f"cohort_{name}" if name in taken else name: cells for name, cells in cohort.columns.items()}
+    own = {f"cohort_{name}" if caseless(name) in taken else name: cells for name, cells in cohort.columns.items()}
     cells = {**own, **{name: list(map(_cell, column.tolist())) for name, column in columns.items()}}
     return [{"document": d.id, **{name: cells[name][i] for name in cells}} for i, d in enumerate(documents)]

@@ -55,6 +55,8 @@ def _drafted(
         draft.take("label", (column for column in draft.free if column.name == "label"))
     if any(answers):
         await_gold(draft, *answers)
+    elif table is not source and not draft.free and not dialect.columns:
+        raise InputError(f"{source}: transcripts hold no gold. List the answers with `--codes A,B` or `--labels A,B`.")
     else:
         find_gold(draft)
     find_votes(draft)

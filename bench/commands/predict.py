@@ -14,6 +14,7 @@ from bench.data.labellers import CROWD
 from bench.data.splits import without_gold
 from bench.data.tables.cohorts import BETWEEN_VALUES, Cohort, Request
 from bench.data.tables.frames import TableLike, as_table
+from bench.data.tables.transcripts import SIDE_TABLES
 from bench.data.text import prepare
 from bench.display.blocks import Block, Heading, Text
 from bench.display.console import plural, say, warn
@@ -134,8 +135,9 @@ def predict(
     schema, sheets = manifest.task_schema, sheet_paths(gold_sheet)
     if width is not None and not 0 < width < 1:
         raise InputError("Give --width between 0 and 1: 0.1 is an interval of 10 points, such as 20% to 30%.")
-    target = _target("--out", out, PREDICTIONS, [path, *sheets], overwrite)
-    of_sessions = _target("--sessions", sessions, SESSIONS, [path, *sheets, target], overwrite)
+    inputs = [path, *sheets, *(path / f"{name}.csv" for name in SIDE_TABLES if isinstance(path, Path))]
+    target = _target("--out", out, PREDICTIONS, inputs, overwrite)
+    of_sessions = _target("--sessions", sessions, SESSIONS, [*inputs, target], overwrite)
     tables = Tested.read(folders) if HELD_OUT in manifest.checksums else None
     screened = None if recall is None and of is None else _screening(manifest, tables, recall, of)
     dialect = manifest.export.applied(path, flagged_dialect(reading), manifest.columns, manifest.header_row)

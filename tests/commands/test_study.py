@@ -198,7 +198,7 @@ def test_the_sessions_table_has_the_cohorts_columns_and_both_sides_counts_and_pp
 
     result = predicted(study, random_sheet(study, 30), sessions="s.csv")
     table = pd.read_csv("s.csv", index_col="document")
-    assert (list(table)[:2], "minute" in table, "why" in Path("s.csv").read_text()) == (["arm", "site"], False, False)
+    assert (list(table)[:2], "minute" in table, "why" in Path("s.csv").read_text()) == (["Arm", "site"], False, False)
     said = pd.DataFrame(result["predictions"])
     assert table["act.question"].to_dict() == (said["act"] == "question").groupby(said["document"]).sum().to_dict()
     ratios = table["act.reflection"] / table["act.question"].replace(0, np.nan)
@@ -211,7 +211,7 @@ def test_the_sessions_table_has_the_cohorts_columns_and_both_sides_counts_and_pp
     assert rest.filter(like="gold_").isna().all(axis=None)
 
     def design(rows):
-        return np.column_stack([np.ones(len(rows)), rows["arm"] == "b"])
+        return np.column_stack([np.ones(len(rows)), rows["Arm"] == "b"])
 
     gold, model, others = (
         c.to_numpy(float) for c in (coded["gold_act.reflection"], coded["act.reflection"], rest["act.reflection"])

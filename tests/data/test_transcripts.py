@@ -1,5 +1,6 @@
 import csv
 import random
+import re
 from pathlib import Path
 
 import docx
@@ -112,6 +113,12 @@ def test_a_draft_takes_the_sessions_labels_and_people():
     assert not Path("in/speakers.csv").exists()
 
 
+def test_a_draft_of_transcripts_asks_for_their_codes():
+    write("in/a.txt", GOOD)
+    with pytest.raises(InputError, match=r"transcripts hold no gold.*--codes A,B"):
+        bench.new("task", "mi", from_file="in")
+
+
 def test_a_typist_who_repeats_a_speaker_starts_a_segment():
     assert turns(write("s.txt", "T: You worry.\nT (softly): Why?\nC: Debts.")) == [
         ("t", "You worry."),
@@ -129,13 +136,51 @@ def test_a_wrapped_line_stays_in_its_turn(rest):
     assert turns(write("s.txt", "\n".join(lines)))[1:3] == [("c", f"So then {rest}"), ("t", "I see.")]
 
 
-def test_a_word_that_may_be_a_speaker_is_speech_until_it_is_listed():
-    write("s.txt", "T: Go on.\nC: I did.\nT: Good.\nRemember: walk.\nMonday: run.\nMonday: swim.\nC: Yes.")
-    with listening() as heard:
-        assert turns("s.txt")[2] == ("t", "Good. Remember: walk. Monday: run. Monday: swim.")
-    assert "s.txt (line 4)" in heard[0]
+@pytest.mark.parametrize("end", [".", ""])
+def test_a_word_that_may_be_a_speaker_is_refused_until_it_is_listed(end):
+    write("s.txt", f"T: Go on.\nC: I did.\nT: Good{end}\nRemember: walk.\nMonday: run.\nMonday: swim.\nC: Yes.")
+    with pytest.raises(InputError, match=r"s\.txt \(line 4\)\. List .*`nobody`"):
+        turns("s.txt")
+    write("speakers.csv", "speaker,role\nRemember,nobody")
+    assert turns("s.txt")[2] == ("t", f"Good{end} Remember: walk. Monday: run. Monday: swim.")
     write("speakers.csv", "speaker,role\nRemember,partner")
     assert [role for role, _ in turns("s.txt")] == ["t", "c", "t", "partner", "c"]
+
+
+@pytest.mark.parametrize("position", [0, 2, 4])
+def test_a_name_that_speaks_once_is_a_speaker_if_it_is_one_in_another_file(position):
+    lines = ["T: Go on", "C: I did", "T: Good", "C: Yes"]
+    lines.insert(position, "Tablet: so did I")
+    write("in/a.txt", "\n".join(lines))
+    write("in/b.txt", "T: And you?\nTablet: No.\nT: Why?\nTablet: Debts.")
+    assert turns("in")[:5] == [(line.split(": ")[0].lower(), line.split(": ")[1]) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "form", "label"),
+    [
+        ("zoom.vtt", "WEBVTT\n\n", VTT + "{}\n\n", "SPEAKER_0{}: "),
+        ("teams.vtt", "WEBVTT\n\n", VTT + "{}\n\n", "<v SPEAKER_0{}>"),
+        ("whisperx.srt", "", SRT + "{}\n\n", "[SPEAKER_0{}]: "),
+        ("whisperx.txt", "", "{}\n", "[SPEAKER_0{}]: "),
+    ],
+)
+def test_a_cue_with_no_speaker_among_named_ones_is_refused_until_it_is_settled(name, top, form, label):
+    a, b = label.format(0), label.format(1)
+    cues = [f"{a}So.", f"{a}Why do you", "drink?", "[cough]", "Debts.", f"{b}And work.", f"{a}I see."]
+    write(name, top + "".join(form.format(cue, i=i) for i, cue in enumerate(cues, 1)))
+    with pytest.raises(InputError, match=rf"{name} \((cue at 00:00:05.000|line 5)\)\. Name it"):
+        turns(name)
+    write("speakers.csv", "speaker,role\n?,other")
+    assert turns(name)[:2] == [("speaker_00", "So. Why do you drink? [cough]"), ("other", "Debts.")]
+    write("speakers.csv", "speaker,role\n?,nobody")
+    assert turns(name)[0] == ("speaker_00", "So. Why do you drink? [cough] Debts.")
+
+
+def test_subtitles_may_name_a_speaker_only_at_each_change():
+    cues = ["T: So.", "Why?", "C: Debts.", "And work.", "T: I see."]
+    write("s.srt", "".join(SRT.format(i=i) + f"{cue}\n\n" for i, cue in enumerate(cues, 1)))
+    assert turns("s.srt") == [("t", "So. Why?"), ("c", "Debts. And work."), ("t", "I see.")]
 
 
 def test_random_speech_with_colons_and_wraps_keeps_its_turns():
@@ -144,7 +189,10 @@ def test_random_speech_with_colons_and_wraps_keeps_its_turns():
         draw = random.Random(seed)
         said = [("tc"[i % 2], ["we", *draw.choices(words, k=draw.randint(1, 12)), "go."]) for i in range(30)]
         lines = [f"{who.upper()}: {' '.join(text[:9])}" + f"\n{' '.join(text[9:])}" for who, text in said]
-        assert turns(write("s.txt", "\n".join(lines))) == [(who, " ".join(text)) for who, text in said], seed
+        path = write(f"{seed}/s.txt", "\n".join(lines))
+        if re.search(r"[.?]\n([\d:]+ )*[a-z]+:", path.read_text()):  # a sentence starts as a turn would
+            write(f"{seed}/speakers.csv", "speaker,role\nsaid,nobody\nthing,nobody\ndoctor,nobody")
+        assert turns(path) == [(who, " ".join(text)) for who, text in said], seed
 
 
 def test_cues_may_wrap_hold_two_voices_and_repeat_for_each_underlined_word():
@@ -169,7 +217,20 @@ def test_teams_word_files_old_and_new():
 def test_a_word_table_has_a_speaker_column(header):
     rows = [(str(i), f"0:0{i}", f"{ROLES[who]}:", "\n".join(said)) for i, (who, said) in enumerate(TALK)]
     fields = [("Date", "3 May"), ("Clinic", "north side"), ("Client", "P07")]
-    assert turns(word("s.docx", ["Session 4"], fields, header + rows)) == expected(ROLES)
+    with listening() as heard:
+        assert turns(word("s.docx", ["Session 4"], fields, header + rows)) == expected(ROLES)
+    assert not heard
+
+
+def test_a_word_tables_codes_are_said_to_be_unread_and_its_notes_are_not_taken_for_speech():
+    rows = [(ROLES[who], " ".join(said)) for who, said in TALK]
+    with listening() as heard:
+        assert turns(word("s.docx", [], [(*row, "question") for row in rows])) == expected(ROLES)
+    assert "s.docx, and no other column. Codes go in a sheet" in heard[0]
+    noted = [(*row, f"Here, in turn {i}, the mood seems to shift again.") for i, row in enumerate(rows)]
+    with pytest.raises(InputError, match="table 1: two columns may be the speech"):
+        turns(word("s.docx", [], noted))
+    assert turns(word("s.docx", [], [("Speaker", "Text", "Memo"), *noted])) == expected(ROLES)
 
 
 def test_tracked_changes_are_read_as_accepted():
@@ -299,6 +360,12 @@ def test_a_folder_leads_through_a_sheet_to_a_model_with_no_names(cli, encoder):
     roles = {"Host Laptop": "therapist", "*": "client"}
     predicted = bench.predict("models/linear", "new", roles=roles, where={"arm": ["b"]})["predictions"]
     assert [(row["document"], row["segment"]) for row in predicted] == [("s1", 0), ("s1", 2), ("s3", 0), ("s3", 2)]
+    write("new/sessions.csv", "document,SiteName,Random\n" + "".join(f"s{i},=North,x\n" for i in range(4)))
+    bench.predict("models/linear", "new", roles=roles, sessions="scores.csv")
+    header, first, *_ = Path("scores.csv").read_text().splitlines()
+    assert header.startswith("document,SiteName,cohort_Random,") and first.startswith("s0,'=North,x,")
+    with pytest.raises(InputError, match="other than the cohort's own"):
+        bench.predict("models/linear", "new", roles=roles, sessions="new/sessions.csv", overwrite=True)
     assert len(bench.predict("models/linear", "in/s5.vtt")["predictions"]) == 2
     write("new/s0.vtt", Path("new/s0.vtt").read_text().replace("Host Laptop", "Other Desk"))
     with pytest.raises(InputError, match=r"s0\.vtt.*gives all its speakers one role"):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import regex
+from llm_server import failure, serving
 
 import bench
 from bench import InputError
@@ -107,7 +108,7 @@ def without_intervals(report):
     return list(map(without_intervals, report)) if isinstance(report, list) else report
 
 
-@pytest.mark.parametrize("release", "123")
+@pytest.mark.parametrize("release", "1234")
 def test_records_give_the_scores_that_their_release_reported(release):
     released, today = stored(f"{release}/report.json"), bench.report(results=RELEASED / release / "results")
     assert len(released.pop("answer", today["answer"])) == len(today["answer"])  # its words may change
@@ -119,7 +120,9 @@ def test_a_record_opens_whole_and_is_the_same_once_written_in_todays_form(path):
     content, record = stored(path), read_record(path)
     shown = record.model_dump(mode="json")
     assert (content.pop("format"), shown["format"]) == (int(path.parents[2].name), 4)
-    if counts := content["documents"].pop("counts", None):
+    if isinstance(content["documents"], str):  # packed; the scores, which reading checks, are made from them
+        del content["documents"]
+    elif counts := content["documents"].pop("counts", None):
         assert [row[4:] for row in counts if any(row[4:])] == list(filter(None, shown["documents"]["code_counts"]))
     assert within(content, shown)
     record.write(Path("copy.json"))
@@ -148,6 +151,29 @@ def test_an_old_record_is_checked_by_the_macro_average_of_its_own_protocol():
 )
 def test_a_task_file_is_still_the_data_of_its_records_and_their_predictions_open(method, task):
     assert bench.errors(method, RELEASED / f"{task}.toml", results=RELEASED / task[0] / "results")["risk"] is not None
+
+
+def test_a_model_of_several_heads_gives_the_same_scores_to_transcripts_and_their_sheet():
+    study = RELEASED / "4"
+    today = bench.predict(
+        study / "models/baseline", study / "cohort", gold_sheet=study / "random.csv", sessions="s.csv"
+    )
+    assert within(stored("4/predictions.json"), today)
+    assert sum(row["random"] for row in today["sessions"]) == 3 and "reflections_per_question" in read_csv("s.csv")[0]
+
+
+def test_coders_sheets_the_one_that_settles_them_and_votes_agree_as_they_did():
+    assert within(stored("4/agreement.json"), bench.agree(RELEASED / "4/task.toml"))
+    errors = bench.errors("baseline", RELEASED / "4/task.toml", results=RELEASED / "4/results")
+    assert errors["confusion"] == {"therapist": [[3, 0], [0, 3]], "client": [[5, 0], [0, 1]]}
+
+
+def test_the_answers_that_release_4_kept_give_its_votes_again(monkeypatch):
+    monkeypatch.setenv("BENCH_CACHE", str(Path("cache").resolve()))
+    shutil.copytree(RELEASED / "4/answers", "cache/answers")
+    with serving(lambda _: failure(400)) as server:
+        assert bench.label(RELEASED / "4/task.toml", "m", server=server.url, limit=12, out="llm.csv")["asked"] == 0
+    assert within(read_csv(RELEASED / "4/llm.csv"), read_csv("llm.csv"))
 
 
 def test_a_record_from_a_newer_release_says_so(capsys):

@@ -123,7 +123,7 @@ def _own_columns(documents: Sequence[Sequence[Row]], voters: Collection[str]) ->
             columns[name] = firsts if is_id else [spellings.setdefault(_spelling(cell), cell) for cell in firsts]
     if varying := [name for name in others if name not in columns]:
         say(f"--sessions leaves out the columns that vary within a document: {', '.join(varying)}.")
-    return columns
+    return {first.spelling_of(name): cells for name, cells in columns.items()}
 
 
 def _add_gold(answers: Answers, documents: Turns, values: Sequence[Sequence[str | None]], request: Request) -> None:

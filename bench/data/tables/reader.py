@@ -64,7 +64,7 @@ def _rows(
     ours = dict.fromkeys((*required, *(name for name in optional if name not in dialect.unread)))
     asked = {theirs for name in ours for theirs in (*dialect.spellings(name), *dialect.names(name))}
     nested, lines = _nested(names, lines, sorted(asked - set(names)))
-    header = [*names, *nested]
+    header, headings = [*names, *nested], [*first[1], *nested]
     spelled = _spelled(header, ours, required, dialect)
     for name in required:
         if absent := [theirs for theirs in spelled[name] if theirs not in header]:
@@ -84,9 +84,8 @@ def _rows(
         if caseless(cells[0][:200]) == names[0][:200] and list(map(caseless, cells)) == names:
             continue  # exports joined end to end repeat their header
         fields = (cells + [""] * len(names))[: len(names)]
-        row = Row(
-            file, number, fields + [by.get(number, "") for by in nested.values()], columns, header, dialect, again
-        )
+        fields += [by.get(number, "") for by in nested.values()]
+        row = Row(file, number, fields, columns, header, dialect, again, headings)
         if any(map(str.strip, cells[len(names) :])):
             raise row.error("it has more fields than the header. Put double quotes around a cell with a separator.")
         if "text" in ends and not row.raw("text") and caseless(cells[0]).rstrip(":") in _TOTALS:

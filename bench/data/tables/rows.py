@@ -39,6 +39,7 @@ class Row:
     dialect: Dialect
     _table: Callable[[], Iterable["Row"]] = field(repr=False, compare=False)
     """Reads the whole table again, so that a message can list every row with the same fault."""
+    _headings: Sequence[str]
     origin: str = ""
     """The file and the place of a transcript's turn."""
 
@@ -81,6 +82,10 @@ class Row:
     def under(self, name: str) -> str:
         """The cell under one of the names in `header`."""
         return self._cells[self.header.index(name)].strip()
+
+    def spelling_of(self, name: str) -> str:
+        """One of the names in `header`, as the table writes it."""
+        return self._headings[self.header.index(name)].strip()
 
     def name_of(self, column: str) -> str:
         """The table's own name for a column."""

@@ -41,6 +41,8 @@ class Line:
     """Where the format itself marks one."""
     is_cue: bool = False
     """Whether software cut the speech here."""
+    has_more: bool = False
+    """Whether its row of a table has other words, such as a code or a note."""
 
 
 def text_of(path: Path, dialect: Dialect) -> str:
@@ -103,6 +105,10 @@ def _words_in(paragraph: Any) -> str:
     return _INVISIBLE.sub("", "".join(parts))
 
 
+def _has_words(cell: str) -> bool:
+    return bool(re.search(r"[^\W\d]", re.sub(TIME, "", cell)))
+
+
 def _speaker_and_text(rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:
     """The places of these columns in a table of turns: by their headings, or else by short values that recur."""
     width = max(map(len, rows), default=0)
@@ -114,24 +120,37 @@ def _speaker_and_text(rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:
     if headed and _WHAT.fullmatch(caseless(columns[text][0])):
         return headed[0], text
     for i in headed or range(text):
-        names = [cell for cell in columns[i] if re.search(r"[^\W\d]", re.sub(TIME, "", cell))]
+        names = list(filter(_has_words, columns[i]))
         if len(set(names)) < len(names) and all(len(name.split()) <= _LONGEST_NAME for name in names):
             return i, text
     return None
 
 
-def _table(number: int, table: Any) -> Iterator[Line]:
+def _has_two_of_prose(rows: Sequence[Sequence[str]], speaker: int, text: int) -> bool:
+    """Whether another column, as of notes or a translation, could be the speech, and no heading says which is."""
+    columns = list(zip(*rows, strict=True))
+    sizes = [len(" ".join(filter(_has_words, column)).split()) for column in columns]
+    varied = (i for i, column in enumerate(columns) if i not in (speaker, text) and 2 * len(set(column)) > len(column))
+    return not _WHAT.fullmatch(caseless(columns[text][0])) and any(
+        3 * sizes[i] > 2 * len(rows) + sizes[text] for i in varied
+    )
+
+
+def _table(path: Path, number: int, table: Any) -> Iterator[Line]:
     rows = [
         ["\n".join(map(_words_in, cell.iter(f"{_WORD}p"))).strip() for cell in row.iter(f"{_WORD}tc")]
         for row in table.iter(f"{_WORD}tr")
     ]
     found, width = _speaker_and_text(rows), max(map(len, rows), default=0)
+    if found and _has_two_of_prose([row for row in rows if len(row) == width], *found):
+        raise InputError(f"{path}, table {number}: two columns may be the speech. Give that one the heading `Text`.")
     for position, cells in enumerate(rows, 1):
         place = f"table {number}, row {position}"
         if found and len(cells) == width:
             speaker, text = cells[found[0]], cells[found[1]]
             if text and not (_WHO.fullmatch(caseless(speaker)) and (position == 1 or cells == rows[0])):
-                yield Line(place, text, True, " ".join(speaker.rstrip(":").split()))
+                has_more = any(_has_words(cell) for i, cell in enumerate(cells) if i not in found)
+                yield Line(place, text, True, " ".join(speaker.rstrip(":").split()), has_more=has_more)
             continue
         worded = [cell for cell in cells if re.search(r"[^\W\d]", cell)]
         if len(cells) == 2 and cells[0] in worded and len(cells[0].split()) <= _LONGEST_NAME and ":" not in cells[0]:
@@ -152,7 +171,7 @@ def _document(path: Path) -> Iterator[Line]:
         if next(part.iterancestors(f"{_WORD}tbl", *_UNSEEN), None) is not None:
             continue
         if part.tag == f"{_WORD}tbl":
-            yield from _table(tables := tables + 1, part)
+            yield from _table(path, tables := tables + 1, part)
         elif lines := [line.strip() for line in _words_in(part).split("\n") if line.strip()]:
             paragraphs += 1
             yield from (Line(f"paragraph {paragraphs}", line, not i) for i, line in enumerate(lines))

@@ -16,13 +16,13 @@ from bench.data.tables.frames import Frame, Table
 from bench.data.tables.ids import loosely
 from bench.data.tables.reader import read_rows
 from bench.data.tables.rows import Row
-from bench.data.tables.transcript_files import SUFFIXES, text_of, transcript_lines
-from bench.data.tables.turns import NOBODY, ROLES, Transcript, Turn, read_turns, starts_turns
+from bench.data.tables.transcript_files import SUFFIXES, Line, text_of, transcript_lines
+from bench.data.tables.turns import NOBODY, ROLES, UNNAMED, Transcript, Turn, read_turns, starts_turns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
 
-SPEAKERS, SESSIONS = "speakers", "sessions"
+SIDE_TABLES = SPEAKERS, SESSIONS = "speakers", "sessions"
 OTHERS = "*"
 HOW_TO_LIST = f"in {SPEAKERS}.csv beside the transcripts, with the columns speaker and role"
 _COLUMNS = ("document", "order", "role", "text")
@@ -115,8 +115,9 @@ def _listed_roles(table: Path | None) -> dict[str, dict[str, str]]:
 
 def _own_columns(table: Path, files: Sequence[Path]) -> tuple[list[str], dict[Path, list[str]]]:
     """The names of the further columns in the table of sessions, and each transcript's cells."""
-    header = read_rows(table, ["document"], (), Dialect())[0].header
-    names = [name for name in header if name and name != "document"]
+    first = read_rows(table, ["document"], (), Dialect())[0]
+    names = [name for name in first.header if name and name != "document"]
+    spelled = list(map(first.spelling_of, names))
     if taken := [name for name in names if name in (*_COLUMNS, "title", "codes")]:
         raise InputError(f"{table}: the column '{taken[0]}' would be read as each turn's. Rename it.")
     rows = grouped(read_rows(table, ["document"], names, Dialect()), lambda row: _session_key(row.required("document")))
@@ -128,14 +129,17 @@ def _own_columns(table: Path, files: Sequence[Path]) -> tuple[list[str], dict[Pa
     keys = {_session_key(file.stem) for file in files}
     if spare := [alike[0].number for key, alike in rows.items() if key not in keys]:
         warn(f"{table}: {plural(len(spare), 'session')} with no transcript, in row {_some(spare)}.")
-    return names, cells
+    return spelled, cells
 
 
-def _transcript(path: Path, dialect: Dialect, listed: Mapping[str, str]) -> Transcript:
+def _lines(path: Path, dialect: Dialect) -> list[Line]:
     if path.suffix.lower() == ".txt" and text_of(path, dialect).strip() and _is_table(path, dialect, ["text"]):
         raise InputError(f"{path}: a table among transcripts. Move it out, or start each turn with `Speaker: `.")
-    transcript = read_turns(transcript_lines(path, dialect), listed)
-    if not transcript.turns:
+    return transcript_lines(path, dialect)
+
+
+def _transcript(path: Path, lines: Sequence[Line], listed: Mapping[str, str]) -> Transcript:
+    if not (transcript := read_turns(lines, listed)).turns:
         raise InputError(
             f"{path}: found no speakers. Start each turn with its speaker, as in `Therapist: `, or transcribe it with "
             "speakers, as WhisperX does with --diarize."
@@ -143,6 +147,28 @@ def _transcript(path: Path, dialect: Dialect, listed: Mapping[str, str]) -> Tran
             * (path.suffix.lower() == ".txt")
         )
     return transcript
+
+
+def _transcripts(lines: Mapping[Path, list[Line]], lists: Mapping[Path, Mapping[str, str]]) -> dict[Path, Transcript]:
+    """A doubtful name is a speaker if it is one in another of the files. Other doubts are for the user to settle."""
+    read = {path: _transcript(path, lines[path], lists[path]) for path in lines}
+    speakers = {caseless(turn.speaker) for one in read.values() for turn in one.turns}
+    for path, one in read.items():
+        if known := speakers.intersection(caseless(doubt.speaker) for doubt in (*one.doubts, *one.fields)):
+            read[path] = _transcript(path, lines[path], {**{name: name for name in known}, **lists[path]})
+    if doubts := [f"{path.name} ({doubt.place})" for path, one in read.items() for doubt in one.doubts]:
+        raise InputError(
+            f"A word before a colon may be a speaker or speech, in {_some(doubts)}. List each such word "
+            f"{HOW_TO_LIST}. If it is no speaker, give the role `{NOBODY}`."
+        )
+    turns = ((path, turn) for path, one in read.items() if UNNAMED not in lists[path] for turn in one.turns)
+    if unnamed := [f"{path.name} ({turn.place})" for path, turn in turns if turn.speaker == UNNAMED]:
+        raise InputError(
+            f"A cue names no speaker, though the others do, in {_some(unnamed)}. Name it there. Or list the speaker "
+            f"`{UNNAMED}` {HOW_TO_LIST}: the role `other` keeps such cues apart, and `{NOBODY}` joins each to the turn "
+            "before."
+        )
+    return read
 
 
 def _roles(
@@ -175,10 +201,12 @@ def _frame(source: Path, dialect: Dialect, coded: Collection[str] | None, others
     sessions = side_table(source, SESSIONS) if is_folder else None
     files, lists = _sessions_in(source, (speakers, sessions)) if is_folder else [source], _listed_roles(speakers)
     names, cells = _own_columns(sessions, files) if sessions else ([], {})
-    rows, origins, headed, doubts, alone = [], [], [], [], []
-    for path in files:
-        listed = {**{role: role for role in others}, **lists[""], **lists.get(_session_key(path.stem), {})}
-        transcript = _transcript(path, dialect, listed)
+    for_all = {**{role: role for role in others}, **lists[""]}
+    for_each = {path: for_all | lists.get(_session_key(path.stem), {}) for path in files}
+    lines = {path: _lines(path, dialect) for path in files}
+    rows, origins, headed, alone = [], [], [], []
+    for path, transcript in _transcripts(lines, for_each).items():
+        listed = for_each[path]
         roles = _roles(path, transcript.turns, listed, coded)
         absent = [role for role in coded or () if role not in roles.values()]
         if absent and len(roles) > 1 and roles.keys() - listed.keys() - set(coded or ()):
@@ -186,12 +214,14 @@ def _frame(source: Path, dialect: Dialect, coded: Collection[str] | None, others
         rows += [row + cells.get(path, []) for row in _rows_of(path, transcript.turns, roles)]
         origins += [f"{path}, {turn.place}" for turn in transcript.turns]
         headed += [f"{path.name} (to {place})" for place in transcript.header[-1:]]
-        doubts += [f"{path.name} ({place})" for place in transcript.doubts]
         alone += [path.name] * (len(roles) == 1)
     if headed:
         say(f"{source}: the lines above the first turn are left out of {_some(headed)}.")
-    if doubts:
-        warn(f"A word before a colon starts no turn in {_some(doubts)}. If it is a speaker, list it {HOW_TO_LIST}.")
+    if unread := [path.name for path in files if any(line.has_more for line in lines[path])]:
+        warn(
+            f"Only the speakers and their speech are read from the tables in {_some(unread)}, and no other column. "
+            "Codes go in a sheet, which `bench next` writes."
+        )
     if alone:
         warn(f"Only one person speaks in {_some(alone)}. If several shared a microphone, name each turn's speaker.")
     return Frame(str(source), [*_COLUMNS, *names], rows, origins)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import pairwise
 
 from bench.data.tables.dialects import caseless
 from bench.data.tables.transcript_files import TIME, Line
@@ -19,6 +20,8 @@ NUMBERED = re.compile(r"speaker[ _]?(\d\d?|\w)")
 """As software names voices, anew in each recording."""
 NOBODY = "nobody"
 """The role of a word that only looks like a speaker."""
+UNNAMED = "?"
+"""The speaker of a cue that names none, in a file whose other cues do."""
 
 _STAMP = rf"[\[(#]?{TIME}(?: *(?:-->|-|\u2013) *{TIME})?(?:-\d#|[\])])?"
 _BEFORE = rf"(?:\d+[.)]?\s+)?(?:{_STAMP}[\s:-]*)?(?:(?:-|>>) *)?"
@@ -52,6 +55,7 @@ _FIELD = re.compile(r"(\w+ )?(date|duration|location|site|transcriber|transcribe
 _GREETING = re.compile(r"(hi|hello|hey|good|morning|afternoon|welcome|ok(ay)?|yes|yeah|no|so|right|[hmu-]+|i)\b")
 _PARTICLES = ("de", "da", "del", "van", "von", "der", "den", "la", "le", "bin", "al", "-", "|", "&")
 _ENDS_A_SENTENCE = re.compile(r"[.?!\u2026\u3002\uff1f\uff01\])\u2014-][\"'\u201d\u2019]?$")
+_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)|\W*")
 _LONGEST_HEADER = 30
 Labels = dict[int, tuple[str, str]]
 """The position of each line that may start with a speaker → that name, and the rest."""
@@ -69,8 +73,10 @@ class Transcript:
     turns: Sequence[Turn]
     header: Sequence[str] = ()
     """The places of the lines above the first turn."""
-    doubts: Sequence[str] = ()
-    """The places of lines that start no turn, though they may start with a speaker."""
+    doubts: Sequence[Turn] = ()
+    """The lines that start no turn, though they may start with a speaker."""
+    fields: Sequence[Turn] = ()
+    """Such lines that read as the fields of a header."""
 
 
 def _without_times(lines: Sequence[Line]) -> Iterator[Line]:
@@ -169,7 +175,7 @@ def starts_turns(texts: Sequence[str]) -> int:
     return next((i for i, (name, _) in labels.items() if counts[name] > 1), len(lines))
 
 
-def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line], list[str]]:
+def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line], list[Turn]]:
     """The lines, with the speakers that their text names; and the doubts."""
     readings = []
     for layout in (*_LAYOUTS, "below times"):
@@ -178,14 +184,30 @@ def _named(lines: Sequence[Line], listed: Mapping[str, str]) -> tuple[list[Line]
         if 2 * readings[-1][0] > len(lines):
             break
     _, layout, labels, speakers = max(readings, key=lambda reading: reading[0])
-    named, doubts = list(lines), []
+    is_whisperx = all(f"[{name}]" in lines[i].text for i, (name, _) in labels.items() if name in speakers)
+    is_whisperx &= bool(speakers) and all(name.startswith("SPEAKER_") for name in speakers)
+    named, doubts = [replace(line, is_cue=True) if is_whisperx else line for line in lines], []
     for i, (name, text) in labels.items():
         if name in speakers:
             by_software = layout not in ("colon", "tab") or f"[{name}]" in lines[i].text
             named[i] = replace(lines[i], text=text, speaker=name, is_cue=lines[i].is_cue or by_software)
-        elif lines[i].opens and caseless(name) not in listed:
-            doubts += [lines[i].place] * (_is_like_a_name(name) or (name.isalpha() and name.islower()))
+        elif caseless(name) not in listed:
+            is_name = _is_like_a_name(name) and (lines[i].opens or (len(name) > 1 and name[0].isupper()))
+            is_word = lines[i].opens and name.isalpha() and name.islower()
+            doubts += [Turn(lines[i].place, name, text)] * (is_name or is_word)
     return named, doubts
+
+
+def _with_unnamed(lines: Sequence[Line]) -> Sequence[Line]:
+    """Subtitles may name a speaker only at each change. Where they repeat one, a cue with none may be anyone's."""
+    if all(a != b for a, b in pairwise(line.speaker for line in lines if line.speaker and line.is_cue)):
+        return lines
+    marked = list(lines)
+    for i, (above, line) in enumerate(pairwise(lines), 1):
+        goes_on = line.text[:1].islower() and not _ENDS_A_SENTENCE.search(above.text)
+        if line.is_cue and line.place != above.place and not (line.speaker or goes_on or _SOUND.fullmatch(line.text)):
+            marked[i] = replace(line, speaker=UNNAMED)
+    return marked
 
 
 def _start(lines: Sequence[Line]) -> int:
@@ -207,14 +229,14 @@ def read_turns(lines: Sequence[Line], listed: Mapping[str, str]) -> Transcript:
     Software cuts speech wherever there is a pause, so its pieces are joined until another speaker begins. A typist
     who repeats a speaker means to start a segment, and so does a row of a table.
     """
-    lines, doubts = list(_without_times(lines)), list[str]()
+    lines, doubts = list(_without_times(lines)), list[Turn]()
     if not any(line.speaker and line.is_cue for line in lines):
         lines, doubts = _named(lines, listed)
     start = _start(lines)
     if start > _LONGEST_HEADER or (lines and lines[0].is_cue and 2 * start > len(lines)):
         return Transcript([])
     spoken: list[tuple[Line, list[str]]] = []
-    for line in lines[start:]:
+    for line in lines[start:] if listed.get(UNNAMED) == NOBODY else _with_unnamed(lines[start:]):
         goes_on = spoken and line.is_cue and caseless(line.speaker) == caseless(spoken[-1][0].speaker)
         if line.speaker and not goes_on:
             spoken.append((line, []))
@@ -222,4 +244,5 @@ def read_turns(lines: Sequence[Line], listed: Mapping[str, str]) -> Transcript:
     turns = [Turn(first.place, first.speaker, " ".join(words)) for first, words in spoken if words]
     header = [line.place for line in lines[:start]]
     fields = {line.place for line in lines[:start] if not _ENDS_A_SENTENCE.search(line.text)}
-    return Transcript(turns, header, [place for place in doubts if place not in fields])
+    in_header = [doubt for doubt in doubts if doubt.place in fields]
+    return Transcript(turns, header, [doubt for doubt in doubts if doubt not in in_header], in_header)
