@@ -106,6 +106,11 @@ def test_repeating_ids_under_any_name_are_asked_about_and_then_share_a_fold(docu
     assert folds == [fold for fold in folds[::4] for _ in range(4)]
 
 
+def test_every_column_that_may_hold_people_is_named_and_the_finest_is_offered():
+    with pytest.raises(InputError, match=r"""of 'ref' or 'source', which.*group = "ref\""""):
+        bench.load_corpus(task(source=lambda i: f"S{i % 6}", ref=lambda i: f"R{i // 2}", annotator=lambda i: i % 7))
+
+
 def test_scores_dates_answers_and_sites_of_known_people_are_not_taken_for_people():
     others = {"age": lambda i: 20 + i % 7, "seen": lambda i: f"2024-01-0{i % 7 + 1}", "second": lambda i: i % 5}
     own = task("labels = [0, 1, 2, 3, 4]", label=lambda i: i % 5, **others)

@@ -11,6 +11,7 @@ from llm_server import failure, serving
 
 import bench
 from bench import InputError
+from bench.records.compression import unpacked
 from bench.records.record import read_record
 from bench.records.upgrades.labellers import upgraded_labeller
 from bench.reporting.conditions import selector_of
@@ -117,12 +118,10 @@ def test_records_give_the_scores_that_their_release_reported(release):
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/results/*/*.json")), ids=lambda path: path.stem)
 def test_a_record_opens_whole_and_is_the_same_once_written_in_todays_form(path):
-    content, record = stored(path), read_record(path)
+    content, record = dict(unpacked(stored(path))), read_record(path)
     shown = record.model_dump(mode="json")
     assert (content.pop("format"), shown["format"]) == (int(path.parents[2].name), 4)
-    if isinstance(content["documents"], str):  # packed; the scores, which reading checks, are made from them
-        del content["documents"]
-    elif counts := content["documents"].pop("counts", None):
+    if counts := content["documents"].pop("counts", None):
         assert [row[4:] for row in counts if any(row[4:])] == list(filter(None, shown["documents"]["code_counts"]))
     assert within(content, shown)
     record.write(Path("copy.json"))

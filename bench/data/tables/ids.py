@@ -20,6 +20,7 @@ _ID = r"(.*[ _.-])?(\w?id|uuid)"
 _PROPERTY = (
     r"age|years?|months?|weeks?|days?|hours?|\w*(score|count|length|votes)|len|words|tokens|duration|likes|ups|downs"
     r"|retweets|replies|comments|followers|stars|rating|topic|category|subreddit|language|lang|country|fold"
+    r"|annotator|coder|rater|state|date|time|timestamp|chars|characters"
 )
 """Counts, scores and topics repeat, and are nobody's id."""
 _NO_ID = r"-?\d*[.,]\d*[1-9]\d*|\d{1,4}([-/.])\d\d?\1\d{1,4}([T ].*)?|\d+(:\d\d)+|[\[{].*"
@@ -84,18 +85,25 @@ def refuse_unread_ids(
     tolerated: float,
     sides: Sequence[object] = (),
 ) -> None:
-    """Stops at a column with ids that more than the share `tolerated` of the documents repeat. It may be `ours`.
+    """Stops at columns with ids that more than the share `tolerated` of the documents repeat. One may be `ours`.
 
     A repeat does no harm among documents with the same one of `sides`, such as a group.
     """
+    doubtful = {}
     for column in columns:
         values = [{row.under(column) for row in rows if column in row.header} - {""} for rows in documents]
         placed = {(value, side) for cells, side in zip(values, sides or count(), strict=False) for value in cells}
-        if max(map(len, values)) == 1 and FOLDS <= len(set[str]().union(*values)) < (1 - tolerated) * len(placed):
-            first = next(row for row in chain(*documents) if column in row.header)
-            use = first.dialect.fix(f"If it names them, rename it `{ours}`", ours, column)
-            skip = first.dialect.fix("If it does not, remove it", ours, ours if ours in first else "")
-            raise first.error(f"several documents share a value of '{column}', which may be their {ours}. {use} {skip}")
+        distinct = len(set[str]().union(*values))
+        if max(map(len, values)) == 1 and FOLDS <= distinct < (1 - tolerated) * len(placed):
+            doubtful[column] = distinct
+    if doubtful:  # all are named, since one key dismisses them all
+        likeliest, *others = sorted(doubtful, key=lambda column: -doubtful[column])
+        first = next(row for row in chain(*documents) if likeliest in row.header)
+        named = " or ".join(f"'{column}'" for column in (likeliest, *others))
+        use = first.dialect.fix(f"If {'one' if others else 'it'} names them, rename it `{ours}`", ours, likeliest)
+        remove = "If none does, remove them" if others else "If it does not, remove it"
+        skip = first.dialect.fix(remove, ours, ours if ours in first else "")
+        raise first.error(f"several documents share a value of {named}, which may be their {ours}. {use} {skip}")
 
 
 def refuse_unnamed_people(
