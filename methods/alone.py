@@ -1,4 +1,9 @@
-"""A label model as the whole system: what the labellers are worth with no student."""
+"""A label model as the whole system: what the labellers are worth with no student.
+
+It is fitted on all training votes whatever the budget, and is not calibrated. A tie goes to the label with most
+training votes, or follows WRENCH's rule on WRENCH's files. A tie on a code is no code. So in `each_labeller`, an
+abstention counts as the commonest vote, or as no code.
+"""
 
 from collections.abc import Sequence
 

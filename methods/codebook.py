@@ -1,4 +1,10 @@
-"""The codebook as supervision: a model starts from how close a text is to each class's description."""
+"""The codebook as supervision: a model starts from how close a text is to each class's description.
+
+Closeness is the cosine in the encoder's last layer, centred over the classes and over the training texts. The model is
+a Gaussian process on the frozen vectors, whose mean is a weight × the closeness. The weight is a generalised
+least-squares estimate from the gold under a weak prior, and is never below zero. Tables show it. A saved model keeps
+the descriptions' vectors, and not their words.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,9 @@
-"""Confident learning (Northcutt et al. 2021, arXiv 1911.00068), on the labels that a label model gives."""
+"""Confident learning (Northcutt et al. 2021, arXiv 1911.00068), on the labels that a label model gives.
+
+Our choices: the held-out predictions are a ridge regression's, on the frozen vectors, in folds by group. It drops what
+lies off the diagonal of the confident joint, and does not reweight the rest. On codes, it drops a segment if any of its
+codes is contradicted. Tables show the share that is dropped.
+"""
 
 from collections.abc import Sequence
 

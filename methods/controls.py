@@ -1,4 +1,8 @@
-"""Controls that are given more gold labels than the methods, to show what those would have bought."""
+"""Controls that are given more gold labels than the methods, to show what those would have bought.
+
+`clean_validation` (Zhu et al. 2023) takes the baseline's calibration. Use it under `paper` or with `refit=false`, since
+otherwise the baseline trains on the validation labels itself.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,10 @@
-"""COSINE: contrastive self-training after weak supervision (Yu et al. 2021, arXiv 2010.07835)."""
+"""COSINE: contrastive self-training after weak supervision (Yu et al. 2021, arXiv 2010.07835).
+
+It has sharpened labels, entropy weights, a threshold, a contrastive loss and a confidence penalty. Our choices: three
+rounds of pseudo-labels and, under `light`, a shared layer for the contrastive loss to act on. That loss pairs all the
+documents of a step, so one rank computes each step. It is refused on codes, because sharpening and the contrastive loss
+need one class for each unit.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Rules taken exactly, not relaxed: as a loss, and as a constraint on predictions."""
+"""Rules taken exactly, not relaxed: as a loss, and as a constraint on predictions.
+
+Under `light`, `semantic_loss` weighs 0.1. If a document has too few segments for its `any(...)` rules, `constrained`
+keeps the plain prediction. An untrained label head gives every label the same probability, and so steers nothing;
+`multitask+constrained` trains it.
+"""
 
 from collections.abc import Sequence
 

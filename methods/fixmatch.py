@@ -1,4 +1,10 @@
-"""FixMatch (Sohn et al. 2020, arXiv 2001.07685), with masked words as the strong augmentation."""
+"""FixMatch (Sohn et al. 2020, arXiv 2001.07685), with masked words as the strong augmentation.
+
+Our choices: the document itself is the weak view, and the loss rises over the first quarter of training. Under `light`
+the views repeat after three epochs, since each must be encoded. A penalised head is far less sure than it is right. So
+outside `paper`, confidence is read at a baseline's calibrated temperature, and the threshold falls until
+`fixmatch_share` of the documents would pass under that baseline. Tables show the share that passes.
+"""
 
 import random
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,21 @@
-"""Label models: from the votes of training documents to soft targets."""
+"""Label models: from the votes of training documents to soft targets.
+
+On codes, each code is a question with two answers, and gets a label model of its own. A segment on which every column
+and file abstains has no target, unless there are only keywords and patterns. Otherwise a code on which nobody votes
+counts as absent.
+
+`dawid_skene` (Dawid and Skene 1979): `smoothing` pulls each confusion matrix toward the average labeller's, and keeps a
+small part of each target with the plain vote. 0 is the original.
+
+`metal` (Ratner et al. 2019) takes the labellers as independent, with equal priors. Ours is solved to convergence, and
+held near 70% accuracy as firmly as the moments contradict independence or are noisy. On codes, the prior is the plain
+vote's.
+
+In both, the silence of a rule, which is a labeller that only ever gives one answer, is evidence. On codes only keywords
+and patterns are rules, and the plain vote decides a code that nobody found in training. Anyone else's silence is
+missing data, as is that of a crowd's member, so neither model learns who was asked. A saved model takes a worker that
+it has not met for an average one.
+"""
 
 from collections.abc import Sequence
 from typing import Any

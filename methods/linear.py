@@ -1,4 +1,8 @@
-"""A linear learner on the frozen encoder's vectors, solved to convergence. By itself, it is a check on the baseline."""
+"""A linear learner on the frozen encoder's vectors, solved to convergence. By itself, it is a check on the baseline.
+
+Three-fold cross-validation chooses the penalty. Soft targets get a ridge regression in closed form, whose scores a
+logistic regression turns into probabilities.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""Multiple-instance learning (Dietterich et al. 1997; Angelidis and Lapata 2018, arXiv 1711.09645)."""
+"""Multiple-instance learning (Dietterich et al. 1997; Angelidis and Lapata 2018, arXiv 1711.09645).
+
+A code is high-risk if a joint rule forbids it under the lowest label. Where every label forbids or needs each such
+code, as on `irf`, each is supervised by itself. In `noisy_or` (Maron and Lozano-Pérez 1998), the probability that a
+document has a high-risk code is 1 − ∏(1 − p) over its segments.
+"""
 
 import math
 from collections.abc import Sequence

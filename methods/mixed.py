@@ -1,4 +1,7 @@
-"""Gold and votes in every training step: the plainest way to use both."""
+"""Gold and votes in every training step: the plainest way to use both.
+
+The solver has no steps, so there the votes together weigh as much as the gold.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,12 @@
-"""Multi-task learning from document labels (Medina Grespan et al. 2023, section 5.1)."""
+"""Multi-task learning from document labels (Medina Grespan et al. 2023, section 5.1).
+
+L_U is the binary cross-entropy of the coded documents (U), summed over a segment's codes and `no_code`. L_E is taken on
+the labels of the label-only documents (E) and of U. Under `paper` it is taken on E alone, where there is one
+(`labels_of_u`), and each batch is all U or all E. In minibatches outside `paper`, L_E is multiplied by the ratio of
+labels to coded segments, if that is above 1.
+
+`document_only` chooses its epoch on a tenth of E where validation has no labels, which is our choice.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace

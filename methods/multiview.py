@@ -1,4 +1,13 @@
-"""Multi-view learning (Yang et al. 2021, section 2.1): a perturbed document should get the whole one's prediction."""
+"""Multi-view learning (Yang et al. 2021, section 2.1): a perturbed document should get the whole one's prediction.
+
+The loss is KL(view ‖ full). On a task with codes it applies to each supervised head, and to each code as a Bernoulli
+variable. A view is made once from the text, and is the same in every run. Tables show the share of segments that it
+changed.
+
+`mvl_ksum` clusters on the run's pretrained encoder. Rounding decides between two sentences that are equally near a
+centre, so its view can differ between processors. `mvl_placebo`'s KL comes from dropout alone, so under `light`, which
+has none, it equals the baseline.
+"""
 
 import random
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""Pseudo-labelling from related domains (Yang et al. 2021, section 2.1)."""
+"""Pseudo-labelling from related domains (Yang et al. 2021, section 2.1).
+
+Where posts have no author, we group them into users, each with as many words as a random training user. The open pools
+have 260 posts a forum, and tables show how often each is used: above one, more users add weight and no text. On a task
+with codes, added users join the label-only documents, so these methods include `multitask` there. `offtopic_gold` adds
+only people of this run's training split.
+"""
 
 import random
 from collections.abc import Iterator, Mapping, Sequence

@@ -2,6 +2,22 @@
 
 In the line of fidelity-weighted learning (Dehghani et al. 2018, arXiv 1711.02799) and gold loss correction (Hendrycks
 et al. 2018, arXiv 1802.05300).
+
+1. A ridge regression on the frozen vectors learns the vote shares, and scores every training document.
+
+2. A teacher is fitted on the gold. Its mean is a non-negative blend of those scores and the vote shares. The rest is a
+Gaussian process with a constant and three linear kernels: of the text, the scores, and each labeller's votes. Marginal
+likelihood chooses all the weights, so a useless labeller gets none. It weighs on at most 400 gold documents, and
+teaches from at most 4,000.
+
+3. The teacher labels every other training document, and the learner trains on those targets and the gold.
+
+On codes, the units are segments, and all codes share one set of weights. Each code then gets a Gaussian process with a
+logistic link, by Laplace's approximation, on at most 1,500 gold segments. Its threshold gives as many codes as the gold
+has when each coded conversation is left out in turn, which has a closed form.
+
+The teacher does not read the codebook. On validation data the descriptions added about .02 to it on `trec`, and nothing
+on `sad`, `semeval` and `youtube`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,12 @@
-"""Logic rules as losses (Medina Grespan et al. 2023, equations 10 to 18), and the paper's three ablations."""
+"""Logic rules as losses (Medina Grespan et al. 2023, equations 10 to 18), and the paper's three ablations.
+
+`logic=product` is the paper's: an implication costs the smaller of its direct and contrapositive forms, and the
+`no_code` rule takes the largest code. `lukasiewicz` and `godel` are the alternatives. The solver rounds each cost's
+corner at zero, as Huber's loss does, and counts a rule about a whole document once. Outside `paper`, it gives the rules
+the label that it has decided on.
+
+Under `light`, rules that name no label weigh 0.1, and `rules_gold` has a λ_E of 0.3.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

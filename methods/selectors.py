@@ -1,4 +1,16 @@
-"""Selectors: which documents a budget of gold buys."""
+"""Selectors: which documents a budget of gold buys.
+
+`cover` takes the document that most raises the sum of each unit's similarity to its nearest chosen one. Similarity is
+exp(2 × cosine − 2) on the baseline's features. `uncertain` weighs each unit by (1 − a model's margin)². That model is
+`relabel`'s teacher where the method reads votes, and otherwise `linear`. With several heads on segments, both add up
+the units of all of them.
+
+A selector sees 1,000 candidates at a time, and only the gold that it has paid for. It buys 20 documents or 2
+conversations a round. The validation quarter of a budget is random, and the same for every selector.
+
+The choice suits the baseline, and another learner may lose by it. With 40 gold labels and five seeds under 0.3.0,
+`cover` moved `tfidf` by +.028 on `sad`, −.034 on `trec` and +.059 on `semeval`.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""SetFit (Tunstall et al. 2022, arXiv 2209.11055)."""
+"""SetFit (Tunstall et al. 2022, arXiv 2209.11055).
+
+The cosine of two gold documents is trained to be 1 if they share a label, and else 0. Our choices: each step encodes up
+to 32 documents once and takes all their pairs, with the two kinds weighed alike. The pairs and the head read the last
+layer's mean (`pooling=mean`), and the head is the profile's.
+"""
 
 import torch
 from pydantic import Field

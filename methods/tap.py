@@ -1,4 +1,11 @@
-"""Task-adaptive pre-training (Yang et al. 2021, section 2.1; Gururangan et al. 2020)."""
+"""Task-adaptive pre-training (Yang et al. 2021, section 2.1; Gururangan et al. 2020).
+
+Our choices: it reads at most 50,000 tokens outside `paper`, and keeps the encoder's pretrained head. An encoder with
+none, such as MiniLM, trains a new head alone first.
+
+A gain need not come from the task's text. MiniLM's last layer was trained for sentence similarity, and any
+masked-language-model training moves it away from that, which helps a model that reads only that layer.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Continued training on gold (Zhu et al. 2023, arXiv 2305.17442)."""
+"""Continued training on gold (Zhu et al. 2023, arXiv 2305.17442).
+
+Our choice: the penalty then pulls toward the weak model, since a converged head that is pulled toward zero would forget
+it. On codes, the losses of the other methods go on too.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""AnnoMI: demonstrations of motivational interviewing, annotated by experts (Wu et al. 2022, 2023)."""
+"""AnnoMI: demonstrations of motivational interviewing, annotated by experts (Wu et al. 2022, 2023).
+
+Sessions are grouped by video. Seven have ten annotators, and take the strict majority. In `annomi_acts`, the 31 turns
+with no such majority have no gold. In `annomi`, the gold breaks the joint rule in 34 sessions.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,10 @@
-"""CLPsych 2019, on the UMD Reddit Suicidality Dataset (Zirikly et al. 2019). The data is restricted."""
+"""CLPsych 2019, on the UMD Reddit Suicidality Dataset (Zirikly et al. 2019). The data is restricted.
+
+The 2019 release, with clpsych19_training_data/ and clpsych19_test_data/, is read too. A fixed fifth of the training
+users validates. The pools `offtopic` and `offtopic_gold` come from Task C's training users, and `unlabelled` from the
+training file's r/SuicideWatch posts. As in the shared task, `macro_f1` averages over all four levels, even one that
+does not occur. A task file that `extends` one of these tasks averages over the levels that occur.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

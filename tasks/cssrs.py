@@ -1,4 +1,14 @@
-"""Reddit C-SSRS: users rated by psychiatrists (Gaur et al. 2019), and their posts (Gaur et al. 2021)."""
+"""Reddit C-SSRS: users rated by psychiatrists (Gaur et al. 2019), and their posts (Gaur et al. 2021).
+
+`cssrs`: low risk is Indicator and medium risk Ideation, which is our mapping. The text was altered before release.
+Nearly all apostrophes are gone, so the pools lose theirs too; HTML entities remain; and in the file's second half
+"like" reads "Hyperactive behavior". 28 users' texts were cut near 32,760 characters, and are read as far as they go.
+Always answering Ideation already scores well on the graded F1 of earlier work, so macro-F1 ranks.
+
+`cssrs_posts`: sheets are joined to users by their text, since their names do not match. The coded users are batches I,
+II and V. Three of their posts, lost from the cut cells, come from the sheets. Higher is Behavior or Attempt. The gold
+breaks the rule about lower in 20 users.
+"""
 
 import ast
 import re

@@ -1,4 +1,8 @@
-"""Posts from r/SuicideWatch with a human's and five LLMs' C-SSRS levels (Patil, Tao and Gedhu 2025)."""
+"""Posts from r/SuicideWatch with a human's and five LLMs' C-SSRS levels (Patil, Tao and Gedhu 2025).
+
+The gold is the human label that the authors released. Posts are grouped by author. The pools are those of `cssrs`, with
+low risk as 0 and medium as 1, which is our mapping.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""DeliData: groups that deliberate on a card puzzle (Karadzhov, Stafford and Vlachos 2023), with three LLMs' codes."""
+"""DeliData: groups that deliberate on a card puzzle (Karadzhov, Stafford and Vlachos 2023), with three LLMs' codes.
+
+These are its first 5,000 utterances. The votes are from Videepvv/LLM-Dialogue-Annotation-AIED: `gpt` (gpt-4o-mini) on
+all, `qwen` (qwen-32b) on the first 3,000, and `gemini` (gemini-2.0-flash) on the first 2,350. Chats have no label, and
+the gold never breaks the rules.
+"""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""Emotional reactions in replies to people who seek support on Reddit (Sharma et al. 2020)."""
+"""Emotional reactions in replies to people who seek support on Reddit (Sharma et al. 2020).
+
+Replies are grouped by the post that they answer, and a repeated reply is read once. A sentence has `reaction` where a
+marked span covers half of it, or it holds half of a span. Of 1,209 spans, 11 are not found in their reply. The rules
+hold by the annotation's design, but the gold breaks them in 10 replies.
+"""
 
 from collections.abc import Iterator
 

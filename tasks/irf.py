@@ -1,4 +1,10 @@
-"""The two risk factors of the interpersonal theory of suicide, in Reddit posts (Garg et al. 2023)."""
+"""The two risk factors of the interpersonal theory of suicide, in Reddit posts (Garg et al. 2023).
+
+The release's three files are joined, a repeated post is read once, and posts with the same letters and digits share a
+fold. The codes come from spans, as in `epitome`: of 24,588 sentences, 1,847 are `thwarted` and 1,125 are `burdensome`.
+Of 3,067 spans, 100 are not found in their post. So the gold breaks the rule that a post with a factor has a sentence
+with its code in 79 posts for `thwarted`, and in 25 for `burdensome`.
+"""
 
 from collections.abc import Iterator
 

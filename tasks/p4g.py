@@ -1,4 +1,8 @@
-"""Persuasion for Good: one crowd worker asks another to give to charity (Wang et al. 2019)."""
+"""Persuasion for Good: one crowd worker asks another to give to charity (Wang et al. 2019).
+
+The label is whether the persuadee then donated. Dialogues are grouped by persuadee. The gold breaks the joint rule in
+11 dialogues. There are no rules among codes, so `rules_codes` does not run.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""The Stress Annotated Dataset: everyday stressors in single sentences (Mauriello et al. 2021)."""
+"""The Stress Annotated Dataset: everyday stressors in single sentences (Mauriello et al. 2021).
+
+The labeller `original` is the writer's own category, or the query that found the sentence. `similar` is zero-shot, from
+"stress about" each label. Sentences with the same letters and digits share a fold.
+"""
 
 from collections.abc import Iterator
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import openpyxl
+import pandas as pd
 import pytest
 from invented import invented_record, write_records
 
@@ -21,6 +22,7 @@ from bench import profiles
 from bench.cli.commands import root as command_line
 from bench.commands import leaderboard
 from bench.data.samples.text import SampleText
+from bench.data.task_entries import HeadEntry, LabellerEntry, TaskFile
 from bench.runs import options, plugins
 from bench.runs.launch import workers
 from support import FEW_STEPS, ROOT, ROUGH, TASK_FILE, write, write_csv
@@ -30,8 +32,7 @@ BLOCK = re.compile(r"^ *```(sh|toml|python)\n(.*?)^ *```", re.DOTALL | re.MULTIL
 ONLY_PARSED = re.compile(
     r"^bench (data fetch|label)"  # these need the network, or an LLM
     r"|--slurm|--jobs| -m bench"  # these start processes, and have tests of their own
-    r"|--method all|^bench reproduce|gold=50,100,300"  # these take long, or need more gold than a sample has
-    r"|thesis\.tex"  # this shows a refusal
+    r"|--method all|^bench reproduce|gold=20,100,300"  # these take long, or need more gold than a sample has
 )
 ONLY_VALIDATED = re.compile(r'"data\.id"|batch\.csv')
 """Parts of task files that describe another export than their page's."""
@@ -111,12 +112,12 @@ def write_posts():
     write_csv("cohort.csv", [["text"], *([text.post(None)] for _ in range(8))])
 
 
-def write_chats(codes="codes"):
-    """Sessions of two speakers and a cohort, with `codes` as the name of the gold's column."""
+def write_chats():
+    """Sessions of two speakers, and a cohort."""
     text = SampleText("chats")
     cues = {"none": "I walked.", "ideation": "I feel low.", "ideation;plan": "I have a plan."}
     for name, sessions in (("chats.csv", 30), ("cohort.csv", 20)):
-        rows = [["document", "role", "text", "site", "counsellor", "label", codes]]
+        rows = [["document", "role", "text", "site", "counsellor", "label", "codes"]]
         for session in range(sessions):
             about = ["north", "south"][session % 3 > 0], f"c{session % 4}", ["lower", "higher"][session % 2]
             for gold in list(cues)[: 2 + session % 2]:
@@ -139,21 +140,6 @@ def write_transcripts():
     Path("transcripts").mkdir(exist_ok=True)
     for i in range(6):
         write(f"transcripts/s{i}.txt", f"Therapist: How was day {i}?\nClient: Day {i} was long.")
-
-
-def write_many_posts():
-    """The tutorial takes its cohort from past the sample's end."""
-    text, levels = SampleText("tutorial"), [str(i % 7) for i in range(780)]
-    rows = ([text.post(int(level) * 4 // 6), level, text.vote(level, levels[:7]) or "0"] for level in levels)
-    write_csv(next(Path("data/cssrs_llm").glob("*.csv")), [["content", "severity", "gpt_label"], *rows])
-
-
-def write_many_turns():
-    """So does the page on conversations."""
-    text = SampleText("conversations")
-    turns = [{"group_id": f"g{i // 3}", "utterance": text.utterance(f"Card {i % 5}.")} for i in range(390)]
-    turns = [turn | {"gt_target": i % 5, "pred_target": (i + (i % 7 == 0)) % 5} for i, turn in enumerate(turns)]
-    write("data/deli/deli_gpt-4o-mini.json", json.dumps(turns))
 
 
 def add_forums():
@@ -186,30 +172,18 @@ def fill_sheets():
     write_csv("llm.csv", [["document", "segment", "codes"], *votes])
 
 
-def fill_both_sheets():
-    fill("batch2-ann.xlsx", ("question", "reflection", "none"))
-    fill("batch2-bo.xlsx", ("question", "reflection", "question"))
-    add_to_task_file('gold_files = ["batch1.xlsx", "batch2-ann.xlsx", "batch2-bo.xlsx"]')
-
-
 BEFORE = {
     "bench new task .*--from transcripts": write_transcripts,
     "bench new task risk": lambda: Path("posts.csv").exists() or write_posts(),
-    "import csv, random": write_many_posts,
-    "import csv, json\n\nturns": write_many_turns,
     "bench predict .*subreddit=addiction": add_forums,
     'name = "posts"': write_posts,
     "bench new task helpline --from chats.csv$": lambda: (write_chats(), Path("task.toml").unlink(missing_ok=True)),
-    ".*--column codes=talk_type": lambda: write_chats("talk_type"),
     "bench run .*--data carried": lambda: shutil.copytree("data", "carried"),
-    r'(?s)\[labellers].*"negotiation"': lambda: add_to_task_file('codes = ["question", "negotiation"]'),
     'name = "helpline"': write_chats,
-    "bench run --task task.toml --method baseline --save": lambda: Path("random.xlsx").exists() or write_task(),
+    "bench run --task task.toml --method baseline --save": lambda: Path("task.toml").exists() or write_task(),
     "# Let the expert fill": lambda: fill("random.xlsx", ("ideation;plan", "ideation", "none")),
-    "# Add both sheets": fill_both_sheets,
     "bench new task chats .*question": write_uncoded_chats,
     "# Add the sheet to gold_files": lambda: (fill_sheets(), add_to_task_file(LOOP)),
-    "import csv, json\nfrom collections": lambda: add_to_task_file('gold_files = ["batch1.csv"]'),
     "metric = bench.metric": lambda: add_to_task_file(POSTS),
     r'\[codebook]\nlower = "The writer has': lambda: add_to_task_file(POSTS),
     "bench (compare|report) .*--results results": invent_published_records,
@@ -245,6 +219,19 @@ def reader(data, monkeypatch):
         monkeypatch.setattr(task, "size", None)
 
 
+def check_the_labs_study(turns):
+    """The coders' ICC and the experts' counts are those of AnnoMI's own table, from which the page made its files."""
+    iccs = {(row["first"], row["second"], row["score"]): row["icc"] for row in bench.agree("task.toml")["icc"]}
+    assert iccs["ann", "bo", "therapist.question"] == pytest.approx(1)
+    assert iccs["ann", "bo", "therapist.reflection"] < 1
+    scores = pd.read_csv("scores.csv", index_col="document")
+    questions = turns.main_therapist_behaviour.eq("question").groupby(turns.document).sum()
+    coded = scores[scores["random"] == 1]
+    assert set(scores.index) == {file.stem for file in Path("cohort").glob("*.txt")}
+    assert len(coded) == 15
+    assert coded["gold_therapist.question"].tolist() == questions[coded.index].tolist()
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.stem)
 def test_a_pages_examples_run_in_order(page, reader, cli):
     variables = {"bench": bench}
@@ -260,6 +247,8 @@ def test_a_pages_examples_run_in_order(page, reader, cli):
                 run_line(step, cli)
     if page.stem == "CONTRIBUTING":
         assert "| my_method |" in Path("leaderboard.md").read_text(encoding="utf-8")
+    if page.stem == "lab":
+        check_the_labs_study(variables["turns"])
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
@@ -273,7 +262,13 @@ def test_a_pages_links_lead_to_files_and_headings(page):
 
 def test_the_leaderboard_is_not_run_on_other_data_than_the_released(data, cli, monkeypatch):
     monkeypatch.setenv("BENCH_DATA", str(data))
-    assert "not the released data" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err
+    assert "and its release 500 documents" in cli("leaderboard", "--run", "--task=cssrs", "--method=majority").err
+
+
+def test_the_reference_has_every_key_of_a_task_file():
+    page = (ROOT / "docs/task-file.md").read_text(encoding="utf-8")
+    keys = {key for entry in (TaskFile, HeadEntry, LabellerEntry) for key in entry.model_fields}
+    assert {key for key in keys if not re.search(rf"[`\[]{key}\b|\b{key} = ", page)} == set()
 
 
 @pytest.mark.parametrize("line", ["bench label --task task.toml --modle NAME", "bench data fetch --tsak sad"])

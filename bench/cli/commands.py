@@ -59,7 +59,21 @@ def _reads_cohort(declared: Callable[[], None]) -> Callable[[], None]:
 @flags.verbose
 @flags.training
 def run() -> None:
-    """Train, test and record; print the verdict and its table."""
+    """Train, test and record; print the verdict and its table.
+
+    A finished run is reused, and an unfinished one goes on from its last epoch. Settings resolve in this order,
+    and the last wins: the profile, a method's defaults, the task, the task's settings for a method, and --set.
+    NAME=VALUE sets a setting in every part that has it, and PART.NAME=VALUE in one method or learner. The
+    engine's part is called shared. If a method has a setting of the same name, only shared.NAME reaches the
+    engine's.
+
+    --gold and --labels replace a task's own budget. A training document that is cut stays without its gold, and
+    a validation document that is cut is dropped. --labels cuts validation by the same share.
+
+    --save replaces only models of a task with the same name, table and column of gold, and keeps a changed file
+    or model card as a .bak. With --overwrite, another task's models are kept as METHOD.bak. The same command
+    repairs a damaged model. Seeds share a frozen encoder through hard links, which cp -a and tar keep.
+    """
 
 
 @command("sweep")
@@ -69,7 +83,11 @@ def run() -> None:
 @flags.training
 @flags.launching
 def sweep() -> None:
-    """Run methods × tasks × seeds × a grid, here or on Slurm."""
+    """Run methods × tasks × seeds × a grid, here or on Slurm.
+
+    A method that lacks a setting of the grid runs once. A run that fails does not stop the rest: the summary
+    names it, and the exit status is 1.
+    """
 
 
 @command("tune")
@@ -79,7 +97,12 @@ def sweep() -> None:
 @flags.training
 @flags.launching
 def tune() -> None:
-    """Search settings on validation, with equal trials for each method."""
+    """Search settings on validation, with equal trials for each method.
+
+    The search is seeded and random, and its first trial is the default settings. It covers each method's own
+    ranges, the network's penalty and, in minibatches, the learning rate and dropout. The solver tries each λ
+    from 0.1 to 10 times its default. Settings that --set gives are not searched.
+    """
 
 
 @command("reproduce")
@@ -91,6 +114,9 @@ def reproduce() -> None:
     """Run a paper's experiments: yang2021, medina2023 or wrench2021.
 
     The profile is paper, or light for wrench2021, unless you name another.
+
+    With --task, it tests the paper's idea and not its figures. Yang et al.'s sweep of shares trains for half
+    the epochs, and is scored on validation.
     """
 
 
@@ -107,7 +133,19 @@ def reproduce() -> None:
 @flags.overwrite
 @flags.filters
 def report() -> None:
-    """Make tables and figures from records."""
+    """Make tables and figures from records.
+
+    A table holds the records of one task version, data fingerprint, profile, encoder and study. With no --task,
+    every version of a task is shown.
+
+    LaTeX has a table for each head on segments, and for one task also each class's F1. Several tasks also get a
+    table of methods × tasks, and budgets and selectors get theirs. HTML has a reliability diagram for each
+    head, and the learning curves of runs that were validated in each epoch. It draws at most 40 figures, of at
+    most six curves each, so narrow it with --task and --method.
+
+    --by reads the task's table or labels_file, and stores nothing of it. Up to ten subgroups are compared in
+    pairs, with no correction for their number.
+    """
 
 
 @command("compare")
@@ -118,7 +156,12 @@ def report() -> None:
 @flags.with_settings
 @flags.filters
 def compare() -> None:
-    """Compare two methods, A minus B, on the same test documents."""
+    """Compare two methods, A minus B, on the same test documents.
+
+    It gives a verdict for each head, and the smallest difference that the task would detect four times in five.
+    It also shows the paired t-test over seeds of Medina Grespan et al., which ignores the choice of test
+    documents and is never the verdict.
+    """
 
 
 @command("leaderboard")
@@ -134,7 +177,16 @@ def compare() -> None:
 @click.option("--out", metavar="FILE", help="[default: leaderboard.md]")
 @flags.overwrite
 def leaderboard() -> None:
-    """Write leaderboard.md and each task's page from the published records."""
+    """Write leaderboard.md and each task's page from the published records.
+
+    A row is a method on an open task, with seeds 0 to 4. --run prints the time left, can be stopped and started
+    again, and keeps no predictions. Commit results/page-receipts.txt with the pages, since it shows which of
+    them this command may replace.
+
+    The studies run in this order: main (every method on each task that it fits, and any plug-in that --method
+    names), budgets, selectors, wrench2021, tuned, encoders, votes_finetuned, yang_finetuned, adapted (tap,
+    setfit and fixmatch), medina_finetuned and yang_bert. bench/studies.py has their rows.
+    """
 
 
 @command("errors")
@@ -156,7 +208,14 @@ def leaderboard() -> None:
 @flags.with_settings
 @flags.filters
 def errors() -> None:
-    """Study a method's mistakes."""
+    """Study a method's mistakes.
+
+    --suspect ranks the gold by how much likelier another answer is, under held-out probabilities mixed with the
+    votes. Gold that only trains has no such prediction, and is not checked. On a task with labels and codes,
+    only the codes are. With several heads, the column "to check" names the one in doubt. Do not type over "gold
+    so far". Run the method again before a second round, which leaves out what earlier sheets list.
+    corrections_file may list several sheets, and the later one wins. The folds stay as they were.
+    """
 
 
 @command("agree")
@@ -165,7 +224,16 @@ def errors() -> None:
 @flags.with_settings
 @flags.filters
 def agree() -> None:
-    """Measure the agreement of gold, experts, labellers and a model: kappa, alpha and ICC."""
+    """Measure the agreement of gold, experts, labellers and a model: kappa, alpha and ICC.
+
+    Kappa is Cohen's, unweighted, for each pair. Krippendorff's nominal alpha is among the experts where there
+    are several, and otherwise among all raters. A crowd of over ten counts as one rater, by its plain vote. An
+    interval of either needs five groups in which each rater gives more than the commonest answer.
+
+    ICC(2,1) is of each document's scores and counts. Two raters are compared on the turns that both have coded,
+    and the gold only in documents with no open dispute. In --json, icc has the usual interval as low and high,
+    and the one to report as resampled_low and resampled_high.
+    """
 
 
 @command("score")
@@ -179,6 +247,15 @@ def score() -> None:
     """Score another system's predictions.
 
     FILE has document,label or document,segment,codes, or a column for each head. Give several for folds or seeds.
+
+    Predict the test split or, where folds rotate, every document out of fold. user_id may stand for document.
+    Segments count from 0, over all roles. A column text or text_hash is checked against the task's. Add label
+    beside codes for the joint rules, and perhaps no_code.
+
+    An empty label or one_of cell is an abstention, which counts as a miss. An empty cell of codes or of an
+    any_of head means none. Leave a head's column empty on other roles' rows. With a column p(label.NAME),
+    p(CODE) or p(HEAD.CLASS) for every output, the probabilities are scored too. Those of the labels must add up
+    to 1.
     """
 
 
@@ -212,6 +289,28 @@ def predict() -> None:
     """Label a new cohort with a saved model.
 
     MODEL is one seed's folder, or a method's, whose seeds are averaged. FILE is a table with a row per segment.
+
+    FILE may also be a folder of transcripts. A table may have the training table's column names or the plain
+    ones. --column group=NAME names the people, and --column group= says that no column does. Without a column
+    document, a model of conversations needs --column document=. --where chooses rows after the model has read
+    their documents whole.
+
+    --out has the decisions, then p(label.NAME), p(CODE) or p(HEAD.CLASS), and text_hash. A head's columns are
+    empty on other roles' rows. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    --sessions has the id, and those of the cohort's columns that have one value in each document.
+    Then come the model's counts and scores, and the expert's as gold_NAME where the whole document is coded. A
+    label counts 0 or 1. random is 1 where a document was drawn at random and is coded, and trained_on where the
+    model has learnt from it.
+
+    --width plans from the sheet or, before there is one, from the model's held-out documents. An interval is
+    about the people whom the cohort stands for, so a small cohort may not reach the width even if it is coded
+    whole. A column of --random-gold with a head's name has that head's gold. Any other has labels or, on a task
+    with none, codes.
+
+    In --json, summary has the shares of documents, rates those of segments, share_differences those between the
+    values of --by, and needed the answer to --width. The expert's own count is gold_share, gold_low and
+    gold_high.
     """
 
 
@@ -228,7 +327,12 @@ def data_commands() -> None:
 @flags.pools
 @flags.sample
 def check_data() -> None:
-    """Read and validate the data, without training."""
+    """Read and validate the data, without training.
+
+    For each labeller, it shows the share of all documents that it votes on (coverage), on which another votes
+    too (overlap), and on which another votes otherwise (conflict). Its accuracy on the gold has an interval.
+    Its precision, recall and F1 on each code have none, since one conversation's segments are not independent.
+    """
 
 
 @command("fetch", data_commands)
@@ -271,6 +375,10 @@ def new() -> None:
 
     With --from, --column label=NAME names the gold, and label=A,B several experts' columns. So it goes for codes, text,
     document, group, role and order, and for a crowd's labeller and vote. An empty name, as in group=, leaves one out.
+
+    codes=A,B names a column for each code, speaker or head. A nested field is named with dots, as in
+    text=data.text. In Python, from_file may be a DataFrame or a Dataset, which is saved beside task.toml as
+    NAME.jsonl.
     """
 
 
@@ -280,7 +388,12 @@ def new() -> None:
 @click.option("--profile", default="light", show_default=True, metavar="light|finetune|paper")
 @flags.settings
 def check() -> None:
-    """Try a method against the contract that every method must meet."""
+    """Try a method against the contract that every method must meet.
+
+    On the sample of every task that it fits, the method must run and differ from the baseline. On one task of
+    each kind, it must also repeat exactly under one seed and ignore the test gold. A learner's model must
+    predict alike once it is saved. The check uses random word vectors, unless the method trains an encoder.
+    """
 
 
 @command("label")
@@ -305,7 +418,22 @@ def check() -> None:
 @flags.sample
 @_reads_cohort
 def label() -> None:
-    """Ask a language model for its votes. A key comes from BENCH_LLM_KEY."""
+    """Ask a language model for its votes. A key comes from BENCH_LLM_KEY.
+
+    Each head gets its own prompt, on its own role's segments. A prompt has the codebook first and the text
+    last, and never any gold. A server is sent a JSON schema, and a parameter that it refuses is dropped. With
+    no server, the model scores each class, or yes and no for each code, and does not reason first.
+
+    No redirect is followed, and a proxy carries only an encrypted connection to another machine. OPENAI_
+    variables are ignored. No message quotes the server's errors, since they may repeat a text.
+
+    A text has no vote if the model refuses, if its answer is unreadable, empty or out of tokens, or if the text
+    is too long. --force asks about those again. After a server error, a rejected request, a timeout or a model
+    error, every run asks again. A run with no vote at all exits with status 1.
+
+    The file of votes has text_hash, so that a row which is added to the table cannot move them. Its columns
+    asked and codebook_hash show which codes were asked about, and whether the codebook has changed since.
+    """
 
 
 @command("next")
@@ -325,4 +453,18 @@ def label() -> None:
 @flags.data
 @_reads_cohort
 def next_documents() -> None:
-    """Write the sheet that the expert should code next."""
+    """Write the sheet that the expert should code next.
+
+    The random documents are drawn first, each from a group with no gold, and dealt into the folds 0 to 4. Their
+    share is raised until every fold has one. Chosen documents have the fold train, and so does all of a sheet
+    with no column fold, or for a task with a fixed split. Nothing is chosen from a group that is tested on, or
+    the reverse. To free a document for another sheet, delete its rows.
+
+    A sheet lists the codes that it asks about, in its tab Codebook or its column asked. A code that you add
+    later is trained, scored and counted only where it was asked. To code an earlier sheet for it too, add it to
+    that list.
+
+    The overlap is taken from the random documents first, since chosen ones may be harder to agree on. A sheet
+    names its expert in the column coder. Among three or more coders, the majority decides. An answer in a sheet
+    with no coder, or in the main table, is final.
+    """

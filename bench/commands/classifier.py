@@ -124,6 +124,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `codebook` maps each class to its description. `encoder`, `profile` and `settings` are those of `bench.run`.
     By default the `method` uses what it is given: `relabel` for votes, `codebook` for descriptions, or else `baseline`.
+
+    With no label at all, `vote` takes the place of `relabel`, and `codebook` works too. A codebook may add classes that
+    have no label yet. Ready-made vectors need no encoder, and do not work with methods that read text, such as
+    `codebook` and `setfit`.
+
+    To cross-validate with unlabelled rows, give `cv=KFold(5, shuffle=True)`, because scikit-learn cannot stratify them.
+    `cross_val_predict` with `method="predict_proba"` renumbers `y` from 0, so number the classes that way yourself, in
+    `y`, `codebook` and `votes`.
+
+    A saved folder has the names of the classes and one hash of all the rows, but no codebook and no path. To fit a
+    loaded classifier anew, set those again with `set_params`. `pickle` and `joblib` work too, and do include the
+    codebook. The cache gets hashes and vectors of the training texts, and nothing of the texts that you predict.
     """
 
     _fitted_columns: list[Any] | None = None
@@ -145,6 +157,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Trains on all rows. `X` has texts or ready-made vectors, and a label of None in `y` is unlabelled.
 
         `votes` has a column for each labeller. Rows of one of the `groups` are held out together for calibration.
+
+        Labels are strings, whole numbers or booleans. NaN, `pd.NA` and "" are unlabelled too. −1 is a class, except in
+        a Dataset's `ClassLabel` column. `votes` may be a DataFrame, a dict or a 2-D array, in which None abstains. Rows
+        are matched by position, whatever their index.
         """
         check_arguments(Classifier.__init__, self.get_params(deep=False))
         rows, scratch = read_rows(X), TemporaryDirectory(prefix="bench-classifier-")

@@ -46,7 +46,10 @@ _SAMPLES = Outputs("sample")
 
 @checked
 def load_corpus(task: TaskSpec, **options: Unpack[DataOptions]) -> Corpus:
-    """A task's documents, read and checked."""
+    """A task's documents, read and checked.
+
+    `corpus.experts` has each expert's own answers.
+    """
     return Session().corpus(task, Options.of(**options))
 
 

@@ -17,6 +17,9 @@ def metric(task: TaskSpec, *, on: str | None = None) -> "evaluate.Metric":
 
     It reads no data, needs no network, and writes nothing that it is given to disk. It scores the head that `on` names,
     by default the first on segments, or else the label. `help(bench.metric(task).compute)` has the forms.
+
+    Lists, arrays, tensors and columns all work, as do `add` and `add_batch`. A reference of −100 is left out, like
+    None. On a task with codes, `on="label"` gives the `document_` scores.
     """
     schema = plugins.load_task(task).schema
     if on not in (None, *(names := [head.name for head in schema.heads])):

@@ -1,4 +1,7 @@
-"""Classification folders in the format of WRENCH (Zhang et al. 2021, arXiv 2109.11377)."""
+"""Classification folders in the format of WRENCH (Zhang et al. 2021, arXiv 2109.11377).
+
+Where rows have `entity1` and `entity2`, as in `semeval`, these are put before the text.
+"""
 
 import hashlib
 import json

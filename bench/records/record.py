@@ -41,7 +41,29 @@ class Tuning(Stored):
 
 
 class Record(Stored):
-    """One run. docs/results.md describes the keys. `model_validate` takes a file's JSON, of any release."""
+    """One run. `model_validate` takes a file's JSON, of any release.
+
+    What ran: `task`, `method`, `seed`, `fold`, `profile`, `sample`, `study`, `labels`, `gold` and `kind`.
+
+    Scores: `metrics`, `validation`, `violations`, `rule_violations`, and `confusion`, which has the gold in rows.
+    `reliability` has ten bins for each head, and for each code as `codes/NAME`: `count`, and the sums of `probability`,
+    `true` and `squared_error`. `documents` has each test document's `position`, `group` index, `gold` and `predicted`
+    label, and `code_counts`. Intervals come from these. `warnings` has what a reader of the scores must be told, and
+    `corrected_test_gold` counts the tested gold that corrections changed.
+
+    Training: `curve`, `best_epoch`, `trained`, `notes`, `tuning` and `calibration`. `gold_documents` counts the gold in
+    training, and `gold_total` adds validation's. `refit` says whether the tested model learnt from it all, and
+    `unread_share` is the share of tokens that were cut. `labellers` has counts of each one's `votes`, `overlaps` and
+    `conflicts`, and of those `judged` against gold and `right`; on codes, also for each of its `codes`.
+
+    Settings: `settings` has all, `overridden` those that were changed, and `ignored` those that the method does not
+    read. `schema` has the labels, codes and rules.
+
+    What it rests on: `key`, `fingerprint`, `code_votes`, `pools`, `own_pools`, `encoder`, `task_version`,
+    `declaration`, `method_source`, `protocol` and `predictions_checksum`.
+
+    Where and when: `seconds`, `resumed_from_epoch`, `finished`, `versions`, `precision` and `hardware`.
+    """
 
     format: Literal[4] = FORMAT
     key: str

@@ -78,7 +78,7 @@ def chosen_rows(study: Names | None, task: Names | None, method: Names | None, p
         )
     }
     if not chosen:
-        raise InputError("The leaderboard has no row with all of that. docs/results.md lists its studies.")
+        raise InputError("The leaderboard has no row with all of that. `bench leaderboard --help` lists its studies.")
     return chosen
 
 

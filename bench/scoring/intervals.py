@@ -2,6 +2,12 @@
 
 The interval is d ± t(0.975, df) · √(V_doc + V_run): a jackknife over test groups, plus the variance of the mean over
 seeds, with Satterthwaite's degrees of freedom.
+
+Seeds that repeat a fold are averaged first. Where folds rotate the interval is cautious, since V_run also holds the
+differences between the folds' documents. Three cases widen it. With under five hits or errors, a score's interval takes
+in Wilson's. In a macro average of K classes, a class that is found in under five test groups adds (2 / (n + 2) / K)² to
+V_doc, where n test groups have it. With the same difference in all G groups, the interval is that of a share of 0 in G,
+to either side.
 """
 
 import math

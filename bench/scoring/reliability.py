@@ -1,4 +1,9 @@
-"""Metrics of probabilities, not of decisions: AUROC, the Brier score and the calibration error."""
+"""Metrics of probabilities, not of decisions: AUROC, the Brier score and the calibration error.
+
+They are of the codes where there are any. With two labels, they are those of the higher one. With more, `auroc` is the
+mean of each label against the rest, `brier` sums over the labels, and `calibration_error` is that of the likeliest
+label. Seeds pool the calibration error's bins, and `auroc` is the mean over seeds.
+"""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass

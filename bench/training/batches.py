@@ -20,7 +20,13 @@ from bench.storage import derive_seed
 
 @dataclass(frozen=True)
 class Batch:
-    """The supervision of D documents, which have S coded segments between them."""
+    """The supervision of D documents, which have S coded segments between them.
+
+    `labels`, `labelled`, `gold` and `weights` are [D], and `targets` and `label_logits` are [D, C], for C labels.
+    `annotated`, `segments`, `owner`, `position` and `code_weights` are [S]. `codes`, `asked` and `applies` are [S, K],
+    for K outputs: `schema.outputs` has each head's in turn, at `head.columns`. A loss that reads `progress` is trained
+    in minibatches.
+    """
 
     labels: Tensor
     """[D]: the label's index, or 0 where it is unknown."""

@@ -103,7 +103,7 @@ class Draft:
                 yield f'# {ours} = "..."  # CONFIRM: name such a column if there is one; {_MEANINGS[ours]}'
 
     def text(self, name: str) -> str:
-        lines = ["# Check each line marked CONFIRM. Every key is described in docs/own-data.md."]
+        lines = ["# Check each line marked CONFIRM. Every key is described in docs/task-file.md."]
         lines += [f"# CONFIRM: {printable(note)}" for note in self.notes]
         lines += ["", f"name = {toml(name)}", f"file = {toml(self.file)}", *self.keys]
         return "\n".join([*lines, "", "[columns]", *self._column_lines(), *self.tables, ""])
