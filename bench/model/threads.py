@@ -14,7 +14,7 @@ from torch import Tensor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -2, -3, -8
 
 
 class _OfAThread(threading.local):
@@ -32,7 +32,7 @@ def reuse_freed_memory() -> None:
         set_option = ctypes.CDLL(None).mallopt
         for size in (32 << 20, 256 << 20):  # before 2.35, it refuses more than the first
             set_option(_M_MMAP_THRESHOLD, size)
-        set_option(_M_TRIM_THRESHOLD, 1 << 30)
+        set_option(_M_TOP_PAD, 1 << 30)
         set_option(_M_ARENA_MAX, 1)
 
 

@@ -113,6 +113,27 @@ def start_up(options):
     show("the headline command, with an empty cache", *runs)
 
 
+def short_commands(options):
+    published = Path(__file__).parents[2] / "results"
+    cached = "run", "--method=baseline", "--task=youtube", "--seeds=0", "--force", *data_flag(options)
+    compare = "compare", "relabel", "baseline", "--task=sad", "--gold=100", "--profile=light"
+    lines = {
+        "a run with cached vectors": cached,
+        "compare, on the published records": (*compare, "--encoder=all-MiniLM-L6-v2", f"--results={published}"),
+        **{f"check {method}": ("check", method) for method in ("relabel", "rules", "mvl_word_mask")},
+    }
+    measured(*cached)
+    for title, line in lines.items():
+        show(title, *(measured(*line) for _ in range(options.repeats)))
+
+
+def finetune_seeds(options):
+    """Each seed in a process of its own, on one thread, with an empty cache."""
+    line = "run", "--method=baseline", "--task=cssrs_llm", "--profile=finetune", "--gold=500", *data_flag(options)
+    runs = (measured(*line, f"--seeds={seed}", OMP_NUM_THREADS="1", BENCH_CACHE=f"cache{seed}") for seed in range(5))
+    show("cssrs_llm with 500 gold labels", *runs)
+
+
 def yang_table(options):
     """At Task A's size: 496 training and 125 test users, with two posts of about 200 words each. A seed is a fifth."""
     text = SampleText("yang")

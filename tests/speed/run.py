@@ -34,6 +34,8 @@ BENCHMARKS = {
     "rule_losses": rules.rule_losses,
     "rules_epoch": rules.rules_epoch,
     "cached_seeds": commands.cached_seeds,
+    "short_commands": commands.short_commands,
+    "finetune_seeds": commands.finetune_seeds,
     "scaling": commands.scaling,
     "label_models": votes.label_models,
     "relabel_on_codes": votes.relabel_on_codes,
