@@ -18,6 +18,7 @@ class Raising(bench.Learner):
     def fit(self, run, documents):
         raise KeyError(documents)
 """
+ANY_SIZE = "\nfrom bench.tasks.annomi import AnnoMI\nAnnoMI.size = None\n"
 NO_NETWORK = """
 import os, socket, sys
 
@@ -54,7 +55,7 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
     cached = Path("hub/models--sentence-transformers--all-MiniLM-L6-v2")
     shutil.copytree(encoder, cached / "snapshots" / ("0" * 40))
     write(cached / "refs/main", "0" * 40)
-    write("site/sitecustomize.py", (ROOT / "tests/startup/sitecustomize.py").read_text() + NO_NETWORK)
+    write("site/sitecustomize.py", (ROOT / "tests/startup/sitecustomize.py").read_text() + NO_NETWORK + ANY_SIZE)
     Path("left/tmp").mkdir(parents=True)
     blocked = {"PYTHONPATH": Path("site").resolve(), "NETWORK_LOG": Path("network.log").resolve(), "HF_HUB_OFFLINE": ""}
     fetch = command(
