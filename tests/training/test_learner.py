@@ -55,7 +55,7 @@ class Distilled(Majority):
 
 
 def test_a_learners_teacher_is_the_network(encoder):
-    options = {"encoder": encoder, "settings": {**ROUGH, "refit": False}}
+    options = {"encoder": encoder, "settings": {**ROUGH, "refit": False, "calibration": "none"}}
     (student, split), (network, _) = (fitted(method, posts(), **options) for method in (Distilled, "baseline"))
     expected = np.mean([item.labels for item in network.model.predict(split.train)], 0)
     assert student.model.arrays["shares"] == pytest.approx(expected)

@@ -153,7 +153,7 @@ def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], r
         firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}
         ids = [column for column, cells in firsts.items() if column and all(cells) and not any(map(_DATE.match, cells))]
         refuse_unread_ids(tables, ids, absent, FEW_REPEATS)
-        if absent == "document" and request.roles.schema.segment_heads:
+        if absent == "document" and request.roles.schema.segment_heads and len(tables) > 1:
             raise InputError(
                 f"{first.file}: no column 'document', though the model reads a turn in its conversation. Name the ids "
                 "with `--column document=ITS_NAME`, or add `--column document=` if each row is a whole document."
