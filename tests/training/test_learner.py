@@ -55,10 +55,10 @@ class Distilled(Majority):
 
 
 def test_a_learners_teacher_is_the_network(encoder):
-    options = {"encoder": encoder, "settings": {"solver_tolerance": 1e-8, "refit": False, "calibration": "none"}}
+    options = {"encoder": encoder, "settings": {**ROUGH, "refit": False, "validate_teachers": True}}
     (student, split), (network, _) = (fitted(method, posts(), **options) for method in (Distilled, "baseline"))
     expected = np.mean([item.labels for item in network.model.predict(split.train)], 0)
-    assert student.model.arrays["shares"] == pytest.approx(expected, abs=1e-3)
+    assert student.model.arrays["shares"] == pytest.approx(expected)
 
 
 def test_a_learner_that_has_a_teacher_can_itself_teach_and_refit(encoder):
