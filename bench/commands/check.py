@@ -195,8 +195,10 @@ def _changes(plan: Plan, repeat: bool) -> list[str]:
     if plan.resolved.learner:
         return ["predictions"]
     if plan.resolved.settings.solves and any(overrides(method, "losses") for method in plan.resolved.methods):
-        # Any further loss changes where the solver stops, even a constant one. Only a gradient changes a step.
-        trial = _Trial.of(_with(trial.plan, solver="adam"))
+        # Even a constant loss changes where the solver stops. Only a gradient changes one of Adam's steps.
+        elsewhere = _Trial.of(_with(trial.plan, l2_penalty=plan.resolved.settings.l2_penalty / 10)).losses
+        if any(abs(value - elsewhere.get(name, value)) < 1e-5 for name, value in trial.losses.items()):
+            trial = _Trial.of(_with(trial.plan, solver="adam"))
     plain = _Trial.of(replace(trial.plan, resolved=replace(trial.plan.resolved, methods=[_Plain(Method.Options())])))
     if changes := trial.changes(plain) or ["predictions"] * _decodes_otherwise(trial):
         return changes

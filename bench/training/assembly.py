@@ -14,7 +14,7 @@ from bench.model.encoder import Encoder
 from bench.model.hardware import seed_torch
 from bench.model.network import Network
 from bench.model.packing import Indices
-from bench.model.threads import one_thread
+from bench.model.threads import one_thread, reuse_freed_memory
 from bench.storage import derive_seed
 from bench.training.batches import Example, SegmentIndex, trained_targets
 from bench.training.context import context_emphasis
@@ -55,6 +55,7 @@ def assemble(
 ) -> tuple[NetworkModel, Input]:
     """A new model and its input. The `gold` standardises the vectors, so that every method starts alike."""
     settings = encoder.settings
+    reuse_freed_memory()
     backbone = encoder.load() if settings.fine_tune else None
     source = make_input(encoder, backbone, index)
     seed_torch(derive_seed(seed, "weights"))

@@ -21,7 +21,7 @@ from bench.model.hardware import seed_torch
 from bench.scoring.calibration import Calibration
 from bench.scoring.predictions import Probabilities
 from bench.storage import derive_seed
-from bench.training.held_out import QUARTERS, Calibrator, held_out_by
+from bench.training.held_out import QUARTERS, Calibrator, held_out_by, held_out_in
 from bench.training.hook_checks import check_documents
 from bench.training.learner import Learner
 from bench.training.loop import History
@@ -90,8 +90,7 @@ class Fitting:
             self._folds = 0
         if learner.calibrated and not (named and any(method.needs.validation_labels for method in methods)):
             folds = self._calibrator.folds(split.train, self._folds)
-            held_out = [pair for fold in folds for pair in held_out_by(fit_on(split.without(fold)).model, fold)]
-            self._calibrate(first, held_out)
+            self._calibrate(first, held_out_in(folds, lambda fold: fit_on(split.without(fold)).model))
         if not (refit and has_gold(self._schema, first.documents)):
             return first
 
@@ -190,7 +189,7 @@ class Fitting:
 
         gold = [document for document in documents if has_gold(self._schema, [document])]
         folds = self._calibrator.folds(gold, self._folds) or self._calibrator.folds(gold, QUARTERS)[:1]
-        held_out = [pair for fold in folds for pair in held_out_by(fit_without(fold), fold)]
+        held_out = held_out_in(folds, fit_without)
         model = self._learn(split, learner, run, documents).model
         model.calibration = self._calibrator.for_model(model, gold, held_out)
         return model

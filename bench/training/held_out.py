@@ -1,6 +1,6 @@
 """Calibration from held-out predictions, so that no output for a document rests on that document's own gold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bench.data.documents import Document
@@ -17,6 +17,10 @@ QUARTERS = 4
 
 def held_out_by(model: Model, documents: Sequence[Document]) -> HeldOut:
     return list(zip(documents, model.predict(documents), strict=True))
+
+
+def held_out_in(folds: Sequence[Sequence[Document]], fit_without: Callable[[Sequence[Document]], Model]) -> HeldOut:
+    return [pair for fold in folds for pair in held_out_by(fit_without(fold), fold)]
 
 
 @dataclass(frozen=True)

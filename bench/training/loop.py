@@ -38,7 +38,7 @@ class Objective(nn.Module, Generic[Work]):
     """What the loop trains."""
 
     validates_cheaply = True
-    """Whether it also validates the epochs that cannot be chosen, for its learning curve."""
+    """Whether it also validates where there is nothing to choose, for its learning curve."""
 
     def steps(self, stage: int, epoch: int) -> Iterable[Step[Work]]:
         raise NotImplementedError
@@ -157,7 +157,8 @@ def train(
                     "--set, or try --set precision=fp32."
                 )
             objective.eval()
-            score = objective.validate() if epoch >= earliest or objective.validates_cheaply else None
+            has_choice = earliest <= epoch and earliest < sum(stages)
+            score = objective.validate() if has_choice or objective.validates_cheaply else None
             history.curve.append({"stage": history.stage, **losses, **({} if score is None else {"validation": score})})
             weights = objective.changing_state()
             if history.is_best(score if epoch >= earliest else None):

@@ -144,7 +144,7 @@ class Solver:
             weighted.sum().backward()
             totals += weighted.detach()
         if leaf.grad is not None:
-            hidden.backward(leaf.grad)
+            (hidden * leaf.grad).sum().backward()  # given a gradient, `backward` would import sympy
         return totals
 
     def _minimise(

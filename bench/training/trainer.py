@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector
 
 from bench.data.documents import Document
 from bench.data.schema import Schema
-from bench.data.splits import Split
+from bench.data.splits import Split, take
 from bench.exceptions import RunError
 from bench.model.encoder import Encoder
 from bench.model.files import in_folder
@@ -34,6 +34,7 @@ from bench.training.terms import Terms
 from bench.training.validation import Validation
 
 _OF_A_STAGE = {*OF_STEPS, "l2_penalty"}
+_STANDARDISED_BY = 100
 
 
 def _heads(model: NetworkModel) -> dict[str, Tensor]:
@@ -113,6 +114,8 @@ class Trainer:
             source = make_input(self.encoder, self.model.backbone, index)
         else:
             standardised_by = (self.split.train or documents) if settings.standardise else ()
+            if settings.fine_tune:  # they pass through the encoder for this alone
+                standardised_by = take(standardised_by, _STANDARDISED_BY)
             gold = evaluation_examples(standardised_by, schema, settings, index)
             self.model, source = assemble(
                 schema, self.encoder, index, examples, gold, self.supervised, self.seed, self.weighed_by or documents
