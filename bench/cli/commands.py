@@ -231,8 +231,8 @@ def agree() -> None:
     interval of either needs five groups in which each rater gives more than the commonest answer.
 
     ICC(2,1) is of each document's scores and counts. Two raters are compared on the turns that both have coded,
-    and the gold only in documents with no open dispute. In --json, icc has the usual interval as low and high,
-    and the one to report as resampled_low and resampled_high.
+    and the gold only in documents with no open dispute. In --json, icc has the interval to report as
+    robust_low and robust_high, and the F interval, as in pingouin, as low and high.
     """
 
 
@@ -272,6 +272,7 @@ def score() -> None:
 @click.option("--width", type=float, metavar="0.1", help="Say how many random documents such an interval needs.")
 @click.option("--random-gold", metavar="COLUMN", help="A column of the cohort with gold on a random sample of it.")
 @click.option("--gold-by-segment", is_flag=True, help="--random-gold codes single segments, and not whole documents.")
+@click.option("--skipped-at-random", is_flag=True, help="Use a --gold-sheet although its expert has skipped documents.")
 @flags.pairs("--where", "where", "COLUMN=A,B", "Count only the rows with these values.", lists=True)
 @click.option("--summary-only", is_flag=True, help="Leave the predictions out of --json.")
 @click.option("--verbose", is_flag=True, help="Also print the assumptions, and all other shares.")
@@ -291,9 +292,10 @@ def predict() -> None:
     MODEL is one seed's folder, or a method's, whose seeds are averaged. FILE is a table with a row per segment.
 
     FILE may also be a folder of transcripts. A table may have the training table's column names or the plain
-    ones. --column group=NAME names the people, and --column group= says that no column does. Without a column
-    document, a model of conversations needs --column document=. --where chooses rows after the model has read
-    their documents whole.
+    ones. Where the model's table had people or documents of several rows, the cohort needs their ids:
+    --column group=NAME names the people, and --column group= says that each document is another person's.
+    --column document= says that each row is a document. --where chooses rows after the model has read their
+    documents whole.
 
     --out has the decisions, then p(label.NAME), p(CODE) or p(HEAD.CLASS), and text_hash. A head's columns are
     empty on other roles' rows. A cell that a spreadsheet would run as a formula gets a leading apostrophe.

@@ -92,7 +92,7 @@ class CohortNumbers:
     def _units(self, head: Head) -> Part:
         """All of a head's units, whether or not they count."""
         schema, documents, classes = self.manifest.task_schema, self.cohort.documents, slice(len(head.classes))
-        owners = np.repeat(np.arange(len(documents)), head.sizes(documents))
+        owners = head.owners(documents)
         chosen = np.array([document.id in self.cohort.chosen for document in documents])
         return Part(
             np.array([chances_of(schema, head, documents, seed)[:, classes] for seed in self.seeds], np.float64),
@@ -228,7 +228,7 @@ class CohortNumbers:
             yield f"--by has several values in {plural(several, 'document')}. Such a document counts under each."
         if seen := int(self.seen.sum()):
             yield f"The model has learnt from {plural(seen, 'document')} here. Adjusted counts do not use them."
-        if chosen := sum(d.id in self.cohort.chosen and bool(d.label or d.coded) for d in self.cohort.documents):
+        if chosen := sum(d.id in self.cohort.chosen and d.has_gold for d in self.cohort.documents):
             yield (
                 f"The gold of {plural(chosen, 'document')} corrects no share. It is from a sheet with a column `fold`, "
                 "which was drawn to train on. `bench next --cohort` draws a random one."

@@ -24,7 +24,7 @@ def _counts(manifest: Manifest, cohort: Cohort, decided: Sequence[Prediction]) -
     """The model's and the expert's, over the units that --where keeps."""
     schema, documents, of_model, of_expert = manifest.task_schema, cohort.documents, Columns(), Columns()
     for head in (head for head in schema.heads if head.name in manifest.trained):
-        owners = np.repeat(np.arange(len(documents)), head.sizes(documents))
+        owners = head.owners(documents)
         spans = (values[span] for d, values in zip(documents, cohort.values, strict=True) for span in head.spans(d))
         kept = np.array([any(value is not None for value in values) for values in spans], bool)
         decisions = decisions_of(schema, head, documents, decided)[:, : len(head.classes)] * 1.0
@@ -39,7 +39,7 @@ def session_rows(
     """A document is `seen` if the model has learnt from it, and `blank` if it gives the model nothing to read."""
     heads, documents = manifest.task_schema.segment_heads, cohort.documents
     formulas, (of_model, of_expert) = parse_scores(manifest.scores, heads), _counts(manifest, cohort, decided)
-    has_gold, sizes = np.array([bool(d.label or d.coded) for d in documents]), set(map(size_name, heads))
+    has_gold, sizes = np.array([d.has_gold for d in documents]), set(map(size_name, heads))
     columns = {name: np.where(blank, np.nan, c) for name, c in (of_model | scored(formulas, of_model)).items()}
     for name, column in (of_expert | scored(formulas, of_expert)).items():
         columns |= {} if name in sizes else {GOLD_PREFIX + name: np.where(has_gold, column, np.nan)}

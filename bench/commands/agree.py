@@ -24,7 +24,7 @@ from bench.reporting.sections import SAMPLE_NOTICE
 from bench.runs.options import Location, Options
 from bench.runs.session import Session
 from bench.runs.zero_shot import with_described_votes
-from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, resampled_icc
+from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, robust_icc
 from bench.scoring.predictions import decisions_of
 from bench.settings import Values
 
@@ -32,9 +32,9 @@ _MOST_RATERS = 30
 _NO_INTERVAL = "An interval needs five groups in which each rater gives more than the commonest answer."
 _MAJORITY = "The gold is the experts' majority, so each agrees with it in part by construction."
 _ICC_ASSUMES = (
-    "Report the 95% interval, which resamples the groups. The usual one, as other programs print it, holds only for "
-    "independent documents with normal scores. Both need five documents, and neither can allow for a very long "
-    "document that you have not coded."
+    "Report the 95% interval. It allows for skewed counts, and assumes that the coded groups are a random sample. It "
+    "needs five groups with other than the commonest score, and raters who differ somewhere. The F interval is for "
+    "comparison with other programs: it assumes normal scores, and is too narrow for counts."
 )
 _Raters = dict[Rater, Ratings]
 
@@ -65,7 +65,7 @@ def _named(raters: Collection[Rater]) -> dict[Rater, str]:
 
 def _counts(head: Head, corpus: Corpus, pair: tuple[Ratings, Ratings]) -> list[Columns]:
     """Two raters' counts in each document, over the segments that both have answered."""
-    owners, size = np.repeat(np.arange(len(corpus.documents)), head.sizes(corpus.documents)), len(corpus.documents)
+    owners, size = head.owners(corpus.documents), len(corpus.documents)
     shared = (pair[0] >= 0) & (pair[1] >= 0)
     kept, is_shared = shared.any(1), np.bincount(owners, shared.any(1), size) > 0
     tables = (numbers == np.arange(len(head.classes)) if head.exclusive else numbers for numbers in pair)
@@ -93,9 +93,9 @@ def _correlations(corpus: Corpus, raters: Mapping[Head, _Raters], disputes: Disp
         for name in (name for name in ours if name not in sizes):
             if documents := int(np.count_nonzero(~np.isnan(ours[name] + theirs[name]))):
                 icc = intraclass_correlation(ours[name], theirs[name])
-                wider = resampled_icc(ours[name], theirs[name], groups)
+                robust = robust_icc(icc.value, ours[name], theirs[name], groups)
                 pair = {"first": named[first], "second": named[second], "score": name, "documents": documents}
-                bounds = {"low": icc.low, "high": icc.high, "resampled_low": wider.low, "resampled_high": wider.high}
+                bounds = {"low": icc.low, "high": icc.high, "robust_low": robust.low, "robust_high": robust.high}
                 yield {**pair, "icc": icc.value, **bounds}
 
 
@@ -123,8 +123,8 @@ def _measured(head: Head, corpus: Corpus, raters: _Raters) -> Iterator[tuple[lis
         yield pairs, {"output": output, "among": [named[rater] for rater in among], **bounds}
 
 
-def _cells(row: Mapping[str, Any], name: str) -> tuple[str, str]:
-    return "undefined" if row[name] is None else f"{row[name]:.3f}", span(row["low"], row["high"])
+def _cells(row: Mapping[str, Any], name: str, bounds: str = "") -> tuple[str, str]:
+    return "undefined" if row[name] is None else f"{row[name]:.3f}", span(row[f"{bounds}low"], row[f"{bounds}high"])
 
 
 @keeps_warnings
@@ -158,11 +158,11 @@ def agree(
     iccs = list(_correlations(corpus, by_head, answers.disputes(corpus.task.schema.heads)))
     correlations = Grid(
         "ICC(2,1) of each document's scores and counts",
-        ("Score", "First", "Second", "Documents", "ICC", "Usual interval", "95% interval"),
+        ("Score", "First", "Second", "Documents", "ICC", "95% interval, to report", "F interval"),
         [
             (
                 *(r["score"], r["first"], r["second"], f"{r['documents']:,}"),
-                *(*_cells(r, "icc"), span(r["resampled_low"], r["resampled_high"])),
+                *(*_cells(r, "icc", "robust_"), span(r["low"], r["high"])),
             )
             for r in iccs
         ],

@@ -113,6 +113,10 @@ def check_data(
     corpus = Session().corpus_to_check(task, Options.of(**options))
     if corpus.task.source is None and (corpus.task.pools or corpus.task.settings("light")):
         Session.check_task_names(corpus.task, [])
+    try:
+        corpus.require_whole_test()
+    except InputError as error:
+        warn(f"It cannot be run yet. {error}")
     schema, documents, pools = corpus.task.schema, corpus.documents, corpus.pools
     for name in (name for name in pools if pools[name] == "present" and corpus.is_own_pool(name)):
         corpus.pool(name)

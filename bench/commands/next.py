@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -18,7 +18,7 @@ from bench.data.labellers import with_votes
 from bench.data.sources import DataFolder
 from bench.data.tables.dialects import caseless
 from bench.data.tables.frames import TableLike
-from bench.data.tables.gold_files import sheet_names
+from bench.data.tables.gold_files import cohort_order, sheet_names
 from bench.data.task import Task
 from bench.data.task_file import OwnTask
 from bench.data.text import prepare
@@ -76,6 +76,15 @@ class _Batch:
     folds: Mapping[str, object]
 
 
+def _filled(batch: _Batch, n: int, source: str, why: str) -> _Batch:
+    """The batch, unless it is empty. `why` explains one of fewer than `n` documents."""
+    if not batch.documents:
+        raise InputError(f"{source} has no document left to code: {why}.")
+    if len(batch.documents) < n:
+        warn(f"The batch has only {plural(len(batch.documents), 'document')}: {why}.")
+    return batch
+
+
 def _for_task(
     corpus: Corpus, options: Options, n: int, share: float, select: str | None, seed: int, generator: random.Random
 ) -> _Batch:
@@ -88,7 +97,8 @@ def _for_task(
         f"{len(drawn.random):,} documents at random, to test on, and {len(chosen):,} by {selector.name}, to train on"
     )
     chosen_by = {name: selector.name if fold == "train" else "random" for name, fold in folds.items()}
-    return _Batch([*(document for document, _ in drawn.random), *chosen], about, chosen_by, folds)
+    batch = _Batch([*(document for document, _ in drawn.random), *chosen], about, chosen_by, folds)
+    return _filled(batch, n, corpus.task.name, _TAKEN)
 
 
 def _for_cohort(documents: Sequence[Document], n: int, generator: random.Random) -> _Batch:
@@ -96,15 +106,29 @@ def _for_cohort(documents: Sequence[Document], n: int, generator: random.Random)
     free = [document for document in documents if document.words and not document.batched]
     drawn = generator.sample(free, min(n, len(free)))
     about = f"{len(drawn):,} of the cohort's {plural(len(documents), 'document')}, at random"
-    return _Batch(drawn, about, {document.id: "random" for document in drawn}, {})
+    batch = _Batch(drawn, about, {document.id: "random" for document in drawn}, {})
+    return _filled(batch, n, "The cohort", "the rest stand in a sheet, or have no text")
 
 
 def _to_settle(documents: Sequence[Document], disputes: Disputes) -> _Batch:
     disputed = {name for places in disputes.values() for name, _ in places}
-    if not (listed := [document for document in documents if document.batched and document.id in disputed]):
-        raise InputError("--settle: the coders' sheets differ nowhere, or are settled. Are both filled in, and listed?")
+    if not (listed := [document for document in documents if document.id in disputed]):
+        raise InputError("--settle: the coders differ nowhere, or are settled. Are their sheets filled in, and listed?")
     about = f"{plural(len(listed), 'document')} in which the coders differ, on the rows that `to settle` marks"
     return _Batch(listed, about, {document.id: "dispute" for document in listed}, {})
+
+
+def _check_flags(
+    n: int | None, coders: Sized, overlap: float | None, settle: bool, chooses: bool, of_cohort: bool, sheets: Sized
+) -> None:
+    if overlap is not None and len(coders) < 2:
+        raise InputError("--overlap needs two or more --coders, as in --coders ann,bo.")
+    if settle and (n is not None or coders or chooses):
+        raise InputError("--settle asks about every dispute. Leave out --n, --coders, --random and --select.")
+    if of_cohort and chooses:
+        raise InputError("A cohort's sheet is all drawn at random. Leave out --random and --select.")
+    if sheets and not of_cohort:
+        raise InputError("--gold-sheet is for a --cohort. List the task's own sheets in `gold_files`.")
 
 
 def _files(out: Location, coders: Sequence[str]) -> dict[str, Path]:
@@ -143,7 +167,7 @@ def _listing_of_task(spec: TaskSpec, task: Task, new: Sequence[Path]) -> str:
 def _listing_of_cohort(cohort: TableLike, earlier: Sequence[Path], new: Sequence[Path]) -> str:
     if isinstance(cohort, str | Path):
         _remember(cohort, "--gold-sheet", earlier, new)
-    return "Work from the top. Give each sheet of this cohort to `bench predict` and `bench next`, with --gold-sheet."
+    return "Work from the top, and skip none. Give each sheet to `bench predict` and `bench next`, with --gold-sheet."
 
 
 @keeps_warnings
@@ -173,17 +197,9 @@ def next_documents(
     """
     share, shared = 0.25 if random_share is None else random_share, 0.2 if overlap is None else overlap
     names, sheets = list(map(str, as_list(coders or []))), sheet_paths(gold_sheet)
-    chooses = select or random_share is not None
     if out is None or not (settle or (n or 0) > 0) or not (0 <= share <= 1 and 0 <= shared <= 1):
         raise InputError("Give --n from 1, a new sheet with --out, and --random and --overlap from 0 to 1.")
-    if overlap is not None and len(names) < 2:
-        raise InputError("--overlap needs two or more --coders, as in --coders ann,bo.")
-    if settle and (n is not None or names or chooses):
-        raise InputError("--settle asks about every dispute. Leave out --n, --coders, --random and --select.")
-    if cohort is not None and chooses:
-        raise InputError("A cohort's sheet is all drawn at random. Leave out --random and --select.")
-    if sheets and cohort is None:
-        raise InputError("--gold-sheet is for a --cohort. List the task's own sheets in `gold_files`.")
+    _check_flags(n, names, overlap, settle, bool(select) or random_share is not None, cohort is not None, sheets)
     files, options = _files(out, names), Options.of(data=data, encoder=encoder, settings=settings)
     corpus = Session().unfinished_corpus(task, options, votes=cohort is None)
     loaded, heads = corpus.task, corpus.task.schema.heads
@@ -200,14 +216,10 @@ def next_documents(
         batch = _for_task(corpus, options, n, share, select, seed, generator)
     else:
         batch = _for_cohort(documents, n, generator)
-    why = _TAKEN if cohort is None else "the rest stand in a sheet, or have no text"
-    if not batch.documents:
-        raise InputError(f"{loaded.name if cohort is None else 'The cohort'} has no document left to code: {why}.")
-    if n and len(batch.documents) < n:
-        warn(f"The batch has only {plural(len(batch.documents), 'document')}: {why}.")
 
     shares, order = dealt(batch.documents, list(files), shared), list(batch.documents)
     generator.shuffle(order)  # so that a sheet which is filled halfway has every kind
+    order = order if cohort is None else sorted(order, key=cohort_order)
     files = {coder: path for coder, path in files.items() if shares[coder]}
     # A label that the table gives to every document would only sway the codes.
     asked = [head for head in heads if names or head.unit == "segment" or not all(d.label for d in order)]

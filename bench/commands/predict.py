@@ -83,22 +83,33 @@ def _target(flag: str, name: Location | None, kind: Outputs, others: Sequence[ob
     return target
 
 
-def _require_settled_gold(cohort: Cohort, sheets: Sequence[Path], column: str | None) -> None:
-    """A rate that left out the turns on which coders differ would leave out the doubtful codes."""
+def _require_random_gold(cohort: Cohort, sheets: Sequence[Path], column: str | None, skipped_at_random: bool) -> None:
+    """A rate that left out the turns which coders dispute or skip would leave out the doubtful codes."""
     if disputes := sum(map(len, cohort.disputes.values())):
         raise InputError(
             f"The coders differ on {plural(disputes, 'answer')}. Draw a sheet that settles them, with `bench next "
             "--settle` and this --cohort and each --gold-sheet. Then give it with one more --gold-sheet."
         )
-    uncoded = [document for document in cohort.documents if not (document.label or document.coded)]
-    if (sheets or column) and len(uncoded) == len(cohort.documents):
+    if (sheets or column) and not any(document.has_gold for document in cohort.documents):
         flag, place = (f"--random-gold {column}", "column") if column else (f"--gold-sheet {sheets[0]}", "sheet")
         raise InputError(f"{flag}: no document has gold in that {place}.")
-    if waiting := sum(document.batched for document in uncoded):
-        warn(
-            f"The sheets list {plural(waiting, 'document')} with no gold yet. The others are a random sample only if "
-            "they were coded from the top, with none skipped."
+    if cohort.skipped and not skipped_at_random:
+        raise InputError(
+            f"A coder has skipped {plural(len(cohort.skipped), 'document')} (first: {cohort.skipped[0]}), so the coded "
+            "ones may be no random sample. Have each filled in whole: a sheet may be unfinished only at its end, as it "
+            "was drawn. If their content had nothing to do with it, add --skipped-at-random."
         )
+
+
+def _with_votes_in_files(manifest: Manifest, votes: VoteTables | None) -> Manifest:
+    """A labeller that had a column of the task's table may have a file for the cohort, as `bench label` writes it."""
+    given = votes if isinstance(votes, list | tuple | Mapping) else [] if votes is None else [votes]
+    names, labellers = {str(one).partition("=")[0] for one in given if isinstance(one, str | Path)}, manifest.labellers
+    columns = {name for name, labeller in labellers.items() if labeller.column}
+    reads_files = manifest.crowd or any(labeller.file for labeller in labellers.values())
+    moved = columns & names or (columns if given and not reads_files else ())
+    in_files = {name: replace(labellers[name], column=None, file=name) for name in moved}
+    return manifest.model_copy(update={"labellers": labellers | in_files})
 
 
 @keeps_warnings
@@ -120,6 +131,7 @@ def predict(
     gold_sheet: Sheets | None = None,
     random_gold: str | None = None,
     gold_by_segment: bool = False,
+    skipped_at_random: bool = False,
     width: float | None = None,
     allow_unanswered: bool = False,
     overwrite: bool = False,
@@ -147,9 +159,10 @@ def predict(
     request = Request(
         speakers, split, where or {}, random_gold, gold_by_segment, manifest.nested, sheets, bool(sessions)
     )
+    manifest = _with_votes_in_files(manifest, votes)
     files, voters = vote_files(manifest, votes), {**manifest.labellers, CROWD: manifest.crowd_file}
     cohort = tidy_cohort(path, dialect, request, voters, files)
-    _require_settled_gold(cohort, sheets, random_gold)
+    _require_random_gold(cohort, sheets, random_gold, skipped_at_random)
     counted = map(cohort.kept, range(len(cohort.documents)))
     if schema.coded_roles and not any(map(schema.coded_positions, counted)):
         raise InputError(f"--where keeps no row of a coded role: {', '.join(schema.coded_roles)}. Fix --where.")
@@ -195,7 +208,7 @@ def predict(
     summary |= {"rate_differences": rate_gaps, "share_differences": share_gaps}
     if width:
         summary["needed"] = numbers.needed([*shares, *rates])
-        coded = sum(bool(d.label or d.coded) and d.id not in cohort.chosen for d in cohort.documents)
+        coded = sum(d.has_gold and d.id not in cohort.chosen for d in cohort.documents)
         notices.insert(0, width_notice(width, summary["needed"], coded))
     summary["notices"] = [*assumptions([*shares, *rates]), *notices]
     blocks: list[Block] = [

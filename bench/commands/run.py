@@ -37,7 +37,7 @@ def _absent_data(session: Session, job: Job) -> str | None:
 
 
 def _unscored(plan: Plan) -> bool:
-    return not any(document.label or document.coded for document in plan.corpus.split(plan.job.seed).test)
+    return not any(document.has_gold for document in plan.corpus.split(plan.job.seed).test)
 
 
 def _with_outputs(

@@ -209,6 +209,7 @@ def score(
     `file` is a path, a pandas DataFrame or a `datasets.Dataset`, or several. `values` and `otherwise` are a labeller's.
     """
     corpus = load_corpus(task, **options)
+    corpus.require_whole_test()
     schema = corpus.task.schema
     documents = [document for document in corpus.documents if document.split in (None, "test")]
     if not any(map(schema.is_gold, documents)):

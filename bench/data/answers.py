@@ -49,6 +49,8 @@ class Answers:
         self._columns = defaultdict[str, defaultdict[Rater, dict[Place, Vote]]](lambda: defaultdict(dict))
         self.asked = defaultdict[tuple[str, str], set[Place]](set)
         """A head's and a labeller's name → the units on which a user's table has its vote, or says that it abstains."""
+        self.skipped: dict[str, str] = {}
+        """The id of each document that a sheet's expert has passed over for later ones → its place in that sheet."""
 
     @classmethod
     def of(cls, documents: Sequence[Document], heads: Sequence[Head]) -> "Answers":

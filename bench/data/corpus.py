@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.data.answers import GOLD, Answered, Answers
-from bench.data.copies import copies_among
+from bench.data.copies import FEW_COPIES, Leak, copies_among, leak_of
 from bench.data.documents import PARTS, Document, Segment, Vote, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
@@ -27,9 +27,6 @@ from bench.data.text import tidy
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
 from bench.storage import digest
-
-_FEW_COPIES = 0.02
-"""So small a share of the gold hardly moves a score."""
 
 
 def tidied(documents: Iterable[Document]) -> list[Document]:
@@ -157,6 +154,14 @@ class Corpus:
         return fixed if len(fixed) == len(self.documents) else assign_folds(self.documents)
 
     @cached_property
+    def leaks(self) -> list[Leak]:
+        """Where folds rotate, one for each head of gold on which repeated passages could raise a score."""
+        schema, documents = self.task.schema, self.documents
+        if self.sample or self.folds is None:
+            return []
+        return list(filter(None, (leak_of(head, documents, self.folds) for head in schema.gold_heads)))
+
+    @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:
         """Document id → its position and the index of its group, which stand for it in records."""
         groups: dict[str, int] = {}
@@ -173,6 +178,7 @@ class Corpus:
 
     def split(self, seed: int) -> Split:
         if (fold := seed % FOLDS) not in self._splits:
+            self.require_whole_test()
             self._splits[fold] = make_split(self.documents, self.folds, seed, self.task.schema, self.task.hides_codes)
         return self._splits[fold]
 
@@ -262,13 +268,37 @@ class Corpus:
         if self.sample or self.task.source or "copied_documents" in self.task.confirmed:
             return
         gold = {position: document for position, document in enumerate(self.documents) if is_gold[position]}
+        otherwise = f"If new data will repeat these texts too, {confirming('copied_documents')}."
         apart = sorted((one, other) for one, other in copies_among(gold) if folds[one] != folds[other])
-        if (count := len(dict(apart))) > _FEW_COPIES * len(gold):
+        if (count := len(dict(apart))) > FEW_COPIES * len(gold):
             first, last = (position + 1 for position in apart[0])
             raise InputError(
                 f"{self.task.name}: {count:,} documents have a copy of all or most of their text in another fold "
                 f"(first: documents {first} and {last}), so a model could score by memory. Remove the copies, or give "
-                f"them one `group`. If new data will repeat these texts too, {confirming('copied_documents')}."
+                f"them one `group`. {otherwise}"
+            )
+        for leak in (leak for leak in self.leaks if leak.is_significant):
+            raise InputError(
+                f"{self.task.name}: {leak.message} If it is a signature or a cross-post, remove it, or give its "
+                f"documents one `group`. {otherwise}"
+            )
+
+    def require_whole_test(self) -> None:
+        """Units that coders dispute or skip are the hard ones, so a score without them is too high."""
+        answers, name = self._as_answered, self.task.name
+        if self.sample or self.task.source or "incomplete_gold" in self.task.confirmed:
+            return
+        tested = {d.id for d in self.documents if d.split in (None, "test") and d.fold != TRAINS_ONLY}
+        otherwise = f"To score only the rest, {confirming('incomplete_gold')}."
+        if count := sum(d in tested for places in answers.disputes(self.task.schema.heads).values() for d, _ in places):
+            raise InputError(
+                f"{name}: the coders differ on {plural(count, 'answer')} to be tested on. Those have no gold, and a "
+                f"score without them is too high. `bench next --settle` writes a sheet that settles them. {otherwise}"
+            )
+        if skipped := [place for document, place in answers.skipped.items() if document in tested]:
+            raise InputError(
+                f"{name}: a coder has skipped {plural(len(skipped), 'document')} to be tested on (first: {skipped[0]}"
+                f"), so the coded ones may be easier than a random sample. Have each filled in whole. {otherwise}"
             )
 
     def require_gold(self) -> None:

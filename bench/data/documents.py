@@ -114,6 +114,11 @@ class Document:
         return any(segment.codes is not None for segment in self.segments)
 
     @property
+    def has_gold(self) -> bool:
+        """Whether it has a label or any codes."""
+        return bool(self.label) or self.coded
+
+    @property
     def words(self) -> int:
         return sum(len(segment.text.split()) + len(segment.title.split()) for segment in self.segments)
 

@@ -167,6 +167,10 @@ class Head:
         """How many units each document has."""
         return np.array([len(self.units([document])) for document in documents], np.int64)
 
+    def owners(self, documents: Sequence[Document]) -> NDArray[np.int64]:
+        """For each unit, the position of its document."""
+        return np.repeat(np.arange(len(documents)), self.sizes(documents))
+
     def texts(self, documents: Sequence[Document]) -> list[str]:
         return [" ".join(s.text for s in d.segments[span]) for d in documents for span in self.spans(d)]
 

@@ -1,31 +1,32 @@
 """Texts that stand in several documents. In several splits, they let a model score by memory."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from bench.data.copies import long_keys, shared_passages
 from bench.data.corpus import Corpus
-from bench.data.text import LONG_TEXT, matching_key, whole_text_key
+from bench.data.documents import Document
+from bench.data.text import whole_text_key
 from bench.display.console import plural
+
+
+def _texts(document: Document) -> set[str]:
+    """Its long segments. With none, its whole text counts, unless a group has settled whose that is."""
+    keys = long_keys(segment.text for segment in document.segments)
+    return keys if keys or (document.group and not document.split) else {whole_text_key(document)} - {""}
 
 
 def repeated_texts(corpus: Corpus) -> dict[str, int]:
     places: Sequence[object] = corpus.folds or [document.split for document in corpus.documents]
-    owners = defaultdict(set)
-    for position, document in enumerate(corpus.documents):
-        has_long_text = False
-        for segment in document.segments:
-            if len(key := matching_key(segment.text)) >= LONG_TEXT:
-                owners[hash(key)].add(position)
-                has_long_text = True
-        if not has_long_text and (document.split or not document.group) and (key := whole_text_key(document)):
-            owners[hash(key)].add(position)
-    shared = [positions for positions in owners.values() if len(positions) > 1]
+    shared = [holders for holders, _ in shared_passages(map(_texts, corpus.documents))]
     return {"across_documents": len(shared), "across_splits": sum(len({places[p] for p in s}) > 1 for s in shared)}
 
 
 def leak_warnings(corpus: Corpus) -> Iterator[str]:
-    """A synthetic sample has few sentences, and repeats them by design."""
-    if not corpus.sample and (count := repeated_texts(corpus)["across_splits"]):
+    """What may raise the scores, and has stopped no run. A synthetic sample repeats its few sentences by design."""
+    if "incomplete_gold" in corpus.task.confirmed:
+        yield f"{corpus.task.name} is scored without what its coders dispute or have skipped, which can raise scores."
+    yield from (f"{corpus.task.name}: {leak.message}" for leak in corpus.leaks)
+    if corpus.folds is None and not corpus.sample and (count := repeated_texts(corpus)["across_splits"]):
         yield (
             f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits or folds, which can raise "
             "scores. Remove the copies, or give them one `group`."

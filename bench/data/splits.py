@@ -128,7 +128,7 @@ def make_split(
 
     A group with no label or code at all can never be scored, so it trains in every fold.
     """
-    scored = {document.group or document.id for document in documents if document.label or document.coded}
+    scored = {document.group or document.id for document in documents if document.has_gold}
     parts: defaultdict[Part | None, list[Document]] = defaultdict(list)
     hidden = []
     for position, document in enumerate(documents):

@@ -38,7 +38,7 @@ class Task:
     crowd: bool = False
     """`read` also gives votes of labellers that are not declared. Their names are confidential."""
     confirmed: tuple[Doubt, ...] = ()
-    """As in a task file: `accurate_votes` and `copied_documents` are in its data by right, and stop no run."""
+    """As in a task file: the doubts, such as `copied_documents`, that are no mistake here, and stop no run."""
     precise_labellers: bool = False
     """Its labellers are rules, which may never err. Only one that also votes on nearly all the gold may be a copy."""
     levels: Mapping[str, str] = {}

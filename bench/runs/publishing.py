@@ -1,7 +1,7 @@
 """The runs behind the leaderboard."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
@@ -51,10 +51,19 @@ def design() -> Design:
     return Design(rows, {name: Composition.parse(name).kind for name in {row.method for row in rows}}, own_gold)
 
 
+def _rows_with(task_names: Collection[str], methods: Sequence[Composition]) -> dict[Row, Study]:
+    """The leaderboard's rows, and rows of the main study for those of these tasks and methods that it lacks."""
+    rows, tasks = design().rows, _open_tasks()
+    planned_tasks, planned_methods = {row.task for row in rows}, {row.method for row in rows}
+    new_tasks = [one for one in tasks if one.name in task_names and one.name not in planned_tasks]
+    usual = [Composition.parse(name) for name in dict.fromkeys(row.method for row in rows if rows[row] is MAIN)]
+    new_methods = [one for one in methods if one.name not in planned_methods]
+    return dict.fromkeys([*_fitting(new_tasks, usual), *_fitting(tasks, new_methods)], MAIN) | dict(rows)
+
+
 def chosen_rows(study: Names | None, task: Names | None, method: Names | None, profile: str | None) -> dict[Row, Study]:
     """The rows that these flags choose. A plug-in that is named joins the main study."""
-    rows, tasks = design().rows, _open_tasks()
-    methods = {} if method in (None, "all") else {str(m): Composition.parse(m) for m in as_list(method or [])}
+    methods = [] if method in (None, "all") else list(map(Composition.parse, as_list(method or [])))
     wanted = {
         "study": {str(name) for name in as_list(study or [])},
         "task": {str(name) for name in as_list(task or [])},
@@ -64,15 +73,10 @@ def chosen_rows(study: Names | None, task: Names | None, method: Names | None, p
     for kind, names in wanted.items():
         if strange := names - set(known[kind]):
             raise InputError(f"The leaderboard has no such {kind}. {unknown(kind, min(strange), set(known[kind]))}")
-    wanted["method"] = {one.name for one in methods.values()}
-    planned_tasks, planned_methods = {row.task for row in rows}, {row.method for row in rows}
-    new_tasks = [one for one in tasks if one.name in wanted["task"] - planned_tasks]
-    usual = [Composition.parse(name) for name in dict.fromkeys(row.method for row in rows if rows[row] is MAIN)]
-    new_methods = [one for one in methods.values() if one.name not in planned_methods]
-    rows = dict.fromkeys([*_fitting(new_tasks, usual), *_fitting(tasks, new_methods)], MAIN) | dict(rows)
+    wanted["method"] = {one.name for one in methods}
     chosen = {
         row: of
-        for row, of in rows.items()
+        for row, of in _rows_with(wanted["task"], methods).items()
         if all(
             not names or (of.name if kind == "study" else getattr(row, kind)) in names for kind, names in wanted.items()
         )

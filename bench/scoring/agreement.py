@@ -10,6 +10,8 @@ from bench.scoring.metrics import Counts, Numbers
 from bench.scoring.shares import Groups, effective_count
 
 _DRAWS, _PRIOR_UNITS, _FEWEST_GROUPS = 2000, 2, 5
+_UPPER_MARGIN = 1.5
+"""Of an ICC, in lower margins. It was chosen by simulation."""
 _UNDEFINED = "they give no unit in common, or all give one answer"
 
 _Measure = Callable[[Numbers], Numbers]
@@ -98,18 +100,21 @@ def intraclass_correlation(first: Numbers, second: Numbers) -> Interval:
     return Interval(value, low, high) if low <= value <= high else Interval(value)
 
 
-def resampled_icc(first: Numbers, second: Numbers, groups: Groups) -> Interval:
-    """The ICC's interval, widened to a jackknife over groups on Fisher's scale: counts are seldom normal.
+def robust_icc(icc: float | None, first: Numbers, second: Numbers, groups: Groups) -> Interval:
+    """An interval around the `icc` of these scores that allows for groups, and for the long tail of counts.
 
-    The fewer groups the jackknife's variance rests on, the fewer are its degrees of freedom.
+    Fisher's z is about half the log of the variance of the raters' sums over their mean squared gap. Each log has the
+    variance that its kurtosis gives it, as in Bonett (2006), taken over groups. Their covariance is left out, since it
+    rests on the few longest documents. A sample without those understates the ICC, so the upper margin is wider.
     """
-    usual, names = intraclass_correlation(first, second), np.unique(groups[~np.isnan(first + second)])
-    if usual.value is None or usual.low is None or usual.high is None:
-        return usual
-    without = [intraclass_correlation(first[groups != name], second[groups != name]).value for name in names]
-    if len(names) < _FEWEST_GROUPS or None in without or np.abs(np.array(without)).max() >= 1:
-        return Interval(usual.value)
-    squares = jackknife(np.arctanh(np.array(without))) ** 2
-    margin = student(min(len(names) - 1, 2 * effective_count(squares))) * np.sqrt(squares.sum())
-    low, high = np.tanh(np.arctanh(usual.value) + np.array([-margin, margin])).tolist()
-    return Interval(usual.value, min(low, usual.low), max(high, usual.high))
+    both = ~np.isnan(first + second)
+    sums, gaps, places = (first + second)[both], (first - second)[both], np.unique(groups[both], return_inverse=True)[1]
+    if icc is None or abs(icc) >= 1 or not gaps.any():
+        return Interval(icc)
+    scores, counts = np.unique(sums, return_counts=True)
+    if len(np.unique(places[sums != scores[counts.argmax()]])) < _FEWEST_GROUPS:
+        return Interval(icc)
+    squares, size = ((sums - sums.mean()) ** 2, gaps**2), int(places.max()) + 1
+    excess = np.array([np.bincount(places, one / one.sum() - 1 / len(one)) for one in squares])
+    margin = student(size - 1) * np.sqrt((excess**2).sum() * size / (size - 3)) / 2
+    return Interval(icc, *np.tanh(np.arctanh(icc) + margin * np.array([-1, _UPPER_MARGIN])).tolist())

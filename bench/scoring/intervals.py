@@ -67,6 +67,18 @@ def student(df: Any) -> Any:
     return stdtrit(np.maximum(df, 1), 1 - LEVEL / 2)
 
 
+def combined(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """The standard error of a sum, and Satterthwaite's degrees of freedom, from each part's variance and its own."""
+    if (variance := sum(part for part, _ in parts)) < 1e-24:  # rounding alone
+        return 0.0, 1.0
+    return math.sqrt(variance), variance**2 / sum(part**2 / freedom for part, freedom in parts if part)
+
+
+def detectable(error: float, df: float) -> float:
+    """The smallest true difference that a test with this standard error finds four times in five."""
+    return float(student(df) + stdtrit(df, POWER)) * error
+
+
 def jackknife(without_group: Numbers, centre: float | None = None, groups: int | None = None) -> Numbers:
     """[G]: how much a value rests on each group, from the value without it. The squares add up to its variance.
 
@@ -118,11 +130,7 @@ class Resampled:
         groups, runs = self.groups, len(self.replicates)
         of_documents = float((jackknife(self.without_group) ** 2).sum()) + self.unseen_variance if groups > 1 else 0.0
         of_runs = float(self.replicates.var(ddof=1) / runs) if runs > 1 else 0.0
-        parts = (of_documents, groups - 1), (of_runs, runs - 1)
-        variance = of_documents + of_runs
-        if variance < 1e-24:  # rounding alone
-            return 0.0, 1.0
-        return math.sqrt(variance), variance**2 / sum(part**2 / freedom for part, freedom in parts if part)
+        return combined([(of_documents, groups - 1), (of_runs, runs - 1)])
 
     @property
     def interval(self) -> Interval:
@@ -161,9 +169,8 @@ class Resampled:
 
     @property
     def detectable(self) -> float | None:
-        """The smallest true difference that this test finds four times in five. None where there is none."""
-        error, df = self.error_and_df
-        smallest = float(student(df) + stdtrit(df, POWER)) * error
+        """None where this test can detect no difference that the scores can have."""
+        smallest = detectable(*self.error_and_df)
         return smallest if self.conclusive and 0 < smallest <= self.limit else None
 
 

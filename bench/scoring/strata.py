@@ -1,14 +1,12 @@
 """The mean of several paired differences, of which some share their test documents."""
 
-import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from bench.scoring.intervals import POWER, Interval, Resampled, student
+from bench.scoring.intervals import Interval, Resampled, combined, detectable, student
 
 
 class Mean(NamedTuple):
@@ -31,10 +29,9 @@ def mean_over(strata: Sequence[Sequence[Resampled]]) -> Mean:
     The strata are fixed: the interval says nothing of any other. The degrees of freedom are Satterthwaite's.
     """
     means = [_within(alike) for alike in strata]
-    value, parts = fmean(one.value for one in means), [one.error_and_df for one in means]
-    variance = sum(error**2 for error, _ in parts)
-    if not variance or not all(one.conclusive for one in means):
+    value, parts = fmean(one.value for one in means), (one.error_and_df for one in means)
+    error, df = combined([((error / len(means)) ** 2, df) for error, df in parts])
+    if not error or not all(one.conclusive for one in means):
         return Mean(Interval(value, why_not="Nothing shows how these differences vary."), None)
-    error, df = math.sqrt(variance) / len(means), variance**2 / sum(error**4 / df for error, df in parts)
     margin = float(student(df)) * error
-    return Mean(Interval(value, value - margin, value + margin), margin + float(stdtrit(df, POWER)) * error)
+    return Mean(Interval(value, value - margin, value + margin), detectable(error, df))

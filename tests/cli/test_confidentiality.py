@@ -131,7 +131,7 @@ def test_votes_held_out_predictions_and_warnings_about_ids_hold_nothing_confiden
         cli("predict", "left/m/vote", "t.csv", "--recall=0.8", "--of=b", "--random-gold=label", "--summary-only"),
     ]
     assert [(one.status, MARKER in (one.out + one.err).lower()) for one in done] == [(0, False)] * 2
-    assert all(words in done[0].err for words in ("repeated row", "repeated text", "unknown documents"))
+    assert all(words in done[0].err for words in ("repeated row", "unknown documents"))
     files = [path for path in Path("left").rglob("*") if path.is_file()]
     assert sum(path.name == "held_out.safetensors" for path in files) == 5
     assert [path for path in files if MARKER.encode() in path.read_bytes().lower()] == []

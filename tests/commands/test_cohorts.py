@@ -283,6 +283,18 @@ def test_a_column_that_may_name_the_documents_or_people_is_asked_about(of_posts,
         labelled(model, rows, ["document", "text", "gold", "writer"])
 
 
+def test_a_model_of_people_stops_on_a_cohort_without_them_until_a_flag_says_who_wrote_what(tmp_path):
+    rows = [[*row, f"p{i % 20}"] for i, row in enumerate(TRAINING[30:90])]
+    model = saved(tmp_path, LABELS, [["document", "text", "label", "group"], *rows], seeds=0)
+    rows = [[i, ("bleak bleak", "sunny sunny")[i % 2], ""] for i in range(100)]
+    for last in ("note", "group"):
+        with pytest.raises(InputError, match="`--column group=` if each document is another person's"):
+            labelled(model, rows, ["document", "text", last])
+    apart = high(labelled(model, rows, columns={"group": ""}))["all"]
+    by_ten = high(labelled(model, [[*row[:2], row[0] % 10] for row in rows], ["document", "text", "group"]))["all"]
+    assert (apart["low"], by_ten["low"] < 0.25) == (pytest.approx(0.404, abs=0.005), True)  # Wilson's, for 50 of 100
+
+
 def test_documents_with_no_text_count_in_no_share(of_posts):
     result = labelled(of_posts, [*posts(10, 5, 1), *([i, "", ""] for i in range(10))])
     assert (len(result["predictions"]), high(result)["all"]["documents"]) == (20, 10)

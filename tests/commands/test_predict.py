@@ -11,8 +11,8 @@ from support import FEW_STEPS, ROOT, own_task, read_csv, write, write_csv
 
 def write_cohort(task):
     documents = bench.load_corpus(task, sample=True).split(0).test
-    rows = ([d.id, s.title, s.text, s.role] for d in documents for s in d.segments)
-    write_csv("cohort.csv", [["document", "title", "text", "role"], *rows])
+    rows = ([d.id, s.title, s.text, s.role, d.group] for d in documents for s in d.segments)
+    write_csv("cohort.csv", [["document", "title", "text", "role", "group"], *rows])
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,8 @@ def test_a_methods_folder_averages_its_seeds_and_leaves_the_cache_alone(model, m
 def test_the_summary_counts_each_cohort_and_says_what_it_is_not(model, cli):
     write_csv("posts.csv", [["Forum", "post"], *([forum, f"I feel low {i}"] for i, forum in enumerate("aAbbbc"))])
     line = "predict", model, "posts.csv", "--column=text=post", "--by=forum", "--where=forum=a,b", "--summary-only"
+    assert "--column document=" in cli(*line).err
+    line += ("--column=document=",)
     result = cli(*line, "--json").json
     assert "predictions" not in result
     for cohort, size in (("a", 2), ("b", 3)):
@@ -126,8 +128,8 @@ def test_flags_and_corrected_shares_for_labels_sets_and_cohorts(quick):
     write_csv(
         "c.csv",
         [
-            ["text", "site", "gold"],
-            *([f"{d.segments[0].text} anew", i % 2, d.label * (i % 4 == 0)] for i, d in enumerate(documents)),
+            ["text", "site", "gold", "group"],
+            *([f"{d.segments[0].text} anew", i % 2, d.label * (i % 4 == 0), i] for i, d in enumerate(documents)),
         ],
     )
     by_set, by_level = (

@@ -164,13 +164,44 @@ def test_agree_gives_the_icc_between_experts_and_against_held_out_predictions(st
     assert rows["ann", "bo", "act.other"]["icc"] == 1 > rows["ann", "bo", "act.question"]["icc"]
 
 
-def test_a_session_with_an_open_dispute_counts_in_no_icc_of_the_gold(study):
+def test_open_disputes_stop_a_score_and_once_confirmed_count_in_no_icc_of_the_gold(study):
     unsettled = task(*(str(study / f"b-{coder}.csv") for coder in ("ann", "bo")))
-    bench.run("majority", unsettled, settings=QUICK)
+    for scores in (lambda: bench.run("majority", unsettled), lambda: bench.score(unsettled, "none.csv")):
+        with pytest.raises(InputError, match=r"coders differ on 10 answers to be tested on.*--settle.*incomplete_gold"):
+            scores()
+    write(unsettled, f'confirmed = ["incomplete_gold"]\n{Path(unsettled).read_text()}')
+    assert "can raise scores" in bench.run("majority", unsettled, settings=QUICK)["runs"][0]["warnings"][0]
     result = bench.agree(unsettled, "majority")
     sizes = {row["first"]: row["documents"] for row in result["icc"] if row["score"] == "act.other"}
     assert sizes["gold"] == 30 - len(documents_in(study / "third.csv")) < 30
     assert "--settle" in result["warnings"][0]
+
+
+def test_a_sheet_settles_the_ties_of_the_tables_own_experts_and_the_hard_posts_then_count():
+    rows = [[i, f"post {i}", "ab"[i % 2], "ab"[i % 2 ^ (i < 10)]] for i in range(40)]
+    write_csv("t.csv", [["document", "text", "x", "y"], *rows])
+    write_csv("system.csv", [["document", "label"], *([row[0], row[3]] for row in rows)])
+    keys = 'name = "t"\nfile = "t.csv"\nlabels = ["a", "b"]\ncolumns.label = ["x", "y"]\nmetric = "micro_f1"\n'
+    with pytest.raises(InputError, match="differ on 10 answers"):
+        bench.score(write("task.toml", keys), "system.csv")
+    bench.next_documents("task.toml", out="third.csv", settle=True)
+    sheet = pd.read_csv("third.csv")
+    sheet.assign(label=[rows[i][2] for i in sheet["document"]]).to_csv("third.csv", index=False)
+    assert (
+        bench.score(write("task.toml", f'{keys}gold_files = ["third.csv"]'), "system.csv")["metrics"]["micro_f1"]
+        == 0.75
+    )
+
+
+def test_a_tasks_sheet_may_be_unfinished_at_its_end_but_not_skip_what_is_tested_on(capsys):
+    order = [one["document"] for one in bench.next_documents(task(), 30, "b.csv", random_share=1)["documents"]]
+    fill("b.csv", wanted=lambda row: next(iter(row.values())) in order[:25])
+    assert bench.load_corpus(task("b.csv")).split(0).test
+    fill("b.csv", wanted=lambda row: next(iter(row.values())) == order[27])
+    with pytest.raises(InputError, match=r"skipped 2 documents to be tested on \(first: b.csv, row"):
+        bench.run("majority", "task.toml")
+    bench.check_data("task.toml")
+    assert "It cannot be run yet" in capsys.readouterr().err
 
 
 def test_scores_change_no_key_and_a_saved_model_follows_them(study):
@@ -255,19 +286,35 @@ def test_a_sheet_that_was_drawn_to_train_on_fills_the_sessions_table_and_correct
     assert {(row["correction"], row["gold_share"]) for row in result["rates"]} == {("adjusted counts", None)}
 
 
-def test_a_cohorts_coders_must_be_settled_and_a_sheet_that_is_not_finished_draws_a_warning(study):
+def test_a_cohorts_coders_must_be_settled_and_one_may_be_behind(study):
     cohort = {"task": study / "task.toml", "cohort": study / "cohort.csv"}
     sheets = bench.next_documents(n=20, out="r.csv", coders="ann,bo", overlap=0.5, **cohort)["files"]
     with pytest.raises(InputError, match="no document has gold in that sheet"):
         predicted(study, *sheets)
     fill("r-ann.csv")
-    assert "list 5 documents with no gold yet" in predicted(study, *sheets)["warnings"][0]
+    assert sum(row["random"] for row in predicted(study, *sheets, sessions="s.csv")["sessions"]) == 15
     fill("r-bo.csv", early)
     with pytest.raises(InputError, match="--settle"):
         predicted(study, *sheets)
     bench.next_documents(out="third.csv", settle=True, gold_sheet=sheets, **cohort)
     fill("third.csv", wanted=lambda row: bool(row["to settle"]))
     assert sum(row["random"] for row in predicted(study, *sheets, "third.csv", sessions="s.csv")["sessions"]) == 20
+
+
+@pytest.mark.parametrize("how", ["from the top", "only the short ones", "from the top, once sorted"])
+def test_a_random_sheet_that_is_half_coded_counts_only_if_none_was_skipped(study, how):
+    bench.next_documents(study / "task.toml", 30, "r.csv", cohort=study / "cohort.csv")
+    sheet = pd.read_csv("r.csv")
+    if "sorted" in how:
+        (sheet := sheet.sort_values(["document", "segment"])).to_csv("r.csv", index=False)
+    sizes = sheet.groupby("document", sort=False).size()
+    coded = set((sizes.sort_values() if "short" in how else sizes).index[:15])
+    fill("r.csv", wanted=lambda row: next(iter(row.values())) in coded)
+    if skips := how != "from the top":
+        with pytest.raises(InputError, match=r"has skipped \d+ documents.*--skipped-at-random"):
+            predicted(study, "r.csv")
+    rate = predicted(study, "r.csv", skipped_at_random=skips)["rates"][0]
+    assert rate["gold_share"] * rate["gold"] == pytest.approx(sum(counts(name, "question") for name in coded))
 
 
 def test_by_takes_several_columns(study, cli):
@@ -285,6 +332,19 @@ def test_label_asks_about_a_cohort(study):
     with serving(lambda _: completion(json.dumps({"act": "question"}))) as server:
         bench.label(study / "task.toml", "m", server=server.url, cohort="few.csv", on="act", out="v.csv", **reading)
     assert [(row["document"], row["segment"], row["act"]) for row in read_csv("v.csv")] == [("k", "1", "question")]
+
+
+@pytest.mark.parametrize("source", ['column = "llm"', 'file = "t.csv", vote = "llm"'])
+def test_predict_reads_the_votes_that_label_writes_for_a_cohort_wherever_the_tasks_were(source):
+    rows = [[i, f"post {i}", "ab"[i % 2], "ab"[i % 2 ^ (i < 6)]] for i in range(30)]
+    write_csv("t.csv", [["document", "text", "label", "llm"], *rows])
+    own = write("task.toml", f'name = "t"\nfile = "t.csv"\nlabels = ["a", "b"]\nlabellers.llm = {{ {source} }}')
+    bench.run("vote+alone", own, seeds=0, save="models")
+    write_csv("few.csv", [["text"], ["zqx"], ["other"], ["zqx again"]])
+    with serving(lambda request: completion(json.dumps({"label": "ab"["zqx" in str(request)]}))) as server:
+        bench.label(own, "m", server=server.url, cohort="few.csv", out="v.csv")
+    for votes in ("v.csv", ["llm=v.csv"], {"llm": pd.read_csv("v.csv")}):
+        assert bench.predict("models/vote+alone", "few.csv", votes=votes).to_frame()["label"].tolist() == [*"bab"]
 
 
 @pytest.mark.parametrize(

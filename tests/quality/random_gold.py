@@ -14,7 +14,7 @@ import numpy as np
 import bench
 from bench.records.held_out import Tested
 from bench.records.model_folder import find_models
-from bench.scoring.agreement import intraclass_correlation, resampled_icc
+from bench.scoring.agreement import intraclass_correlation, robust_icc
 from bench.scoring.questions import rate_questions
 from bench.scoring.random_gold import Coded, documents_needed, hand_count, ppi_share
 
@@ -76,16 +76,20 @@ def widths(classes, draws):
 
 
 def correlations(classes, draws):
-    print("The ICC of the gold's and the expected counts, on 30 sessions drawn with replacement")
-    for name, (coded, _) in classes.items():
-        sessions = np.unique(coded.documents, return_inverse=True)[1]
-        counts, draw = np.array([np.bincount(sessions, values) for values in coded[:2]]), np.random.default_rng(3)
-        truth = intraclass_correlation(*counts).value
-        samples = [draw.choice(counts, 30, axis=1) for _ in range(draws)]
-        usual = np.mean([one.low <= truth <= one.high for one in (intraclass_correlation(*s) for s in samples)])
-        wider = [one for one in (resampled_icc(*s, np.arange(30)) for s in samples) if one.low is not None]
-        covered = np.mean([one.low <= truth <= one.high for one in wider])
-        print(f"  {name:21} {truth:.2f}: the usual interval covers {usual:.0%}, and the resampled one {covered:.0%}")
+    for size in (15, 30, 60):
+        print(f"The ICC of the gold's and the expected counts, on {size} sessions drawn with replacement")
+        for name, (coded, _) in classes.items():
+            sessions, draw = np.unique(coded.documents, return_inverse=True)[1], np.random.default_rng(3)
+            counts = np.array([np.bincount(sessions, values) for values in coded[:2]])
+            truth, samples = intraclass_correlation(*counts).value, draw.choice(counts, (draws, size), axis=1)
+            usual = [intraclass_correlation(*sample) for sample in samples.swapaxes(0, 1)]
+            ours = [robust_icc(icc.value, *samples[:, i], np.arange(size)) for i, icc in enumerate(usual)]
+            for kind, intervals in (("F", usual), ("robust", ours)):
+                low, high = np.array([(one.low, one.high) for one in intervals if one.low is not None]).T
+                print(
+                    f"  {name:21} {truth:.2f}: {kind:6} covers {np.mean((low <= truth) & (truth <= high)):.1%}, "
+                    f"median width {np.median(high - low):.2f}, none in {1 - len(low) / draws:.1%}"
+                )
 
 
 if __name__ == "__main__":

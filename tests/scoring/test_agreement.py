@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, resampled_icc
+from bench.scoring.agreement import cohens_kappa, intraclass_correlation, krippendorffs_alpha, robust_icc
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -46,15 +46,44 @@ def test_the_iccs_interval_covers_where_scores_are_normal():
     assert 0.93 <= np.mean([icc.low <= 4 / 5 <= icc.high for icc in drawn]) <= 0.98
 
 
-def test_the_resampled_interval_covers_skewed_counts_where_the_usual_one_does_not():
+def robust(scores, groups=None):
+    groups = np.arange(scores.shape[1]) if groups is None else groups
+    return robust_icc(intraclass_correlation(*scores).value, *scores, groups)
+
+
+def coded_counts(draw, people, sessions):
+    """Two raters' counts of a code. A person's sessions are alike in length, rate and the second's errors."""
+    length, rate, found = (
+        np.repeat(trait, sessions)
+        for trait in (draw.lognormal(3.2, 0.8, people), draw.beta(2, 5, people), draw.beta(12, 4, people))
+    )
+    gold = draw.poisson(length * rate)
+    return np.array([gold, draw.binomial(gold, found) + draw.poisson(length * 0.07)], float)
+
+
+@pytest.mark.parametrize(("people", "sessions"), [(15, 1), (60, 1), (15, 4)])
+def test_the_robust_interval_covers_skewed_counts_where_the_usual_one_does_not(people, sessions):
+    counts = coded_counts(np.random.default_rng(0), 100_000, sessions)
+    truth, groups = intraclass_correlation(*counts).value, np.repeat(np.arange(people), sessions)
+    samples = np.split(counts[:, : 400 * len(groups)], 400, axis=1)
+    assert np.mean([icc.low <= truth <= icc.high for icc in (intraclass_correlation(*s) for s in samples)]) < 0.85
+    intervals = [robust(sample, groups) for sample in samples]
+    assert 0.93 <= np.mean([icc.low <= truth <= icc.high for icc in intervals]) < 1
+    assert np.median([icc.high - icc.low for icc in intervals]) < 0.4
+
+
+def test_the_robust_interval_is_hardly_wider_where_scores_are_normal():
     draw = np.random.default_rng(0)
-    counts = draw.lognormal(2, 0.7, 100_000) * draw.lognormal(0, 0.3, (2, 100_000))
-    truth, samples = intraclass_correlation(*counts).value, np.split(counts[:, :4000], 200, axis=1)
-    usual = [intraclass_correlation(*sample) for sample in samples]
-    wider = [resampled_icc(*sample, np.arange(20)) for sample in samples]
-    assert np.mean([icc.low <= truth <= icc.high for icc in usual]) < 0.9
-    assert np.mean([icc.low <= truth <= icc.high for icc in wider]) >= 0.93
-    assert resampled_icc(*samples[0], np.arange(20) % 4).low is None
+    samples = [draw.normal(0, 2, 30) + draw.normal(size=(2, 30)) for _ in range(400)]
+    pairs = [(robust(sample), intraclass_correlation(*sample)) for sample in samples]
+    assert 0.93 <= np.mean([ours.low <= 4 / 5 <= ours.high for ours, _ in pairs]) <= 0.99
+    assert np.median([(ours.high - ours.low) / (usual.high - usual.low) for ours, usual in pairs]) < 1.2
+
+
+def test_the_robust_interval_needs_five_groups_that_have_the_code_and_raters_who_differ():
+    counts = coded_counts(np.random.default_rng(0), 20, 1)
+    lacking = robust(counts, np.arange(20) % 4), robust(counts * (np.arange(20) < 4)), robust(counts[[0, 0]])
+    assert ([icc.low for icc in lacking], robust(counts).low > 0) == ([None] * 3, True)
 
 
 def test_an_icc_promises_nothing_that_the_scores_cannot_show():

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from bench.data.answers import GOLD, Answers, Disputes
@@ -20,10 +21,10 @@ from bench.data.tables.gold_files import add_sheets
 from bench.data.tables.ids import FEW_REPEATS, refuse_unnamed_people, refuse_unread_ids
 from bench.data.tables.join import HeadColumn
 from bench.data.tables.rows import Row
-from bench.data.tables.transcripts import read_segments
+from bench.data.tables.transcripts import SESSIONS, read_segments
 from bench.data.tables.vote_cells import add_column_votes, vote_columns
 from bench.data.tables.vote_files import VoteFiles
-from bench.display.console import plural, say, warn
+from bench.display.console import plural, say
 from bench.exceptions import InputError
 
 COLUMNS = ("document", "text", "title", "role", "order", "group")
@@ -32,6 +33,14 @@ _BY, _GOLD, _WHERE = "--by {}", "--random-gold", "--where {}"
 BETWEEN_VALUES = " / "
 """Joins a row's values in several columns of --by."""
 _FEWEST_PEOPLE, _SIZE_OF_AN_ARM = 5, 10
+_NEEDED_FOR = {
+    "document": ("the model's documents had several rows, which it reads together", "each row is a whole document"),
+    "group": (
+        "the model's people had several documents, and an interval that counts them as many people is too narrow",
+        "each document is another person's",
+    ),
+}
+"""Why a cohort needs a column of ids, and when it does not."""
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 
 
@@ -64,6 +73,8 @@ class Cohort:
     chosen: Collection[str]
     """The documents whose gold is no random sample of the cohort: it is from a sheet that was drawn to train on."""
     disputes: Disputes
+    skipped: Sequence[str]
+    """Where a random sheet has a document that its expert has passed over."""
     of_transcripts: bool = False
 
     def kept(self, position: int) -> Document:
@@ -149,17 +160,17 @@ def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], r
     first = tables[0][0]
     if "group" not in first:
         refuse_unnamed_people(tables, FEW_REPEATS)
-    for absent in [name for name in request.nested if name in unsettled and name not in first][:1]:
+    lacking = (name for name in request.nested if name in unsettled and not any(r[name] for r in chain(*tables)))
+    if len(tables) > 1 and (absent := next(lacking, None)):
         firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}
         ids = [column for column, cells in firsts.items() if column and all(cells) and not any(map(_DATE.match, cells))]
         refuse_unread_ids(tables, ids, absent, FEW_REPEATS)
-        if absent == "document" and request.roles.schema.segment_heads and len(tables) > 1:
-            raise InputError(
-                f"{first.file}: no column 'document', though the model reads a turn in its conversation. Name the ids "
-                "with `--column document=ITS_NAME`, or add `--column document=` if each row is a whole document."
-            )
-        unit = "row" if absent == "document" else "document"
-        warn(f"{first.file} has no column '{absent}', nor one of repeating ids, so each {unit} is another person's.")
+        why, alone = _NEEDED_FOR[absent]
+        raise InputError(
+            f"{first.file}: no ids under '{absent}', though {why}. Name their column with `--column {absent}=ITS_NAME`"
+            f"{f' (in {SESSIONS}.csv, beside the transcripts)' * bool(first.origin)}, or add `--column {absent}=` if "
+            f"{alone}."
+        )
     # A study's table often has its arms in a column named `group`.
     groups = len({max(row["group"] for row in rows) or position for position, rows in enumerate(tables)})
     if "group" in unsettled and 1 < groups < _FEWEST_PEOPLE and len(tables) >= _SIZE_OF_AN_ARM * groups:
@@ -223,5 +234,6 @@ def read_cohort(
         _own_columns([tables[i] for i in kept], vote_columns(labellers)) if request.keeps_columns else {},
         batched - drawn,
         answers.disputes(schema.heads),
+        [answers.skipped[name] for i in kept if (name := documents[i].id) in drawn and name in answers.skipped],
         bool(table[0].origin),
     )

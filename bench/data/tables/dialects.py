@@ -13,7 +13,7 @@ from bench.exceptions import InputError, unknown
 FLAGS = "--"
 FILE_KEYS = ("encoding", "header_row", "first_row", "sheet")
 Given = Mapping[str, str | Sequence[str]]
-Doubt = Literal["accurate_votes", "unreadable_votes", "copied_documents"]
+Doubt = Literal["accurate_votes", "unreadable_votes", "copied_documents", "incomplete_gold"]
 """What may be right, but more often gives wrong scores. It is refused until a task lists it as `confirmed`."""
 
 

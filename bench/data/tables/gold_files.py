@@ -25,6 +25,7 @@ from bench.data.tables.rows import Row
 from bench.display.console import plural, warn
 from bench.exceptions import InputError
 from bench.grouping import grouped
+from bench.storage import derive_seed
 
 _FOLDS = {"train": TRAINS_ONLY, **{str(fold): fold for fold in range(FOLDS)}}
 _NO_CHANCE = 1e-3
@@ -60,6 +61,20 @@ def _asked_by_tab(path: Path) -> str:
         return ""
     rows = read_table(path, (), [ALLOWED, "bench_format"], Dialect(sheet=CODEBOOK_TAB))
     return ";".join(of_known_format(row)[ALLOWED] for row in rows)
+
+
+def cohort_order(document: Document) -> int:
+    """The order of a cohort's sheet. It is as good as random, and is still known once someone has sorted the rows."""
+    return derive_seed("sheet", document.id)
+
+
+def _passed(rows: Sequence[Joined], given: _Filled) -> list[Joined]:
+    """The first row of each document that stands before the last one with an answer."""
+    firsts = [alike[0] for alike in grouped(rows, lambda one: one.document.id).values()]
+    if "fold" not in rows[0].row:
+        firsts.sort(key=lambda one: cohort_order(one.document))
+    begun = {one.document.id for one, _ in given}
+    return firsts[: max((i for i, one in enumerate(firsts) if one.document.id in begun), default=0)]
 
 
 def _turns(listed: Sequence[Joined], columns: Sequence[HeadColumn]) -> list[list[Joined]]:
@@ -165,10 +180,11 @@ def add_sheets(
 
     `empty` and `has_key` are as in `read_gold`.
     """
-    join, listed, doubts = Join(documents), list[Joined](), []
+    join, listed, doubts, passed = Join(documents), list[Joined](), [], {head: list[Joined]() for head in heads}
     parts = [part for path in paths for part in _parts(path, join, heads, names)]
     coders = [Rater("expert", name) for name in dict.fromkeys(part.coder for part in parts if part.coder)]
     shared_out = {one.document.id for part in parts if part.coder for one in part.rows}
+    shared_out |= {name for places in answers.disputes(heads).values() for name, _ in places}
     for path, coder, rows, columns in sorted(parts, key=lambda part: not part.coder):
         settles = not coder and shared_out.issuperset(one.document.id for one in rows)
         listed += [] if settles else rows
@@ -181,12 +197,17 @@ def add_sheets(
                 doubts += [
                     (path, code, given, answers.column(head, GOLD)) for code in sorted(unused) if not (asked or settles)
                 ]
-            rater, coded = (Rater("expert", coder), {}) if coder else (GOLD, answers.by_place(head, coders))
-            _add_answers(given, head, answers.column(head, rater), coded)
+            coded = {} if coder else answers.by_place(head, answers.raters(head, "expert"))
+            _add_answers(given, head, answers.column(head, Rater("expert", coder) if coder else GOLD), coded)
+            passed[head] += [] if settles else _passed(rows, given)
     for head in heads:
-        for place, said in answers.by_place(head, coders).items():
+        gold, by_coders = answers.column(head, GOLD), answers.by_place(head, coders)
+        for place, said in by_coders.items():
             if (agreed := _agreed(said.values())) is not None:
-                answers.column(head, GOLD).setdefault(place, agreed)
+                gold.setdefault(place, agreed)
+        for one in passed[head] if head.unit == heads[-1].unit else ():
+            if not all(place in gold or place in by_coders for place in head.places([one.document])):
+                answers.skipped.setdefault(one.document.id, one.row.place)
     for doubt in doubts:
         _refuse_late_code(*doubt)
     return listed
@@ -210,8 +231,8 @@ def add_gold_files(
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
     if disputed := sum(name in batched for places in answers.disputes(schema.heads).values() for name, _ in places):
         warn(
-            f"The coders differ on {plural(disputed, 'answer')}. Those have no gold, which flatters a model's scores, "
-            "until a third sheet settles them. `bench next --settle` writes it."
+            f"The coders differ on {plural(disputed, 'answer')}. Those have no gold until a third sheet settles them. "
+            "`bench next --settle` writes it."
         )
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))

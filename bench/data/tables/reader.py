@@ -23,18 +23,19 @@ _MOST_SEEN, _SHORT = 10_000, 40
 
 
 def read_table(
-    path: TableLike, required: Sequence[str], optional: Sequence[str] = (), dialect: Dialect | None = None
+    path: TableLike, required: Sequence[str], optional: Sequence[str] | None = (), dialect: Dialect | None = None
 ) -> Iterator[Row]:
     """Streams the rows that are not empty, of a file, a pandas DataFrame or a `datasets.Dataset`.
 
     A file's rows are numbered as a spreadsheet shows them. A dotted name reaches into nested JSON.
+    With `optional=None`, every column can be read.
     """
     table, dialect = as_table(path), dialect or Dialect()
     lines = partial(read_lines, table, dialect, list(map(dialect.spellings, required)))
     return _rows(str(table), lines, required, optional, dialect)
 
 
-def read_rows(table: Table, required: Sequence[str], optional: Sequence[str], dialect: Dialect) -> list[Row]:
+def read_rows(table: Table, required: Sequence[str], optional: Sequence[str] | None, dialect: Dialect) -> list[Row]:
     """The rows of a table that must have some."""
     if rows := list(read_table(table, required, optional, dialect)):
         if isinstance(table, Frame) and table.origins:
@@ -51,7 +52,7 @@ def read_sheets(workbook: Path | IO[bytes], name: str, required: Sequence[str]) 
 
 
 def _rows(
-    file: str, read: Callable[[], Lines], required: Sequence[str], optional: Sequence[str], dialect: Dialect
+    file: str, read: Callable[[], Lines], required: Sequence[str], optional: Sequence[str] | None, dialect: Dialect
 ) -> Iterator[Row]:
     again, lines = partial(_rows, file, read, required, optional, dialect), read()
     needed = list(map(dialect.spellings, required))
@@ -61,7 +62,8 @@ def _rows(
             f"{file}: the table is empty. It needs a header with: {', '.join(names[0] for names in needed)}."
         )
     names = list(map(caseless, first[1]))
-    ours = dict.fromkeys((*required, *(name for name in optional if name not in dialect.unread)))
+    others = filter(None, names) if optional is None else optional
+    ours = dict.fromkeys((*required, *(name for name in others if name not in dialect.unread)))
     asked = {theirs for name in ours for theirs in (*dialect.spellings(name), *dialect.names(name))}
     nested, lines = _nested(names, lines, sorted(asked - set(names)))
     header, headings = [*names, *nested], [*first[1], *nested]

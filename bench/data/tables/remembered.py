@@ -3,19 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile, islice, takewhile
+from pathlib import Path
 
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, is_header, read_lines
 from bench.data.tables.frames import Table
-from bench.data.tables.transcripts import opened
+from bench.data.tables.transcripts import holds_transcripts
 from bench.exceptions import InputError
 from bench.storage import digest
 
 
 def _top(table: Table, dialect: Dialect) -> list[tuple[int, set[str]]]:
-    """The header and the first rows below it: each one's number, and digests of its cells."""
+    """The header and the first rows below it: each one's number, and digests of its cells. Transcripts have none."""
+    if isinstance(table, Path) and holds_transcripts(table, dialect):
+        return []
     needed = [dialect.spellings("text")]
-    lines = dropwhile(lambda line: not is_header(line[1], needed), read_lines(opened(table, dialect), dialect, needed))
+    lines = dropwhile(lambda line: not is_header(line[1], needed), read_lines(table, dialect, needed))
     top = islice(lines, HEADER_SEARCH)
     return [(number, {digest(caseless(cell)) for cell in cells if cell.strip()}) for number, cells in top]
 

@@ -158,7 +158,7 @@ def _table(path: Path, number: int, table: Any) -> Iterator[Line]:
         yield from (Line(place, line.strip(), True) for line in " ".join(worded).split("\n") if line.strip())
 
 
-def _document(path: Path) -> Iterator[Line]:
+def word_lines(path: Path) -> Iterator[Line]:
     import docx
     from docx.opc.exceptions import OpcError
 
@@ -177,9 +177,6 @@ def _document(path: Path) -> Iterator[Line]:
             yield from (Line(f"paragraph {paragraphs}", line, not i) for i, line in enumerate(lines))
 
 
-def transcript_lines(path: Path, dialect: Dialect) -> list[Line]:
-    if path.suffix.lower() == ".docx":
-        return list(_document(path))
-    text = text_of(path, dialect)
+def text_lines(path: Path, text: str) -> Iterator[Line]:
     is_typed = path.suffix.lower() == ".txt" and not text.startswith("WEBVTT")
-    return list(_typed(text) if is_typed else _captions(path, text))
+    return _typed(text) if is_typed else _captions(path, text)

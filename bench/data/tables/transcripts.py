@@ -5,7 +5,7 @@ No message quotes a speaker.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from bench.data.tables.frames import Frame, Table
 from bench.data.tables.ids import loosely
 from bench.data.tables.reader import read_rows
 from bench.data.tables.rows import Row
-from bench.data.tables.transcript_files import SUFFIXES, Line, text_of, transcript_lines
+from bench.data.tables.transcript_files import SUFFIXES, Line, text_lines, text_of, word_lines
 from bench.data.tables.turns import NOBODY, ROLES, UNNAMED, Transcript, Turn, read_turns, starts_turns
 from bench.display.console import plural, say, warn
 from bench.exceptions import InputError
@@ -36,15 +36,9 @@ def _some(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_MOST_NAMED])) + (" and others" if names[_MOST_NAMED:] else "")
 
 
-def _is_table(path: Path, dialect: Dialect, wanted: Sequence[str]) -> bool:
+def _is_table(lines: Iterable[str], dialect: Dialect, wanted: Sequence[str]) -> bool:
     """Whether a text file has a header: one of the `wanted` names above any turn, or a first line of short names."""
-    try:
-        with path.open(encoding=dialect.encoding, errors="replace") as file:
-            top = [
-                line.strip("\ufeff\n ") for line in islice(filter(str.strip, file), HEADER_SEARCH + dialect.header_row)
-            ]
-    except (OSError, UnicodeError):
-        return True  # and its reader says what is wrong
+    top = [line.strip("\ufeff\n ") for line in islice(filter(str.strip, lines), HEADER_SEARCH + dialect.header_row)]
     above = (line for line in top[: starts_turns(top)] if not re.match(r"[^,;\t]*: [^\t]*$", line))
     if not top or any(is_header([line], [wanted]) for line in above):
         return True
@@ -115,12 +109,11 @@ def _listed_roles(table: Path | None) -> dict[str, dict[str, str]]:
 
 def _own_columns(table: Path, files: Sequence[Path]) -> tuple[list[str], dict[Path, list[str]]]:
     """The names of the further columns in the table of sessions, and each transcript's cells."""
-    first = read_rows(table, ["document"], (), Dialect())[0]
-    names = [name for name in first.header if name and name != "document"]
-    spelled = list(map(first.spelling_of, names))
+    read = read_rows(table, ["document"], None, Dialect())
+    names = [name for name in read[0].header if name and name != "document"]
     if taken := [name for name in names if name in (*_COLUMNS, "title", "codes")]:
         raise InputError(f"{table}: the column '{taken[0]}' would be read as each turn's. Rename it.")
-    rows = grouped(read_rows(table, ["document"], names, Dialect()), lambda row: _session_key(row.required("document")))
+    rows = grouped(read, lambda row: _session_key(row.required("document")))
     for first, second, *_ in (alike for alike in rows.values() if alike[1:]):
         raise second.error(f"this session is also in row {first.number}. Keep one row.")
     if lacking := [file.name for file in files if _session_key(file.stem) not in rows]:
@@ -129,13 +122,16 @@ def _own_columns(table: Path, files: Sequence[Path]) -> tuple[list[str], dict[Pa
     keys = {_session_key(file.stem) for file in files}
     if spare := [alike[0].number for key, alike in rows.items() if key not in keys]:
         warn(f"{table}: {plural(len(spare), 'session')} with no transcript, in row {_some(spare)}.")
-    return spelled, cells
+    return list(map(read[0].spelling_of, names)), cells
 
 
 def _lines(path: Path, dialect: Dialect) -> list[Line]:
-    if path.suffix.lower() == ".txt" and text_of(path, dialect).strip() and _is_table(path, dialect, ["text"]):
+    if path.suffix.lower() == ".docx":
+        return list(word_lines(path))
+    text = text_of(path, dialect)
+    if path.suffix.lower() == ".txt" and text.strip() and _is_table(text.split("\n"), dialect, ["text"]):
         raise InputError(f"{path}: a table among transcripts. Move it out, or start each turn with `Speaker: `.")
-    return transcript_lines(path, dialect)
+    return list(text_lines(path, text))
 
 
 def _transcript(path: Path, lines: Sequence[Line], listed: Mapping[str, str]) -> Transcript:
@@ -227,6 +223,17 @@ def _frame(source: Path, dialect: Dialect, coded: Collection[str] | None, others
     return Frame(str(source), [*_COLUMNS, *names], rows, origins)
 
 
+def holds_transcripts(path: Path, dialect: Dialect, wanted: Sequence[str] = ()) -> bool:
+    """`wanted` names mark a text file as a table."""
+    if path.is_dir() or path.suffix.lower() != ".txt":
+        return path.is_dir() or (path.is_file() and _is_transcript(path))
+    try:
+        with path.open(encoding=dialect.encoding, errors="replace") as file:
+            return not _is_table(file, dialect, [*dialect.spellings("text"), *wanted])
+    except (OSError, UnicodeError):
+        return False  # and the reader of tables says what is wrong
+
+
 def opened(
     table: Table,
     dialect: Dialect,
@@ -234,13 +241,11 @@ def opened(
     coded: Collection[str] | None = None,
     others: Collection[str] = (),
 ) -> Table:
-    """Transcripts as a table in memory, and any other table as it is. `wanted` names mark a text file as a table.
+    """Transcripts as a table in memory, and any other table as it is.
 
     With a task's `coded` roles, each speaker must have a role: one of these, of the `others`, a usual or a listed one.
     """
-    if isinstance(table, Frame) or not (table.is_dir() or (table.is_file() and _is_transcript(table))):
-        return table
-    if table.suffix.lower() == ".txt" and _is_table(table, dialect, [*dialect.spellings("text"), *wanted]):
+    if isinstance(table, Frame) or not holds_transcripts(table, dialect, wanted):
         return table
     return _frame(table, dialect, coded, list(map(caseless, others)))
 

@@ -1,0 +1,75 @@
+"""A passage that gives away the answer in another fold stops a run. One that says nothing of it does not."""
+
+import random
+import string
+
+import pytest
+
+import bench
+from bench import InputError
+from support import write, write_csv
+
+LABELS, CODES = 'labels = ["low", "high"]\n', 'codes = ["plan", "worry"]\n'
+CONFIRMED = 'confirmed = ["copied_documents"]'
+
+
+def words(seed, count=9):
+    draw = random.Random(str(seed))
+    return " ".join("".join(draw.choices(string.ascii_lowercase, k=6)) for _ in range(count))
+
+
+def label(number):
+    return ("low", "high")[number % 2]
+
+
+def task(rows, declared=LABELS, header=("document", "text", "label")):
+    write_csv("t.csv", [header, *rows])
+    return write("task.toml", f'name = "own"\nfile = "t.csv"\n{declared}')
+
+
+def signed(form="{post}\n-- {signature}"):
+    """Twenty people with five posts each. Only the signature tells a person's label."""
+    return [[i, form.format(post=words(i), signature=words(f"by {i // 5}")), label(i // 5)] for i in range(100)]
+
+
+@pytest.mark.parametrize("form", ["{post}\n-- {signature}", "{signature}! {post}", "Hi. {signature}. {post}. {hello}"])
+def test_a_signature_stops_until_its_posts_have_one_group(form):
+    rows = signed(form.replace("{hello}", words("for everyone")))
+    with pytest.raises(InputError, match=r"of the 100 scored documents share.*about (4\d|5\d) points.*`group`"):
+        bench.load_corpus(task(rows))
+    grouped = task([[*row, row[0] // 5] for row in rows], header=("document", "text", "label", "group"))
+    assert bench.load_corpus(grouped).leaks == []
+
+
+def test_a_cross_post_in_a_third_of_two_users_text_stops_and_once_confirmed_its_records_say_so():
+    rows = [[i, words(post), label(i // 2)] for i in range(60) for post in (f"a{i}", f"b{i}", i // 2)]
+    with pytest.raises(InputError, match="copied_documents"):
+        bench.load_corpus(task(rows))
+    (run,) = bench.run("majority", task(rows, LABELS + CONFIRMED), seeds=0)["runs"]
+    assert ["could raise the accuracy of 'label'" in warning for warning in run["warnings"]] == [True]
+
+
+@pytest.mark.parametrize(
+    "passages",
+    [
+        lambda i: [f"greeting {i // 10}"],
+        lambda i: [f"script of {label(i)}"],
+        lambda i: [f"{label(i)} {i % 14}", f"{label(i)} {i % 22} too"],
+        lambda i: [i // 2 if i < 2 else f"own {i}"],
+    ],
+    ids=["greetings", "a script for each label", "stock phrases that mix freely", "one repeat"],
+)
+def test_passages_that_mark_no_source_or_tell_nothing_pass_in_silence(passages):
+    rows = [[i, ". ".join(map(words, [*passages(i), f"post {i}"])), label(i)] for i in range(100)]
+    assert bench.load_corpus(task(rows)).leaks == []
+
+
+def test_sessions_that_overlap_in_part_stop_but_canned_replies_do_not():
+    def chats(text):
+        rows = [[i, words(text(i, turn)), ("plan", "worry")[turn % 3 > 0]] for i in range(30) for turn in range(12)]
+        return task(rows, CODES, ("document", "text", "codes"))
+
+    with pytest.raises(InputError, match=r"scored segments share.*copied_documents"):
+        bench.load_corpus(chats(lambda i, turn: (i // 2, turn) if turn < 5 else (i, turn, "own")))
+    for canned in (lambda i, turn: (i // 2, turn) if turn % 3 == 0 else None, lambda _, turn: turn < 4 and [turn]):
+        assert bench.load_corpus(chats(lambda i, turn, own=canned: own(i, turn) or (i, turn, "own"))).leaks == []
