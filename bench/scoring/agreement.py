@@ -10,8 +10,8 @@ from bench.scoring.metrics import Counts, Numbers
 from bench.scoring.shares import Groups, effective_count
 
 _DRAWS, _PRIOR_UNITS, _FEWEST_GROUPS = 2000, 2, 5
-_UPPER_MARGIN = 1.5
-"""Of an ICC, in lower margins. It was chosen by simulation."""
+_UNSEEN_GAPS = 0.03
+"""Added to the variance of an ICC's z, at any size. It was chosen by simulation."""
 _UNDEFINED = "they give no unit in common, or all give one answer"
 
 _Measure = Callable[[Numbers], Numbers]
@@ -103,9 +103,10 @@ def intraclass_correlation(first: Numbers, second: Numbers) -> Interval:
 def robust_icc(icc: float | None, first: Numbers, second: Numbers, groups: Groups) -> Interval:
     """An interval around the `icc` of these scores that allows for groups, and for the long tail of counts.
 
-    Fisher's z is about half the log of the variance of the raters' sums over their mean squared gap. Each log has the
-    variance that its kurtosis gives it, as in Bonett (2006), taken over groups. Their covariance is left out, since it
-    rests on the few longest documents. A sample without those understates the ICC, so the upper margin is wider.
+    Fisher's z is about half the difference of two logs: of the variance of the raters' sums, and of their mean squared
+    gap. A small sample misses their tails, in two ways. It may lack the long documents that raise the ICC, so the upper
+    margin adds the two logs' standard errors. It may lack the rare large gaps that lower it, so the lower margin adds
+    to the delta method's variance that of normal scores, and `_UNSEEN_GAPS`.
     """
     both = ~np.isnan(first + second)
     sums, gaps, places = (first + second)[both], (first - second)[both], np.unique(groups[both], return_inverse=True)[1]
@@ -115,6 +116,8 @@ def robust_icc(icc: float | None, first: Numbers, second: Numbers, groups: Group
     if len(np.unique(places[sums != scores[counts.argmax()]])) < _FEWEST_GROUPS:
         return Interval(icc)
     squares, size = ((sums - sums.mean()) ** 2, gaps**2), int(places.max()) + 1
-    excess = np.array([np.bincount(places, one / one.sum() - 1 / len(one)) for one in squares])
-    margin = student(size - 1) * np.sqrt((excess**2).sum() * size / (size - 3)) / 2
-    return Interval(icc, *np.tanh(np.arctanh(icc) + margin * np.array([-1, _UPPER_MARGIN])).tolist())
+    pulls = np.array([np.bincount(places, one / one.sum() - 1 / len(one)) for one in squares]) / 2
+    pulls *= np.sqrt(size / (size - 3))
+    down = np.sqrt(((pulls[0] - pulls[1]) ** 2).sum() + 1 / (size - 3) + _UNSEEN_GAPS)
+    margins = student(size - 1) * np.array([-down, np.linalg.norm(pulls, axis=1).sum()])
+    return Interval(icc, *np.tanh(np.arctanh(icc) + margins).tolist())

@@ -75,12 +75,24 @@ def widths(classes, draws):
                 )
 
 
+def session_scores(classes):
+    """Name → the gold's and the model's value in each session, for each class's count and for two ratios."""
+    scores = {}
+    for name, (coded, _) in classes.items():
+        rivals = [other.scores for key, (other, _) in classes.items() if key.split(".")[0] == name.split(".")[0]]
+        sessions, decided = np.unique(coded.documents, return_inverse=True)[1], coded.scores == np.max(rivals, 0)
+        scores[name] = np.array([np.bincount(sessions, values) for values in (coded.gold, decided)])
+    with np.errstate(all="ignore"):
+        scores["reflection / question"] = scores["therapist.reflection"] / scores["therapist.question"]
+        scores["share of change"] = scores["client.change"] / (scores["client.change"] + scores["client.sustain"])
+    return {name: pair[:, np.isfinite(pair).all(0)] for name, pair in scores.items()}
+
+
 def correlations(classes, draws):
     for size in (15, 30, 60):
-        print(f"The ICC of the gold's and the expected counts, on {size} sessions drawn with replacement")
-        for name, (coded, _) in classes.items():
-            sessions, draw = np.unique(coded.documents, return_inverse=True)[1], np.random.default_rng(3)
-            counts = np.array([np.bincount(sessions, values) for values in coded[:2]])
+        print(f"The ICC of the gold and the model, on {size} sessions drawn with replacement")
+        for name, counts in session_scores(classes).items():
+            draw = np.random.default_rng(3)
             truth, samples = intraclass_correlation(*counts).value, draw.choice(counts, (draws, size), axis=1)
             usual = [intraclass_correlation(*sample) for sample in samples.swapaxes(0, 1)]
             ours = [robust_icc(icc.value, *samples[:, i], np.arange(size)) for i, icc in enumerate(usual)]
