@@ -94,11 +94,11 @@ def test_parts_of_documents_and_much_shorter_ones_get_no_corrected_share(model):
     assert {row["corrected_share"] for row in result["summary"]} == {None}
     assert "only part of 80 documents" in result["summary"][0]["why_not"]
     write_csv("short.csv", [[row[0], *row[2:]] for row in turns(80, {"north": 0.5})[::10]])
-    result = bench.predict(model, "short.csv", verbose=True)
+    result = bench.predict(model, "short.csv", verbose=True, columns={"group": ""})
     assert {row["corrected_share"] for row in result["summary"]} == {None}
-    assert ["much shorter" in str(result), "no column 'group'" in result["warnings"][0]] == [True, True]
+    assert "much shorter" in str(result)
     with pytest.raises(InputError, match="--recall cannot be kept, since the documents are much shorter"):
-        bench.predict(model, "short.csv", recall=0.9, of="question")
+        bench.predict(model, "short.csv", recall=0.9, of="question", columns={"group": ""})
 
 
 def test_a_cohort_with_no_vote_is_refused(model):

@@ -39,7 +39,8 @@ def test_supervision_composes_with_a_learner_and_its_model_is_saved(quick, metho
     corpus, tested = bench.load_corpus("cssrs_llm", sample=True), own["documents"]["position"]
     bench.write_table(Path("cohort.csv"), ["text"], [[corpus.documents[i].segments[0].text] for i in tested])
     expected = bench.read_table(Path(f"tested/cssrs_llm/{method}/seed-0.csv"), ["p(label.0)"])
-    found = [row["p(label.0)"] for row in bench.predict(f"models/{method}", "cohort.csv")["predictions"]]
+    predicted = bench.predict(f"models/{method}", "cohort.csv", columns={"group": ""})["predictions"]
+    found = [row["p(label.0)"] for row in predicted]
     assert found == pytest.approx([row.real("p(label.0)") for row in expected], abs=1e-4)
 
 

@@ -68,7 +68,7 @@ def test_the_robust_interval_covers_skewed_counts_where_the_usual_one_does_not(p
     samples = np.split(counts[:, : 400 * len(groups)], 400, axis=1)
     assert np.mean([icc.low <= truth <= icc.high for icc in (intraclass_correlation(*s) for s in samples)]) < 0.85
     intervals = [robust(sample, groups) for sample in samples]
-    assert 0.93 <= np.mean([icc.low <= truth <= icc.high for icc in intervals])
+    assert np.mean([icc.low <= truth <= icc.high for icc in intervals]) >= 0.93
     assert np.median([icc.high - icc.low for icc in intervals]) < 0.5
 
 
@@ -76,7 +76,7 @@ def test_the_robust_interval_is_under_twice_as_wide_where_scores_are_normal():
     draw = np.random.default_rng(0)
     samples = [draw.normal(0, 2, 30) + draw.normal(size=(2, 30)) for _ in range(400)]
     pairs = [(robust(sample), intraclass_correlation(*sample)) for sample in samples]
-    assert 0.93 <= np.mean([ours.low <= 4 / 5 <= ours.high for ours, _ in pairs])
+    assert np.mean([ours.low <= 4 / 5 <= ours.high for ours, _ in pairs]) >= 0.93
     assert np.median([(ours.high - ours.low) / (usual.high - usual.low) for ours, usual in pairs]) < 2
 
 
