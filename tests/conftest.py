@@ -1,7 +1,10 @@
+import copy
 import gc
 import os
 import signal
 import tempfile
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -18,10 +21,17 @@ os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ.pop("BENCH_DEBUG", None)
 # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-# A full collection walks all of torch and transformers, so have fewer.
-gc.set_threshold(50_000)
+gc.disable()  # see `_garbage_collected`
 _STARTUP = str(Path(__file__).with_name("startup"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_STARTUP, os.environ.get("PYTHONPATH"))))
+
+
+@pytest.fixture(autouse=True)
+def _garbage_collected():
+    """Collects once after each test, and never walks what is left again. Most of that is torch and transformers."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -36,13 +46,34 @@ def _no_downloads():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_searches_of_the_machine():
+    """Each fit of `linear` would list the loaded libraries, and each LLM client would read all root certificates."""
+    from threadpoolctl import ThreadpoolController
+
+    libraries = cache(ThreadpoolController)
+    with (
+        mock.patch("bench.methods.linear.threadpool_limits", lambda n, api: libraries().limit(limits=n, user_api=api)),
+        mock.patch("ssl.SSLContext.load_verify_locations"),
+    ):
+        yield
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
+    """A tiny encoder's folder. Read it only: its weights are loaded once, and each run gets a copy of them."""
     from bench.data.samples.text import SampleText
+    from bench.model.encoder import load_pretrained
     from bench.model.tiny import write_tiny_encoder
 
-    text = SampleText("vocabulary")
-    return write_tiny_encoder(tmp_path_factory.mktemp("models") / "tiny", [text.post(None) for _ in range(200)])
+    text, loaded = SampleText("vocabulary"), cache(load_pretrained)
+    tiny = write_tiny_encoder(tmp_path_factory.mktemp("models") / "tiny", [text.post(None) for _ in range(200)])
+
+    def load(kind, folder):
+        return copy.deepcopy(loaded(kind, folder)) if folder == tiny else load_pretrained(kind, folder)
+
+    with mock.patch("bench.model.encoder.load_pretrained", load):
+        yield tiny
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +120,21 @@ def cli(capsys):
         return Finished(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def few_documents(monkeypatch):
+    """Each run has only a dozen of its documents without gold, and six to test. Its record cannot be reused."""
+    from bench.data.splits import take
+    from bench.runs.plan import Plan
+
+    def split(plan, *arguments, of_all=Plan.split):
+        whole = of_all(plan, *arguments)
+        uncoded = take(whole.uncoded, 12)
+        hidden = tuple(document for document in whole.hidden if document.id in {kept.id for kept in uncoded})
+        return replace(whole, uncoded=uncoded, hidden=hidden, test=whole.test[:6])
+
+    monkeypatch.setattr(Plan, "split", split)
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ from bench.runs.trial import fit, forget
 ROOT = Path(__file__).parents[1]
 OPEN_DATA = Path(os.environ.get("BENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
 needs_open_data = pytest.mark.skipif(not OPEN_DATA.is_dir(), reason="no open data: name its folder in BENCH_TEST_DATA")
+START_METHOD = "spawn" if torch.cuda.is_available() else "fork"  # CUDA cannot be forked
 NO_DROPOUT = {"dropout": 0.0, "context_dropout": 0.0}
 FEW_STEPS = {"epochs": 2, "min_epoch_steps": 2, "calibration_folds": 0}
 """Settings for a short run in minibatches."""
@@ -81,16 +82,16 @@ def command(*arguments, launcher=(), **environment):
     return python(*launcher, "-m", "bench", *arguments, **environment)
 
 
-def _run_logged(name, arguments, environment):
+def _run_logged(name, program, arguments, environment):
     os.environ.update(environment)
     sys.stdout, sys.stderr = (Path(f"{name}.{stream}").open("w", encoding="utf-8") for stream in ("out", "err"))  # noqa: SIM115
-    main(arguments)
+    program(arguments)
 
 
-def started(name, *arguments, **environment):
+def started(name, *arguments, program=main, **environment):
     """Starts the command in a fork, which need not import anything again. It prints to NAME.out and NAME.err."""
-    context = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")  # CUDA cannot be forked
-    process = context.Process(target=_run_logged, args=(name, [*map(str, arguments)], environment), daemon=True)
+    given = name, program, [*map(str, arguments)], environment
+    process = multiprocessing.get_context(START_METHOD).Process(target=_run_logged, args=given)
     process.start()
     return process
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import bench
-from support import FEW_STEPS, ROOT, ROUGH, command, flags, python, read_csv, write, write_csv
+from support import FEW_STEPS, ROOT, ROUGH, flags, python, read_csv, write, write_csv
 
 MARKER = "zqxmarker"
 RAISING = """
@@ -30,7 +30,7 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 """
 IN_TURN = """
-import json, sys
+import json, shutil, sys
 from bench.cli import main
 
 for line in json.loads(sys.argv[1]):
@@ -38,6 +38,8 @@ for line in json.loads(sys.argv[1]):
         main(line)
     except SystemExit as stop:
         print(f"\\nstatus {stop.code}")
+    for folder in ("downloaded", "left/hf_hub_cache") if "fetch" in line else ():  # the second machine has neither
+        shutil.rmtree(folder)
 """
 
 
@@ -52,23 +54,19 @@ def planted_data():
 
 def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
     planted_data()
-    cached = Path("hub/models--sentence-transformers--all-MiniLM-L6-v2")
+    cached = Path("left/hf_hub_cache/models--sentence-transformers--all-MiniLM-L6-v2")
     shutil.copytree(encoder, cached / "snapshots" / ("0" * 40))
     write(cached / "refs/main", "0" * 40)
     write("site/sitecustomize.py", (ROOT / "tests/startup/sitecustomize.py").read_text() + NO_NETWORK + ANY_SIZE)
     Path("left/tmp").mkdir(parents=True)
     blocked = {"PYTHONPATH": Path("site").resolve(), "NETWORK_LOG": Path("network.log").resolve(), "HF_HUB_OFFLINE": ""}
-    fetch = command(
-        "data", "fetch", "--task=annomi", "--data=carried", BENCH_DATA="downloaded", HF_HUB_CACHE="hub", **blocked
-    )
-    assert fetch.status == 0, fetch.err
-
     places = {name: Path("left", name.lower()).resolve() for name in ("BENCH_CACHE", "HF_HOME", "HF_HUB_CACHE", "HOME")}
-    offline = {**blocked, **places, "TMPDIR": Path("left/tmp").resolve()}
+    offline = {**blocked, **places, "TMPDIR": Path("left/tmp").resolve(), "BENCH_DATA": "downloaded"}
     shared = (
         "--task=annomi",
         "--data=carried",
         "--seeds=0",
+        "--gold=8",
         *flags(**FEW_STEPS),
         "--results=left/results",
     )
@@ -76,13 +74,14 @@ def test_one_fetched_folder_serves_offline_and_no_text_or_id_is_left(encoder):
     columns = "text=utterance_text", "role=interlocutor", "document=transcript_id", "group=video_url"
     cohort = "carried/annomi/AnnoMI-full.csv", "--summary-only", *(f"--column={pair}" for pair in columns)
     lines = [
+        ["data", "fetch", "--task=annomi", "--data=carried"],
         ["run", "--method=tap+rules,mvl_ksum,tfidf", "--set=tap_tokens=1000", "--save=left/models", *shared],
         ["sweep", f"--method=majority,{raising}", *shared],
         ["predict", "left/models/tap+rules", *cohort],
         ["report", "--results=left/results", "--out=left/report.html"],
     ]
     done = python("-c", IN_TURN, json.dumps(lines), **offline)
-    assert re.findall(r"^status (\d+)$", done.out, re.MULTILINE) == ["0", "1", "0", "0"], done.err
+    assert re.findall(r"^status (\d+)$", done.out, re.MULTILINE) == ["0", "0", "1", "0", "0"], done.err
     assert not Path("network.log").exists()
     assert MARKER not in done.out + done.err
     files = [path for path in Path("left").rglob("*") if path.is_file()]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -28,13 +29,17 @@ class Disguising(bench.Learner):
         interrupted()
 """
 WAITING = """
-import bench, pathlib, time
+import pathlib, time
+from bench.methods.references import Majority
 
-class Waiting(bench.Learner):
+class Waiting(Majority):
     name = "waiting"
     def fit(self, run, documents):
-        pathlib.Path("started").touch()
-        time.sleep(60)
+        print("noise", flush=True)
+        if run.seed == 1:
+            pathlib.Path("started").touch()
+            time.sleep(60)
+        return super().fit(run, documents)
 """
 
 
@@ -48,14 +53,15 @@ def test_ctrl_c_is_no_error_whatever_it_is_turned_into(cli, hook):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="process groups are POSIX's")
-def test_ctrl_c_stops_a_sweeps_workers_quietly():
+def test_ctrl_c_stops_a_sweeps_workers_quietly_and_keeps_what_they_have_finished():
     line = [sys.executable, "-m", "bench", "sweep", f"--method={write('m.py', WAITING)}", f"--task={own_task()}"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with subprocess.Popen(line, stdout=PIPE, stderr=PIPE, text=True, start_new_session=True) as process:
         while not Path("started").exists() and process.poll() is None:
             time.sleep(0.1)
         os.killpg(process.pid, signal.SIGINT)
-        said = process.communicate(timeout=50)[1]
+        printed, said = process.communicate(timeout=50)
     assert (process.returncode, "Traceback" in said, "failed" in said) == (130, False, False)
+    assert (printed, "noise" in said, len(list(Path().rglob("waiting-seed*.json")))) == ("", True, 1)
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,19 @@ from contextlib import chdir
 
 import numpy as np
 import pytest
+from torch.distributed.run import main as torchrun
 
-from support import FEW_STEPS, NO_DROPOUT, ROUGH, command, flags, own_task, probabilities, python, write
+import support
+from support import FEW_STEPS, NO_DROPOUT, ROUGH, command, flags, own_task, probabilities, write
 
 TWO_RANKS = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
 ON_CPU = {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
 EACH_COMMAND = """
 import json, sys
+from accelerate.state import AcceleratorState
 from bench.cli import main
 
+AcceleratorState._reset_state(True)  # a fork has the state of the process that runs the tests
 for line in json.loads(sys.argv[1]):
     try:
         main(line)
@@ -68,14 +72,21 @@ def lines(encoder, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def launched(lines, encoder, tmp_path_factory):
-    """How the launch ended, and its folder. Ranks start slowly, so it runs every command. The last one fails."""
+    """How the launch ended, and its folder. It runs every command. The last one fails."""
     folder = tmp_path_factory.mktemp("two")
     commands = [[*line, f"--results={folder / case}"] for case, line in lines.items()]
     with chdir(folder):
         failing = ["sweep", f"--method={write('unequal.py', UNEQUAL)}", "--task=cssrs", "--sample"]
         commands.append([*failing, f"--encoder={encoder}", *flags(**FEW_STEPS)])
-        done = python(*TWO_RANKS, write("each.py", EACH_COMMAND), json.dumps(commands), BENCH_CACHE="cache", **ON_CPU)
-    return done, folder
+        line = (
+            f"--start-method={support.START_METHOD}",
+            "--run-path",
+            write("each.py", EACH_COMMAND),
+            json.dumps(commands),
+        )
+        process = support.started("two", *TWO_RANKS[2:], *line, program=torchrun, BENCH_CACHE="cache", **ON_CPU)
+    status = support.exit_status(process)
+    return support.Finished(status, *((folder / f"two.{name}").read_text("utf-8") for name in ("out", "err"))), folder
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from bench.runs import plugins
 from bench.training import assembly
 from support import VARIANTS, case, fitting_tasks, probabilities
 
+pytestmark = pytest.mark.usefixtures("few_documents")
 BRIEF = {"epochs": 2, "min_epoch_steps": 0, "first_stage": 0.5, "batch_size": 64, "step_segments": 0, "compile": "off"}
 BRIEF |= {"calibration_folds": 0}
 

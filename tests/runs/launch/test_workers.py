@@ -1,35 +1,48 @@
+"""Workers are forks here, which import nothing again. tests/cli/test_environment.py starts one as a sweep does."""
+
 import json
+import multiprocessing
+from functools import partial
 from pathlib import Path
+
+import loky
+import pytest
 
 import bench
 from bench.runs.launch.workers import environments
-from support import write
+from support import START_METHOD, write
 
 DYING = """
 import os, signal
 from bench.methods.references import Majority
 
-class Dying(Majority):  # with no encoder, a worker starts in half the time
+class Dying(Majority):
     name = "dying"
     def fit(self, run, documents):
-        print("noise")
         if run.seed == 0:
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(run, documents) if run.seed == 1 else 1 / 0
 """
 GROWING = """
-import os, pathlib, time
+import loky, os, pathlib
 from bench.methods.references import Majority
 
 class Growing(Majority):
     name = "growing"
     def fit(self, run, documents):
+        loky.process_executor._MEMORY_LEAK_CHECK_DELAY = 0  # or it looks at the memory only once a second
+        loky.process_executor._MAX_MEMORY_LEAK_SIZE = 20_000_000
         pathlib.Path(f"worker-{os.getpid()}").touch()
         if run.seed == 1:
-            os.ballast = b"x" * 400_000_000
-            time.sleep(1.1)  # loky looks at a worker's memory at most once a second
+            os.ballast = b"x" * 30_000_000
         return super().fit(run, documents)
 """
+
+
+@pytest.fixture(autouse=True)
+def _forked(monkeypatch):
+    context = multiprocessing.get_context(START_METHOD)
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", partial(loky.ProcessPoolExecutor, context=context))
 
 
 def test_a_failed_or_killed_run_does_not_stop_a_sweep(cli):
