@@ -18,11 +18,12 @@ from platformdirs import user_cache_path
 from bench.exceptions import InputError, is_disk_full
 
 _REPLACED = ".being-replaced"
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def digest(*parts: object) -> str:
     """A name for JSON-like values that is the same on every machine and Python version."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()[:16]
 
 
 def derive_seed(*parts: object) -> int:

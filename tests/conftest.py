@@ -59,21 +59,31 @@ def _no_searches_of_the_machine():
         yield
 
 
-@pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
-    """A tiny encoder's folder. Read it only: its weights are loaded once, and each run gets a copy of them."""
-    from bench.data.samples.text import SampleText
+@pytest.fixture(autouse=True, scope="session")
+def _weights_loaded_once():
+    """transformers is slow to load even a tiny encoder. So a folder with the same files as another gets a copy."""
     from bench.model.encoder import load_pretrained
-    from bench.model.tiny import write_tiny_encoder
+    from bench.storage import file_digest
 
-    text, loaded = SampleText("vocabulary"), cache(load_pretrained)
-    tiny = write_tiny_encoder(tmp_path_factory.mktemp("models") / "tiny", [text.post(None) for _ in range(200)])
+    loaded = {}
 
     def load(kind, folder):
-        return copy.deepcopy(loaded(kind, folder)) if folder == tiny else load_pretrained(kind, folder)
+        key = kind, *((path.name, file_digest(path)) for path in sorted(folder.iterdir()) if path.is_file())
+        if key not in loaded:
+            loaded[key] = load_pretrained(kind, folder)
+        return copy.deepcopy(loaded[key])
 
     with mock.patch("bench.model.encoder.load_pretrained", load):
-        yield tiny
+        yield
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from bench.data.samples.text import SampleText
+    from bench.model.tiny import write_tiny_encoder
+
+    text = SampleText("vocabulary")
+    return write_tiny_encoder(tmp_path_factory.mktemp("models") / "tiny", [text.post(None) for _ in range(200)])
 
 
 @pytest.fixture(scope="session")

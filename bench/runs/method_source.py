@@ -4,7 +4,7 @@ import ast
 import inspect
 import sys
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
@@ -48,17 +48,22 @@ def _with_helpers(modules: list[ModuleType]) -> list[ModuleType]:
     for module in modules:  # the list grows meanwhile
         if text := _source(module):
             folder = Path(inspect.getfile(module)).parent
-            modules += {other for other in _imported(module, text) if lies_in(other, folder)}.difference(modules)
+            others = map(sys.modules.get, _imported(text, module.__package__))
+            modules += {other for other in others if other and lies_in(other, folder)}.difference(modules)
     return modules
 
 
-def _imported(module: ModuleType, text: str) -> Iterable[ModuleType]:
+@cache
+def _imported(text: str, package: str | None) -> list[str]:
+    """The names of all that a module's text imports."""
+    names = []
     for node in ast.walk(ast.parse(text)):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if isinstance(node, ast.ImportFrom):
-            parent = resolve_name("." * node.level + (node.module or ""), module.__package__)
-            names = [parent, *(f"{parent}.{name}" for name in names)]
-        yield from (sys.modules[name] for name in names if name in sys.modules)
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = resolve_name("." * node.level + (node.module or ""), package)
+            names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+    return names
 
 
 def lies_in(module: ModuleType, folder: Path) -> bool:

@@ -136,8 +136,8 @@ class Session:
         own = encoder or locate(settings.encoder, data) if corpus.sample and described(read) else None
         describers = describers_of(read, data, own)
         encoder = encoder or (plan.find_encoder() if composition.needs_encoder else None)
-        plan = replace(plan, resolved=plan.resolve(options.settings))
-        return replace(plan, overridden=plan.without_path(_overridden(plan)), encoder=encoder, describers=describers)
+        plan = replace(plan, resolved=plan.resolve(options.settings), encoder=encoder, describers=describers)
+        return replace(plan, overridden=plan.without_path(_overridden(plan))) if options.settings else plan
 
     def _pools(self, corpus: Corpus, methods: Sequence[Method], seed: int) -> dict[str, str]:
         """The fingerprints of the pools that the methods read. It refuses one that the seed holds out whole."""

@@ -79,7 +79,7 @@ class Peeking(Method):
     ("method", "breach"), [(Idle, "equals the baseline"), (Unseeded, "does not repeat"), (Peeking, "Only a control")]
 )
 def test_a_breach_of_the_contract_is_found(method, breach):
-    assert breach in bench.check(method, "cssrs")["failed"][0]["message"]
+    assert breach in bench.check(method, "cssrs", settings={"refit": False})["failed"][0]["message"]
 
 
 class RDrop(Method):
@@ -100,6 +100,7 @@ class RDrop(Method):
 
 
 @pytest.mark.parametrize("source", [{"fine_tune": True}, {"dropout": 0.2}], ids=["encoder", "flag"])
+@pytest.mark.usefixtures("few_documents")
 def test_a_method_that_needs_dropout_passes_where_its_run_has_some(source, monkeypatch):
     settings = {**source, "refit": False, "batch_size": 64}
     assert bench.check(RDrop, "youtube", settings=settings)["passed"] == {"youtube": ["gradient"]}
@@ -133,6 +134,7 @@ def test_a_method_that_needs_more_documents_than_the_quick_trial_has_is_tried_on
 
 
 @pytest.mark.parametrize("task", ["cssrs", "annomi_acts"])
+@pytest.mark.usefixtures("few_documents")
 def test_a_leak_of_test_gold_would_be_found(monkeypatch, task):
     split = Plan.split
 
@@ -141,7 +143,8 @@ def test_a_leak_of_test_gold_would_be_found(monkeypatch, task):
         return replace(found, train=found.train + found.test)
 
     monkeypatch.setattr(Plan, "split", leaking)
-    assert "depend on the test labels" in bench.check("baseline", task)["failed"][0]["message"]
+    (breach,) = bench.check("baseline", task, settings={"refit": False})["failed"]
+    assert "depend on the test labels" in breach["message"]
 
 
 def test_settings_resolve_with_the_rightmost_method_and_then_flags_winning(encoder):

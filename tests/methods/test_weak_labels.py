@@ -104,6 +104,7 @@ def test_hidden_gold_and_test_votes_change_no_prediction(encoder, method):
         for method in methods
     ],
 )
+@pytest.mark.usefixtures("few_documents")
 def test_a_run_that_stops_after_any_epoch_resumes_with_the_same_numbers(encoder, monkeypatch, method, task):
     settings = {**FEW_STEPS, "calibration_folds": 2 if method == "mixed" else 0}
     options = {"sample": True, "seeds": 0, "encoder": encoder, "gold": 20, "settings": settings}
@@ -143,6 +144,7 @@ def test_alone_does_not_depend_on_the_budget(quick):
     np.testing.assert_allclose(*(probabilities(name)["dawid_skene+alone-seed0"] for name in ("8", "all")), atol=1e-6)
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_every_step_of_mixed_has_gold_and_votes(quick, monkeypatch):
     kinds, steps = set(), classification.epoch_steps
 
@@ -181,6 +183,7 @@ def test_fixmatch_acts_under_light_and_says_how_many_pass(encoder):
     assert shares[1][0] > 0.03 and shares[1][1] > 0.01
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_cosine_does_not_depend_on_the_token_budget(quick):
     for budget in (3, 0):
         settings = {**quick["settings"], "token_budget": budget, "cosine_contrast": 5}

@@ -77,6 +77,7 @@ def test_a_recomputed_chunk_keeps_its_dropout(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["tap", "mvl_word_mask"])
+@pytest.mark.usefixtures("few_documents")
 def test_each_family_is_adapted_and_fine_tuned_under_the_paper_profile(folder, method):
     settings = {"epochs": 1, "max_tokens": 16, **({"tap_tokens": 600} if method == "tap" else {})}
     options = {"sample": True, "seeds": 0, "gold": 8, "profile": "paper", "encoder": folder}

@@ -15,7 +15,8 @@ STEPS = ("mkdir", "rename", "replace", "unlink", "rmdir")
 
 
 def save(folder="models", seeds="0,1", **more):
-    return bench.run("tfidf", "task.toml", seeds=seeds, save=folder, settings={"calibration_folds": 0}, **more)
+    settings = {"calibration": "none", "refit": False}
+    return bench.run("tfidf", "task.toml", seeds=seeds, save=folder, settings=settings, **more)
 
 
 def before_each_step(monkeypatch, act):

@@ -86,14 +86,14 @@ def test_an_inconsistent_record_is_named_left_out_and_not_reused(three_runs, dam
     ids=["edited", "cut", "empty"],
 )
 def test_damaged_predictions_are_named_and_made_again(damage, capsys):
-    bench.run("tfidf", own_task(), seeds=0, predictions="before")
+    bench.run("majority", own_task(), seeds=0, predictions="before")
     (path,) = Path("results").rglob("*.npz")
     damage(path)
     with pytest.raises(InputError, match=f"{path.name} is damaged"):
-        bench.errors("tfidf", "task.toml")
-    bench.run("tfidf", "task.toml", seeds=0, predictions="after")
+        bench.errors("majority", "task.toml")
+    bench.run("majority", "task.toml", seeds=0, predictions="after")
     assert path.name in capsys.readouterr().err
-    assert len({Path(folder, "helpline/tfidf/seed-0.csv").read_text() for folder in ("before", "after")}) == 1
+    assert len({Path(folder, "helpline/majority/seed-0.csv").read_text() for folder in ("before", "after")}) == 1
 
 
 def test_a_record_under_another_runs_name_is_not_reused_and_macos_files_are_not_records(capsys):

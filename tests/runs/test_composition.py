@@ -30,6 +30,7 @@ BOTH = "parts.py:first+parts.py:second"
 @pytest.mark.parametrize(
     "method", ["relabel+linear", "vote+tfidf", "tap+linear", "metal+confident+linear", "pl_offtopic+tfidf"]
 )
+@pytest.mark.usefixtures("few_documents")
 def test_supervision_composes_with_a_learner_and_its_model_is_saved(quick, method):
     settings = {"calibration_folds": 0, **({"tap_tokens": 500} if "tap" in method else {})}
     options = {**quick, "settings": settings, "seeds": 0, "gold": 20, "save": "models", "predictions": "tested"}
@@ -60,6 +61,7 @@ def test_what_a_learner_cannot_do_is_refused_with_the_reason(quick, method, reas
         bench.run(method, "youtube", **quick)
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_tuning_searches_what_the_learner_reads(quick):
     runs = bench.tune("relabel+linear,vote+tfidf,relabel", "youtube", seeds=0, trials=2, gold=20, **quick)["runs"]
     own = {"relabel_sharpness", "relabel_penalty"}
@@ -67,6 +69,7 @@ def test_tuning_searches_what_the_learner_reads(quick):
     assert searched == [{"linear_penalty", *own}, {"tfidf_c"}, {"lr", "dropout", "l2_penalty", *own}]
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_a_row_names_only_the_settings_that_its_method_reads_and_keeps_its_baseline(quick):
     settings = {"epochs": 1, "pooling": "mean", "refit": False}
     result = bench.run("baseline,linear,tfidf,vote,alone", "youtube", seeds=0, **{**quick, "settings": settings})
@@ -110,6 +113,7 @@ def test_the_engine_is_a_part_and_a_saved_model_keeps_its_own_values(encoder):
         bench.run(BOTH, own_task(), encoder=encoder, settings={"frist.size": 1})
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_compare_takes_the_baseline_that_set_names_beside_a_learner_that_ignores_it(quick):
     for settings in (FEW_STEPS, {**FEW_STEPS, "lr": 0.03}):
         bench.run("baseline,tfidf", "youtube", seeds=0, **{**quick, "settings": settings})

@@ -49,6 +49,7 @@ def with_other_gold(schema, document):
         ("self_training", "epitome", {"fine_tune": True, "min_epoch_steps": 2, "uncoded_epochs": 1}),
     ],
 )
+@pytest.mark.usefixtures("few_documents")
 def test_a_planted_validation_label_moves_the_tested_model_but_not_its_own_output(
     encoder, monkeypatch, method, task, settings
 ):
@@ -63,6 +64,7 @@ def test_a_planted_validation_label_moves_the_tested_model_but_not_its_own_outpu
     assert runs[0].model.calibration != runs[1].model.calibration
 
 
+@pytest.mark.usefixtures("few_documents")
 def test_each_training_document_is_held_out_once_and_the_teacher_is_refitted_without_it(encoder):
     fits, taught = [], []
 
@@ -95,6 +97,7 @@ def test_labels_that_a_model_can_only_learn_by_heart_give_no_confidence(encoder,
 
 
 @pytest.mark.parametrize(("method", "task"), [("noisy_or", "epitome"), ("rules", "deli"), ("baseline", "youtube")])
+@pytest.mark.usefixtures("few_documents")
 def test_a_planted_training_label_does_not_move_its_own_held_out_prediction(encoder, monkeypatch, method, task):
     plan = plan_of(method, task, sample=True, encoder=encoder, gold=8, settings={**LOOSE, "refit": False})
     split, outputs = plan.split(plan.prepared), []

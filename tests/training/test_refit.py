@@ -30,6 +30,7 @@ def ids(documents):
         ("rules", "annomi", "finetune"),
     ],
 )
+@pytest.mark.usefixtures("few_documents")
 def test_every_validation_output_is_that_of_the_run_without_a_refit(encoder, method, task, profile):
     options = {"sample": True, "seeds": 0, "encoder": encoder, "profile": profile, "gold": 8}
     settings = FEW_STEPS if profile == "finetune" else ROUGH if "+" in method else IN_FOLDS
@@ -101,6 +102,7 @@ class Granted(Method):
         (Granted, {}),
     ],
 )
+@pytest.mark.usefixtures("few_documents")
 def test_some_runs_are_never_refitted(encoder, method, options):
     settings = {**FEW_STEPS, **({"tap_tokens": 500} if method == "tap+vote" else {})}
     assert not fitted(method, "youtube", sample=True, encoder=encoder, settings=settings, **options)[0].refit

@@ -18,6 +18,7 @@ from support import VARIANTS, case, fitting_tasks, probabilities
 pytestmark = pytest.mark.usefixtures("few_documents")
 BRIEF = {"epochs": 2, "min_epoch_steps": 0, "first_stage": 0.5, "batch_size": 64, "step_segments": 0, "compile": "off"}
 BRIEF |= {"calibration_folds": 0}
+SHORT_TEXTS = {"max_tokens": 16, "long_segments": "cut"}
 
 
 def run(method, task, encoder, profile="finetune", gold=8, **settings):
@@ -41,7 +42,9 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     task = "youtube" if method in METHODS and METHODS[method].needs.votes else fitting_tasks(method)[0]
     task = "deli" if with_codes else task
     with simulated_card() as card:
-        record = run(method, task, encoder, refit=False, **({"tap_tokens": 500} if "tap" in method else {}))
+        record = run(
+            method, task, encoder, refit=False, **SHORT_TEXTS, **({"tap_tokens": 500} if "tap" in method else {})
+        )
     assert (card.waits, record["hardware"]["device"], record["precision"]) == (set(), "simulated", "bf16")
     assert card.operations or not record["curve"]  # a learner of its own may find every vector in the cache
 
@@ -51,7 +54,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     [
         ("paper", {"context_feed_forward": 8}, True),
         ("light", {"refit": False}, False),
-        ("finetune", {"token_budget": 150, "max_tokens": 16}, True),
+        ("finetune", {"token_budget": 600, "max_tokens": 16, "refit": False}, True),
     ],
     ids=["context layers", "an older card", "recomputed windows"],
 )
