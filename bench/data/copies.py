@@ -17,6 +17,8 @@ FEW_COPIES = 0.02
 """So small a share of the gold hardly moves a score."""
 _STOCK_FROM = 4
 """A turn that stands in so many conversations is a script or a greeting, and marks no copy."""
+_MOST_FORMS, _FORM_WORDS = 20, 0.75
+"""So few form letters or ticked answers will return in new data. Their documents have this share of words in common."""
 _SHUFFLES, _BY_CHANCE = 200, 0.01
 _SENTENCE_END = re.compile(r"[.!?] |[。！？]")  # noqa: RUF001
 
@@ -70,6 +72,21 @@ def _alike_documents(texts: Sequence[Sequence[Segment]]) -> list[list[int]]:
     return [holders for holders in alike if joined.subset_size(holders[0]) < most]
 
 
+def _are_forms(texts: Sequence[Sequence[Segment]], alike: Sequence[Sequence[int]]) -> bool:
+    """Whether these are a few texts that many have sent with little change, and not a signature under their own."""
+    every = [re.findall(r"\w+", " ".join(s.text for s in segments).lower()) for segments in texts]
+    forms, seen, footer = 0, set[int](), set(every[0]).intersection(*every)
+    for holders in sorted(set(map(tuple, alike)), key=lambda holders: (-len(holders), holders)):
+        if len(holders) < _STOCK_FROM or seen.issuperset(holders):
+            continue
+        words = [[word for word in every[one] if word not in footer] for one in holders]
+        common, forms = set(words[0]).intersection(*words), forms + 1
+        if forms > _MOST_FORMS or sum(w in common for own in words for w in own) < _FORM_WORDS * sum(map(len, words)):
+            return False
+        seen.update(holders)
+    return len({one for holders in alike for one in holders} - seen) < len(seen) / 4
+
+
 def _alike_turns(turns: Sequence[tuple[Document, int]]) -> list[list[int]]:
     """The holders of each rare turn that follows the same turn. Canned replies follow different ones."""
     shared = shared_passages(long_keys([document.segments[i].text]) for document, i in turns)
@@ -82,8 +99,8 @@ class Leak(NamedTuple):
     """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage."""
 
     message: str
-    is_significant: bool
-    """Whether shuffled answers hardly ever gain as much."""
+    stops: bool
+    """Whether shuffled answers hardly ever gain as much, and the passages are no forms."""
 
 
 def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
@@ -92,10 +109,9 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
     gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
     units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
     answers = np.array([numbers.setdefault(gold[unit], len(numbers)) for unit in units])
-    if head.unit == "segment" and any(document.segments[1:] for document in documents):
-        alike = _alike_turns([(documents[position], i) for position, i in units])
-    else:
-        alike = _alike_documents([documents[position].segments for position, _ in units])
+    of_turns = head.unit == "segment" and any(document.segments[1:] for document in documents)
+    texts = [documents[position].segments for position, _ in units]
+    alike = _alike_turns([(documents[position], i) for position, i in units]) if of_turns else _alike_documents(texts)
     sides, twins = [folds[position] for position, _ in units], dict[int, int]()
     for holders in alike:
         by_fold = {sides[one]: one for one in holders}
@@ -114,4 +130,5 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
         f"documents {first} and {other}). Memory of it could raise the accuracy of '{head.name}' by about "
         f"{100 * gain:.0f} points."
     )
-    return Leak(message, bool(np.mean(np.array(by_chance) >= hits) < _BY_CHANCE))
+    is_significant = bool(np.mean(np.array(by_chance) >= hits) < _BY_CHANCE)
+    return Leak(message, is_significant and (of_turns or not _are_forms(texts, alike)))

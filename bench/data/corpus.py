@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,19 @@ def _faults(document: Document, task: Task) -> dict[str, bool]:
         f"over {MAX_SEGMENTS:,} segments": not schema.has_passages and len(segments) > MAX_SEGMENTS,
         f"a text of over {MAX_CHARACTERS:,} characters": any(len(s.text) > MAX_CHARACTERS for s in segments),
     }
+
+
+def _disputed_share(gold: Iterable[Vote], disputes: Iterable[Collection[Vote]]) -> float:
+    """The share of a class's units on which coders tie, as a mean over the classes, so that a rare one counts."""
+
+    def classes(answer: Vote) -> set[str]:
+        return {answer} if isinstance(answer, str) else set(answer)
+
+    agreed = Counter(name for answer in gold for name in classes(answer))
+    named = ([*map(classes, answers)] for answers in disputes)
+    tied = Counter(name for sets in named for name in set.union(*sets) - set.intersection(*sets))
+    every = agreed + tied
+    return sum(tied[name] / count for name, count in every.items()) / max(len(every), 1)
 
 
 class Corpus:
@@ -277,25 +290,32 @@ class Corpus:
                 f"(first: documents {first} and {last}), so a model could score by memory. Remove the copies, or give "
                 f"them one `group`. {otherwise}"
             )
-        for leak in (leak for leak in self.leaks if leak.is_significant):
+        for leak in (leak for leak in self.leaks if leak.stops):
             raise InputError(
                 f"{self.task.name}: {leak.message} If it is a signature or a cross-post, remove it, or give its "
                 f"documents one `group`. {otherwise}"
             )
 
     def require_whole_test(self) -> None:
-        """Units that coders dispute or skip are the hard ones, so a score without them is too high."""
+        """Units that coders dispute or skip are the hard ones, so a score without more than a few is too high."""
         answers, name = self._as_answered, self.task.name
         if self.sample or self.task.source or "incomplete_gold" in self.task.confirmed:
             return
         tested = {d.id for d in self.documents if d.split in (None, "test") and d.fold != TRAINS_ONLY}
         otherwise = f"To score only the rest, {confirming('incomplete_gold')}."
-        if count := sum(d in tested for places in answers.disputes(self.task.schema.heads).values() for d, _ in places):
+        count, share, scored = 0, 0.0, set[str]()
+        for head, disputes in answers.disputes(self.task.schema.heads).items():
+            gold = {place: answer for place, answer in answers.column(head, GOLD).items() if place[0] in tested}
+            ties = [said for place, said in disputes.items() if place[0] in tested]
+            count, share = count + len(ties), max(share, _disputed_share(gold.values(), ties))
+            scored.update(document for document, _ in gold)
+        if share > 2 * FEW_COPIES:  # a tie counts in both of its classes
             raise InputError(
                 f"{name}: the coders differ on {plural(count, 'answer')} to be tested on. Those have no gold, and a "
                 f"score without them is too high. `bench next --settle` writes a sheet that settles them. {otherwise}"
             )
-        if skipped := [place for document, place in answers.skipped.items() if document in tested]:
+        skipped = [place for document, place in answers.skipped.items() if document in tested]
+        if len(skipped) > FEW_COPIES * (len(scored) + len(skipped)):
             raise InputError(
                 f"{name}: a coder has skipped {plural(len(skipped), 'document')} to be tested on (first: {skipped[0]}"
                 f"), so the coded ones may be easier than a random sample. Have each filled in whole. {otherwise}"

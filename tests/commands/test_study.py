@@ -193,6 +193,29 @@ def test_a_sheet_settles_the_ties_of_the_tables_own_experts_and_the_hard_posts_t
     )
 
 
+def test_a_few_ties_stop_no_run_unless_they_are_much_of_a_rare_class():
+    def split(common):
+        gold = ["a"] * common + ["b"] * (197 - common)
+        rows = [[i, f"post {i}", *pair] for i, pair in enumerate([*zip(gold, gold, strict=True), *["ab"] * 3])]
+        write_csv("t.csv", [["document", "text", "x", "y"], *rows])
+        keys = 'name = "t"\nfile = "t.csv"\nlabels = ["a", "b"]\ncolumns.label = ["x", "y"]'
+        return bench.load_corpus(write("task.toml", keys)).split(0)
+
+    assert split(100).test
+    with pytest.raises(InputError, match="differ on 3 answers"):
+        split(187)
+
+
+def test_one_skipped_post_in_a_hundred_stops_no_run():
+    write_csv("t.csv", [["document", "text"], *([i, f"post {i}"] for i in range(100))])
+    rows = [[i, f"post {i}", i % 5, "ab"[i % 2] * (i != 7)] for i in range(100)]
+    write_csv("b.csv", [["document", "text", "fold", "label"], *rows])
+    corpus = bench.load_corpus(
+        write("t.toml", 'name = "t"\nfile = "t.csv"\nlabels = ["a", "b"]\ngold_files = ["b.csv"]')
+    )
+    assert sum(document.has_gold for document in corpus.split(2).test) == 19
+
+
 def test_a_tasks_sheet_may_be_unfinished_at_its_end_but_not_skip_what_is_tested_on(capsys):
     order = [one["document"] for one in bench.next_documents(task(), 30, "b.csv", random_share=1)["documents"]]
     fill("b.csv", wanted=lambda row: next(iter(row.values())) in order[:25])

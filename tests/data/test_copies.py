@@ -64,6 +64,16 @@ def test_passages_that_mark_no_source_or_tell_nothing_pass_in_silence(passages):
     assert bench.load_corpus(task(rows)).leaks == []
 
 
+@pytest.mark.parametrize(("letters", "copies", "stops"), [(6, 20, False), (10, 5, False), (30, 5, True), (16, 3, True)])
+def test_a_few_form_letters_pass_but_many_lightly_edited_copies_stop(letters, copies, stops):
+    rows = [[i, f"Dear {i}. {words(i // copies, 12)}. Ref {i}", label(i // copies)] for i in range(letters * copies)]
+    if stops:
+        with pytest.raises(InputError, match="copied_documents"):
+            bench.load_corpus(task(rows))
+    else:
+        assert [leak.stops for leak in bench.load_corpus(task(rows)).leaks] == [False]
+
+
 def test_sessions_that_overlap_in_part_stop_but_canned_replies_do_not():
     def chats(text):
         rows = [[i, words(text(i, turn)), ("plan", "worry")[turn % 3 > 0]] for i in range(30) for turn in range(12)]

@@ -181,4 +181,4 @@ def add_gold(answers: Answers, documents: Turns, heads: Sequence[Head], empty: E
         if ties := [place for place, gold in agreed.items() if gold is None]:
             tied = next(one.row for one in chain(*documents) if one.place_in(head) == ties[0])
             units = f"{plural(len(ties), head.unit)} (first: {tied.place})"
-            warn(f"The experts have no strict majority on {units}. Such a {head.unit} has no gold.")
+            warn(f"The experts have no strict majority on {units}. Those have no gold, unless a sheet settles them.")
