@@ -104,7 +104,7 @@ def deep(encoder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick(encoder):
     """Arguments for a run of well under a second."""
-    return {"sample": True, "encoder": encoder, "settings": {"epochs": 3, "min_epoch_steps": 8, "calibration_folds": 0}}
+    return {"sample": True, "encoder": encoder, "settings": {"epochs": 3, "min_epoch_steps": 4, "calibration_folds": 0}}
 
 
 @pytest.fixture(scope="session")

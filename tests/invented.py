@@ -53,8 +53,8 @@ def _chances(head, documents, right):
     return np.where(gold == is_right, 0.75, 0.25)
 
 
-def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, fold=None, **fields):
-    """A run that is right on the first `right` of its `size` test documents. `fields` are those of `Record`."""
+def _tested(schema, right, size, fold):
+    """The fields of a record that come from its test documents."""
     first = 0 if fold is None else fold * size
     positions = list(range(first, first + size))
     documents = [_document(schema, position) for position in positions]
@@ -62,6 +62,23 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
     scorer, decided = Scorer(schema), [answer.threshold() for answer in answers]
     outcomes = scorer.outcomes(documents, decided)
     of_probabilities, reliability = assess(schema, documents, answers)
+    return {
+        "metrics": {**scorer.scores(outcomes), **of_probabilities},
+        "confusion": scorer.confusion(outcomes),
+        "reliability": reliability,
+        "violations": scorer.violations(outcomes.codes.sum(0)),
+        "rule_violations": scorer.rule_violations(documents, decided),
+        "documents": TestDocuments.of(zip(positions, positions, strict=True), outcomes),
+    }
+
+
+_TESTED = {}
+
+
+def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, fold=None, **fields):
+    """A run that is right on the first `right` of its `size` test documents. `fields` are those of `Record`."""
+    if (key := repr(arguments := (schema, right, size, fold))) not in _TESTED:
+        _TESTED[key] = _tested(*arguments)
     trained = fields.get("trained", [head.name for head in schema.heads])
     losses = [schema.head(name).loss for name in trained]
     curve = [{"stage": 0, **dict.fromkeys(losses, 1 / epoch), "validation": epoch / 4} for epoch in (1, 2, 3)]
@@ -77,11 +94,6 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "kind": "baseline" if method == "baseline" else "method",
         "labels": None,
         "fold": fold,
-        "metrics": {**scorer.scores(outcomes), **of_probabilities},
-        "confusion": scorer.confusion(outcomes),
-        "reliability": reliability,
-        "violations": scorer.violations(outcomes.codes.sum(0)),
-        "rule_violations": scorer.rule_violations(documents, decided),
         "validation": {schema.metric: 0.75},
         "trained": trained,
         "notes": {},
@@ -103,9 +115,8 @@ def invented_record(task, method, right, *, seed=0, schema=YES_OR_NO, size=200, 
         "protocol": PROTOCOL,
         "versions": {},
         "hardware": {"device": "cpu"},
-        "documents": TestDocuments.of(zip(positions, positions, strict=True), outcomes),
     }
-    return Record(**(defaults | fields))
+    return Record(**(defaults | _TESTED[key] | fields))
 
 
 def write_records(folder, records):

@@ -30,10 +30,11 @@ from bench.storage import digest
 
 
 def tidied(documents: Iterable[Document]) -> list[Document]:
-    return [
-        replace(d, segments=tuple(replace(s, text=tidy(s.text), title=tidy(s.title)) for s in d.segments))
-        for d in documents
-    ]
+    def neat(segment: Segment) -> Segment:
+        text, title = tidy(segment.text), segment.title and tidy(segment.title)
+        return segment if (text, title) == (segment.text, segment.title) else replace(segment, text=text, title=title)
+
+    return [replace(document, segments=tuple(map(neat, document.segments))) for document in documents]
 
 
 def write_sample(task: Task, folder: Path) -> None:

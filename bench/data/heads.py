@@ -236,7 +236,8 @@ class Head:
         if known.any():
             values[known] = [row for row in rows if row is not None]
         weights = np.array([unit.weight for unit in units], np.float32)
-        return Targets(np.nan_to_num(values), known, weights, any(row is not None for row in soft), ~np.isnan(values))
+        asked = ~np.isnan(values)
+        return Targets(np.where(asked, values, 0), known, weights, any(row is not None for row in soft), asked)
 
     def gold_table(self, documents: Sequence[Document]) -> NDArray[np.float64]:
         """[units, classes]: the targets, with NaN where they are unknown."""

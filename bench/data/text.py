@@ -17,6 +17,7 @@ _PLACEHOLDER = re.compile(r"(_PERSON_|_URL_|\[#[A-Z-]+\])")
 _UNWANTED = re.compile(f"[{MASK}\ufeff\u200b\0\ud800-\udfff]")
 _APOSTROPHES = str.maketrans("", "", "'’‘")
 _ASCII_SIGNS = {code: None for code in range(128) if not chr(code).isalnum()}
+_OTHER_SIGNS = re.compile(r"[^\w\0-\x7f][\W_]*")
 _PUNCTUATION = {"code": re.compile(r"[^\w\s.,?!]+"), "paper": re.compile(r"[^\w\s]+")}
 LONG_TEXT = 40
 """Letters and digits. Shorter texts, such as "okay", repeat by nature, and count only as whole documents."""
@@ -42,7 +43,7 @@ def _marks(run: re.Match[str], otherwise: str = "") -> str:
 
 def matching_key(text: str) -> str:
     """Equal for texts that differ only in case, spaces and punctuation."""
-    return text.lower().translate(_ASCII_SIGNS) if text.isascii() else re.sub(r"[\W_]+", _marks, text.casefold())
+    return (text.lower() if text.isascii() else _OTHER_SIGNS.sub(_marks, text.casefold())).translate(_ASCII_SIGNS)
 
 
 def whole_text_key(document: Document) -> str:

@@ -132,11 +132,11 @@ class HeldOut:
             if self.groups_with(side) < _FEWEST_GROUPS:
                 return Interval(why_not=f"fewer than {_FEWEST_GROUPS} held-out groups have {name}")
         high, low = (side.mean for side in self._sides)
-        if high <= low or high - low <= _margin(self._error_of_means(np.ones(1), -np.ones(1)))[0]:
+        if high <= low or _may_be_chance(np.array([high - low]), self._error_of_means(np.ones(1), -np.ones(1))):
             return Interval(why_not="the held-out scores do not separate positives from negatives")
         mixed = self._mixed(scores)
-        margin = _margin(self._error_of_means(_SHARES, 1 - _SHARES), self._error_of_cohort(mixed, groups, documents))
-        fitting = _SHARES[np.abs(low + _SHARES * (high - low) - mixed.mean()) <= margin]
+        errors = self._error_of_means(_SHARES, 1 - _SHARES), self._error_of_cohort(mixed, groups, documents)
+        fitting = _SHARES[_may_be_chance(low + _SHARES * (high - low) - mixed.mean(), *errors)]
         if not len(fitting):
             return Interval(why_not="the cohort's scores are unlike those of the held-out positives and negatives")
         return _clipped((float(mixed.mean()) - low) / (high - low), float(fitting[0]), float(fitting[-1]))
@@ -160,17 +160,23 @@ class HeldOut:
             errors.append((variance[at] * (1 + opposed), np.minimum(df[at], people - 1)))
             means.append(float(mixed.mean()))
         # The slope rests on both sides, and it is enough to allow for one unseen error, shared between them.
-        margin = _margin(self._error_of_means(_GAPS, -_GAPS, caution=0.25), *errors)
+        of_slope = self._error_of_means(_GAPS, -_GAPS, caution=0.25)
         gap = float(np.subtract(*np.clip((np.array(means) - low) / (high - low), 0, 1)))
-        fitting = [gap, *_GAPS[np.abs(_GAPS * (high - low) - (means[0] - means[1])) <= margin].tolist()]
+        misfits = _GAPS * (high - low) - (means[0] - means[1])
+        fitting = [gap, *_GAPS[_may_be_chance(misfits, of_slope, *errors)].tolist()]
         return Interval(gap, min(fitting), max(fitting))
 
 
-def _margin(*errors: tuple[Numbers, Numbers]) -> Numbers:
-    """An interval's margin, from independent variances and their degrees of freedom, by Satterthwaite's rule."""
+def _may_be_chance(gaps: Numbers, *errors: tuple[Numbers, Numbers]) -> NDArray[np.bool_]:
+    """Which gaps lie within the margin of independent variances and their degrees of freedom, after Satterthwaite."""
     total = sum(variance for variance, _ in errors)
     doubt = sum(variance**2 / np.maximum(df, 1) for variance, df in errors)
-    return np.asarray(student(total**2 / doubt) * np.sqrt(total))
+    sizes, error, df = np.broadcast_arrays(np.abs(gaps), np.sqrt(total), total**2 / doubt)
+    # Student's quantile is slow, and its extremes settle all but a few of the gaps.
+    within, beyond = sizes <= student(df.max()) * error, sizes > student(df.min()) * error
+    near = ~(within | beyond)
+    within[near] = sizes[near] <= student(df[near]) * error[near]
+    return np.asarray(within)
 
 
 def _clipped(share: float, low: float, high: float) -> Interval:

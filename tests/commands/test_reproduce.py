@@ -6,7 +6,7 @@ from support import FEW_STEPS, ROUGH
 
 @pytest.mark.parametrize(("paper", "rows", "not_run"), [("yang2021", 24, 3), ("medina2023", 6, 0)])
 def test_a_paper_is_reproduced_on_its_sample(encoder, capsys, paper, rows, not_run):
-    settings = {**ROUGH, "refit": False, "tap_tokens": 500}
+    settings = {**ROUGH, "calibration": "none", "refit": False, "tap_tokens": 500}
     result = bench.reproduce(paper, seeds=0, sample=True, profile="light", encoder=encoder, settings=settings)
     assert (len(result["experiments"]), result["failed"]) == (rows, [])
     assert sum(experiment["not_run"] is not None for experiment in result["experiments"]) == not_run

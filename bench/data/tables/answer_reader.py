@@ -22,6 +22,7 @@ class NoAnswer(Enum):
     UNREADABLE = "unreadable"
 
 
+@lru_cache(1024)  # each cell is compared with every name
 def spelling(text: str) -> str:
     """The form in which answers are compared.
 

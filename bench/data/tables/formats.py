@@ -165,8 +165,6 @@ def _parquet(path: Path) -> Lines:
 
 
 def _sheet_cell(cell: Any, as_typed: Any) -> str:
-    from openpyxl.utils.escape import unescape
-
     if cell.data_type == "e":
         return Unreadable(SHEET_ERROR)
     if as_typed.data_type == "f" and cell.data_type == "n" and cell.value is None:
@@ -179,15 +177,20 @@ def _sheet_cell(cell: Any, as_typed: Any) -> str:
         return str(cell.value).zfill(len(cell.number_format))  # 7, shown as 007
     if isinstance(cell.value, int) and abs(cell.value) >= EXACT:
         return str(float(cell.value))  # Excel keeps 15 digits of a number
-    text: str = unescape(as_cell(cell.value))  # Excel stores a carriage return as _x000D_
-    return text
+    if "_x" not in (text := as_cell(cell.value)):
+        return text
+    from openpyxl.utils.escape import unescape
+
+    return str(unescape(text))  # Excel stores a carriage return as _x000D_
 
 
 def sheet_lines(workbook: Path | IO[bytes], name: str) -> dict[str, list[tuple[int, list[str]]]]:
     import openpyxl
 
     try:
-        values, formulas = (openpyxl.load_workbook(workbook, data_only=only) for only in (True, False))
+        values = formulas = openpyxl.load_workbook(workbook)
+        if any(cell.data_type == "f" for sheet in formulas.worksheets for row in sheet.rows for cell in row):
+            values = openpyxl.load_workbook(workbook, data_only=True)
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
         raise InputError(f"{name}: not a whole xlsx workbook. Save or copy it again, without a password.") from None
     sheets = {}
