@@ -324,16 +324,18 @@ def test_a_cohorts_coders_must_be_settled_and_one_may_be_behind(study):
     assert sum(row["random"] for row in predicted(study, *sheets, "third.csv", sessions="s.csv")["sessions"]) == 20
 
 
-@pytest.mark.parametrize("how", ["from the top", "only the short ones", "from the top, once sorted"])
+@pytest.mark.parametrize("how", ["from the top", "only the short ones", "from the top, once sorted", "the lab's own"])
 def test_a_random_sheet_that_is_half_coded_counts_only_if_none_was_skipped(study, how):
     bench.next_documents(study / "task.toml", 30, "r.csv", cohort=study / "cohort.csv")
     sheet = pd.read_csv("r.csv")
     if "sorted" in how:
         (sheet := sheet.sort_values(["document", "segment"])).to_csv("r.csv", index=False)
+    if "own" in how:
+        (sheet := sheet.drop(columns="bench_format").sort_values(["document", "segment"])).to_csv("r.csv", index=False)
     sizes = sheet.groupby("document", sort=False).size()
     coded = set((sizes.sort_values() if "short" in how else sizes).index[:15])
     fill("r.csv", wanted=lambda row: next(iter(row.values())) in coded)
-    if skips := how != "from the top":
+    if skips := how not in ("from the top", "the lab's own"):
         with pytest.raises(InputError, match=r"has skipped \d+ documents.*--skipped-at-random"):
             predicted(study, "r.csv")
     rate = predicted(study, "r.csv", skipped_at_random=skips)["rates"][0]

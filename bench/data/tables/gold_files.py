@@ -68,10 +68,10 @@ def cohort_order(document: Document) -> int:
     return derive_seed("sheet", document.id)
 
 
-def _passed(rows: Sequence[Joined], given: _Filled) -> list[Joined]:
-    """The first row of each document that stands before the last one with an answer."""
+def _passed(rows: Sequence[Joined], given: _Filled, has_tab: bool) -> list[Joined]:
+    """The first row of each document before the last one with an answer. A user's own sheet has its own order."""
     firsts = [alike[0] for alike in grouped(rows, lambda one: one.document.id).values()]
-    if "fold" not in rows[0].row:
+    if "fold" not in rows[0].row and (has_tab or "bench_format" in rows[0].row):
         firsts.sort(key=lambda one: cohort_order(one.document))
     begun = {one.document.id for one, _ in given}
     return firsts[: max((i for i, one in enumerate(firsts) if one.document.id in begun), default=0)]
@@ -199,7 +199,7 @@ def add_sheets(
                 ]
             coded = {} if coder else answers.by_place(head, answers.raters(head, "expert"))
             _add_answers(given, head, answers.column(head, Rater("expert", coder) if coder else GOLD), coded)
-            passed[head] += [] if settles else _passed(rows, given)
+            passed[head] += [] if settles else _passed(rows, given, bool(in_tab))
     for head in heads:
         gold, by_coders = answers.column(head, GOLD), answers.by_place(head, coders)
         for place, said in by_coders.items():
