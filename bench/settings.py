@@ -211,8 +211,9 @@ Model = TypeVar("Model", bound=MethodSettings)
 
 def pick(model: type[Model], values: Values) -> Model:
     """Fills `model` from those of `values` that are its fields."""
+    fields = model.model_fields  # a slow property
     try:
-        return model(**{name: value for name, value in values.items() if name in model.model_fields})
+        return model(**{name: value for name, value in values.items() if name in fields})
     except ValidationError as error:
         first = error.errors()[0]
         where = f" {first['loc'][0]}={first['input']}" if first["loc"] else ""

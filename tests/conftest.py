@@ -148,6 +148,16 @@ def few_documents(monkeypatch):
 
 
 @pytest.fixture
+def no_rendering(monkeypatch):
+    """A figure is built, but not rendered. Its file counts its parts, so that it changes as the figure does."""
+
+    def counted(figure, file, **_):
+        file.write(f"<svg>{[len(axes.get_children()) for axes in figure.axes]}</svg>".encode())
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", counted)
+
+
+@pytest.fixture
 def two_threads():
     import torch
 

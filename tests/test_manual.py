@@ -1,6 +1,6 @@
 """The manual's examples run as they are written: each page's in order, on synthetic samples and with the tiny encoder.
 
-To be quick, the profiles train briefly, the default seeds are two, and a few commands get `ADDED_FLAGS`.
+To be quick, the profiles train briefly and once, the default seeds are two, and a few commands get `ADDED_FLAGS`.
 """
 
 import json
@@ -206,14 +206,14 @@ def data(tmp_path_factory, encoder):
 
 
 @pytest.fixture
-def reader(data, monkeypatch):
+def reader(data, monkeypatch, no_rendering):
     """The machine of someone who has fetched the open data."""
     shutil.copytree(data, "data")
     monkeypatch.setenv("BENCH_DATA", str(data))
     for module in (options, leaderboard):
         monkeypatch.setattr(module, "DEFAULT_SEEDS", (0, 1))
     for name, pair in profiles.PROFILES.items():
-        monkeypatch.setitem(profiles.PROFILES, name, [values | FEW_STEPS | ROUGH for values in pair])
+        monkeypatch.setitem(profiles.PROFILES, name, [values | FEW_STEPS | ROUGH | {"refit": False} for values in pair])
     monkeypatch.setattr(workers, "_in_workers", lambda plans, _: ((plan, workers.execute(plan)) for plan in plans))
     for task in plugins.registry(bench.Task).classes.values():
         monkeypatch.setattr(task, "size", None)

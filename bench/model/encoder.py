@@ -109,12 +109,12 @@ class Encoder:
         for path in tokenizer_files(self.files.folder):
             shutil.copyfile(path, folder / path.name)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The width of a frozen vector."""
         return int(self.vectors([Segment("")]).shape[1])
 
-    @property
+    @cached_property
     def layer_width(self) -> int:
         """The width of the last layer's part of a frozen vector, which is its end."""
         joins_layers = self.settings.pooling in ("last_four", "all_layers")

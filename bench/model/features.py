@@ -5,6 +5,7 @@ noticed, removed and encoded again.
 """
 
 import hashlib
+import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence, Set
 from functools import lru_cache
@@ -33,37 +34,37 @@ def _name(keys: NDArray[np.uint8], vectors: Vectors) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _rows_of(path: Path, _version: tuple[int, int]) -> dict[bytes, int]:
+def _rows_of(path: str, _version: tuple[int, int]) -> dict[bytes, int]:
     """Key → its row in a shard."""
     with safe_open(path, "numpy") as shard:
         return {key: row for row, key in enumerate(shard.get_tensor("keys").view(_KEY).ravel().tolist())}
 
 
 @lru_cache(maxsize=1024)
-def _check(path: Path, version: tuple[int, int]) -> None:
+def _check(path: str, version: tuple[int, int]) -> None:
     """Tests a shard's checksum, once for each version of the file."""
-    if _name(np.frombuffer(b"".join(_rows_of(path, version)), np.uint8), _mapped(path)) != path.name:
+    if _name(np.frombuffer(b"".join(_rows_of(path, version)), np.uint8), _mapped(path)) != Path(path).name:
         raise ValueError("The shard is damaged.")
 
 
-def _mapped(path: Path) -> Vectors:
+def _mapped(path: str) -> Vectors:
     """A shard's vectors, of which only the rows that are used are read from the disk."""
     with safe_open(path, "pt") as shard:
         vectors: Vectors = shard.get_tensor("vectors").numpy()
     return vectors
 
 
-def _read(path: Path, wanted: Set[bytes]) -> Iterable[tuple[bytes, Vectors]]:
+def _read(path: str, wanted: Set[bytes]) -> Iterable[tuple[bytes, Vectors]]:
     """The wanted vectors that a shard has, if it is whole."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116, since a `Path` for each shard takes longer than the rest
         rows = _rows_of(path, version := (status.st_mtime_ns, status.st_size))
         if keys := wanted & rows.keys():
             _check(path, version)
             vectors = _mapped(path)
             return [(key, vectors[rows[key]]) for key in keys]
     except (SafetensorError, OSError, ValueError):
-        path.unlink(missing_ok=True)
+        Path(path).unlink(missing_ok=True)
     return ()
 
 
@@ -72,7 +73,7 @@ def cached_vectors(space: str, segments: Sequence[Segment], encode: Callable[[li
     missing: dict[bytes, list[int]] = {}
     for place, segment in enumerate(segments):
         missing.setdefault(_key(segment), []).append(place)
-    table = np.empty((0, 0), np.float32)
+    table, folder = np.empty((0, 0), np.float32), cache_folder("features", space)
 
     def take(vectors: Iterable[tuple[bytes, Vectors]]) -> None:
         nonlocal table
@@ -83,8 +84,9 @@ def cached_vectors(space: str, segments: Sequence[Segment], encode: Callable[[li
                 table[place] = vector
 
     def collect() -> None:
-        for path in sorted(cache_folder("features", space).glob("*.safetensors")):
-            take(_read(path, missing.keys()) if missing else ())
+        for path in sorted(entry.path for entry in os.scandir(folder) if entry.name.endswith(".safetensors")):
+            if missing:
+                take(_read(path, missing.keys()))
 
     collect()
     if missing:

@@ -14,17 +14,8 @@ from bench import InputError
 from bench.display.outputs import Outputs
 from support import own_task, write, write_csv
 
+pytestmark = pytest.mark.usefixtures("no_rendering")
 THESIS = "Chapter 1\n\nThree years of work.\n"
-
-
-@pytest.fixture(autouse=True)
-def _no_rendering(monkeypatch):
-    """Only the files matter here. A figure's file counts its parts, so that it changes as the figure does."""
-
-    def counted(figure, file, **_):
-        file.write(f"<svg>{[len(axes.get_children()) for axes in figure.axes]}</svg>".encode())
-
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", counted)
 
 
 @pytest.fixture

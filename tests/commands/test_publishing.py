@@ -2,6 +2,8 @@
 
 import json
 import random
+import shutil
+from contextlib import chdir
 from pathlib import Path
 from statistics import mean
 
@@ -43,10 +45,17 @@ def chats(extra="", labeller=""):
     return write("task.toml", CHATS.format(extra, labeller))
 
 
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("saved")):
+        bench.run("alone", chats(labeller='plans = { keywords = ["zqxword"], code = "plan" }'), save="models")
+        write_csv("cohort.csv", turns(80, {"north": 0.5, "south": 0.2}, seed=1))
+    return folder
+
+
 @pytest.fixture
-def model():
-    bench.run("alone", chats(labeller='plans = { keywords = ["zqxword"], code = "plan" }'), save="models")
-    write_csv("cohort.csv", turns(80, {"north": 0.5, "south": 0.2}, seed=1))
+def model(saved):
+    shutil.copytree(saved, ".", dirs_exist_ok=True)
     return "models/vote+alone"
 
 

@@ -12,7 +12,9 @@ from bench import Loss, Method, RunError
 from bench.model.encoder import load_pretrained
 from bench.model.lower_layers import LowerLayers
 from bench.runs import plugins
+from bench.runs.composition import Composition
 from bench.training import assembly
+from bench.training.method import overrides
 from support import VARIANTS, case, fitting_tasks, probabilities
 
 pytestmark = pytest.mark.usefixtures("few_documents")
@@ -21,8 +23,8 @@ BRIEF |= {"calibration_folds": 0}
 SHORT_TEXTS = {"max_tokens": 16, "long_segments": "cut"}
 
 
-def run(method, task, encoder, profile="finetune", gold=8, **settings):
-    options = {"sample": True, "seeds": 0, "gold": gold, "encoder": encoder, "save": "models", "force": True}
+def run(method, task, encoder, profile="finetune", gold=8, save=None, **settings):
+    options = {"sample": True, "seeds": 0, "gold": gold, "encoder": encoder, "save": save, "force": True}
     return bench.run(method, task, profile=profile, settings={**BRIEF, **settings}, **options)["runs"][0]
 
 
@@ -41,10 +43,11 @@ ON_CODES = [name for name, method in METHODS.items() if method.needs.votes and n
 def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
     task = "youtube" if method in METHODS and METHODS[method].needs.votes else fitting_tasks(method)[0]
     task = "deli" if with_codes else task
+    settings = {"refit": False, **SHORT_TEXTS, **({"tap_tokens": 500} if "tap" in method else {})}
+    composition = Composition.parse(method)
+    saves_otherwise = composition.learner or any(overrides(part, "adapt") for part in composition.classes)
     with simulated_card() as card:
-        record = run(
-            method, task, encoder, refit=False, **SHORT_TEXTS, **({"tap_tokens": 500} if "tap" in method else {})
-        )
+        record = run(method, task, encoder, save="models" if saves_otherwise else None, **settings)
     assert (card.waits, record["hardware"]["device"], record["precision"]) == (set(), "simulated", "bf16")
     assert card.operations or not record["curve"]  # a learner of its own may find every vector in the cache
 
@@ -61,7 +64,7 @@ def test_every_method_runs_and_no_step_waits(encoder, method, with_codes):
 def test_each_profile_runs_and_its_saved_model_predicts(encoder, profile, settings, bf16):
     bench.write_table(Path("cohort.csv"), ("role", "text"), [("therapist", "You should walk.")])
     with simulated_card(bf16=bf16) as card:
-        record = run("mvl_word_mask+rules", "annomi", encoder, profile, gold=4, **settings)
+        record = run("mvl_word_mask+rules", "annomi", encoder, profile, gold=4, save="models", **settings)
         assert bench.predict("models/mvl_word_mask+rules", "cohort.csv")["predictions"]
     assert (card.waits, record["hardware"]["bf16"]) == (set(), bf16)
 
