@@ -17,10 +17,11 @@ FEW_COPIES = 0.02
 """So small a share of the gold hardly moves a score."""
 _STOCK_FROM = 4
 """A turn that stands in so many conversations is a script or a greeting, and marks no copy."""
-_MOST_FORMS, _FORM_WORDS = 20, 0.75
-"""So few form letters or ticked answers will return in new data. Their documents have this share of words in common."""
+_MOST_FORMS, _FORM_COPIES, _FORM_WORDS = 20, 10, 0.75
+"""So few texts, each sent so often with this share of its words, are form letters. They will return in new data."""
 _SHUFFLES, _BY_CHANCE = 200, 0.01
 _SENTENCE_END = re.compile(r"[.!?] |[。！？]")  # noqa: RUF001
+_RETWEET = re.compile(r"^RT @\w+")
 
 
 def long_keys(texts: Iterable[str]) -> set[str]:
@@ -54,9 +55,10 @@ def copies_among(documents: Mapping[int, Document]) -> Iterator[tuple[int, int]]
 
 
 def _passages(segments: Sequence[Segment]) -> set[str]:
-    """The long sentences, and the end of each text: a signature need not follow a full stop."""
+    """The long sentences, and both ends of each text: no full stop need set off a signature, a heading or a tag."""
     sentences = (sentence for s in segments for sentence in (s.title, *_SENTENCE_END.split(s.text)))
-    return long_keys(sentences) | {key[-LONG_TEXT:] for key in long_keys(s.text for s in segments)}
+    whole = long_keys(_RETWEET.sub("", s.text) for s in segments)
+    return long_keys(sentences) | {end for key in whole for end in (key[:LONG_TEXT], key[-LONG_TEXT:])}
 
 
 def _alike_documents(texts: Sequence[Sequence[Segment]]) -> list[list[int]]:
@@ -84,7 +86,8 @@ def _are_forms(texts: Sequence[Sequence[Segment]], alike: Sequence[Sequence[int]
         if forms > _MOST_FORMS or sum(w in common for own in words for w in own) < _FORM_WORDS * sum(map(len, words)):
             return False
         seen.update(holders)
-    return len({one for holders in alike for one in holders} - seen) < len(seen) / 4
+    others = {one for holders in alike for one in holders} - seen
+    return len(seen) >= _FORM_COPIES * forms and len(others) < len(seen) / 4
 
 
 def _alike_turns(turns: Sequence[tuple[Document, int]]) -> list[list[int]]:

@@ -32,7 +32,16 @@ def signed(form="{post}\n-- {signature}"):
     return [[i, form.format(post=words(i), signature=words(f"by {i // 5}")), label(i // 5)] for i in range(100)]
 
 
-@pytest.mark.parametrize("form", ["{post}\n-- {signature}", "{signature}! {post}", "Hi. {signature}. {post}. {hello}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{post}\n-- {signature}",
+        "{signature}! {post}",
+        "Hi. {signature}. {post}. {hello}",
+        "{signature}\n{post}",
+        "RT @{post:.6}: {signature} {post}",
+    ],
+)
 def test_a_signature_stops_until_its_posts_have_one_group(form):
     rows = signed(form.replace("{hello}", words("for everyone")))
     with pytest.raises(InputError, match=r"of the 100 scored documents share.*about (4\d|5\d) points.*`group`"):
@@ -64,7 +73,7 @@ def test_passages_that_mark_no_source_or_tell_nothing_pass_in_silence(passages):
     assert bench.load_corpus(task(rows)).leaks == []
 
 
-@pytest.mark.parametrize(("letters", "copies", "stops"), [(6, 20, False), (10, 5, False), (30, 5, True), (16, 3, True)])
+@pytest.mark.parametrize(("letters", "copies", "stops"), [(6, 20, False), (10, 5, True), (21, 10, True), (16, 3, True)])
 def test_a_few_form_letters_pass_but_many_lightly_edited_copies_stop(letters, copies, stops):
     rows = [[i, f"Dear {i}. {words(i // copies, 12)}. Ref {i}", label(i // copies)] for i in range(letters * copies)]
     if stops:
@@ -72,6 +81,17 @@ def test_a_few_form_letters_pass_but_many_lightly_edited_copies_stop(letters, co
             bench.load_corpus(task(rows))
     else:
         assert [leak.stops for leak in bench.load_corpus(task(rows)).leaks] == [False]
+
+
+def test_a_group_that_a_sheet_has_spread_over_folds_keeps_its_gold_once_its_rows_have_one():
+    def corpus(fold):
+        write_csv("b.csv", [["document", "label", "fold"], *([i, answer, fold(i)] for i, _, answer in signed())])
+        rows = [[i, text, i // 5] for i, text, _ in signed()]
+        return bench.load_corpus(task(rows, LABELS + 'gold_files = ["b.csv"]', ("document", "text", "group")))
+
+    with pytest.raises(InputError, match="give all the group's rows the `fold` of its first"):
+        corpus(lambda i: i % 5)
+    assert sum(document.has_gold for document in corpus(lambda i: i // 5 % 5).split(0).test) == 20
 
 
 def test_sessions_that_overlap_in_part_stop_but_canned_replies_do_not():

@@ -18,7 +18,7 @@ from bench.data.tables.document_rows import Turns, by_document, by_unit, check_r
 from bench.data.tables.frames import Table
 from bench.data.tables.gold_cells import read_gold
 from bench.data.tables.gold_files import add_sheets
-from bench.data.tables.ids import FEW_REPEATS, refuse_unnamed_people, refuse_unread_ids
+from bench.data.tables.ids import FEW_REPEATS, named_like_people, refuse_unread_ids
 from bench.data.tables.join import HeadColumn
 from bench.data.tables.rows import Row
 from bench.data.tables.transcripts import SESSIONS, read_segments
@@ -158,8 +158,8 @@ def _add_gold(answers: Answers, documents: Turns, values: Sequence[Sequence[str 
 def _check_people(tables: Sequence[Sequence[Row]], unsettled: Collection[str], request: Request) -> None:
     """Stops where the columns `document` and `group`, which no flag has settled, may be other than they seem."""
     first = tables[0][0]
-    if "group" not in first:
-        refuse_unnamed_people(tables, FEW_REPEATS)
+    if "group" in unsettled and "group" not in first:
+        refuse_unread_ids(tables, named_like_people(first.unread), "group", FEW_REPEATS)
     lacking = (name for name in request.nested if name in unsettled and not any(r[name] for r in chain(*tables)))
     if len(tables) > 1 and (absent := next(lacking, None)):
         firsts = {column: [max(row.under(column) for row in rows) for rows in tables] for column in first.unread}

@@ -146,8 +146,8 @@ def _folds(listed: Sequence[Joined], tested: set[str], new_gold: set[str]) -> di
             )
         if group not in tested and marks.setdefault(group, (fold, joined.row))[0] != fold:
             raise joined.row.error(
-                f"its group has another fold in {marks[group][1].place}. Keep a person in one fold: remove the later "
-                "sheet's rows for this group."
+                f"its group has another fold in {marks[group][1].place}. Keep a person in one fold: give all the "
+                "group's rows the `fold` of its first, or 'train' if any of them has that."
             )
     return {group: fold for group, (fold, _) in marks.items()}
 
@@ -199,13 +199,15 @@ def add_sheets(
                 ]
             coded = {} if coder else answers.by_place(head, answers.raters(head, "expert"))
             _add_answers(given, head, answers.column(head, Rater("expert", coder) if coder else GOLD), coded)
-            passed[head] += [] if settles else _passed(rows, given, bool(in_tab))
+            # Beside codes, a sheet comes with the labels that the table has.
+            by_hand = [pair for pair in given if head.unit == heads[-1].unit or not pair[0].document.label]
+            passed[head] += [] if settles else _passed(rows, by_hand, bool(in_tab))
     for head in heads:
         gold, by_coders = answers.column(head, GOLD), answers.by_place(head, coders)
         for place, said in by_coders.items():
             if (agreed := _agreed(said.values())) is not None:
                 gold.setdefault(place, agreed)
-        for one in passed[head] if head.unit == heads[-1].unit else ():
+        for one in passed[head]:
             if not all(place in gold or place in by_coders for place in head.places([one.document])):
                 answers.skipped.setdefault(one.document.id, one.row.place)
     for doubt in doubts:

@@ -106,11 +106,14 @@ def refuse_unread_ids(
         raise first.error(f"several documents share a value of {named}, which may be their {ours}. {use} {skip}")
 
 
-def refuse_unnamed_people(
-    documents: Sequence[Sequence[Row]], tolerated: float = 0, sides: Sequence[object] = ()
-) -> None:
-    """A person's documents would fall on both sides of a fold, and make an interval too narrow."""
+def named_like_people(columns: Iterable[str]) -> list[str]:
+    """Those of the columns whose name is a person's or an id's."""
+    return [name for name in columns if re.fullmatch(f"{_PERSON}|{_ID}", name)]
+
+
+def refuse_unnamed_people(documents: Sequence[Sequence[Row]], sides: Sequence[object]) -> None:
+    """A person's documents would fall on both sides of a fold."""
     tables = {row.file: row for row in chain(*documents)}.values()
     likely = re.compile(_PERSON if all("document" in row for row in tables) else f"{_PERSON}|{_ID}")
-    columns = dict.fromkeys(name for row in tables if "group" not in row.dialect.unread for name in row.unread)
-    refuse_unread_ids(documents, filter(likely.fullmatch, columns), "group", tolerated, sides)
+    columns = dict.fromkeys(name for row in tables for name in row.unread)
+    refuse_unread_ids(documents, filter(likely.fullmatch, columns), "group", 0, sides)

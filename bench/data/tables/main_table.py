@@ -173,7 +173,7 @@ def read_documents(
     documents = list(_with_splits(with_groups(documents, [*rows_of.values()]), [*rows_of.values()]))
     if dialect.set_in and "group" not in dialect.columns:
         tables, sides = [*rows_of.values()], [d.split or d.group or d.id for d in documents]
-        refuse_unnamed_people(tables, sides=sides)
+        refuse_unnamed_people(tables, sides)
         classes, groups = [name for h in schema.heads for name in h.classes], {d.group for d in documents} - {None}
         refuse_unread_ids(tables, columns_of_ids(tables, classes, len(groups)), "group", FEW_REPEATS, sides)
     add_gold(answers, [*joined, *([one] for one in labelled)], schema.heads, empty_codes)

@@ -8,19 +8,26 @@ from pathlib import Path
 from bench.data.tables.dialects import Dialect, caseless
 from bench.data.tables.formats import HEADER_SEARCH, is_header, read_lines
 from bench.data.tables.frames import Table
+from bench.data.tables.ids import named_like_people
 from bench.data.tables.transcripts import holds_transcripts
 from bench.exceptions import InputError
 from bench.storage import digest
 
 
 def _top(table: Table, dialect: Dialect) -> list[tuple[int, set[str]]]:
-    """The header and the first rows below it: each one's number, and digests of its cells. Transcripts have none."""
+    """The header and the first rows below it: each one's number, and its cells. Transcripts have none."""
     if isinstance(table, Path) and holds_transcripts(table, dialect):
         return []
     needed = [dialect.spellings("text")]
     lines = dropwhile(lambda line: not is_header(line[1], needed), read_lines(table, dialect, needed))
     top = islice(lines, HEADER_SEARCH)
-    return [(number, {digest(caseless(cell)) for cell in cells if cell.strip()}) for number, cells in top]
+    return [(number, {caseless(cell) for cell in cells if cell.strip()}) for number, cells in top]
+
+
+def _seems_to_name_people(table: Table, dialect: Dialect) -> bool:
+    """Whether it has a column that a cohort's reader would take for people's, or ask about. Transcripts may."""
+    top = _top(table, dialect)
+    return not top or "group" in top[0][1] or bool(named_like_people(top[0][1] - dialect.taken))
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,10 @@ class Export:
     def of(cls, tables: Sequence[Table], dialect: Dialect) -> "Export":
         tops = [top for table in tables if dialect.first_row and (top := _top(table, dialect)) and top[0][0]]
         skipped = {cell for top in tops for number, cells in top[1:] if number < dialect.first_row for cell in cells}
-        return cls(tuple(sorted(skipped)), tuple(sorted(dialect.unread)), dialect.exact_ids)
+        unread = set(dialect.unread)
+        if "group" in unread and not any(_seems_to_name_people(table, dialect) for table in tables):
+            unread.remove("group")  # it dismissed some other column, and says nothing of a cohort's people
+        return cls(tuple(sorted(map(digest, skipped))), tuple(sorted(unread)), dialect.exact_ids)
 
     def applied(self, table: Table, flags: Dialect, columns: Mapping[str, Sequence[str]], header_row: int) -> Dialect:
         """The flags, with what they leave open as in the model's table. The plain names still serve."""
@@ -47,7 +57,8 @@ class Export:
         )
         if not self.headings or flags.first_row or len(top := _top(table, dialect)) < 2:
             return dialect
-        known = list(takewhile(lambda line: 2 * len(line[1].intersection(self.headings)) >= len(line[1]), top[1:]))
+        rows = [(number, set(map(digest, cells))) for number, cells in top[1:]]
+        known = list(takewhile(lambda line: 2 * len(line[1].intersection(self.headings)) >= len(line[1]), rows))
         (header, _), (below, _) = top[:2]
         if known and not header:  # a DataFrame, Parquet or JSON, which has no `first_row`
             raise InputError(f"{table}, row {below}: it is a second header, as in the model's table. Remove that row.")
