@@ -9,7 +9,7 @@ from importlib import metadata
 import torch
 
 from bench.data.tallies import tallies
-from bench.display.console import say, warn
+from bench.display.console import listening, say, warn
 from bench.exceptions import InputError
 from bench.model.hardware import Hardware, main_lock, on_main, processes
 from bench.records.held_out import held_out_tables
@@ -27,6 +27,7 @@ from bench.runs.trial import decide, fit, forget, validation_score, with_all_vot
 from bench.runs.zero_shot import described
 from bench.scoring.metrics import Scorer
 from bench.scoring.reliability import assess
+from bench.training.solver import NOT_CONVERGED
 from bench.training.unread import unread_share
 
 _LIBRARIES = "weaksup-bench", "torch", "transformers", "accelerate", "tokenizers", "numpy", "scikit-learn", "sentencex"
@@ -83,7 +84,8 @@ def _run(plan: Plan) -> Record:
     started, schema = clock(), plan.task.schema
     tuning = search(plan) if plan.job.trials else None
     chosen = plan.with_settings(tuning.chosen) if tuning else plan
-    fitted, split = fit(chosen)
+    with listening() as heard:
+        fitted, split = fit(chosen)
     if chosen.resolved.settings.solves and not fitted.solved:  # a loss has needed minibatches
         chosen = plan.with_settings({**(tuning.chosen if tuning else {}), "shared.solver": "adam"})
     decided = {"validation": decide(chosen, fitted, split.validation), "test": decide(chosen, fitted, split.test)}
@@ -95,6 +97,7 @@ def _run(plan: Plan) -> Record:
         outcomes = scorer.outcomes(split.test, test.predictions)
         of_probabilities, bins = assess(schema, split.test, test.probabilities)
         unasked = described(plan.task.labellers).keys() - plan.describers
+        copies = plan.corpus.gold_copies if plan.composition.reads_votes else ()
         record = Record(
             key=plan.key,
             **plan.description,
@@ -106,7 +109,7 @@ def _run(plan: Plan) -> Record:
             validation=validation,
             trained=list(fitted.model.trained),
             notes=dict(fitted.notes),
-            warnings=[*plan.corpus.gold_copies * plan.composition.reads_votes, *run_warnings([plan])],
+            warnings=[*copies, *run_warnings([plan]), *{NOT_CONVERGED}.intersection(heard)],
             corrected_test_gold=sum(document.corrected for document in split.test),
             gold_documents=len(split.train),
             gold_total=len(split.train) + sum(map(schema.is_gold, split.validation)),

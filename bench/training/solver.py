@@ -28,6 +28,7 @@ from bench.training.losses import Output
 from bench.training.network_model import NetworkModel
 from bench.training.terms import Terms
 
+NOT_CONVERGED = "The solver has not converged. Raise solver_iterations with --set."
 _WEAK_PRIOR = 0.1
 """The precision with which a parameter with no penalty is held to its start. The bias of an unseen class needs one."""
 _SHARING = 1.0
@@ -176,7 +177,7 @@ class Solver:
         solution, iterations = on_main(search)
         objective(solution)
         if iterations >= self._settings.solver_iterations:
-            warn(f"The solver has not converged in {iterations} iterations. Raise solver_iterations with --set.")
+            warn(NOT_CONVERGED)
         return {**totals, "iterations": iterations}
 
     def solve(self, anchored: bool, solutions: Solutions) -> History:

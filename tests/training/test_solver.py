@@ -110,9 +110,11 @@ def test_a_loss_that_is_only_measured_moves_nothing(encoder):
     assert runs[0][0].notes["added"] > 0
 
 
-def test_running_out_of_iterations_is_reported(encoder, capsys):
-    solved("baseline", "youtube", encoder, solver_iterations=1)
-    assert "has not converged" in capsys.readouterr().err
+@pytest.mark.parametrize("iterations", [1, 500])
+def test_the_record_tells_of_running_out_of_iterations(encoder, iterations):
+    settings = {**ONE_FIT, "solver_iterations": iterations}
+    (run,) = bench.run("baseline", "youtube", sample=True, seeds=0, encoder=encoder, settings=settings)["runs"]
+    assert any("has not converged" in warning for warning in run["warnings"]) == (iterations == 1)
 
 
 def test_a_setting_of_minibatches_brings_them_and_alone_names_the_row(encoder):
