@@ -11,7 +11,7 @@ from bench.records.manifest import CORRECTED, Manifest
 from bench.reporting.cells import listed
 from bench.reporting.classes import classes_grid, untrusted_notices
 from bench.reporting.sections import SAMPLE_NOTICE
-from bench.scoring.questions import questions, rate_questions
+from bench.scoring.questions import Question, questions, rate_questions
 
 _MARK = "<!-- Written by bench run --save, which replaces this file. -->\n\n"
 _UNCHECKED = (
@@ -43,8 +43,14 @@ def _purpose(manifest: Manifest, seeds: Sequence[int]) -> Iterator[Block]:
     yield from [Text(SAMPLE_NOTICE)] if manifest.sample else []
 
 
+def _asked(manifest: Manifest) -> list[Question]:
+    schema = manifest.task_schema
+    return [*(question for question in questions(schema) if question.kind != "code"), *rate_questions(schema)]
+
+
 def _data(manifest: Manifest, tested: Tested) -> Grid:
-    scored = slice(None) if manifest.task_schema.segment_heads else ~np.isnan(tested.joined("gold")).all(1)
+    with_gold = [tested.coded(question).documents for question in _asked(manifest)]
+    scored = np.isin(tested.joined("positions"), np.concatenate(with_gold))
     held_out = {
         f"held-out {kind}": len(np.unique(tested.joined(name)[scored]))
         for kind, name in (("documents", "positions"), ("groups", "groups"))
@@ -53,10 +59,8 @@ def _data(manifest: Manifest, tested: Tested) -> Grid:
 
 
 def _scores(manifest: Manifest, tested: Tested) -> Iterator[Block]:
-    schema = manifest.task_schema
-    asked = [*(question for question in questions(schema) if question.kind != "code"), *rate_questions(schema)]
     for head in manifest.trained:
-        if scores := tested.scores([question for question in asked if question.head == head]):
+        if scores := tested.scores([question for question in _asked(manifest) if question.head == head]):
             yield classes_grid("On held-out data", head.title(), scores)
             yield from map(Text, untrusted_notices("It", scores))
         else:

@@ -124,6 +124,13 @@ def test_a_card_has_the_scores_of_all_its_seeds_and_nothing_of_the_data(model):
     assert "zqx" not in together + one
 
 
+def test_a_card_counts_only_the_held_out_documents_that_have_gold():
+    task, (header, *rows) = chats(), turns(60, {"north": 0.3})
+    write_csv("t.csv", [header, *([*row[:5], "", row[6]] if int(row[0][5:]) % 2 else row for row in rows)])
+    bench.run("alone", task, save="models")
+    assert "held-out documents | 30 |" in Path("models/vote+alone/MODEL_CARD.md").read_text()
+
+
 def test_agreement_on_codes():
     bench.run(
         "alone", chats(labeller='asks = { pattern = " 7$", code = "question" }'), settings={"labellers": "zqxalice"}

@@ -232,10 +232,8 @@ def add_gold_files(
     tested = {d.group or d.id for d in documents if schema.is_gold(d) and not d.split and d.id not in chosen}
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
     if disputed := sum(name in batched for places in answers.disputes(schema.heads).values() for name, _ in places):
-        warn(
-            f"The coders differ on {plural(disputed, 'answer')}. Those have no gold until a third sheet settles them. "
-            "`bench next --settle` writes it."
-        )
+        count = plural(disputed, "answer")
+        warn(f"The coders differ on {count}, which have no gold until a sheet of `bench next --settle` is filled.")
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))
         for d, fold in zip(documents, assign_folds(documents), strict=True)
