@@ -87,7 +87,7 @@ def differences(*tables: Table) -> Iterator[Figure]:
             if rows := [row for row in panels[table] if row.name_and_standing in names]:
                 _panel(axes, table, {row: names.index(row.name_and_standing) for row in rows})
             _row_names(axes, names)
-            axes.locator_params(axis="x", nbins=8 // len(panels) + 1)
+            axes.locator_params(axis="x", nbins=6 // len(panels) + 1)
             axes.set_title(printable(table.title if len(panels) == 1 else table.conditions.task_title), wrap=True)
 
     if names:

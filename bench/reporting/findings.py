@@ -65,7 +65,7 @@ def findings(board: Board) -> Iterator[str]:
         for words, profile in (("larger frozen encoders", "light"), ("fine-tuning", "finetune")):
             planned = [row for row in rows if row.profile == profile and not is_usual(board, row)]
             if sides := [tested[row].direction for row in planned if row in tested]:
-                more = f", and {len(planned) - len(sides)} more are to come" * (len(sides) < len(planned))
+                more = f", with {len(planned) - len(sides)} more to come" * (len(sides) < len(planned))
                 among = plural(len(sides), "comparison")
                 said.append(f"With {words}, the gain is significant in {sides.count(BETTER)} of {among}{more}.")
         if said:
