@@ -17,8 +17,6 @@ FEW_COPIES = 0.02
 """So small a share of the gold hardly moves a score."""
 _STOCK_FROM = 4
 """A turn that stands in so many conversations is a script or a greeting, and marks no copy."""
-_MOST_FORMS, _FORM_COPIES, _FORM_WORDS = 20, 10, 0.75
-"""So few texts, each sent so often with this share of its words, are form letters. They will return in new data."""
 _SHUFFLES, _BY_CHANCE = 200, 0.01
 _SENTENCE_END = re.compile(r"[.!?] |[。！？]")  # noqa: RUF001
 _RETWEET = re.compile(r"^RT @\w+")
@@ -74,22 +72,6 @@ def _alike_documents(texts: Sequence[Sequence[Segment]]) -> list[list[int]]:
     return [holders for holders in alike if joined.subset_size(holders[0]) < most]
 
 
-def _are_forms(texts: Sequence[Sequence[Segment]], alike: Sequence[Sequence[int]]) -> bool:
-    """Whether these are a few texts that many have sent with little change, and not a signature under their own."""
-    every = [re.findall(r"\w+", " ".join(s.text for s in segments).lower()) for segments in texts]
-    forms, seen, footer = 0, set[int](), set(every[0]).intersection(*every)
-    for holders in sorted(set(map(tuple, alike)), key=lambda holders: (-len(holders), holders)):
-        if len(holders) < _STOCK_FROM or seen.issuperset(holders):
-            continue
-        words = [[word for word in every[one] if word not in footer] for one in holders]
-        common, forms = set(words[0]).intersection(*words), forms + 1
-        if forms > _MOST_FORMS or sum(w in common for own in words for w in own) < _FORM_WORDS * sum(map(len, words)):
-            return False
-        seen.update(holders)
-    others = {one for holders in alike for one in holders} - seen
-    return len(seen) >= _FORM_COPIES * forms and len(others) < len(seen) / 4
-
-
 def _alike_turns(turns: Sequence[tuple[Document, int]]) -> list[list[int]]:
     """The holders of each rare turn that follows the same turn. Canned replies follow different ones."""
     shared = shared_passages(long_keys([document.segments[i].text]) for document, i in turns)
@@ -103,7 +85,7 @@ class Leak(NamedTuple):
 
     message: str
     stops: bool
-    """Whether shuffled answers hardly ever gain as much, and the passages are no forms."""
+    """Whether shuffled answers hardly ever gain as much."""
 
 
 def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
@@ -133,5 +115,4 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
         f"documents {first} and {other}). Memory of it could raise the accuracy of '{head.name}' by about "
         f"{100 * gain:.0f} points."
     )
-    is_significant = bool(np.mean(np.array(by_chance) >= hits) < _BY_CHANCE)
-    return Leak(message, is_significant and (of_turns or not _are_forms(texts, alike)))
+    return Leak(message, bool(np.mean(np.array(by_chance) >= hits) < _BY_CHANCE))

@@ -73,14 +73,11 @@ def test_passages_that_mark_no_source_or_tell_nothing_pass_in_silence(passages):
     assert bench.load_corpus(task(rows)).leaks == []
 
 
-@pytest.mark.parametrize(("letters", "copies", "stops"), [(6, 20, False), (10, 5, True), (21, 10, True), (16, 3, True)])
-def test_a_few_form_letters_pass_but_many_lightly_edited_copies_stop(letters, copies, stops):
+@pytest.mark.parametrize(("letters", "copies"), [(6, 20), (10, 5), (21, 10), (16, 3)])
+def test_lightly_edited_copies_stop_however_few_their_originals(letters, copies):
     rows = [[i, f"Dear {i}. {words(i // copies, 12)}. Ref {i}", label(i // copies)] for i in range(letters * copies)]
-    if stops:
-        with pytest.raises(InputError, match="copied_documents"):
-            bench.load_corpus(task(rows))
-    else:
-        assert [leak.stops for leak in bench.load_corpus(task(rows)).leaks] == [False]
+    with pytest.raises(InputError, match="copied_documents"):
+        bench.load_corpus(task(rows))
 
 
 def test_a_group_that_a_sheet_has_spread_over_folds_keeps_its_gold_once_its_rows_have_one():
