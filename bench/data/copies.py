@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -80,39 +79,50 @@ def _alike_turns(turns: Sequence[tuple[Document, int]]) -> list[list[int]]:
     return [alike for holders in rare for alike in grouped(holders, lambda one: matching_key(before[one])).values()]
 
 
-class Leak(NamedTuple):
-    """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage."""
-
-    message: str
-    stops: bool
-    """Whether shuffled answers hardly ever gain as much."""
-
-
-def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
-    """None where the gain is too small to matter. A greeting that says nothing of the answer has none."""
-    every = ((position, span) for position, document in enumerate(documents) for span in head.spans(document))
-    gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
-    units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
-    answers = np.array([numbers.setdefault(gold[unit], len(numbers)) for unit in units])
-    of_turns = head.unit == "segment" and any(document.segments[1:] for document in documents)
-    texts = [documents[position].segments for position, _ in units]
-    alike = _alike_turns([(documents[position], i) for position, i in units]) if of_turns else _alike_documents(texts)
-    sides, twins = [folds[position] for position, _ in units], dict[int, int]()
+def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int]) -> dict[int, int]:
+    """For each scored unit that shares a passage with another fold: a unit there, by the first such passage."""
+    twins = dict[int, int]()
     for holders in alike:
         by_fold = {sides[one]: one for one in holders}
         for one in (one for one in holders if sides[one] != TRAINS_ONLY and len(by_fold) > 1):
             twins.setdefault(one, next(other for fold, other in by_fold.items() if fold != sides[one]))
-    if not twins:
-        return None
-    pairs, scored = np.array(list(twins.items())).T, len(sides) - sides.count(TRAINS_ONLY)
+    return twins
+
+
+def _answers_given_away(twins: Mapping[int, int], answers: Sequence[int]) -> float:
+    """How many more units have their twin's answer than by chance, or 0 where the answers show stock phrases.
+
+    Those agree no more often than shuffled answers may, and nearer to their rate than to always. So a few cross-posts
+    count, though they are too few to be significant.
+    """
+    pairs = np.array(list(twins.items())).T
     shuffled = map(np.random.default_rng(0).permutation, [answers] * _SHUFFLES)
-    hits, *by_chance = (int(np.equal(*order[pairs]).sum()) for order in (answers, *shuffled))
-    if (gain := float(hits - np.mean(by_chance)) / scored) <= FEW_COPIES:
-        return None
-    first, other = (units[one][0] + 1 for one in min(twins.items()))
-    message = (
-        f"{len(twins):,} of the {scored:,} scored {head.unit}s share a long repeated text with another fold (first: "
-        f"documents {first} and {other}). Memory of it could raise the accuracy of '{head.name}' by about "
-        f"{100 * gain:.0f} points."
-    )
-    return Leak(message, bool(np.mean(np.array(by_chance) >= hits) < _BY_CHANCE))
+    hits, *by_chance = (int(np.equal(*order[pairs]).sum()) for order in (np.array(answers), *shuffled))
+    excess = float(hits - np.mean(by_chance))
+    return excess if excess > len(twins) - hits or np.mean(np.array(by_chance) >= hits) < _BY_CHANCE else 0
+
+
+def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> str | None:
+    """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
+
+    None where that is too small to matter. The rarer passages are also judged alone, since greetings can drown them.
+    """
+    every = ((position, span) for position, document in enumerate(documents) for span in head.spans(document))
+    gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
+    units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
+    answers = [numbers.setdefault(gold[unit], len(numbers)) for unit in units]
+    of_turns = head.unit == "segment" and any(document.segments[1:] for document in documents)
+    texts = [documents[position].segments for position, _ in units]
+    alike = _alike_turns([(documents[position], i) for position, i in units]) if of_turns else _alike_documents(texts)
+    sides = [folds[position] for position, _ in units]
+    scored = len(sides) - sides.count(TRAINS_ONLY)
+    rarer = ([shared for shared in alike if len(shared) < most] for most in (len(units), 2 * _STOCK_FROM, _STOCK_FROM))
+    for twins in filter(None, (_twins(passages, sides) for passages in rarer)):
+        if (gain := _answers_given_away(twins, answers) / scored) > FEW_COPIES:
+            first, other = (units[one][0] + 1 for one in min(twins.items()))
+            return (
+                f"{len(twins):,} of the {scored:,} scored {head.unit}s share a long repeated text with another fold "
+                f"(first: documents {first} and {other}). Memory of it could raise the accuracy of '{head.name}' by "
+                f"about {100 * gain:.0f} points."
+            )
+    return None

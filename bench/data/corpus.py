@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.data.answers import GOLD, Answered, Answers
-from bench.data.copies import FEW_COPIES, Leak, copies_among, leak_of
+from bench.data.copies import FEW_COPIES, copies_among, leak_of
 from bench.data.documents import PARTS, Document, Segment, Vote, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
@@ -168,7 +168,7 @@ class Corpus:
         return fixed if len(fixed) == len(self.documents) else assign_folds(self.documents)
 
     @cached_property
-    def leaks(self) -> list[Leak]:
+    def leaks(self) -> list[str]:
         """Where folds rotate, one for each head of gold on which repeated passages could raise a score."""
         schema, documents = self.task.schema, self.documents
         if self.sample or self.folds is None:
@@ -291,10 +291,10 @@ class Corpus:
                 f"(first: documents {first} and {last}), so a model could score by memory. Remove the copies, or give "
                 f"them one `group`. {otherwise}"
             )
-        for leak in (leak for leak in self.leaks if leak.stops):
+        for leak in self.leaks:
             raise InputError(
-                f"{self.task.name}: {leak.message} If it is a signature or a cross-post, remove it, or give its "
-                f"documents one `group`. {otherwise}"
+                f"{self.task.name}: {leak} If it is a signature or a cross-post, remove it, or give its documents one "
+                f"`group`. {otherwise}"
             )
 
     def require_whole_test(self) -> None:

@@ -25,7 +25,7 @@ def leak_warnings(corpus: Corpus) -> Iterator[str]:
     """What may raise the scores, and has stopped no run. A synthetic sample repeats its few sentences by design."""
     if "incomplete_gold" in corpus.task.confirmed:
         yield f"{corpus.task.name} is scored without what its coders dispute or have skipped, which can raise scores."
-    yield from (f"{corpus.task.name}: {leak.message}" for leak in corpus.leaks)
+    yield from (f"{corpus.task.name}: {leak}" for leak in corpus.leaks)
     if corpus.folds is None and not corpus.sample and (count := repeated_texts(corpus)["across_splits"]):
         yield (
             f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits or folds, which can raise "

@@ -58,6 +58,25 @@ def test_a_cross_post_in_a_third_of_two_users_text_stops_and_once_confirmed_its_
     assert ["could raise the accuracy of 'label'" in warning for warning in run["warnings"]] == [True]
 
 
+@pytest.mark.parametrize("greeting", ["own {0}", "greeting {1}"], ids=["alone", "among greetings"])
+def test_cross_posts_stop_a_small_table_though_they_are_too_few_to_be_significant(greeting):
+    def passages(i):
+        return f"a{i}", f"b{i}", f"cross-post {i // 2}" if i < 6 else greeting.format(i, i // 6)
+
+    rows = [[i, ". ".join(map(words, passages(i))), label(i // 2 if i < 6 else i)] for i in range(42)]
+    with pytest.raises(InputError, match=r"of the 42 scored documents share.*copied_documents"):
+        bench.load_corpus(task(rows))
+
+
+def test_greetings_that_fall_at_random_seldom_stop_a_run():
+    def stops(seed):
+        draw = random.Random(seed)
+        rows = [[i, f"{words(draw.randrange(10))}. {words(f'post {i}')}", label(draw.randrange(2))] for i in range(120)]
+        return bool(bench.load_corpus(task(rows, LABELS + CONFIRMED)).leaks)
+
+    assert sum(map(stops, range(20))) <= 2
+
+
 @pytest.mark.parametrize(
     "passages",
     [
