@@ -47,7 +47,7 @@ def held_out_tables(corpus: Corpus, test: Decided, record: Record, learns_votes:
     tested = set(test.positions)
     others = [document for position, document in enumerate(corpus.documents) if position not in tested]
     only_votes = record.reads_test_votes and not record.encoder.revision  # such a model learns no text by heart
-    taught = [] if only_votes else [d for d in others if learns_votes or d.label is not None or d.coded]
+    taught = [] if only_votes else [d for d in others if learns_votes or d.has_gold]
     tables = {
         "seen": marks_of(taught),
         "role_weights": role_weights(others, schema),

@@ -154,7 +154,7 @@ class Fitting:
         if self._settings.calibration == "none":
             return
         model, split, calibrator = fitted.model, self._split, self._calibrator
-        validation = [document for document in split.validation if document.label or document.coded]
+        validation = [document for document in split.validation if document.has_gold]
         if {document.id for document in validation}.isdisjoint(document.id for document in fitted.documents):
             of_validation = held_out_by(model, validation)
             fitted.predicted.update(calibrator.validation_outputs(model, fitted.documents, of_training, of_validation))
