@@ -140,7 +140,7 @@ def check_data(
         Heading(f"{name}: fingerprint {corpus.fingerprint}"),
         *(Grid("", (kind, ""), [(str(k), f"{n:,}") for k, n in rows.items()]) for kind, rows in tables.items() if rows),
         Text(
-            f"Repeated texts of {LONG_TEXT} letters or more: {repeats['across_documents']:,} in several documents, "
+            f"Whole texts of {LONG_TEXT} letters or more: {repeats['across_documents']:,} in several documents, "
             f"{repeats['across_splits']:,} of them in several splits or folds."
         ),
     ]

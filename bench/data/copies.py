@@ -16,7 +16,7 @@ FEW_COPIES = 0.02
 """So small a share of the gold hardly moves a score."""
 _STOCK_FROM = 4
 """A turn that stands in so many conversations is a script or a greeting, and marks no copy."""
-_SHUFFLES, _BY_CHANCE = 200, 0.01
+_SHUFFLES, _BY_CHANCE, _SHOWN = 200, 0.01, 5
 _SENTENCE_END = re.compile(r"[.!?] |[。！？]")  # noqa: RUF001
 _RETWEET = re.compile(r"^RT @\w+")
 
@@ -58,25 +58,33 @@ def _passages(segments: Sequence[Segment]) -> set[str]:
     return long_keys(sentences) | {end for key in whole for end in (key[:LONG_TEXT], key[-LONG_TEXT:])}
 
 
-def _alike_documents(texts: Sequence[Sequence[Segment]]) -> list[list[int]]:
-    """The holders of each passage that may mark one source. What joins more documents than a fold holds is stock."""
+def _alike_documents(texts: Sequence[Sequence[Segment]]) -> Iterator[list[list[int]]]:
+    """The holders of each passage that may mark one source. What joins more documents than a fold holds is stock.
+
+    Then the same for ever rarer passages alone, since greetings can drown them.
+    """
     from scipy.cluster.hierarchy import DisjointSet
 
-    most, joined = max(_STOCK_FROM, len(texts) / FOLDS), DisjointSet(range(len(texts)))
-    shared = shared_passages(map(_passages, texts))
-    alike = [holders for holders, _ in shared if len(holders) < most]
-    for first, *others in alike:
-        for other in others:
-            joined.merge(first, other)
-    return [holders for holders in alike if joined.subset_size(holders[0]) < most]
+    stock, shared = max(_STOCK_FROM, len(texts) / FOLDS), shared_passages(map(_passages, texts))
+    for most in dict.fromkeys((stock, min(stock, 2 * _STOCK_FROM), _STOCK_FROM)):
+        alike, joined = [holders for holders, _ in shared if len(holders) < most], DisjointSet(range(len(texts)))
+        for first, *others in alike:
+            for other in others:
+                joined.merge(first, other)
+        yield [holders for holders in alike if joined.subset_size(holders[0]) < stock]
 
 
-def _alike_turns(turns: Sequence[tuple[Document, int]]) -> list[list[int]]:
-    """The holders of each rare turn that follows the same turn. Canned replies follow different ones."""
+def _alike_turns(turns: Sequence[tuple[Document, int]]) -> Iterator[list[list[int]]]:
+    """The holders of each rare turn that follows the same turn, or whose conversations share another.
+
+    Canned replies follow different turns, and turn up in different company.
+    """
     shared = shared_passages(long_keys([document.segments[i].text]) for document, i in turns)
-    before = [document.segments[i - 1].text if i else document.id for document, i in turns]
+    before = [matching_key(document.segments[i - 1].text if i else document.id) for document, i in turns]
     rare = (holders for holders, _ in shared if len(holders) < _STOCK_FROM)
-    return [alike for holders in rare for alike in grouped(holders, lambda one: matching_key(before[one])).values()]
+    by_company = grouped(rare, lambda holders: frozenset(turns[one][0].id for one in holders)).values()
+    in_context = (grouped(same[0], before.__getitem__).values() if len(same) == 1 else same for same in by_company)
+    yield [holders for same in in_context for holders in same]
 
 
 def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int]) -> dict[int, int]:
@@ -89,40 +97,42 @@ def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int]) -> dict[int, in
     return twins
 
 
-def _answers_given_away(twins: Mapping[int, int], answers: Sequence[int]) -> float:
-    """How many more units have their twin's answer than by chance, or 0 where the answers show stock phrases.
+def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], weights: Sequence[float]) -> float:
+    """The weight of the units that have their twin's answer, less chance, or 0 where the answers show stock phrases.
 
     Those agree no more often than shuffled answers may, and nearer to their rate than to always. So a few cross-posts
     count, though they are too few to be significant.
     """
-    pairs = np.array(list(twins.items())).T
-    shuffled = map(np.random.default_rng(0).permutation, [answers] * _SHUFFLES)
-    hits, *by_chance = (int(np.equal(*order[pairs]).sum()) for order in (np.array(answers), *shuffled))
-    excess = float(hits - np.mean(by_chance))
-    return excess if excess > len(twins) - hits or np.mean(np.array(by_chance) >= hits) < _BY_CHANCE else 0
+    pairs, given, weight = np.array(list(twins.items())).T, np.array(answers), np.array(weights)
+    shuffled = map(np.random.default_rng(0).permutation, [len(given)] * _SHUFFLES)
+    orders = (order[pairs] for order in (np.arange(len(given)), *shuffled))
+    hits, *by_chance = (float(weight[units] @ (given[units] == given[others])) for units, others in orders)
+    excess, misses = hits - float(np.mean(by_chance)), weight[pairs[0]].sum() - hits
+    return excess if excess > misses or np.mean(np.array(by_chance) >= hits) < _BY_CHANCE else 0
 
 
 def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> str | None:
     """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
 
-    None where that is too small to matter. The rarer passages are also judged alone, since greetings can drown them.
+    None where that is too small to matter. Exclusive classes weigh the same, however rare, as in macro-F1.
     """
     every = ((position, span) for position, document in enumerate(documents) for span in head.spans(document))
     gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
     units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
     answers = [numbers.setdefault(gold[unit], len(numbers)) for unit in units]
+    sides, classes = [folds[position] for position, _ in units], answers if head.exclusive else [0] * len(units)
+    scored = Counter(kind for kind, side in zip(classes, sides, strict=True) if side != TRAINS_ONLY)
+    weights = [1 / max(1, len(scored) * scored[kind]) for kind in classes]
     of_turns = head.unit == "segment" and any(document.segments[1:] for document in documents)
     texts = [documents[position].segments for position, _ in units]
     alike = _alike_turns([(documents[position], i) for position, i in units]) if of_turns else _alike_documents(texts)
-    sides = [folds[position] for position, _ in units]
-    scored = len(sides) - sides.count(TRAINS_ONLY)
-    rarer = ([shared for shared in alike if len(shared) < most] for most in (len(units), 2 * _STOCK_FROM, _STOCK_FROM))
-    for twins in filter(None, (_twins(passages, sides) for passages in rarer)):
-        if (gain := _answers_given_away(twins, answers) / scored) > FEW_COPIES:
-            first, other = (units[one][0] + 1 for one in min(twins.items()))
+    for twins in filter(None, (_twins(passages, sides) for passages in alike)):
+        if (gain := _share_given_away(twins, answers, weights)) > FEW_COPIES:
+            pairs = sorted({tuple(sorted(units[one][0] + 1 for one in pair)) for pair in twins.items()})
+            first = ", ".join(f"{one} and {other}" for one, other in pairs[:_SHOWN])
             return (
-                f"{len(twins):,} of the {scored:,} scored {head.unit}s share a long repeated text with another fold "
-                f"(first: documents {first} and {other}). Memory of it could raise the accuracy of '{head.name}' by "
-                f"about {100 * gain:.0f} points."
+                f"{len(twins):,} of the {scored.total():,} scored {head.unit}s share a long passage with another fold "
+                f"or split (first, counting documents from the top: {first}). Memory of it could raise the score of "
+                f"'{head.name}' by about {100 * gain:.0f} points."
             )
     return None

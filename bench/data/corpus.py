@@ -169,11 +169,12 @@ class Corpus:
 
     @cached_property
     def leaks(self) -> list[str]:
-        """Where folds rotate, one for each head of gold on which repeated passages could raise a score."""
+        """One for each head of gold on which repeated passages could raise a score. A release's split is as it is."""
         schema, documents = self.task.schema, self.documents
-        if self.sample or self.folds is None:
+        if self.sample or (self.task.source and self.folds is None):
             return []
-        return list(filter(None, (leak_of(head, documents, self.folds) for head in schema.gold_heads)))
+        sides = self.folds or [0 if document.split == "test" else TRAINS_ONLY for document in documents]
+        return list(filter(None, (leak_of(head, documents, sides) for head in schema.gold_heads)))
 
     @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:
@@ -282,7 +283,7 @@ class Corpus:
         if self.sample or self.task.source or "copied_documents" in self.task.confirmed:
             return
         gold = {position: document for position, document in enumerate(self.documents) if is_gold[position]}
-        otherwise = f"If new data will repeat these texts too, {confirming('copied_documents')}."
+        otherwise = f"If new data will repeat these texts too, as with greetings, {confirming('copied_documents')}."
         apart = sorted((one, other) for one, other in copies_among(gold) if folds[one] != folds[other])
         if (count := len(dict(apart))) > FEW_COPIES * len(gold):
             first, last = (position + 1 for position in apart[0])

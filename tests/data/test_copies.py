@@ -55,7 +55,7 @@ def test_a_cross_post_in_a_third_of_two_users_text_stops_and_once_confirmed_its_
     with pytest.raises(InputError, match="copied_documents"):
         bench.load_corpus(task(rows))
     (run,) = bench.run("majority", task(rows, LABELS + CONFIRMED), seeds=0)["runs"]
-    assert ["could raise the accuracy of 'label'" in warning for warning in run["warnings"]] == [True]
+    assert ["could raise the score of 'label'" in warning for warning in run["warnings"]] == [True]
 
 
 @pytest.mark.parametrize("greeting", ["own {0}", "greeting {1}"], ids=["alone", "among greetings"])
@@ -110,12 +110,40 @@ def test_a_group_that_a_sheet_has_spread_over_folds_keeps_its_gold_once_its_rows
     assert sum(document.has_gold for document in corpus(lambda i: i // 5 % 5).split(0).test) == 20
 
 
-def test_sessions_that_overlap_in_part_stop_but_canned_replies_do_not():
-    def chats(text):
-        rows = [[i, words(text(i, turn)), ("plan", "worry")[turn % 3 > 0]] for i in range(30) for turn in range(12)]
-        return task(rows, CODES, ("document", "text", "codes"))
+def test_greetings_that_chain_the_posts_hide_no_cross_post():
+    def passages(i):
+        return f"greeting {i % 7}", f"cross-post {i // 2}" if i < 40 else f"b{i}", f"a{i}", f"c{i}", f"closing {i % 9}"
 
+    rows = [[i, ". ".join(map(words, passages(i))), label(i // 2)] for i in range(100)]
+    with pytest.raises(InputError, match=r"of the 100 scored documents share.*: \d+ and \d+, \d+ and \d+"):
+        bench.load_corpus(task(rows))
+
+
+def test_the_cross_posts_of_a_rare_class_stop_since_it_weighs_as_much_as_the_other():
+    texts = (f"{words(i)}. {words(f'cross-post {i // 2}' if i < 6 else f'own {i}')}" for i in range(300))
+    with pytest.raises(InputError, match=r"6 of the 300 scored documents.*about 29 points"):
+        bench.load_corpus(task([[i, text, label(i < 10)] for i, text in enumerate(texts)]))
+
+
+def test_a_fixed_split_is_the_users_own_and_its_records_tell_of_the_signatures_that_cross_it():
+    rows = [[*row, ("train", "train", "train", "validation", "test")[row[0] % 5]] for row in signed()]
+    (run,) = bench.run("majority", task(rows, header=("document", "text", "label", "split")), seeds=0)["runs"]
+    assert ["20 of the 20 scored documents share" in warning for warning in run["warnings"]] == [True]
+
+
+def chats(shared):
+    """Thirty conversations. `shared` gives what stands for a turn that is not the conversation's own."""
+    turns = ((i, turn) for i in range(30) for turn in range(12))
+    rows = [[i, words(shared(i, turn) or (i, turn, "own")), ("plan", "worry")[turn % 3 > 0]] for i, turn in turns]
+    return task(rows, CODES, ("document", "text", "codes"))
+
+
+@pytest.mark.parametrize("turns", [range(5), range(0, 12, 3)], ids=["in a row", "apart"])
+def test_sessions_that_overlap_in_part_stop(turns):
     with pytest.raises(InputError, match=r"scored segments share.*copied_documents"):
-        bench.load_corpus(chats(lambda i, turn: (i // 2, turn) if turn < 5 else (i, turn, "own")))
-    for canned in (lambda i, turn: (i // 2, turn) if turn % 3 == 0 else None, lambda _, turn: turn < 4 and [turn]):
-        assert bench.load_corpus(chats(lambda i, turn, own=canned: own(i, turn) or (i, turn, "own"))).leaks == []
+        bench.load_corpus(chats(lambda i, turn: turn in turns and (i // 2, turn)))
+
+
+def test_canned_replies_and_scripts_do_not():
+    assert bench.load_corpus(chats(lambda i, turn: turn in (0, 6) and ((i + turn // 6) // 2, turn))).leaks == []
+    assert bench.load_corpus(chats(lambda _, turn: turn < 4 and [turn])).leaks == []
