@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -77,7 +78,8 @@ def _alike_documents(texts: Sequence[Sequence[Segment]]) -> Iterator[list[list[i
 def _alike_turns(turns: Sequence[tuple[Document, int]]) -> Iterator[list[list[int]]]:
     """The holders of each rare turn that follows the same turn, or whose conversations share another.
 
-    Canned replies follow different turns, and turn up in different company.
+    Canned replies follow different turns, and turn up in different company. Then each turn of whole copies, unless
+    those are more than a fold holds.
     """
     shared = shared_passages(long_keys([document.segments[i].text]) for document, i in turns)
     before = [matching_key(document.segments[i - 1].text if i else document.id) for document, i in turns]
@@ -85,6 +87,10 @@ def _alike_turns(turns: Sequence[tuple[Document, int]]) -> Iterator[list[list[in
     by_company = grouped(rare, lambda holders: frozenset(turns[one][0].id for one in holders)).values()
     in_context = (grouped(same[0], before.__getitem__).values() if len(same) == 1 else same for same in by_company)
     yield [holders for same in in_context for holders in same]
+    wholes = {name: whole_text_key(document) for name, document in {d.id: d for d, _ in turns}.items()}
+    in_long = (one for one, (document, _) in enumerate(turns) if len(wholes[document.id]) >= LONG_TEXT)
+    in_copies = grouped(in_long, lambda one: (wholes[turns[one][0].id], turns[one][1])).values()
+    yield [holders for holders in in_copies if len(holders) < len(wholes) / FOLDS]
 
 
 def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int]) -> dict[int, int]:
@@ -114,20 +120,23 @@ def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], weights:
 def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> str | None:
     """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
 
-    None where that is too small to matter. Exclusive classes weigh the same, however rare, as in macro-F1.
+    None where that is too small to matter. It is judged as accuracy and, for exclusive classes, as macro-F1 would be.
     """
     every = ((position, span) for position, document in enumerate(documents) for span in head.spans(document))
     gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
     units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
     answers = [numbers.setdefault(gold[unit], len(numbers)) for unit in units]
-    sides, classes = [folds[position] for position, _ in units], answers if head.exclusive else [0] * len(units)
-    scored = Counter(kind for kind, side in zip(classes, sides, strict=True) if side != TRAINS_ONLY)
-    weights = [1 / max(1, len(scored) * scored[kind]) for kind in classes]
-    of_turns = head.unit == "segment" and any(document.segments[1:] for document in documents)
-    texts = [documents[position].segments for position, _ in units]
-    alike = _alike_turns([(documents[position], i) for position, i in units]) if of_turns else _alike_documents(texts)
-    for twins in filter(None, (_twins(passages, sides) for passages in alike)):
-        if (gain := _share_given_away(twins, answers, weights)) > FEW_COPIES:
+    sides = [folds[position] for position, _ in units]
+    if not (scored := Counter(answer for answer, side in zip(answers, sides, strict=True) if side != TRAINS_ONLY)):
+        return None
+    by_class = [1 / max(1, len(scored) * scored[answer]) for answer in answers]
+    weightings = [[1 / scored.total()] * len(units), *[by_class] * head.exclusive]
+    if head.unit == "segment" and any(document.segments[1:] for document in documents):
+        alike = _alike_turns([(documents[position], i) for position, i in units])
+    else:
+        alike = _alike_documents([documents[position].segments for position, _ in units])
+    for twins, _ in groupby(filter(None, (_twins(passages, sides) for passages in alike))):
+        if (gain := max(_share_given_away(twins, answers, weights) for weights in weightings)) > FEW_COPIES:
             pairs = sorted({tuple(sorted(units[one][0] + 1 for one in pair)) for pair in twins.items()})
             first = ", ".join(f"{one} and {other}" for one, other in pairs[:_SHOWN])
             return (

@@ -148,8 +148,7 @@ class Corpus:
             said[owner_of(rater.name, labellers)].update(answers.column(head, rater).values())
         asked = [answers.asked[head.name, name] for name in chosen if len(said[name]) > head.exclusive]
         always_votes = head.unit == "document" and any(labellers[n].descriptions for n in chosen if n != CROWD)
-        tested = [d for d in self.documents if d.split in (None, "test") and d.fold != TRAINS_ONLY]
-        gold = Answers.of(tested, [head]).column(head, GOLD).keys()
+        gold = Answers.of(self._tested, [head]).column(head, GOLD).keys()
         return len(set(gold).difference(*asked)) if asked and not always_votes else 0, len(gold)
 
     @cached_property
@@ -168,13 +167,20 @@ class Corpus:
         return fixed if len(fixed) == len(self.documents) else assign_folds(self.documents)
 
     @cached_property
+    def sides(self) -> list[int]:
+        """What is kept apart when a model is tested: the folds or, in a fixed split, the test and all the rest."""
+        return self.folds or [0 if document.split == "test" else TRAINS_ONLY for document in self.documents]
+
+    @property
+    def _tested(self) -> list[Document]:
+        return [document for document, side in zip(self.documents, self.sides, strict=True) if side != TRAINS_ONLY]
+
+    @cached_property
     def leaks(self) -> list[str]:
         """One for each head of gold on which repeated passages could raise a score. A release's split is as it is."""
-        schema, documents = self.task.schema, self.documents
         if self.sample or (self.task.source and self.folds is None):
             return []
-        sides = self.folds or [0 if document.split == "test" else TRAINS_ONLY for document in documents]
-        return list(filter(None, (leak_of(head, documents, sides) for head in schema.gold_heads)))
+        return list(filter(None, (leak_of(head, self.documents, self.sides) for head in self.task.schema.gold_heads)))
 
     @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:
@@ -278,13 +284,17 @@ class Corpus:
         for message in self.gold_copies:
             warn(message)
 
-    def _refuse_copies(self, folds: Sequence[int], is_gold: Sequence[bool]) -> None:
-        """Copies share a fold, unless the user has put them in different groups. Short ones may be by two people."""
+    def _refuse_copies(self, is_gold: Sequence[bool]) -> None:
+        """Copies share a fold, unless the user has put them in different groups. Short ones may be by two people.
+
+        A fixed split is the user's choice, so it stops only where the gold shows that memory would pay.
+        """
         if self.sample or self.task.source or "copied_documents" in self.task.confirmed:
             return
         gold = {position: document for position, document in enumerate(self.documents) if is_gold[position]}
         otherwise = f"If new data will repeat these texts too, as with greetings, {confirming('copied_documents')}."
-        apart = sorted((one, other) for one, other in copies_among(gold) if folds[one] != folds[other])
+        copies = copies_among(gold) if self.folds else ()
+        apart = sorted((one, other) for one, other in copies if self.sides[one] != self.sides[other])
         if (count := len(dict(apart))) > FEW_COPIES * len(gold):
             first, last = (position + 1 for position in apart[0])
             raise InputError(
@@ -292,10 +302,11 @@ class Corpus:
                 f"(first: documents {first} and {last}), so a model could score by memory. Remove the copies, or give "
                 f"them one `group`. {otherwise}"
             )
+        together = "give its documents one `group`" if self.folds else "put its documents in one split"
         for leak in self.leaks:
             raise InputError(
-                f"{self.task.name}: {leak} If it is a signature or a cross-post, remove it, or give its documents one "
-                f"`group`. {otherwise}"
+                f"{self.task.name}: {leak} If it is a copy, a signature or a cross-post, remove it, or {together}. "
+                f"{otherwise}"
             )
 
     def require_whole_test(self) -> None:
@@ -303,7 +314,7 @@ class Corpus:
         answers, name = self._as_answered, self.task.name
         if self.sample or self.task.source or "incomplete_gold" in self.task.confirmed:
             return
-        tested = {d.id for d in self.documents if d.split in (None, "test") and d.fold != TRAINS_ONLY}
+        tested = {document.id for document in self._tested}
         otherwise = f"To score only the rest, {confirming('incomplete_gold')}."
         count, share, scored = 0, 0.0, set[str]()
         for head, disputes in answers.disputes(self.task.schema.heads).items():
@@ -346,8 +357,8 @@ class Corpus:
                     f"{name}: no sheet has asked about the code '{never[0]}' yet, so it has no gold. Have a new sheet "
                     "coded. If the earlier ones were checked for it, add it to their tab Codebook or column `asked`."
                 )
+        self._refuse_copies(gold)
         if self.folds is not None:
-            self._refuse_copies(self.folds, gold)
             if len({fold for fold, is_gold in zip(self.folds, gold, strict=True) if is_gold} - {TRAINS_ONLY}) < FOLDS:
                 fix = "Add more, or give a split column." if any(gold) else "Draw a first sheet with `bench next`."
                 raise InputError(

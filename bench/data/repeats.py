@@ -26,7 +26,7 @@ def leak_warnings(corpus: Corpus) -> Iterator[str]:
     if "incomplete_gold" in corpus.task.confirmed:
         yield f"{corpus.task.name} is scored without what its coders dispute or have skipped, which can raise scores."
     yield from (f"{corpus.task.name}: {leak}" for leak in corpus.leaks)
-    if corpus.folds is None and not corpus.sample and (count := repeated_texts(corpus)["across_splits"]):
+    if not (corpus.folds or corpus.sample or corpus.leaks) and (count := repeated_texts(corpus)["across_splits"]):
         yield (
             f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits or folds, which can raise "
             "scores. Remove the copies, or give them one `group`."

@@ -97,6 +97,8 @@ class WrenchTask(Task):
 class WrenchFolder(WrenchTask):
     """A user's own folder in WRENCH's format."""
 
+    confirmed = ("copied_documents",)  # WRENCH's published splits have copies, and no task file to say so
+
     def __init__(self, folder: Path, taken: Collection[str], metric: str = "") -> None:
         """`metric` may also be `accuracy` or, with two labels, `f1`: that of the second, as in WRENCH."""
         self._folder, names = folder, _load(folder / "label.json")

@@ -125,10 +125,37 @@ def test_the_cross_posts_of_a_rare_class_stop_since_it_weighs_as_much_as_the_oth
         bench.load_corpus(task([[i, text, label(i < 10)] for i, text in enumerate(texts)]))
 
 
-def test_a_fixed_split_is_the_users_own_and_its_records_tell_of_the_signatures_that_cross_it():
-    rows = [[*row, ("train", "train", "train", "validation", "test")[row[0] % 5]] for row in signed()]
-    (run,) = bench.run("majority", task(rows, header=("document", "text", "label", "split")), seeds=0)["runs"]
+def with_split(rows, declared=LABELS, last="label"):
+    rows = [[*row, ("train", "train", "train", "validation", "test")[row[0] % 5]] for row in rows]
+    return task(rows, declared, ("document", "text", last, "split"))
+
+
+@pytest.mark.parametrize("form", ["{post}\n-- {signature}", "{signature}"], ids=["signed", "exact copies"])
+def test_what_crosses_a_fixed_split_stops_and_once_confirmed_draws_one_warning(form):
+    with pytest.raises(InputError, match=r"20 of the 20 scored documents share.*in one split.*copied_documents"):
+        bench.load_corpus(with_split(signed(form)))
+    (run,) = bench.run("majority", with_split(signed(form), LABELS + CONFIRMED), seeds=0)["runs"]
     assert ["20 of the 20 scored documents share" in warning for warning in run["warnings"]] == [True]
+
+
+def test_copies_that_stay_out_of_the_test_pass():
+    rows = [[i, words(i if i % 5 == 4 else f"copy {i // 5}"), label(i // 5)] for i in range(100)]
+    assert bench.load_corpus(with_split(rows)).leaks == []
+
+
+def test_a_session_that_was_exported_many_times_stops_a_fixed_split():
+    turns = ((i, turn) for i in range(30) for turn in range(12))
+    rows = [[i, words((i // 5, turn)), ("plan", "worry")[turn % 3 > 0]] for i, turn in turns]
+    with pytest.raises(InputError, match="72 of the 72 scored segments share"):
+        bench.load_corpus(with_split(rows, CODES, "codes"))
+
+
+def test_the_cross_posts_of_one_class_among_many_rare_ones_stop_since_accuracy_feels_them():
+    names = [f"c{i}" for i in range(31)]
+    texts = (f"{words(i)}. {words(f'cross-post {i // 2}' if i < 40 else f'own {i}')}" for i in range(400))
+    rows = [[i, text, names[0 if i < 100 else 1 + i % 30]] for i, text in enumerate(texts)]
+    with pytest.raises(InputError, match=r"of the 400 scored documents.*about \d points"):
+        bench.load_corpus(task(rows, f"labels = {names}"))
 
 
 def chats(shared):

@@ -217,7 +217,7 @@ def test_broken_json_is_refused_with_its_line(text):
         list(bench.read_table(write("t.json", text), ["text"]))
 
 
-def test_copies_of_a_post_share_a_fold_and_a_fixed_split_only_warns(capsys):
+def test_copies_of_a_post_share_a_fold_and_short_ones_in_a_fixed_split_only_warn(capsys):
     def post(i):
         return ("Post {} @ann", "post {} @bo!", "POST  {} @cy")[i // 20].format(i % 20)
 
