@@ -64,7 +64,7 @@ def of_present_task(spec: Location, task: Task, records: Sequence[Record], data:
     try:
         differences = Context().run(_differences, spec, records, data)  # a new context has no listeners for warnings
     except InputError as error:
-        warn(f"The data of {task.name} cannot be read, so its records are not checked against it. {error}")
+        warn(f"The records of {task.name} are not checked against its data, which does not load. {error}")
         return list(records)
     present = [record for record, difference in zip(records, differences, strict=True) if not difference]
     stale = [(record, difference) for record, difference in zip(records, differences, strict=True) if difference]

@@ -102,6 +102,14 @@ def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
     return tallies(corpus.task.schema, documents, labellers, left_out, name_crowd=True)
 
 
+def _folds_table(corpus: Corpus, places: Sequence[object]) -> str:
+    ids = [document.id for document in corpus.documents]
+    columns = [("document", *ids), ("fold", *places)]
+    if twins := {one: ids[other] for leak in corpus.leaks for one, other in leak.twins.items()}:
+        columns.append(("shares_a_passage_with", *(twins.get(one, "") for one in range(len(ids)))))
+    return csv_text(zip(*columns, strict=True))
+
+
 @keeps_warnings
 @checked
 def check_data(
@@ -110,7 +118,7 @@ def check_data(
     """Reads and validates a task's data without training. `folds` is a CSV file for each document's fold or split."""
     if folds is not None:
         _FOLD_TABLES.prepare(Path(folds).expanduser(), overwrite, "--folds")
-    corpus = Session().corpus_to_check(task, Options.of(**options))
+    corpus = Session().corpus_to_check(task, Options.of(**options), lists_leaks=folds is not None)
     if corpus.task.source is None and (corpus.task.pools or corpus.task.settings("light")):
         Session.check_task_names(corpus.task, [])
     try:
@@ -155,8 +163,7 @@ def check_data(
             Grid("Gold labels that break a rule are kept as they are", ("Rule", "Segments", "Documents"), rows)
         )
     if folds is not None:
-        lines = [(document.id, place) for document, place in zip(documents, places, strict=True)]
-        _FOLD_TABLES.write(Path(folds).expanduser(), csv_text([("document", "fold"), *lines]))
+        _FOLD_TABLES.write(Path(folds).expanduser(), _folds_table(corpus, places))
         blocks.append(Text(f"Wrote {folds}."))
     values = {"task": corpus.task.name, "sample": corpus.sample, "fingerprint": corpus.fingerprint, **counts}
     more = {

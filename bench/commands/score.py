@@ -15,6 +15,7 @@ from bench.data.corpus import Corpus
 from bench.data.documents import Document
 from bench.data.heads import Head, Place
 from bench.data.labellers import Labeller
+from bench.data.repeats import leak_warnings
 from bench.data.schema import Schema
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.tables.dialects import Dialect
@@ -214,6 +215,8 @@ def score(
     documents = [document for document in corpus.documents if document.split in (None, "test")]
     if not any(map(schema.is_gold, documents)):
         raise InputError(f"{corpus.task.name} has no test labels here, so there is no test score.")
+    for message in leak_warnings(corpus):
+        warn(message)
     system = Labeller(values=values or {}, otherwise=otherwise)
     passes = _passes(as_tables(file), schema, Join(documents), system)
     predicted = {schema.head(name) for one in passes for (name, _), answer in one.items() if any(answer.on)}

@@ -3,10 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import compress, groupby
 
 import numpy as np
 
+from bench.data.answers import majority
 from bench.data.documents import Document, Segment
 from bench.data.heads import Head
 from bench.data.splits import FOLDS, TRAINS_ONLY
@@ -93,41 +95,54 @@ def _alike_turns(turns: Sequence[tuple[Document, int]]) -> Iterator[list[list[in
     yield [holders for holders in in_copies if len(holders) < len(wholes) / FOLDS]
 
 
-def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int]) -> dict[int, int]:
+def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int], is_scored: Sequence[bool]) -> dict[int, int]:
     """For each scored unit that shares a passage with another fold: a unit there, by the first such passage."""
     twins = dict[int, int]()
     for holders in alike:
         by_fold = {sides[one]: one for one in holders}
-        for one in (one for one in holders if sides[one] != TRAINS_ONLY and len(by_fold) > 1):
+        for one in (one for one in holders if is_scored[one] and len(by_fold) > 1):
             twins.setdefault(one, next(other for fold, other in by_fold.items() if fold != sides[one]))
     return twins
 
 
-def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], weights: Sequence[float]) -> float:
+def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], gold: int, weights: Sequence[float]) -> float:
     """The weight of the units that have their twin's answer, less chance, or 0 where the answers show stock phrases.
 
     Those agree no more often than shuffled answers may, and nearer to their rate than to always. So a few cross-posts
-    count, though they are too few to be significant.
+    count, though they are too few to be significant. The first `gold` answers are shuffled apart from the votes.
     """
     pairs, given, weight = np.array(list(twins.items())).T, np.array(answers), np.array(weights)
-    shuffled = map(np.random.default_rng(0).permutation, [len(given)] * _SHUFFLES)
+    shuffle = np.random.default_rng(0).permutation
+    shuffled = (np.r_[shuffle(gold), gold + shuffle(len(given) - gold)] for _ in range(_SHUFFLES))
     orders = (order[pairs] for order in (np.arange(len(given)), *shuffled))
     hits, *by_chance = (float(weight[units] @ (given[units] == given[others])) for units, others in orders)
     excess, misses = hits - float(np.mean(by_chance)), weight[pairs[0]].sum() - hits
     return excess if excess > misses or np.mean(np.array(by_chance) >= hits) < _BY_CHANCE else 0
 
 
-def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> str | None:
+@dataclass(frozen=True)
+class Leak:
+    message: str
+    twins: Mapping[int, int]
+    """The position of each scored document that shares a passage → that of one on another side."""
+
+
+def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
     """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
 
-    None where that is too small to matter. It is judged as accuracy and, for exclusive classes, as macro-F1 would be.
+    That answer is its gold, or else most of its votes. The gain is judged as accuracy and, for exclusive classes, as
+    macro-F1 would be. None where it is too small to matter.
     """
-    every = ((position, span) for position, document in enumerate(documents) for span in head.spans(document))
-    gold = {(p, span.start): head.answer(unit) for (p, span), unit in zip(every, head.units(documents), strict=True)}
-    units, numbers = [unit for unit in gold if gold[unit] is not None], dict[object, int]()
-    answers = [numbers.setdefault(gold[unit], len(numbers)) for unit in units]
+    places = ((position, span.start) for position, document in enumerate(documents) for span in head.spans(document))
+    every = dict(zip(places, head.units(documents), strict=True))
+    gold = {place: answer for place, unit in every.items() if (answer := head.answer(unit)) is not None}
+    voted = ((place, majority(head.votes(unit).values())) for place, unit in every.items() if place not in gold)
+    taught = gold | {place: answer for place, answer in voted if answer is not None}
+    units, numbers = list(taught), dict[object, int]()
+    answers = [numbers.setdefault(frozenset([a]) if isinstance(a, str) else a, len(numbers)) for a in taught.values()]
     sides = [folds[position] for position, _ in units]
-    if not (scored := Counter(answer for answer, side in zip(answers, sides, strict=True) if side != TRAINS_ONLY)):
+    is_scored = [folds[place[0]] != TRAINS_ONLY and place in gold for place in units]
+    if not (scored := Counter(compress(answers, is_scored))):
         return None
     by_class = [1 / max(1, len(scored) * scored[answer]) for answer in answers]
     weightings = [[1 / scored.total()] * len(units), *[by_class] * head.exclusive]
@@ -135,13 +150,15 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
         alike = _alike_turns([(documents[position], i) for position, i in units])
     else:
         alike = _alike_documents([documents[position].segments for position, _ in units])
-    for twins, _ in groupby(filter(None, (_twins(passages, sides) for passages in alike))):
-        if (gain := max(_share_given_away(twins, answers, weights) for weights in weightings)) > FEW_COPIES:
-            pairs = sorted({tuple(sorted(units[one][0] + 1 for one in pair)) for pair in twins.items()})
-            first = ", ".join(f"{one} and {other}" for one, other in pairs[:_SHOWN])
-            return (
+    for twins, _ in groupby(filter(None, (_twins(passages, sides, is_scored) for passages in alike))):
+        if (gain := max(_share_given_away(twins, answers, len(gold), weights) for weights in weightings)) > FEW_COPIES:
+            positions = {units[one][0]: units[other][0] for one, other in twins.items()}
+            pairs = sorted({tuple(sorted(pair)) for pair in positions.items()})
+            first = ", ".join(f"{one + 1} and {other + 1}" for one, other in pairs[:_SHOWN])
+            return Leak(
                 f"{len(twins):,} of the {scored.total():,} scored {head.unit}s share a long passage with another fold "
                 f"or split (first, counting documents from the top: {first}). Memory of it could raise the score of "
-                f"'{head.name}' by about {100 * gain:.0f} points."
+                f"'{head.name}' by about {100 * gain:.0f} points.",
+                positions,
             )
     return None

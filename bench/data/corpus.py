@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.data.answers import GOLD, Answered, Answers
-from bench.data.copies import FEW_COPIES, copies_among, leak_of
+from bench.data.copies import FEW_COPIES, Leak, copies_among, leak_of
 from bench.data.documents import PARTS, Document, Segment, Vote, fingerprint, spelled, unasked
 from bench.data.gold_copies import gold_copiers
 from bench.data.heads import Head
@@ -176,11 +176,11 @@ class Corpus:
         return [document for document, side in zip(self.documents, self.sides, strict=True) if side != TRAINS_ONLY]
 
     @cached_property
-    def leaks(self) -> list[str]:
+    def leaks(self) -> list[Leak]:
         """One for each head of gold on which repeated passages could raise a score. A release's split is as it is."""
         if self.sample or (self.task.source and self.folds is None):
             return []
-        return list(filter(None, (leak_of(head, self.documents, self.sides) for head in self.task.schema.gold_heads)))
+        return list(filter(None, (leak_of(head, self._as_read, self.sides) for head in self.task.schema.gold_heads)))
 
     @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:
@@ -305,8 +305,8 @@ class Corpus:
         together = "give its documents one `group`" if self.folds else "put its documents in one split"
         for leak in self.leaks:
             raise InputError(
-                f"{self.task.name}: {leak} If it is a copy, a signature or a cross-post, remove it, or {together}. "
-                f"{otherwise}"
+                f"{self.task.name}: {leak.message} If it is a copy, a signature or a cross-post, remove it, or "
+                f"{together}. `bench data check --folds FILE` lists the pairs. {otherwise}"
             )
 
     def require_whole_test(self) -> None:

@@ -25,9 +25,9 @@ def leak_warnings(corpus: Corpus) -> Iterator[str]:
     """What may raise the scores, and has stopped no run. A synthetic sample repeats its few sentences by design."""
     if "incomplete_gold" in corpus.task.confirmed:
         yield f"{corpus.task.name} is scored without what its coders dispute or have skipped, which can raise scores."
-    yield from (f"{corpus.task.name}: {leak}" for leak in corpus.leaks)
+    yield from (f"{corpus.task.name}: {leak.message}" for leak in corpus.leaks)
     if not (corpus.folds or corpus.sample or corpus.leaks) and (count := repeated_texts(corpus)["across_splits"]):
         yield (
-            f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits or folds, which can raise "
-            "scores. Remove the copies, or give them one `group`."
+            f"{corpus.task.name} has {plural(count, 'repeated text')} in several splits, which can raise scores. "
+            "Remove the copies, or put them in one split."
         )

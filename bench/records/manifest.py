@@ -21,7 +21,8 @@ from bench.storage import digest, write_text
 
 FORMAT: Final = 4
 CORRECTED = "gold answers that corrections changed"
-"""One of a manifest's `counts`."""
+LEAKED = "scored documents that share a passage with another fold or split"
+"""Two of a manifest's `counts`, which it has only where they are not 0."""
 MANIFEST = "model.json"
 REPAIR = "Copy the model again, or repeat the `bench run --save` that made it."
 

@@ -7,7 +7,7 @@ import numpy as np
 from bench.display import formats
 from bench.display.blocks import Block, Bullets, Grid, Heading, Text
 from bench.records.held_out import Tested
-from bench.records.manifest import CORRECTED, Manifest
+from bench.records.manifest import CORRECTED, LEAKED, Manifest
 from bench.reporting.cells import listed
 from bench.reporting.classes import classes_grid, untrusted_notices
 from bench.reporting.sections import SAMPLE_NOTICE
@@ -67,6 +67,8 @@ def _scores(manifest: Manifest, tested: Tested) -> Iterator[Block]:
             yield Text(f"No held-out document has gold on the head '{head}', so there are no scores.")
     if CORRECTED in manifest.counts:
         yield Text("Some gold was corrected. If only what a model disputed was checked, these scores are too high.")
+    if LEAKED in manifest.counts:
+        yield Text("Some scored documents repeat training text. Unless new data does too, these scores are too high.")
     yield Text(
         "Each held-out document was scored by a seed that had not trained on it. The calibration error is the mean "
         "gap between probability and frequency, over ten bins. For a rare answer, even a poor model's is small."

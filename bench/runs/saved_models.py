@@ -19,7 +19,7 @@ from bench.model.hardware import Hardware
 from bench.model.hub import encoder_name
 from bench.model.tokens import ExtraTokens
 from bench.records.held_out import Tables, write_held_out
-from bench.records.manifest import CORRECTED, MANIFEST, Manifest, read_manifest
+from bench.records.manifest import CORRECTED, LEAKED, MANIFEST, Manifest, read_manifest
 from bench.records.model_folder import SavedTask, checksums, describer_folder, finish_save, making_room
 from bench.records.record import Record
 from bench.records.upgrades.plug_ins import model_class_of, restore_old_names
@@ -88,13 +88,14 @@ def _has_people(plan: Plan) -> bool:
 def _counts(plan: Plan, gold_total: int) -> dict[str, int]:
     documents = plan.corpus.documents
     changed = sum(document.corrected for document in documents)
+    leaked = {position for leak in plan.corpus.leaks for position in leak.twins}
     return {
         "documents in the task": len(documents),
         "segments": sum(len(document.segments) for document in documents),
         "groups": len({group for _, group in plan.corpus.places.values()}),
         "documents with gold": sum(map(plan.task.schema.is_gold, documents)),
         "gold documents that a seed trains or validates on": gold_total,
-        **({CORRECTED: changed} if changed else {}),
+        **{name: count for name, count in ((CORRECTED, changed), (LEAKED, len(leaked))) if count},
         "labellers that it learns from": len(plan.labellers),
     }
 

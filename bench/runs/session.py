@@ -81,7 +81,7 @@ class Session:
                 self._corpora[key] = self._read(task, options, needs_gold=True)
         return self._corpora[key]
 
-    def corpus_to_check(self, spec: TaskSpec, options: Options) -> Corpus:
+    def corpus_to_check(self, spec: TaskSpec, options: Options, lists_leaks: bool = False) -> Corpus:
         """The corpus for `bench data check`. A user's task may have no gold yet, or too few sheets of it."""
         if not isinstance(task := self.task(spec), OwnTask):
             return self.corpus(spec, options)
@@ -89,7 +89,8 @@ class Session:
         try:
             corpus.require_gold()
         except InputError as error:
-            if not task.gold_may_come and any(map(task.schema.is_gold, corpus.documents)):
+            has_all_gold = not task.gold_may_come and any(map(task.schema.is_gold, corpus.documents))
+            if has_all_gold and not (lists_leaks and corpus.leaks):
                 raise
             warn(f"It cannot be run yet. {error}")
         return corpus

@@ -1,7 +1,9 @@
 """A passage that gives away the answer in another fold stops a run. One that says nothing of it does not."""
 
+import csv
 import random
 import string
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +138,42 @@ def test_what_crosses_a_fixed_split_stops_and_once_confirmed_draws_one_warning(f
         bench.load_corpus(with_split(signed(form)))
     (run,) = bench.run("majority", with_split(signed(form), LABELS + CONFIRMED), seeds=0)["runs"]
     assert ["20 of the 20 scored documents share" in warning for warning in run["warnings"]] == [True]
+
+
+def test_once_confirmed_every_output_with_scores_tells_of_the_copies():
+    own = with_split(signed(), LABELS + CONFIRMED)
+    bench.run("majority,tfidf", own, seeds=0, save="models", predictions="out")
+    for result in (bench.compare("tfidf", "majority", own), bench.score(own, min(Path("out").rglob("*.csv")))):
+        assert ["could raise the score of 'label'" in warning for warning in result["warnings"]] == [True]
+    assert "repeat training text" in Path("models/tfidf/MODEL_CARD.md").read_text(encoding="utf-8")
+
+
+def test_the_table_of_folds_names_each_twin_and_moving_those_settles_it():
+    rows = [[i, words(i - 1 if i % 10 == 4 else i), label(i // 10)] for i in range(100)]
+    assert "cannot be run yet" in bench.check_data(with_split(rows), folds="folds.csv")["warnings"][0]
+    with Path("folds.csv").open(encoding="utf-8-sig") as file:
+        listed = [(row["document"], row["fold"], row["shares_a_passage_with"]) for row in csv.DictReader(file)]
+    assert [(one, twin) for one, _, twin in listed if twin] == [(str(i), str(i - 1)) for i in range(4, 100, 10)]
+    moved = [[*row, "train" if twin else part] for row, (_, part, twin) in zip(rows, listed, strict=True)]
+    assert bench.load_corpus(task(moved, header=("document", "text", "label", "split"))).leaks == []
+
+
+@pytest.mark.parametrize(("column", "stops"), [("split", True), ("note", True), ("group", False)])
+def test_signatures_in_posts_that_have_only_votes_stop_unless_a_group_keeps_them_from_training(column, stops):
+    def row(i, text, answer):
+        last = {"split": ("train", "train", "train", "validation", "test")[i % 5], "note": "", "group": i // 5}
+        return [i, text, answer * (i % 5 == 4 or (column == "split" and i % 5 == 3)), answer, last[column]]
+
+    rows = [row(i, f"{words(i)}. {words(i // 5 + 100 if i % 5 != 3 else -i)}", label(i // 5)) for i in range(100)]
+    declared = f'{LABELS}{CONFIRMED}\n[labellers.llm]\ncolumn = "llm"'
+    assert bool(bench.load_corpus(task(rows, declared, ("document", "text", "label", "llm", column))).leaks) == stops
+
+
+def test_greetings_in_lopsided_gold_pass_beside_votes_of_another_balance():
+    rows = [[i, f"{words(i // 10)}. {words(f'post {i}')}", label(i % 40 == 0), ""] for i in range(200)]
+    rows += [[i, words(f"post {i}"), "", label(i)] for i in range(200, 1000)]
+    declared = f'{LABELS}[labellers.llm]\ncolumn = "llm"'
+    assert bench.load_corpus(task(rows, declared, ("document", "text", "label", "llm"))).leaks == []
 
 
 def test_copies_that_stay_out_of_the_test_pass():
