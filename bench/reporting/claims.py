@@ -170,6 +170,8 @@ class Judged:
             yield f"INCOMPLETE: {plural(len(self.awaited), 'comparison')} of {len(self._has_run)} not run yet."
         if self.holds_on:
             yield f"Holds on {', '.join(self._places(self.holds_on))}."
+        elif self.mean and (self.mean.interval.low or 0) > 0:
+            yield "No single comparison bears it out, but the mean's interval excludes 0 in its favour."
         if others:
             yield f"{'Also tested' if self.holds_on else 'Tested'} on {', '.join(self._places(others))}."
         if self.too_low:

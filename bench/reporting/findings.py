@@ -66,7 +66,7 @@ def findings(board: Board) -> Iterator[str]:
             planned = [row for row in rows if row.profile == profile and not is_usual(board, row)]
             if sides := [tested[row].direction for row in planned if row in tested]:
                 more = f", with {len(planned) - len(sides)} more to come" * (len(sides) < len(planned))
-                among = plural(len(sides), "comparison")
+                among = plural(len(sides), "comparison") + f", and the loss in {sides.count(WORSE)}" * (WORSE in sides)
                 said.append(f"With {words}, the gain is significant in {sides.count(BETTER)} of {among}{more}.")
         if said:
             yield " ".join([f"{kind.title}.", *said])

@@ -32,6 +32,13 @@ def board():
     return publish(rights | {("relabel", 20): 100, ("relabel", 100): 120, ("relabel", 300): 141, ("vote", 100): 60})
 
 
+def test_the_page_counts_the_losses_of_fine_tuning_beside_its_gains():
+    rights = {"baseline": 100, "relabel": 60}
+    rows = (row_records(Row("trec", m, 100, "finetune"), right, own_gold=100) for m, right in rights.items())
+    write_records("results", [record for row in rows for record in row])
+    assert "significant in 0 of 1 comparison, and the loss in 1" in bench.leaderboard()["findings"][0]
+
+
 def test_the_page_says_where_a_kind_helps_by_how_much_and_what_that_is_worth(board):
     assert board["findings"][0].endswith(
         "relabel is significantly better at some budget on 1 of 9 tasks, by 0.100 to 0.200: trec. "

@@ -70,6 +70,12 @@ def test_the_correction_covers_the_claims_comparisons_and_no_other_row():
     assert judged(three, 0.01, unplanned=["two"]).verdict == "holds"
 
 
+@pytest.mark.parametrize(("right", "says_so"), [(104, True), (101, False)])
+def test_a_claim_that_is_not_found_at_its_published_size_says_if_the_mean_gain_is_above_0(right, says_so):
+    claim = judged({place: {"baseline": 100, "a": right} for place in (ONE, TWO)}, 0.1)
+    assert (claim.verdict, "excludes 0" in claim.cells()[-1]) == ("not found here", says_so)
+
+
 def test_a_claim_says_where_it_holds_and_its_mean_weighs_each_task_the_same():
     scores = {ONE: 140, replace(ONE, gold=50): 120, TWO: 98}
     claim = judged({place: {"baseline": 100, "a": right} for place, right in scores.items()})
