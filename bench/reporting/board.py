@@ -62,14 +62,15 @@ class Board:
         name = row.encoder or setting_of(row.profile, bool(self.tasks[row.task].schema.segment_heads), "encoder")
         return str(name).rpartition("/")[2]
 
-    def _cell(self, row: Row) -> str:
+    def _cell(self, row: Row, methods: Sequence[str]) -> str:
         if row not in self.found:
             is_known = row.method in self.design.kinds and row.task in self.design.own_gold
             return UNFIT if is_known and row not in self.design.rows else NOT_RUN
         found, table, comparison = self.found[row], self.table_of[row], self.comparison(row)
         if found not in table.scored:
             return UNFIT
-        return marked(f"{found.score:.3f}", bool(comparison and comparison.direction), found in table.best)
+        best = replace(table, rows=[one for one in table.rows if one.first.method in methods]).best
+        return marked(f"{found.score:.3f}", bool(comparison and comparison.direction), found in best)
 
     def grid(self, rows: Iterable[Row]) -> Grid:
         """A line for each method of these rows, and a column for each of their tasks, budgets and encoders."""
@@ -84,7 +85,7 @@ class Board:
         ]
         described = len(lines)
         for method in methods:
-            if set(cells := [self._cell(place.beside(method)) for place in places]) != {UNFIT}:
+            if set(cells := [self._cell(place.beside(method), methods) for place in places]) != {UNFIT}:
                 lines.append((method + f" ({kinds[method]})" * (kinds[method] in _KINDS[2:]), *cells))
         marks = {UNFIT: "does not fit the task", NOT_RUN: "has not run yet"}
         used = [f"{mark} {meaning}." for mark, meaning in marks.items() if any(mark in line for line in lines)]

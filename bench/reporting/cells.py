@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from bench.display.blocks import Strong
 
 SIGNED = "+z.3f"
-BOLD = "The best score is in bold; controls, and models that read test votes, do not compete."
+BOLD = (
+    "The best score is in bold; references, controls, views that change almost nothing, and models that read test "
+    "votes do not compete."
+)
 STAR = "* marks a significant difference from the baseline (p < 0.05 after Holm's correction)."
 
 

@@ -171,7 +171,7 @@ class Judged:
         if self.holds_on:
             yield f"Holds on {', '.join(self._places(self.holds_on))}."
         elif self.mean and (self.mean.interval.low or 0) > 0:
-            yield "No single comparison bears it out, but the mean's interval excludes 0 in its favour."
+            yield "No comparison survives this claim's correction, but the mean's interval excludes 0 in its favour."
         if others:
             yield f"{'Also tested' if self.holds_on else 'Tested'} on {', '.join(self._places(others))}."
         if self.too_low:

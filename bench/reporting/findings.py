@@ -67,7 +67,10 @@ def findings(board: Board) -> Iterator[str]:
             if sides := [tested[row].direction for row in planned if row in tested]:
                 more = f", with {len(planned) - len(sides)} more to come" * (len(sides) < len(planned))
                 among = plural(len(sides), "comparison") + f", and the loss in {sides.count(WORSE)}" * (WORSE in sides)
-                said.append(f"With {words}, the gain is significant in {sides.count(BETTER)} of {among}{more}.")
+                tried = f"{listed(sorted({row.method for row in planned}))} on {_where(planned)}"
+                gold = listed(sorted({str(row.gold or "all") for row in planned}))
+                said.append(f"With {words} ({tried}; gold {gold}),")
+                said.append(f"the gain is significant in {sides.count(BETTER)} of {among}{more}.")
         if said:
             yield " ".join([f"{kind.title}.", *said])
 

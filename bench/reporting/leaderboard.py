@@ -58,7 +58,10 @@ class Leaderboard:
         details = self._add("claims.md", "The papers' claims", [Text(RULE), Text(ASSUMES), *each])
         yield Links(f"{RULE} {ASSUMES} See", {"each comparison": details})
         yield from claims_grids(self.claims)
-        yield from (Heading(MAIN.title), board.grid(self._main_rows()))
+        main = self._main_rows()
+        yield from (Heading(MAIN.title), board.grid(main))
+        if apart := {row.method for row in planned if is_usual(board, row)} - {row.method for row in main}:
+            yield Text(f"Run on only some of the tasks, and shown on their pages: {listed(sorted(apart))}.")
         by_task = grouped(filter(self._is_on_its_tasks_page, board.tables), lambda table: table.conditions.task)
         yield Links("Each task's intervals and curves:", {t: self._add_task(t, by_task[t]) for t in by_task})
         more = {study.title: self._add(f"{study.name}.md", study.title, self._study(study)) for study in STUDIES}

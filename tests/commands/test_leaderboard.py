@@ -36,7 +36,15 @@ def test_the_page_counts_the_losses_of_fine_tuning_beside_its_gains():
     rights = {"baseline": 100, "relabel": 60}
     rows = (row_records(Row("trec", m, 100, "finetune"), right, own_gold=100) for m, right in rights.items())
     write_records("results", [record for row in rows for record in row])
-    assert "significant in 0 of 1 comparison, and the loss in 1" in bench.leaderboard()["findings"][0]
+    said = "gold 100), the gain is significant in 0 of 1 comparison, and the loss in 1"
+    assert said in bench.leaderboard()["findings"][0]
+
+
+def test_a_table_has_its_own_best_in_bold_and_names_the_methods_that_it_leaves_out():
+    planned = [row for row in design().rows if row == Row("trec", row.method, 100)]
+    publish({(row.method, 100): {"setfit": 180, "relabel": 150}.get(row.method, 100) for row in planned})
+    assert r"**0.750\***" in page()
+    assert re.search("shown on their pages: .*setfit", page())
 
 
 def test_the_page_says_where_a_kind_helps_by_how_much_and_what_that_is_worth(board):
