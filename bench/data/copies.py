@@ -9,7 +9,7 @@ from itertools import compress, groupby
 import numpy as np
 
 from bench.data.answers import majority
-from bench.data.documents import Document, Segment
+from bench.data.documents import Document, Segment, Vote
 from bench.data.heads import Head
 from bench.data.splits import FOLDS, TRAINS_ONLY
 from bench.data.text import LONG_TEXT, matching_key, whole_text_key
@@ -22,6 +22,8 @@ _STOCK_FROM = 4
 _SHUFFLES, _BY_CHANCE, _SHOWN = 200, 0.01, 5
 _SENTENCE_END = re.compile(r"[.!?] |[。！？]")  # noqa: RUF001
 _RETWEET = re.compile(r"^RT @\w+")
+_Answers = Mapping[tuple[int, int], Vote]
+"""By the position of a document, and of a unit's first segment in it."""
 
 
 def long_keys(texts: Iterable[str]) -> set[str]:
@@ -105,7 +107,9 @@ def _twins(alike: Iterable[Sequence[int]], sides: Sequence[int], is_scored: Sequ
     return twins
 
 
-def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], gold: int, weights: Sequence[float]) -> float:
+def _share_given_away(
+    twins: Mapping[int, int], answers: Sequence[int], gold: int, is_scored: Sequence[bool], weights: Sequence[float]
+) -> float:
     """The weight of the units that have their twin's answer, less chance, or 0 where the answers show stock phrases.
 
     Those agree no more often than shuffled answers may, and nearer to their rate than to always. So a few cross-posts
@@ -116,7 +120,8 @@ def _share_given_away(twins: Mapping[int, int], answers: Sequence[int], gold: in
     shuffled = (np.r_[shuffle(gold), gold + shuffle(len(given) - gold)] for _ in range(_SHUFFLES))
     orders = (order[pairs] for order in (np.arange(len(given)), *shuffled))
     hits, *by_chance = (float(weight[units] @ (given[units] == given[others])) for units, others in orders)
-    excess, misses = hits - float(np.mean(by_chance)), weight[pairs[0]].sum() - hits
+    by_guess = np.bincount(given, weight * is_scored) / sum(is_scored)  # what each answer earns on a random unit
+    excess, misses = hits - float(by_guess[given[pairs[1]]].sum()), weight[pairs[0]].sum() - hits
     return excess if excess > misses or np.mean(np.array(by_chance) >= hits) < _BY_CHANCE else 0
 
 
@@ -127,17 +132,10 @@ class Leak:
     """The position of each scored document that shares a passage → that of one on another side."""
 
 
-def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
-    """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
-
-    That answer is its gold, or else most of its votes. The gain is judged as accuracy and, for exclusive classes, as
-    macro-F1 would be. None where it is too small to matter.
-    """
-    places = ((position, span.start) for position, document in enumerate(documents) for span in head.spans(document))
-    every = dict(zip(places, head.units(documents), strict=True))
-    gold = {place: answer for place, unit in every.items() if (answer := head.answer(unit)) is not None}
-    voted = ((place, majority(head.votes(unit).values())) for place, unit in every.items() if place not in gold)
-    taught = gold | {place: answer for place, answer in voted if answer is not None}
+def _leak(
+    head: Head, documents: Sequence[Document], folds: Sequence[int], gold: _Answers, voted: _Answers
+) -> Leak | None:
+    taught = {**gold, **voted}
     units, numbers = list(taught), dict[object, int]()
     answers = [numbers.setdefault(frozenset([a]) if isinstance(a, str) else a, len(numbers)) for a in taught.values()]
     sides = [folds[position] for position, _ in units]
@@ -151,7 +149,8 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
     else:
         alike = _alike_documents([documents[position].segments for position, _ in units])
     for twins, _ in groupby(filter(None, (_twins(passages, sides, is_scored) for passages in alike))):
-        if (gain := max(_share_given_away(twins, answers, len(gold), weights) for weights in weightings)) > FEW_COPIES:
+        gain = max(_share_given_away(twins, answers, len(gold), is_scored, weights) for weights in weightings)
+        if gain > FEW_COPIES:
             positions = {units[one][0]: units[other][0] for one, other in twins.items()}
             pairs = sorted({tuple(sorted(pair)) for pair in positions.items()})
             first = ", ".join(f"{one + 1} and {other + 1}" for one, other in pairs[:_SHOWN])
@@ -162,3 +161,17 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
                 positions,
             )
     return None
+
+
+def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> Leak | None:
+    """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
+
+    That answer is its gold, or else most of its votes. Poor votes can drown the gold, so it is judged alone first. The
+    gain is in accuracy or, for exclusive classes, as macro-F1 weighs them. None where it is too small to matter.
+    """
+    places = ((position, span.start) for position, document in enumerate(documents) for span in head.spans(document))
+    every = dict(zip(places, head.units(documents), strict=True))
+    gold = {place: answer for place, unit in every.items() if (answer := head.answer(unit)) is not None}
+    votes = ((place, majority(head.votes(unit).values())) for place, unit in every.items() if place not in gold)
+    voted = {place: answer for place, answer in votes if answer is not None}
+    return _leak(head, documents, folds, gold, {}) or (_leak(head, documents, folds, gold, voted) if voted else None)

@@ -180,7 +180,10 @@ class Corpus:
         """One for each head of gold on which repeated passages could raise a score. A release's split is as it is."""
         if self.sample or (self.task.source and self.folds is None):
             return []
-        return list(filter(None, (leak_of(head, self._as_read, self.sides) for head in self.task.schema.gold_heads)))
+        scored = {document.group or document.id for document in self.documents if document.has_gold}
+        placed = (d.split or (d.group or d.id) in scored for d in self.documents)  # the rest train in every fold
+        sides = [side if is_placed else TRAINS_ONLY for side, is_placed in zip(self.sides, placed, strict=True)]
+        return list(filter(None, (leak_of(head, self._as_read, sides) for head in self.task.schema.gold_heads)))
 
     @cached_property
     def places(self) -> Mapping[str, tuple[int, int]]:

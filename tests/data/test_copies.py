@@ -169,11 +169,28 @@ def test_signatures_in_posts_that_have_only_votes_stop_unless_a_group_keeps_them
     assert bool(bench.load_corpus(task(rows, declared, ("document", "text", "label", "llm", column))).leaks) == stops
 
 
+def voted(rows):
+    return task(rows, f'{LABELS}[labellers.llm]\ncolumn = "llm"', ("document", "text", "label", "llm"))
+
+
+def test_poor_votes_on_the_same_peoples_other_posts_hide_no_signature():
+    rows = [[*row, ""] for row in signed()]
+    rows += [[i, f"{words(i)}. {words(f'by {i % 20}')}", "", "low"] for i in range(100, 300)]
+    with pytest.raises(InputError, match=r"of the 100 scored documents share.*about (4\d|5\d) points"):
+        bench.load_corpus(voted(rows))
+
+
+def test_a_post_with_only_votes_trains_in_every_fold_so_each_of_its_twins_counts():
+    rows = [[i, words(i), label(i), ""] for i in range(100)]
+    rows += [[i + 100, f"Crosspost: {words(i)}", "", label(i)] for i in range(100)]
+    with pytest.raises(InputError, match="100 of the 100 scored documents share"):
+        bench.load_corpus(voted(rows))
+
+
 def test_greetings_in_lopsided_gold_pass_beside_votes_of_another_balance():
     rows = [[i, f"{words(i // 10)}. {words(f'post {i}')}", label(i % 40 == 0), ""] for i in range(200)]
     rows += [[i, words(f"post {i}"), "", label(i)] for i in range(200, 1000)]
-    declared = f'{LABELS}[labellers.llm]\ncolumn = "llm"'
-    assert bench.load_corpus(task(rows, declared, ("document", "text", "label", "llm"))).leaks == []
+    assert bench.load_corpus(voted(rows)).leaks == []
 
 
 def test_copies_that_stay_out_of_the_test_pass():
