@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
@@ -10,6 +11,7 @@ from bench.data.budgets import Budget
 from bench.data.corpus import Corpus
 from bench.data.sources import DataFolder
 from bench.data.task import Task
+from bench.display.console import warn
 from bench.exceptions import InputError, unknown
 from bench.model.hub import encoder_name, locate
 from bench.records.folder import read_folder
@@ -17,6 +19,7 @@ from bench.records.predictions import Decided, read_decided
 from bench.records.record import Record
 from bench.reporting.lookup import choose_rows
 from bench.reporting.rows import MethodRow
+from bench.reporting.sections import table_warnings
 from bench.reporting.tables import Table
 from bench.runs import plugins
 from bench.runs.options import LOCAL_RESULTS, Location, Names, Options, Seeds, as_list, parse_seeds
@@ -129,11 +132,13 @@ def load(task: Names | None, method: Names | None, filters: Filters, likely: Seq
 
 
 def choose(stored: Stored, methods: Sequence[Location], settings: Values | None) -> tuple[Table, list[MethodRow]]:
-    """The table and the rows of these methods, given by name or by file."""
+    """The table and the rows of these methods, given by name or by file. Their runs' warnings are given again."""
     records = [record for _, record in stored]
     table, chosen = choose_rows(records, [_recorded_as(spec, records) for spec in methods], settings or {})
     for spec, row in zip(methods, chosen, strict=True):
         _require_unchanged(spec, [row.first])
+    for message in table_warnings(replace(table, rows=tuple(chosen))):
+        warn(message)
     return table, chosen
 
 

@@ -1,18 +1,16 @@
 """`bench compare`: one paired comparison, in plain words."""
 
-from dataclasses import replace
 from typing import Unpack
 
 from bench.commands._arguments import checked
 from bench.commands._stored import Filters, choose, load
 from bench.display.blocks import Grid, Text
-from bench.display.console import warn
 from bench.display.result import Result, keeps_warnings
 from bench.exceptions import InputError, unknown
 from bench.reporting.cells import SIGNED, probability, signed, span
 from bench.reporting.comparison import Comparison
 from bench.reporting.comparison import compare as paired
-from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, heading, table_warnings
+from bench.reporting.sections import ONE_SEED, SAMPLE_NOTICE, heading
 from bench.runs.options import Location
 from bench.scoring.intervals import over_seeds
 from bench.scoring.summary import main_metrics
@@ -51,8 +49,6 @@ def compare(
         raise InputError(f"{row.name} never trains the head that {metric} reads. Choose another with --metric.")
     if (comparison := paired(first, second, metric)) is None:
         raise InputError(f"{first.name} and {second.name} share no seed. Run both with the same --seeds.")
-    for message in table_warnings(replace(table, rows=(first, second))):
-        warn(message)
     difference, interval, verdict = comparison.difference, comparison.interval, _verdict(comparison, metric)
     seeds = sorted(first.summary.seeds & second.summary.seeds)
     ours, theirs = first.summary.by_seed(metric), second.summary.by_seed(metric)

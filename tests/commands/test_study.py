@@ -174,7 +174,9 @@ def test_open_disputes_stop_a_score_and_once_confirmed_count_in_no_icc_of_the_go
     result = bench.agree(unsettled, "majority")
     sizes = {row["first"]: row["documents"] for row in result["icc"] if row["score"] == "act.other"}
     assert sizes["gold"] == 30 - len(documents_in(study / "third.csv")) < 30
-    assert "--settle" in result["warnings"][0]
+    of_the_runs, of_the_ties = result["warnings"]
+    assert "can raise scores" in of_the_runs
+    assert "--settle" in of_the_ties
 
 
 def test_a_sheet_settles_the_ties_of_the_tables_own_experts_and_the_hard_posts_then_count():

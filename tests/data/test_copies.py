@@ -143,7 +143,13 @@ def test_what_crosses_a_fixed_split_stops_and_once_confirmed_draws_one_warning(f
 def test_once_confirmed_every_output_with_scores_tells_of_the_copies():
     own = with_split(signed(), LABELS + CONFIRMED)
     bench.run("majority,tfidf", own, seeds=0, save="models", predictions="out")
-    for result in (bench.compare("tfidf", "majority", own), bench.score(own, min(Path("out").rglob("*.csv")))):
+    scored = bench.score(own, min(Path("out").rglob("*.csv")))
+    for result in (
+        bench.compare("tfidf", "majority", own),
+        bench.agree(own, "tfidf"),
+        bench.errors("tfidf", own),
+        scored,
+    ):
         assert ["could raise the score of 'label'" in warning for warning in result["warnings"]] == [True]
     assert "repeat training text" in Path("models/tfidf/MODEL_CARD.md").read_text(encoding="utf-8")
 
