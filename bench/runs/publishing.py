@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.data.budgets import Budget
 from bench.data.task import Task
-from bench.display.console import say
+from bench.display.console import progress, say
 from bench.exceptions import InputError, unknown
 from bench.paper import Paper
 from bench.records.record import Record
@@ -102,12 +102,14 @@ def plan_rows(rows: Mapping[Row, Study], method: Names | None, options: Options)
     session = Session()
     specs = {session.composition(spec).name: str(spec) for spec in as_list(method or []) if spec != "all"}
     say(f"Planning {len(rows):,} rows.")
-    plans, unfit = [], {}
-    for row, job in _jobs(rows, specs, options):
-        try:
-            plans.append((row, session.plan(job)))
-        except Unfit as error:  # a plug-in may fit a task's declaration, and not its data
-            unfit[row] = error
+    plans, unfit, jobs = [], {}, list(_jobs(rows, specs, options))
+    with progress("Planning", len(jobs)) as advance:
+        for row, job in jobs:
+            try:
+                plans.append((row, session.plan(job)))
+            except Unfit as error:  # a plug-in may fit a task's declaration, and not its data
+                unfit[row] = error
+            advance(1)
     for refusal in unfit.values():
         say(f"Skipped: {refusal}")
     for corpus in {plan.corpus for _, plan in plans}:
@@ -122,12 +124,12 @@ def publish(
     """Makes the missing records, and keeps nothing beside them: predictions and trials are not published."""
     rows = chosen_rows(study, task, method, options.profile)
     plans = plan_rows(rows, method, options)
-    progress = Progress({plan.path: (rows[row], row) for row, plan in plans}, workers)
+    tally = Progress({plan.path: (rows[row], row) for row, plan in plans}, workers)
 
     def watch(ended: Mapping[Path, Record | None]) -> None:
         for path in ended:
             path.with_suffix(".npz").unlink(missing_ok=True)
-        if line := progress.after({path: record.seconds if record else None for path, record in ended.items()}):
+        if line := tally.after({path: record.seconds if record else None for path, record in ended.items()}):
             say(line, style="bold")
 
     failed = carry_out([plan for _, plan in plans], workers, watch=watch)[1]
