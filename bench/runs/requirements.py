@@ -9,7 +9,7 @@ from bench.data.labellers import owner_of, unanswered, voters_of
 from bench.data.repeats import leak_warnings
 from bench.data.tables.dialects import confirming
 from bench.data.task import Task
-from bench.data.wrench import WrenchTask
+from bench.data.wrench import WrenchFolder
 from bench.interrupts import stop_if_interrupted
 from bench.records.upgrades.plug_ins import OLD_HOOKS, has_old_hooks
 from bench.runs import plugins
@@ -59,7 +59,7 @@ def unmet_by_data(plan: Plan) -> Iterator[str]:
         voting = {*described(labellers), *(owner_of(voter, labellers) for voter in voters_of(training))}
         if voting.isdisjoint(chosen):
             yield "no training document has a vote" + f" of {settings.labellers}" * bool(settings.labellers)
-        by_name = isinstance(plan.task, WrenchTask)  # a WRENCH folder has no task file
+        by_name = isinstance(plan.task, WrenchFolder)  # it has no task file
         is_confirmed = "accurate_votes" in plan.task.confirmed or (by_name and settings.labellers)
         copiers = plan.corpus.gold_copiers if split.test and not is_confirmed else {}
         remedy = "name it there" if by_name else confirming("accurate_votes")

@@ -24,9 +24,8 @@ def _top(table: Table, dialect: Dialect) -> list[tuple[int, set[str]]]:
     return [(number, {caseless(cell) for cell in cells if cell.strip()}) for number, cells in top]
 
 
-def _seems_to_name_people(table: Table, dialect: Dialect) -> bool:
+def _seems_to_name_people(top: Sequence[tuple[int, set[str]]], dialect: Dialect) -> bool:
     """Whether it has a column that a cohort's reader would take for people's, or ask about. Transcripts may."""
-    top = _top(table, dialect)
     return not top or "group" in top[0][1] or bool(named_like_people(top[0][1] - dialect.taken))
 
 
@@ -39,11 +38,12 @@ class Export:
 
     @classmethod
     def of(cls, tables: Sequence[Table], dialect: Dialect) -> "Export":
-        tops = [top for table in tables if dialect.first_row and (top := _top(table, dialect)) and top[0][0]]
-        skipped = {cell for top in tops for number, cells in top[1:] if number < dialect.first_row for cell in cells}
         unread = set(dialect.unread)
-        if "group" in unread and not any(_seems_to_name_people(table, dialect) for table in tables):
-            unread.remove("group")  # it dismissed some other column, and says nothing of a cohort's people
+        tops = [_top(table, dialect) for table in tables if dialect.first_row or "group" in unread]
+        below = (row for top in tops if top and top[0][0] for row in top[1:])
+        skipped = {cell for number, cells in below if number < dialect.first_row for cell in cells}
+        if not any(_seems_to_name_people(top, dialect) for top in tops):
+            unread.discard("group")  # it dismissed some other column, and says nothing of a cohort's people
         return cls(tuple(sorted(map(digest, skipped))), tuple(sorted(unread)), dialect.exact_ids)
 
     def applied(self, table: Table, flags: Dialect, columns: Mapping[str, Sequence[str]], header_row: int) -> Dialect:
