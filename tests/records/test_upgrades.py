@@ -15,6 +15,8 @@ from bench.records.compression import unpacked
 from bench.records.record import read_record
 from bench.records.upgrades.labellers import upgraded_labeller
 from bench.reporting.conditions import selector_of
+from bench.runs.options import Options
+from bench.runs.session import Session
 from support import ROOT, read_csv, within, write
 
 RELEASED = ROOT / "tests/records/released"
@@ -173,6 +175,12 @@ def test_the_answers_that_release_4_kept_give_its_votes_again(monkeypatch):
     with serving(lambda _: failure(400)) as server:
         assert bench.label(RELEASED / "4/task.toml", "m", server=server.url, limit=12, out="llm.csv")["asked"] == 0
     assert within(read_csv(RELEASED / "4/llm.csv"), read_csv("llm.csv"))
+
+
+def test_a_folder_of_release_4_keeps_its_speakers_roles_and_its_sessions_groups():
+    corpus = Session().unfinished_corpus(RELEASED / "4/transcripts.toml", Options.of(), votes=False)
+    read = {document.id: (document.group, [s.role for s in document.segments]) for document in corpus.documents}
+    assert read == {"s1": ("p1", ["therapist", "client"]), "s2": ("p2", ["therapist", "client"] * 2)}
 
 
 def test_a_record_from_a_newer_release_says_so(capsys):
