@@ -290,6 +290,25 @@ def test_a_folders_faults_are_refused_by_name(name, text, cause):
         turns("in")
 
 
+@pytest.mark.parametrize("name", ["T", "Counsellor"])
+def test_everyone_else_is_not_a_second_therapist_under_a_usual_name(name):
+    write("in/a.txt", "Room 2: Ready?\nC: Yes.\nRoom 2: Good.\nC: It is.")
+    write("in/speakers.csv", "speaker,role\nRoom 2,therapist\n*,client")
+    assert [row[2] for row in opened(Path("in"), Dialect()).rows] == ["therapist", "client"] * 2
+    write("in/b.txt", f"Room 2: Ready?\nClient: Yes.\n{name}: Why now?\nClient: I drink.\n{name}: You worry.")
+    with pytest.raises(InputError, match=r"b\.txt: `\*` gives someone else's role"):
+        turns("in")
+    write("in/speakers.csv", f"speaker,role\nRoom 2,therapist\n{name},therapist\n*,client")
+    assert [row[2] for row in opened(Path("in"), Dialect()).rows[4:]] == [*["therapist", "client"] * 2, "therapist"]
+
+
+def test_a_file_in_another_encoding_gets_no_advice_that_would_garble_its_neighbours(cli):
+    write("in/a.txt", GOOD + " Olé!")
+    write("in/b.txt", GOOD + " Olé!", encoding="cp1252")
+    said = " ".join(cli("new", "task", "mi", "--from=in").err.split())
+    assert "b.txt: its encoding is not utf-8. Save it as UTF-8." in said and "--encoding" not in said
+
+
 def test_a_folder_is_read_in_order_with_its_sessions_columns():
     for name in "s10.txt", "s2.txt", "007.txt", ".s3.txt", "~$s2.docx", "s2.mp3":
         write(f"in/{name}", GOOD)
@@ -370,3 +389,6 @@ def test_a_folder_leads_through_a_sheet_to_a_model_with_no_names(cli, encoder):
     write("new/s0.vtt", Path("new/s0.vtt").read_text().replace("Host Laptop", "Other Desk"))
     with pytest.raises(InputError, match=r"s0\.vtt.*gives all its speakers one role"):
         bench.predict("models/linear", "new", roles=roles)
+    write("two/s.txt", "Therapist: Ready?\nClient: Yes.\nT: Why now?\nClient: I drink.\nT: You worry.")
+    with pytest.raises(InputError, match=r"s\.txt.*named like a role.*--role"):
+        bench.predict("models/linear", "two", roles={"*": "client"})

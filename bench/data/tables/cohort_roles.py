@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bench.data.schema import Schema
 from bench.data.tables.dialects import caseless
 from bench.data.tables.rows import Row
-from bench.data.tables.transcripts import HOW_TO_LIST, OTHERS
+from bench.data.tables.transcripts import HOW_TO_LIST, OTHERS, doubt_of_others
 from bench.display.console import plural
 from bench.exceptions import InputError
 from bench.grouping import grouped
@@ -59,12 +59,10 @@ class Roles:
                 f"with `--role 'ITS_NAME={coded[0]}'`." + f" Or list the speakers {HOW_TO_LIST}." * bool(rows[0].origin)
             )
         for turns in grouped((row for row in rows if row.origin), lambda row: row["document"]).values():
-            speakers = {self._written(row): row for row in turns if not self.drops(row)}.values()
-            is_one_role = len(speakers) > len(set(map(self.of, speakers))) == 1
-            if is_one_role and any(self._key(row) == OTHERS for row in speakers):
-                raise turns[0].error(
-                    f"`{OTHERS}` gives all its speakers one role. Name them with --role, or {HOW_TO_LIST}."
-                )
+            speakers = {self._written(row): row for row in turns if not self.drops(row)}
+            others = [name for name, row in speakers.items() if self._key(row) == OTHERS and OTHERS in self.renamed]
+            if doubt := doubt_of_others({name: self.of(row) for name, row in speakers.items()}, others):
+                raise turns[0].error(f"{doubt} Name its speakers with --role, or {HOW_TO_LIST}.")
         known = self.known
         if known is None:
             # Of a conversation's two speakers, the one who is not coded is known well enough.

@@ -53,9 +53,11 @@ def text_of(path: Path, dialect: Dialect) -> str:
         if "\0" in text:
             raise UnicodeError
     except UnicodeError:
-        if is_webvtt:
-            raise InputError(f"{path}: its encoding is not UTF-8. Save it as UTF-8.") from None
-        raise dialect.encoding_error(path) from None
+        # One setting serves a whole folder, so the advice to change it would garble the files that are UTF-8.
+        wanted = "utf-8" if is_webvtt else dialect.encoding.removesuffix("-sig")
+        raise InputError(
+            f"{path}: its encoding is not {wanted}. Save it as {wanted.upper()}. Windows may use cp1252 or utf-16."
+        ) from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     return "\n".join(line.rstrip() for line in _INVISIBLE.sub("", text).splitlines())

@@ -5,6 +5,7 @@ No message quotes a speaker.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -167,6 +168,16 @@ def _transcripts(lines: Mapping[Path, list[Line]], lists: Mapping[Path, Mapping[
     return read
 
 
+def doubt_of_others(roles: Mapping[str, str | None], others: Collection[str]) -> str | None:
+    """Why `*` may have given a wrong role to some of these `others`, among the speakers of one session."""
+    sizes = Counter(roles.values())
+    if others and len(roles) > len(sizes) == 1:
+        return f"`{OTHERS}` gives all its speakers one role."
+    if any(ROLES.fullmatch(speaker) and sizes[roles[speaker]] > 1 for speaker in others):
+        return f"`{OTHERS}` gives someone else's role to a speaker who is named like a role, as `T` or `Counsellor` is."
+    return None
+
+
 def _roles(
     path: Path, turns: Sequence[Turn], listed: Mapping[str, str], coded: Collection[str] | None
 ) -> dict[str, str]:
@@ -175,8 +186,8 @@ def _roles(
     known = {role: role for role in (*listed.values(), *(coded or ())) if role != NOBODY} | dict(listed)
     roles = {speaker: known.get(speaker, listed.get(OTHERS, speaker)) for speaker in places}
     unlisted = [speaker for speaker in places if speaker not in known]
-    if OTHERS in listed and unlisted and len(roles) > len(set(roles.values())) == 1:
-        raise InputError(f"{path}: `{OTHERS}` gives all its speakers one role. List them {HOW_TO_LIST}.")
+    if OTHERS in listed and (doubt := doubt_of_others(roles, unlisted)):
+        raise InputError(f"{path}: {doubt} List its speakers {HOW_TO_LIST}.")
     for speaker in unlisted if coded is not None and OTHERS not in listed else ():
         if not ROLES.fullmatch(speaker):
             raise InputError(
