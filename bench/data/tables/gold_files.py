@@ -233,7 +233,7 @@ def add_gold_files(
     folds, batched = _folds(listed, tested, new_gold), {joined.document.id for joined in listed}
     if disputed := sum(name in batched for places in answers.disputes(schema.heads).values() for name, _ in places):
         count = plural(disputed, "answer")
-        warn(f"The coders differ on {count}, which have no gold until a sheet of `bench next --settle` is filled.")
+        warn(f"The coders differ on {count}, left without gold until a sheet of `bench next --settle` is filled.")
     return [
         replace(d, batched=d.id in batched, fold=None if d.split else folds.get(d.group or d.id, fold))
         for d, fold in zip(documents, assign_folds(documents), strict=True)
