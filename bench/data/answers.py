@@ -51,6 +51,8 @@ class Answers:
         """A head's and a labeller's name → the units on which a user's table has its vote, or says that it abstains."""
         self.skipped: dict[str, str] = {}
         """The id of each document that a sheet's expert has passed over for later ones → its place in that sheet."""
+        self.outdated: dict[str, str] = {}
+        """The name of a labeller that has voted by an earlier codebook → the warning."""
 
     @classmethod
     def of(cls, documents: Sequence[Document], heads: Sequence[Head]) -> "Answers":

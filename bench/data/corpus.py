@@ -279,13 +279,17 @@ class Corpus:
             warn(f"{task.name}: no document has a vote of {', '.join(silent)}.")
         is_users = voting and not self.sample and task.source is None
         self.gold_copiers = gold_copiers(task, self._as_read) if is_users else {}
-        self.gold_copies = [
+        self._copied_gold = [
             f"{task.name}: {evidence}. If those are a copy of the gold, or the gold was made from them, remove them: "
             "methods that read them would score too high."
             for evidence in self.gold_copiers.values()
         ]
-        for message in self.gold_copies:
+        for message in self._copied_gold:
             warn(message)
+
+    def vote_warnings(self, labellers: Iterable[str]) -> list[str]:
+        """What was said as the data was read, and the record of a run on these labellers' votes must keep."""
+        return [*self._copied_gold, *filter(None, map(self._as_answered.outdated.get, labellers))]
 
     def _refuse_copies(self, is_gold: Sequence[bool]) -> None:
         """Copies share a fold, unless the user has put them in different groups. Short ones may be by two people.
@@ -309,7 +313,7 @@ class Corpus:
         for leak in self.leaks:
             raise InputError(
                 f"{self.task.name}: {leak.message} If it is a copy, a signature or a cross-post, remove it, or "
-                f"{together}. `bench data check --folds FILE` lists the pairs. {otherwise}"
+                f"{together}. `bench data check --folds FILE` lists those that belong together. {otherwise}"
             )
 
     def require_whole_test(self) -> None:

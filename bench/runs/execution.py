@@ -97,7 +97,7 @@ def _run(plan: Plan) -> Record:
         outcomes = scorer.outcomes(split.test, test.predictions)
         of_probabilities, bins = assess(schema, split.test, test.probabilities)
         unasked = described(plan.task.labellers).keys() - plan.describers
-        copies = plan.corpus.gold_copies if plan.composition.reads_votes else ()
+        of_votes = plan.corpus.vote_warnings(plan.labellers) if plan.composition.reads_votes else ()
         record = Record(
             key=plan.key,
             **plan.description,
@@ -109,7 +109,7 @@ def _run(plan: Plan) -> Record:
             validation=validation,
             trained=list(fitted.model.trained),
             notes=dict(fitted.notes),
-            warnings=[*copies, *run_warnings([plan]), *{NOT_CONVERGED}.intersection(heard)],
+            warnings=[*of_votes, *run_warnings([plan]), *{NOT_CONVERGED}.intersection(heard)],
             corrected_test_gold=sum(document.corrected for document in split.test),
             gold_documents=len(split.train),
             gold_total=len(split.train) + sum(map(schema.is_gold, split.validation)),

@@ -122,6 +122,16 @@ def test_votes_by_an_earlier_codebook_draw_a_warning(capsys):
         assert ("24 votes from before the codebook was edited" in capsys.readouterr().err) == is_stale
 
 
+def test_the_runs_that_read_such_votes_keep_the_warning():
+    table(turns())
+    labelled_by_us({"plan": "Says what will be done."})
+    keys = 'confirmed = ["accurate_votes"]\nlabellers.llm.file = "a.csv"\ncodebook.plan = "Names a method."'
+    own = write("task.toml", TASK + keys)
+    runs = bench.run("vote+alone,majority", own, seeds=0)["runs"]
+    assert ["codebook was edited" in str(run["warnings"]) for run in runs] == [True, False]
+    assert "24 votes from before the codebook" in bench.compare("vote+alone", "majority", own)["warnings"][-1]
+
+
 def test_corrections_typed_over_the_gold_so_far_are_refused_with_their_rows():
     write_csv("t.csv", [["document", "text", "label"], *([f"d{i}", f"post {i}", "ab"[i % 2]] for i in range(10))])
     task = write("task.toml", 'name = "own"\nfile = "t.csv"\nlabels = ["a", "b"]\ncorrections_file = "a.csv"')

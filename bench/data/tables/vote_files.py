@@ -79,14 +79,12 @@ def _refuse_shifted(joined: Sequence[Joined], head: Head) -> None:
         )
 
 
-def _warn_of_old_codebook(rows: Sequence[Row], head: Head, codebook: Mapping[str, str]) -> None:
+def _by_old_codebook(rows: Sequence[Row], head: Head, codebook: Mapping[str, str]) -> Iterator[int]:
+    """The numbers of the rows that were asked with other descriptions."""
     for (asked, earlier), alike in grouped(rows, lambda row: (row["asked"], row["codebook_hash"])).items():
         classes = [head.full_name(name) for name in head.classes if name not in unasked_in(asked, head)]
         if earlier and earlier != _codebook_hash(codebook, classes):
-            warn(
-                f"{alike[0].file} has {plural(len(alike), 'vote')} from before the codebook was edited. They are "
-                "scored as they stand. Run `bench label` again for votes by the present codebook."
-            )
+            yield from (row.number for row in alike)
 
 
 @dataclass(frozen=True)
@@ -192,6 +190,7 @@ class VoteFiles:
             raise InputError(f"""{table}: 'vote' has no votes. If 'label' has, add `vote = "label"` to {entry}.""")
         for reader in cells.values():
             reader.check_labeller(table, self.saved)
+        outdated = set[int]()
         for head, votes in cast:
             seen: dict[object, int] = {}
             for one, vote in votes:
@@ -207,7 +206,13 @@ class VoteFiles:
             if tuple(first.header) == _FORMAT_1:
                 _refuse_shifted(joined, head)
             if self.codebook is not None:
-                _warn_of_old_codebook([one.row for one, _ in votes], head, self.codebook)
+                outdated.update(_by_old_codebook([one.row for one, _ in votes], head, self.codebook))
+        if outdated:
+            answers.outdated[name] = (
+                f"'{name}' has {plural(len(outdated), 'vote')} from before the codebook was edited. They are scored as "
+                "they stand. Run `bench label` again for votes by the present codebook."
+            )
+            warn(answers.outdated[name])
         members = {member: alike[0] for member, alike in grouped(rows, lambda row: row["labeller"]).items() if member}
         check_ids(members, "labeller")
         if never := members.keys() - {row["labeller"] for row in voting}:
