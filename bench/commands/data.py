@@ -11,6 +11,7 @@ import numpy as np
 
 from bench.commands._arguments import checked
 from bench.data import corpus as corpora
+from bench.data.copies import first_linked
 from bench.data.corpus import Corpus
 from bench.data.documents import PARTS, Document
 from bench.data.downloads import Download, fetch
@@ -105,8 +106,8 @@ def _labellers(corpus: Corpus, data: DataFolder) -> dict[str, Tally]:
 def _folds_table(corpus: Corpus, places: Sequence[object]) -> str:
     ids = [document.id for document in corpus.documents]
     columns = [("document", *ids), ("fold", *places)]
-    if twins := {one: ids[other] for leak in corpus.leaks for one, other in leak.twins.items()}:
-        columns.append(("shares_a_passage_with", *(twins.get(one, "") for one in range(len(ids)))))
+    if firsts := first_linked(holders for leak in corpus.leaks for holders in leak.holders):
+        columns.append(("passages_link_it_to", *(ids[firsts[one]] if one in firsts else "" for one in range(len(ids)))))
     return csv_text(zip(*columns, strict=True))
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import compress, groupby
+from itertools import chain, compress, groupby
 
 import numpy as np
 
@@ -63,20 +63,29 @@ def _passages(segments: Sequence[Segment]) -> set[str]:
     return long_keys(sentences) | {end for key in whole for end in (key[:LONG_TEXT], key[-LONG_TEXT:])}
 
 
+def first_linked(passages: Iterable[Sequence[int]]) -> dict[int, int]:
+    """For each holder of these passages: the first of those to whom they link it, also through others."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    joined = DisjointSet()
+    for holders in passages:
+        for one in holders:
+            joined.add(one)
+            joined.merge(holders[0], one)
+    return {
+        one: first for first, linked in ((min(s), s) for s in joined.subsets()) if len(linked) > 1 for one in linked
+    }
+
+
 def _alike_documents(texts: Sequence[Sequence[Segment]]) -> Iterator[list[list[int]]]:
     """The holders of each passage that may mark one source. What joins more documents than a fold holds is stock.
 
     Then the same for ever rarer passages alone, since greetings can drown them.
     """
-    from scipy.cluster.hierarchy import DisjointSet
-
     stock, shared = max(_STOCK_FROM, len(texts) / FOLDS), shared_passages(map(_passages, texts))
     for most in dict.fromkeys((stock, min(stock, 2 * _STOCK_FROM), _STOCK_FROM)):
-        alike, joined = [holders for holders, _ in shared if len(holders) < most], DisjointSet(range(len(texts)))
-        for first, *others in alike:
-            for other in others:
-                joined.merge(first, other)
-        yield [holders for holders in alike if joined.subset_size(holders[0]) < stock]
+        sizes = Counter((firsts := first_linked(alike := [h for h, _ in shared if len(h) < most])).values())
+        yield [holders for holders in alike if sizes[firsts[holders[0]]] < stock]
 
 
 def _alike_turns(turns: Sequence[tuple[Document, int]]) -> Iterator[list[list[int]]]:
@@ -128,8 +137,17 @@ def _share_given_away(
 @dataclass(frozen=True)
 class Leak:
     message: str
-    twins: Mapping[int, int]
-    """The position of each scored document that shares a passage → that of one on another side."""
+    scored: Set[int]
+    """The positions of the scored documents that share a passage with another side."""
+    holders: Sequence[Sequence[int]]
+    """For each passage that counted: the positions of the documents that have it."""
+
+
+def _weightings(answers: Sequence[frozenset[str]], is_scored: Sequence[bool]) -> list[list[float]]:
+    """How much each unit counts in micro-F1 and in macro-F1. Neither gives anything for a unit with no code."""
+    sizes = Counter(chain.from_iterable(compress(answers, is_scored)))
+    micro = [len(answer) / max(1, sizes.total()) for answer in answers]
+    return [micro, [sum(1 / max(1, len(sizes) * sizes[name]) for name in sorted(answer)) for answer in answers]]
 
 
 def _leak(
@@ -137,28 +155,28 @@ def _leak(
 ) -> Leak | None:
     taught = {**gold, **voted}
     units, numbers = list(taught), dict[object, int]()
-    answers = [numbers.setdefault(frozenset([a]) if isinstance(a, str) else a, len(numbers)) for a in taught.values()]
+    classes = [frozenset([answer]) if isinstance(answer, str) else answer for answer in taught.values()]
+    answers = [numbers.setdefault(answer, len(numbers)) for answer in classes]
     sides = [folds[position] for position, _ in units]
     is_scored = [folds[place[0]] != TRAINS_ONLY and place in gold for place in units]
-    if not (scored := Counter(compress(answers, is_scored))):
+    if not any(is_scored):
         return None
-    by_class = [1 / max(1, len(scored) * scored[answer]) for answer in answers]
-    weightings = [[1 / scored.total()] * len(units), *[by_class] * head.exclusive]
+    weightings = _weightings(classes, is_scored)
     if head.unit == "segment" and any(document.segments[1:] for document in documents):
         alike = _alike_turns([(documents[position], i) for position, i in units])
     else:
         alike = _alike_documents([documents[position].segments for position, _ in units])
-    for twins, _ in groupby(filter(None, (_twins(passages, sides, is_scored) for passages in alike))):
-        gain = max(_share_given_away(twins, answers, len(gold), is_scored, weights) for weights in weightings)
-        if gain > FEW_COPIES:
-            positions = {units[one][0]: units[other][0] for one, other in twins.items()}
-            pairs = sorted({tuple(sorted(pair)) for pair in positions.items()})
+    for twins, (passages, *_) in groupby(alike, lambda passages: _twins(passages, sides, is_scored)):
+        gains = (_share_given_away(twins, answers, len(gold), is_scored, weights) for weights in weightings)
+        if twins and (gain := max(gains)) > FEW_COPIES:
+            pairs = sorted({tuple(sorted((units[one][0], units[other][0]))) for one, other in twins.items()})
             first = ", ".join(f"{one + 1} and {other + 1}" for one, other in pairs[:_SHOWN])
             return Leak(
-                f"{len(twins):,} of the {scored.total():,} scored {head.unit}s share a long passage with another fold "
+                f"{len(twins):,} of the {sum(is_scored):,} scored {head.unit}s share a long passage with another fold "
                 f"or split (first, counting documents from the top: {first}). Memory of it could raise the score of "
                 f"'{head.name}' by about {100 * gain:.0f} points.",
-                positions,
+                {units[one][0] for one in twins},
+                [[units[one][0] for one in holders] for holders in passages],
             )
     return None
 
@@ -167,7 +185,7 @@ def leak_of(head: Head, documents: Sequence[Document], folds: Sequence[int]) -> 
     """What a model would gain by giving each scored unit the answer of one in another fold that shares a passage.
 
     That answer is its gold, or else most of its votes. Poor votes can drown the gold, so it is judged alone first. The
-    gain is in accuracy or, for exclusive classes, as macro-F1 weighs them. None where it is too small to matter.
+    gain is the larger as micro-F1 and macro-F1 weigh the units. None where it is too small to matter.
     """
     places = ((position, span.start) for position, document in enumerate(documents) for span in head.spans(document))
     every = dict(zip(places, head.units(documents), strict=True))

@@ -88,7 +88,7 @@ def _has_people(plan: Plan) -> bool:
 def _counts(plan: Plan, gold_total: int) -> dict[str, int]:
     documents = plan.corpus.documents
     changed = sum(document.corrected for document in documents)
-    leaked = {position for leak in plan.corpus.leaks for position in leak.twins}
+    leaked = {position for leak in plan.corpus.leaks for position in leak.scored}
     return {
         "documents in the task": len(documents),
         "segments": sum(len(document.segments) for document in documents),

@@ -154,14 +154,22 @@ def test_once_confirmed_every_output_with_scores_tells_of_the_copies():
     assert "repeat training text" in Path("models/tfidf/MODEL_CARD.md").read_text(encoding="utf-8")
 
 
-def test_the_table_of_folds_names_each_twin_and_moving_those_settles_it():
-    rows = [[i, words(i - 1 if i % 10 == 4 else i), label(i // 10)] for i in range(100)]
+def test_the_table_of_folds_links_all_of_a_signers_posts_and_moving_those_settles_it():
+    rows = [*signed()[:50], *([i, words(i), label(i)] for i in range(50, 100))]
     assert "cannot be run yet" in bench.check_data(with_split(rows), folds="folds.csv")["warnings"][0]
     with Path("folds.csv").open(encoding="utf-8-sig") as file:
-        listed = [(row["document"], row["fold"], row["shares_a_passage_with"]) for row in csv.DictReader(file)]
-    assert [(one, twin) for one, _, twin in listed if twin] == [(str(i), str(i - 1)) for i in range(4, 100, 10)]
-    moved = [[*row, "train" if twin else part] for row, (_, part, twin) in zip(rows, listed, strict=True)]
+        listed = [(row["fold"], row["passages_link_it_to"]) for row in csv.DictReader(file)]
+    assert [first for _, first in listed] == [str(i - i % 5) * (i < 50) for i in range(100)]
+    moved = [[*row, "train" if first else part] for row, (part, first) in zip(rows, listed, strict=True)]
     assert bench.load_corpus(task(moved, header=("document", "text", "label", "split"))).leaks == []
+
+
+@pytest.mark.parametrize("common", ["none", "worry"])
+def test_cross_posts_with_a_rare_code_stop_though_most_posts_have_another_answer(common):
+    rows = [[i, words(i), "plan" if i % 20 == 0 else ("none", common)[i % 2]] for i in range(600)]
+    rows += [[600 + i, f"{text}. EDIT: thanks all.", codes] for i, text, codes in rows[:41] if i % 20 < 4]
+    with pytest.raises(InputError, match=r"scored segments share a long passage"):
+        bench.load_corpus(task(rows, CODES, ("document", "text", "codes")))
 
 
 @pytest.mark.parametrize(("column", "stops"), [("split", True), ("note", True), ("group", False)])
