@@ -140,8 +140,10 @@ def carry_out(
     watch({path: record for path, record in records.items() if record})
     if cluster and pending:
         results = submit(work, pending, cluster, jobs)
+    elif jobs and pending and not here:
+        results = _in_workers(pending, jobs)
     else:
-        results = ((plan, _attempt(plan)) for plan in pending) if here or not jobs else _in_workers(pending, jobs)
+        results = ((plan, _attempt(plan)) for plan in pending)
     failures = []
     for plan, outcome in results:
         if isinstance(outcome, str):

@@ -64,6 +64,12 @@ def test_a_worker_that_has_grown_is_replaced_without_a_warning(recwarn):
     assert [str(one.message) for one in recwarn if "worker" in str(one.message)] == []
 
 
+def test_a_finished_sweep_is_read_again_with_no_worker(monkeypatch):
+    first = bench.sweep("majority", "cssrs", seeds=0, sample=True)
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    assert bench.sweep("majority", "cssrs", seeds=0, sample=True, jobs=2)["runs"] == first["runs"]
+
+
 def test_workers_share_the_gpus_and_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     found = environments(3, ["4", "7"], cores=12)
