@@ -72,9 +72,7 @@ def first_linked(passages: Iterable[Sequence[int]]) -> dict[int, int]:
         for one in holders:
             joined.add(one)
             joined.merge(holders[0], one)
-    return {
-        one: first for first, linked in ((min(s), s) for s in joined.subsets()) if len(linked) > 1 for one in linked
-    }
+    return {one: linked[0] for linked in map(sorted, joined.subsets()) if linked[1:] for one in linked}
 
 
 def _alike_documents(texts: Sequence[Sequence[Segment]]) -> Iterator[list[list[int]]]:
@@ -84,7 +82,8 @@ def _alike_documents(texts: Sequence[Sequence[Segment]]) -> Iterator[list[list[i
     """
     stock, shared = max(_STOCK_FROM, len(texts) / FOLDS), shared_passages(map(_passages, texts))
     for most in dict.fromkeys((stock, min(stock, 2 * _STOCK_FROM), _STOCK_FROM)):
-        sizes = Counter((firsts := first_linked(alike := [h for h, _ in shared if len(h) < most])).values())
+        alike = [holders for holders, _ in shared if len(holders) < most]
+        sizes = Counter((firsts := first_linked(alike)).values())
         yield [holders for holders in alike if sizes[firsts[holders[0]]] < stock]
 
 
